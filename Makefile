@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test test-all lint bench tools
+
+run: .venv/.installed
+	@exec $(BIN)/wakeful run
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not outside"
+
+test-all: test
+	$(BIN)/pytest -q -m outside
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict src
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks.wake_loop
+
+# The outside programs that test-all needs. This takes micromamba.
+tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors
+
+.venv/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wakeful needs Python 3.11 or later; try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/.dev: .venv/.installed
+	$(BIN)/pip install -q -e '.[dev]'
+	@touch $@
+
+.tools/ollama/bin/ollama:
+	micromamba create -q -y -p $(CURDIR)/.tools/ollama -c conda-forge 'ollama=0.24.0=cpu*'
+
+.tools/smollm2/model.safetensors:
+	$(PYTHON) -m venv .tools/hub
+	.tools/hub/bin/pip install -q huggingface_hub==2.8.0
+	.tools/hub/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --local-dir .tools/smollm2 \
+		config.json generation_config.json special_tokens_map.json tokenizer.json \
+		tokenizer_config.json model.safetensors

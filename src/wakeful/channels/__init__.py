@@ -1,0 +1,1 @@
+"""Connections that bring events and carry messages: one module per channel."""

@@ -1,0 +1,74 @@
+"""The `approvals` command."""
+
+import click
+
+from wakeful.cli.common import changing, json_option, show, show_json, the_agent
+from wakeful.cli.main import where
+from wakeful.cli.talk import Terminal
+from wakeful.domain.approvals import ApprovalState
+from wakeful.domain.events import TERMINAL
+from wakeful.domain.text import iso
+from wakeful.runtime import approvals as waiting
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@where
+@click.pass_context
+def approvals(context: click.Context, as_json: bool) -> None:
+    if context.invoked_subcommand:
+        return
+    agent = the_agent()
+    with agent.store.read() as tx:
+        pending = tx.approvals.in_state(ApprovalState.PENDING)
+        listing = waiting.listing(tx)
+    if as_json:
+        zone = agent.settings.zone
+        show_json(
+            [
+                {"id": a.id, "at": iso(a.at, zone), "turn": a.turn, "actions": a.actions}
+                for a in pending
+            ]
+        )
+    else:
+        show(listing + ("\nNext: wakeful approvals show|approve|deny ID" if pending else ""))
+
+
+@approvals.command("show")
+@click.argument("id")
+@where
+def show_one(id: str) -> None:
+    """Print the exact actions."""
+    with the_agent().store.read() as tx:
+        show(waiting.describe(waiting.find(tx, id)))
+
+
+@approvals.command()
+@click.argument("id")
+@click.option("--always", is_flag=True, help="Also grant later turns these files.")
+@where
+def approve(id: str, always: bool) -> None:
+    """Run the actions, once."""
+    with changing(agent := the_agent()) as tx:
+        waiting.approve(tx, agent, id, TERMINAL, always=always)
+    Terminal(agent).await_approvals()
+
+
+@approvals.command()
+@click.argument("id")
+@where
+def deny(id: str) -> None:
+    """Drop the actions."""
+    with changing(the_agent()) as tx:
+        answer = waiting.deny(tx, id)
+    show(answer)
+
+
+@approvals.command()
+@click.argument("path")
+@where
+def revoke(path: str) -> None:
+    """Take a grant back."""
+    with changing(the_agent()) as tx:
+        answer = waiting.revoke(tx, path)
+    show(answer)

@@ -1,0 +1,68 @@
+"""What the commands share: opening the agent, committing, printing and logging."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from wakeful.config.home import MAIN, Home
+from wakeful.config.secrets import Secrets
+from wakeful.domain.events import MAX_EVENT_BYTES
+from wakeful.domain.text import printable
+from wakeful.runtime import presence
+from wakeful.runtime.agent import Agent, open_agent
+from wakeful.store.transaction import Tx
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class _Redacting(logging.Formatter):
+    def __init__(self, secrets: Secrets) -> None:
+        super().__init__("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S")
+        self._secrets = secrets
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(self._secrets.redact(super().format(record)))
+
+
+def the_home() -> Home:
+    return Home.find(click.get_current_context().meta.get("wakeful.home"))
+
+
+def the_agent(*, thorough: bool = False) -> Agent:
+    context = click.get_current_context()
+    agent = open_agent(the_home(), context.meta.get("wakeful.agent", MAIN), thorough=thorough)
+    context.call_on_close(agent.store.close)
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Redacting(agent.secrets))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    return agent
+
+
+@contextmanager
+def changing(agent: Agent) -> Iterator[Tx]:
+    """A transaction that the daemon hears of once it has committed."""
+    with agent.store.write() as tx:
+        yield tx
+    presence.nudge(agent.home)
+
+
+def text_or_stdin(text: str) -> str:
+    """`-` reads standard input, but no further than needed to know that it is too long."""
+    if text != "-":
+        return text
+    data = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
+    if len(data) > MAX_EVENT_BYTES:
+        raise click.UsageError("the text is over the limit of 1 MB")
+    return data.decode("utf-8-sig").rstrip("\r\n")
+
+
+def show(text: str, *, aside: bool = False) -> None:
+    click.echo(printable(text), err=aside)
+
+
+def show_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))

@@ -1,0 +1,83 @@
+"""The commands that change something."""
+
+import click
+
+from wakeful.cli.common import changing, show, text_or_stdin, the_agent
+from wakeful.cli.main import where
+from wakeful.config.values import parse_duration, parse_usd
+from wakeful.domain.events import Level, Queue
+from wakeful.domain.reasons import Reason
+from wakeful.runtime import controls
+from wakeful.runtime.intake import EMIT, check_events
+from wakeful.runtime.why import forecast
+
+
+@click.command()
+@click.argument("type")
+@click.argument("text", default="")
+@click.option("--id", help="A second event with this id is dropped as a duplicate.")
+@click.option("--key", help="What the event is about; waiting events with one key merge.")
+@click.option("--level", type=click.Choice([level.value for level in Level]))
+@where
+def emit(text: str, **fields: str | None) -> None:
+    """Works while the daemon is down too. A TEXT of - is read from standard input."""
+    agent = the_agent()
+    events = check_events(agent, [fields | {"text": text_or_stdin(text)}])
+    with changing(agent) as tx:
+        added = tx.inbox.add(events)
+        event = tx.inbox.get(events[0][0].id, EMIT)
+        assert event
+        if not added:
+            outlook = "A duplicate: an event with this id was accepted before."
+        elif event.queue is Queue.LOG:
+            outlook = f"Recorded: {Reason.LOGGED.sentence}."
+        else:
+            outlook = forecast(tx, agent, event.queue)
+    show(event.id)
+    show(outlook, aside=True)
+
+
+@click.command()
+@click.option("--for", "duration", metavar="DURATION", help="Such as 90m, 1h30m or '2 hours'.")
+@where
+def pause(duration: str | None) -> None:
+    seconds = None if duration is None else parse_duration(duration)
+    with changing(agent := the_agent()) as tx:
+        answer = controls.pause(tx, agent, seconds)
+    show(answer)
+
+
+@click.command()
+@where
+def resume() -> None:
+    with changing(the_agent()) as tx:
+        answer = controls.resume(tx)
+    show(answer)
+
+
+@click.command()
+@where
+def stop() -> None:
+    """The daemon keeps running; SIGTERM or Ctrl-C ends that."""
+    with changing(agent := the_agent()) as tx:
+        answer = controls.stop(tx, agent)
+    show(answer)
+
+
+@click.command()
+@where
+def poke() -> None:
+    with changing(agent := the_agent()) as tx:
+        answer = controls.poke(tx, agent)
+    show(answer)
+
+
+@click.command()
+@click.argument("usd", required=False)
+@where
+def budget(usd: str | None) -> None:
+    """USD is added to today's budget alone."""
+    top_up = None if usd is None else parse_usd(usd)
+    with changing(agent := the_agent()) as tx:
+        answer = controls.budget(tx, agent, top_up)
+    show(answer)

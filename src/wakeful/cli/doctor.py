@@ -1,0 +1,83 @@
+"""The `doctor` command."""
+
+import asyncio
+import shutil
+from collections.abc import Iterator
+
+import click
+
+from wakeful.cli.common import show, the_agent
+from wakeful.cli.main import where
+from wakeful.domain.errors import BadInput, WakefulError
+from wakeful.runtime import presence
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.probe import Finding, try_channels, try_model
+from wakeful.runtime.status import status
+from wakeful.web.server import bind
+from wakeful.workspace import files
+from wakeful.workspace.places import BRIEFED, PROGRESS
+
+_LOW_DISK = 100_000_000
+
+
+@click.command()
+@where
+@click.pass_context
+def doctor(context: click.Context) -> None:
+    """Makes one small model request, through the ledger. Exits 1 if something needs fixing."""
+    agent = the_agent(thorough=True)
+    show_finding(Finding(True, f"The settings and the store in {agent.home.root} are sound."))
+    if not all([show_finding(finding) for finding in _findings(agent)]):  # noqa: C419
+        context.exit(1)
+
+
+def show_finding(finding: Finding) -> bool:
+    label = {True: "ok  ", None: "note", False: "FIX "}[finding.ok]
+    show(f"{label} {finding.text}")
+    return finding.ok is not False
+
+
+def connections(agent: Agent) -> Iterator[Finding]:
+    yield asyncio.run(try_model(agent))
+    yield from asyncio.run(try_channels(agent))
+    presence.nudge(agent.home)
+
+
+def _findings(agent: Agent) -> Iterator[Finding]:
+    yield from _files(agent)
+    yield from connections(agent)
+    with agent.store.write() as tx:
+        report = status(tx, agent)
+    for channel in report["channels"].values():
+        if code := channel["pairing_code"]:
+            yield Finding(None, f"No owner is paired; send the code {code} to your bot.")
+    if report["running"]:
+        yield Finding(True, "The daemon is running.")
+        yield from (Finding(False, problem) for problem in report["problems"])
+        if report["restart_needed"]:
+            yield Finding(False, "The settings have changed since it started; restart it.")
+        return
+    yield Finding(None, "The daemon is not running; `wakeful run` starts it.")
+    try:
+        bind(agent.settings.server).close()
+    except WakefulError as error:
+        yield Finding(False, f"It {error}")
+
+
+def _files(agent: Agent) -> Iterator[Finding]:
+    env = agent.home.env_file
+    if env.exists() and env.stat().st_mode & 0o077:
+        yield Finding(False, f"Others can read your secrets; run chmod 600 {env}")
+    if shutil.disk_usage(agent.home.root).free < _LOW_DISK:
+        yield Finding(False, "The disk has under 100 MB free; make room.")
+    for folder in agent.workspace.dirs:
+        if not folder.is_dir():
+            yield Finding(False, f"{folder} is not a folder; create it, or take it out of dirs.")
+    for name in (*BRIEFED, PROGRESS):
+        try:
+            if (path := agent.workspace.own(name)).exists():
+                files.read_bytes(path).decode()
+        except UnicodeDecodeError:
+            yield Finding(False, f"{name} has characters that are not UTF-8; save it as UTF-8.")
+        except (BadInput, OSError) as error:
+            yield Finding(False, f"{name} cannot be read: {error}.")

@@ -1,0 +1,106 @@
+"""The entry point. A command's module is imported only when it runs, so `--help` is quick."""
+
+import os
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import TypeVar
+
+import click
+
+from wakeful.domain.errors import BadInput, WakefulError
+
+F = TypeVar("F", bound=Callable[..., object])
+
+COMMANDS = {
+    "init": ("setup", "Set up the model, budget, time zone and Telegram."),
+    "doctor": ("doctor", "Check every part, and name each fix."),
+    "run": ("run", "Run the daemon, or with --once do what is due."),
+    "chat": ("talk", "Talk in the terminal."),
+    "say": ("talk", "Send one message and print the reply."),
+    "emit": ("control", "Add an event and print its id."),
+    "status": ("report", "Show the state now."),
+    "why": ("report", "Explain an event, a turn or the present silence."),
+    "pause": ("control", "Make no model requests."),
+    "resume": ("control", "Allow model requests again."),
+    "stop": ("control", "End the running turn."),
+    "poke": ("control", "Start a background turn now."),
+    "events": ("report", "List events, or retry those set aside."),
+    "turns": ("report", "List turns, or show one's transcript."),
+    "cost": ("report", "Show what has been spent."),
+    "budget": ("control", "Show today's budget, or top it up."),
+    "briefing": ("report", "Show what a turn would see, in tokens per part."),
+    "approvals": ("approvals", "List, approve or deny what waits for your word."),
+}
+
+
+def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        context.meta[f"wakeful.{option.name}"] = value
+
+
+def where(command: F) -> F:
+    """`--home` and `--agent`, which may stand before or after a command's name."""
+    for name, metavar, text in (
+        ("--agent", "NAME", "The agent.  [default: main]"),
+        ("--home", "PATH", "The home folder.  [default: $WAKEFUL_HOME or ~/.wakeful]"),
+    ):
+        add = click.option(name, metavar=metavar, help=text, expose_value=False, callback=_remember)
+        command = add(command)
+    return command
+
+
+class _Lazy(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            from wakeful.config.spelling import nearest
+
+            guess = nearest(cmd_name, COMMANDS)
+            hint = f"did you mean {guess}?" if guess else "see `wakeful --help`"
+            raise BadInput(f"there is no command {cmd_name!r}; {hint}")
+        module, summary = COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"wakeful.cli.{module}"), cmd_name)
+        command.help = f"{summary}\n\n{command.help or ''}"
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group(
+    cls=_Lazy,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@where
+@click.version_option(package_name="wakeful")
+@click.pass_context
+def wakeful(context: click.Context) -> None:
+    """Run an always-on agent that costs nothing while idle and loses no message."""
+    if not context.invoked_subcommand:
+        click.echo(context.get_help())
+
+
+def main() -> None:
+    try:
+        sys.exit(wakeful.main(prog_name="wakeful", standalone_mode=False))
+    except click.Abort:
+        sys.exit(130)
+    except click.ClickException as error:
+        _fail(" ".join(error.format_message().split()), error.exit_code)
+    except WakefulError as error:
+        _fail(str(error), 2 if isinstance(error, BadInput) else 1)
+    except UnicodeError:
+        _fail("the text is not valid UTF-8", 2)
+    except OSError as error:
+        place = f": {os.fsdecode(error.filename)}" if error.filename else ""
+        _fail(f"{error.strerror or error}{place}", 1)
+
+
+def _fail(text: str, code: int) -> None:
+    click.echo(f"wakeful: {text}", err=True)
+    sys.exit(code)

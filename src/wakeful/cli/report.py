@@ -1,0 +1,209 @@
+"""The commands that show what happens and what has happened."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from wakeful.cli.common import changing, json_option, show, show_json, the_agent
+from wakeful.cli.main import where
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import TERMINAL, Event, EventState, Queue
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import clip, iso, moment, one_line, quote, size, tokens, usd
+from wakeful.domain.turns import Lane, Turn
+from wakeful.runtime import controls
+from wakeful.runtime import cost as spending
+from wakeful.runtime import status as state
+from wakeful.runtime import why as reasons
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.turn import prepare
+from wakeful.store.transaction import Tx
+
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(1, 10**9),
+    help="How many of the newest.  [default: 20; JSON: all]",
+)
+
+
+def _most(limit: int | None, as_json: bool) -> int | None:
+    return limit or (None if as_json else 20)
+
+
+@click.command()
+@json_option
+@where
+def status(as_json: bool) -> None:
+    agent = the_agent()
+    with agent.store.write() as tx:
+        report = state.status(tx, agent)
+    show_json(report) if as_json else show(state.as_text(report))
+
+
+@click.command()
+@click.argument("id", required=False)
+@where
+def why(id: str | None) -> None:
+    agent = the_agent()
+    with agent.store.read() as tx:
+        show(reasons.why(tx, agent, id))
+
+
+@click.command()
+@json_option
+@where
+def cost(as_json: bool) -> None:
+    agent = the_agent()
+    with agent.store.read() as tx:
+        report = spending.cost(tx, agent)
+    show_json(report) if as_json else show(spending.as_text(report))
+
+
+@click.command()
+@click.argument("id", required=False)
+@click.option("--state", "wanted", type=click.Choice([state.value for state in EventState]))
+@click.option("--retry", is_flag=True, help="Put ID, or all that failed, back in the inbox.")
+@limit_option
+@json_option
+@where
+def events(
+    id: str | None, wanted: str | None, retry: bool, limit: int | None, as_json: bool
+) -> None:
+    """With ID, shows that event whole."""
+    agent = the_agent()
+    if retry:
+        with changing(agent) as tx:
+            answer = controls.retry(tx, id)
+        show(answer)
+        return
+    with agent.store.read() as tx:
+        if not id:
+            only = EventState(wanted) if wanted else None
+            found = tx.inbox.page(_most(limit, as_json), state=only)[::-1]
+        elif not (found := [event for event in [tx.inbox.get(id)] if event]):
+            raise BadInput(f"there is no event {id!r}")
+    if as_json or id:
+        show_json([_event_record(event, agent) for event in found])
+        return
+    rows = [
+        [
+            moment(e.at, agent.settings.zone, tx.now),
+            e.id,
+            e.queue.level,
+            e.state,
+            one_line(f"{e.type}: {e.text or e.quoted}".removesuffix(": "), 60),
+        ]
+        for e in found
+    ]
+    _table(["TIME", "ID", "LEVEL", "STATE", "EVENT"], rows, "No events.")
+
+
+def _event_record(event: Event, agent: Agent) -> dict[str, Any]:
+    names = "id type text key data source sender conversation outside quoted state triage reason"
+    return {name: getattr(event, name) for name in names.split()} | {
+        "level": event.queue.level,
+        "at": iso(event.at, agent.settings.zone),
+        "turn": event.turn,
+    }
+
+
+@click.command()
+@click.argument("id", type=click.IntRange(1, 10**15), required=False)
+@limit_option
+@json_option
+@where
+def turns(id: int | None, limit: int | None, as_json: bool) -> None:
+    agent = the_agent()
+    with agent.store.read() as tx:
+        if not id:
+            found = tx.turns.latest(_most(limit, as_json))[::-1]
+        elif not (found := [turn for turn in [tx.turns.get(id)] if turn]):
+            raise BadInput(f"there is no turn {id}")
+        records = [_turn_record(tx, turn, agent) for turn in found]
+        if id:
+            records[0]["calls"] = [asdict(call) for call in tx.calls.of_turns([id])]
+            story = reasons.why(tx, agent, f"t{id}")
+    if as_json:
+        show_json(records)
+    elif id:
+        show(story)
+        for call in records[0]["calls"]:
+            show(f"\n{call['tool']} {call['arguments']}")
+            show(quote(clip(call["result"] or "(no result)", 2000)))
+            if call["replaced"]:
+                show(f"It replaced:\n{quote(call['replaced'])}")
+        show(f"\nIts own account:\n{quote(found[0].summary)}")
+    else:
+        rows = [
+            [
+                *(r["id"], moment(turn.started_at, agent.settings.zone, tx.now), r["cause"]),
+                *(f"{r['duration_seconds']:.1f}s", r["prompt_tokens"], r["output_tokens"]),
+                *(usd(r["cost_usd"]), r["outcome"]),
+            ]
+            for turn, r in zip(found, records, strict=True)
+        ]
+        _table(["ID", "TIME", "CAUSE", "TOOK", "IN", "OUT", "COST", "OUTCOME"], rows, "No turns.")
+
+
+def _turn_record(tx: Tx, turn: Turn, agent: Agent) -> dict[str, Any]:
+    spent = tx.ledger.of_turn(turn.id)
+    return {
+        "id": turn.id,
+        "at": iso(turn.started_at, agent.settings.zone),
+        "lane": turn.lane,
+        "cause": turn.cause,
+        "model": turn.model,
+        "duration_seconds": round((turn.ended_at or tx.now) - turn.started_at, 3),
+        "requests": spent.requests,
+        "prompt_tokens": spent.input_tokens,
+        "output_tokens": spent.output_tokens,
+        "output_bytes": size(turn.summary),
+        "cost_usd": round(spent.usd, 9),
+        "estimated": spent.estimated_usd > 0,
+        "exposed": turn.exposed,
+        "outcome": turn.outcome or "running",
+        "detail": turn.detail,
+    }
+
+
+@click.command()
+@click.option("--full", is_flag=True, help="Print its text too.")
+@json_option
+@where
+def briefing(full: bool, as_json: bool) -> None:
+    """For the next message in the conversation where you last wrote. Tokens are estimates."""
+    agent = the_agent()
+    with agent.store.read() as tx:
+        conversation = tx.inbox.last_private_conversation() or TERMINAL
+        turn = Turn(
+            id=0,
+            lane=Lane.CONVERSATION,
+            cause=Queue.MESSAGE,
+            reason=Reason.MESSAGE,
+            conversation=conversation,
+            started_at=tx.now,
+        )
+        shown, tools = prepare(tx, agent, turn)
+    parts = [("tools", sum(tokens(json.dumps(asdict(tool))) for tool in tools)), *shown.parts]
+    if as_json:
+        left_out = [{"part": name, "tokens": 0, "left_out": True} for name in shown.left_out]
+        show_json([{"part": name, "tokens": n, "left_out": False} for name, n in parts] + left_out)
+        return
+    if full:
+        past = [f"{said.role}: {said.text}" for said in shown.history]
+        show("\n\n".join([shown.system, *past, shown.prompt, ""]))
+    _table(["PART", "TOKENS"], [*map(list, parts), ["total", sum(n for _, n in parts)]], "")
+    for name in shown.left_out:
+        show(f"Left out: {name}")
+
+
+def _table(heads: list[str], rows: list[list[Any]], empty: str) -> None:
+    if not rows:
+        show(empty)
+        return
+    cells = [heads, *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,0 +1,74 @@
+"""The `run` command."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+import click
+
+from wakeful.cli.common import show, the_agent, the_home
+from wakeful.cli.main import where
+from wakeful.cli.setup import init
+from wakeful.cli.talk import as_shown, waiting_for_terminal
+from wakeful.domain.errors import StoreError
+from wakeful.domain.text import one_line
+from wakeful.domain.turns import Lane
+from wakeful.minds.choice import unready
+from wakeful.runtime import owners
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.bell import Bell
+from wakeful.runtime.daemon import Face, run_forever, run_once
+from wakeful.web.server import bind, serve
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.option("--once", is_flag=True, help="Do what is due and exit, as from cron.")
+@where
+@click.pass_context
+def run(context: click.Context, once: bool) -> None:
+    """On a terminal, a home with no settings is set up first."""
+    if not once and sys.stdin.isatty() and not the_home().settings_file.exists():
+        context.invoke(init, starting=True)
+    agent = the_agent(thorough=True)
+    logging.getLogger("wakeful").setLevel(logging.INFO)
+    if once:
+        _greet(agent)
+        run_once(agent, tuple(Lane), channels=True)
+    else:
+        run_forever(agent, partial(_faces, agent))
+        log.info("Stopped")
+
+
+def _faces(agent: Agent) -> Sequence[Face]:
+    listening = bind(agent.settings.server)
+    host, port = listening.getsockname()[:2]
+    show(f"Wakeful is running in {agent.home.root}, and takes events at http://{host}:{port}")
+    _greet(agent)
+    show("Talk to it with `wakeful chat` in another terminal. Ctrl-C stops it.")
+    return [partial(serve, listening), _announce]
+
+
+def _greet(agent: Agent) -> None:
+    if problem := unready(agent.settings.mind, agent.secrets):
+        show(f"{problem} Until then, messages wait.")
+    with agent.store.write() as tx:
+        code = owners.pairing_code(tx, agent.settings)
+    if code:
+        show(f"To pair, send the code {code} to your Telegram bot.")
+
+
+async def _announce(agent: Agent, bell: Bell) -> None:
+    """With no channel to carry them, unasked messages would otherwise wait unseen."""
+    last = 0
+    while True:
+        wait = bell.listen()
+        with suppress(StoreError), agent.store.read() as tx:
+            for message in waiting_for_terminal(tx, agent, after=last):
+                last = message.id
+                if message.conversation is None:
+                    log.info("For you, in `wakeful chat`: %s", one_line(as_shown(message), 200))
+        await wait(None)

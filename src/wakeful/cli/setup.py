@@ -1,0 +1,194 @@
+"""The `init` command: four questions, and the files that follow from the answers."""
+
+import ipaddress
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import click
+import tomlkit
+from pydantic import ValidationError
+
+from wakeful.cli.common import show, the_agent, the_home
+from wakeful.cli.doctor import connections, show_finding
+from wakeful.cli.main import where
+from wakeful.config.load import explain, parse_settings, read_text
+from wakeful.config.settings import MindSettings, Settings, TelegramSettings
+from wakeful.config.values import parse_usd
+from wakeful.domain.errors import BadInput
+from wakeful.minds.prices import find_pricing
+from wakeful.runtime import owners, presence
+from wakeful.workspace import files
+
+T = TypeVar("T")
+
+_MODELS = """Which model? For example:
+  anthropic:claude-sonnet-4-6      openai:gpt-5.6-terra      openrouter:PROVIDER/MODEL
+  ollama:llama3.2                  openai-chat:NAME (any OpenAI-compatible server)"""
+# Ollama's smallest default context; it silently drops what does not fit.
+_OLLAMA_CONTEXT = 4096
+
+
+@click.command()
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing; keep what is set, or the defaults.")
+@click.option("--model", metavar="PROVIDER:NAME")
+@click.option("--base-url", metavar="URL", help="The model's server.")
+@click.option("--budget", metavar="USD", help="The most to spend in a day.")
+@click.option("--timezone", metavar="ZONE")
+@click.option("--telegram", is_flag=True, help="Use the bot whose token is TELEGRAM_BOT_TOKEN.")
+@where
+def init(
+    yes: bool,
+    model: str | None,
+    base_url: str | None,
+    budget: str | None,
+    timezone: str | None,
+    telegram: bool,
+    starting: bool = False,
+) -> None:
+    """Safe to run again: what you do not change stays as it is."""
+    home = the_home()
+    text = read_text(home.settings_file)
+    form = _Form(text, parse_settings(text, str(home.settings_file)))
+    form.asking = not yes and sys.stdin.isatty()
+    known = home.secrets(form.settings).get
+
+    form.choose_model(model, base_url)
+    if form.settings.mind.model and not known(key := form.settings.mind.key_variable):
+        form.ask_for_key(key)
+    daily = f"{form.settings.budget.daily_usd:g}"
+    form.answer("Most to spend a day, in USD", budget, daily, form.set_budget)
+    form.answer("Time zone", timezone, form.settings.timezone, form.set_zone)
+    bot = form.settings.channels.telegram
+    if not bot and (telegram or (form.asking and click.confirm("Use Telegram?"))):
+        form.put("channels.telegram.token_env", (bot := TelegramSettings()).token_env)
+    if bot and not known(bot.token_env):
+        form.ask_secret(bot.token_env, "Bot token (send /newbot to @BotFather to get one)")
+
+    home.create()
+    for name, value in form.secrets.items():
+        home.secrets(form.settings).save(name, value)
+    if (answered := form.document.as_string()) != text:
+        files.replace(home.settings_file.resolve(), answered.encode())
+    _conclude(starting)
+
+
+def _conclude(starting: bool) -> None:
+    agent = the_agent()
+    show(f"Settings: {agent.home.settings_file}\nThe agent's files: {agent.workspace.root}")
+    for finding in connections(agent):
+        show_finding(finding)
+    if starting:
+        return
+    with agent.store.write() as tx:
+        code = owners.pairing_code(tx, agent.settings)
+    if code:
+        show(f"Once it runs, send the code {code} to your bot to pair.")
+    show(f"Next: {'stop the daemon, then ' if presence.running(agent.home) else ''}wakeful run")
+
+
+class _Form:
+    """The settings as answered so far. Nothing is written until every answer is good."""
+
+    def __init__(self, text: str, settings: Settings) -> None:
+        self.document = tomlkit.parse(text)
+        self.settings = settings
+        self.secrets: dict[str, str] = {}
+        self.asking = False
+
+    def put(self, dotted: str, value: object) -> None:
+        """None removes the key."""
+        document = tomlkit.parse(self.document.as_string())
+        *tables, key = dotted.split(".")
+        table: Any = document
+        for name in tables:
+            table = table.setdefault(name, {})
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
+        try:
+            self.settings = Settings.model_validate(document.unwrap())
+        except ValidationError as error:
+            raise BadInput(explain(error.errors()[0])) from None
+        self.document = document
+
+    def answer(self, question: str, given: str | None, default: str, use: Callable[[str], T]) -> T:
+        if given is not None or not self.asking:
+            return use(default if given is None else given)
+        while True:
+            try:
+                return use(click.prompt(question, default, show_default=bool(default)).strip())
+            except BadInput as error:
+                show(str(error))
+
+    def set_zone(self, name: str) -> None:
+        self.put("timezone", name)
+
+    def set_budget(self, typed: str) -> None:
+        self.put("budget.daily_usd", parse_usd(typed))
+
+    def choose_model(self, model: str | None, base_url: str | None) -> None:
+        before = self.settings.mind
+        if self.asking and model is None:
+            show(_MODELS)
+        question = "Model" if before.model else "Model (or Enter for none yet)"
+        self.answer(question, model, before.model or "", self._set_model)
+        mind = self.settings.mind
+        if not mind.model or (mind.model == before.model and base_url is None):
+            return
+        # What was set for another model would misprice this one, or send it the wrong key.
+        stale = ["price", "context_tokens"] if before.model else []
+        stale += ["base_url", "api_key_env"] if before.provider not in ("", mind.provider) else []
+        for key in stale:
+            self.put(f"mind.{key}", None)
+        if base_url is not None or mind.provider == "openai-chat":
+            question = "Its server's URL, such as http://127.0.0.1:8080/v1"
+            self.answer(question, base_url, self.settings.mind.base_url or "", self._set_url)
+        self._set_price()
+
+    def _set_model(self, name: str) -> None:
+        if name:
+            self.put("mind.kind", "api")
+            self.put("mind.model", name)
+
+    def _set_url(self, url: str) -> None:
+        self.put("mind.base_url", url or None)
+
+    def _set_price(self) -> None:
+        mind = self.settings.mind
+        if find_pricing(mind):
+            return
+        price = tomlkit.inline_table()
+        if _local(mind):
+            price.update(input=0, output=0)
+            if mind.provider == "ollama" and not mind.context_tokens:
+                self.put("mind.context_tokens", _OLLAMA_CONTEXT)
+        elif self.asking:
+            for side in ("input", "output"):
+                question = f"Its price is unknown. USD per million {side} tokens"
+                price[side] = self.answer(question, None, "", parse_usd)
+        self.put("mind.price", price or None)
+
+    def ask_for_key(self, variable: str) -> None:
+        if not _local(self.settings.mind) or self.settings.mind.needs_key:
+            self.ask_secret(variable, f"{variable} (kept in .env; Enter to add it later)")
+
+    def ask_secret(self, variable: str, question: str) -> None:
+        if self.asking:
+            value = click.prompt(question, "", hide_input=True, show_default=False).strip()
+            self.secrets |= {variable: value} if value else {}
+
+
+def _local(mind: MindSettings) -> bool:
+    """Ollama passes its cloud models on to a paid service."""
+    if mind.name.endswith("cloud"):
+        return False
+    if not mind.base_url:
+        return mind.provider == "ollama"
+    host = urlsplit(mind.base_url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_private
+    except ValueError:
+        return host == "localhost" or host.endswith(".local")

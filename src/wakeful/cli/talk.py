@@ -1,0 +1,171 @@
+"""`say` and `chat`: the owner's conversation in the terminal."""
+
+import os
+import select
+import sys
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+
+import click
+
+from wakeful.cli.common import changing, show, text_or_stdin, the_agent
+from wakeful.cli.main import where
+from wakeful.domain.approvals import ApprovalState
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import TERMINAL, Arrival, Event, EventState, Queue
+from wakeful.domain.messages import Delivery, Message
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import tappable
+from wakeful.domain.turns import Lane
+from wakeful.policy.admission import Hold, admit
+from wakeful.runtime import notices, owners, presence
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.daemon import run_once
+from wakeful.runtime.intake import accept_message, check_size
+from wakeful.runtime.situation import observe_from_outside
+from wakeful.store.transaction import Tx
+
+_POLL_SECONDS = 0.05
+_IDLE_SECONDS = 0.5
+
+
+class Terminal:
+    """It reads its messages from the outbox. With no daemon, it runs the engine itself."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._shown: set[int] = set()
+
+    def converse(self, text: str) -> None:
+        check_size(text)
+        if not text.strip():
+            raise BadInput("the message is empty")
+        arrival = Arrival(source=TERMINAL, type="message", text=text, conversation=TERMINAL)
+        with changing(self._agent) as tx:
+            event = accept_message(tx, self._agent, arrival)
+        lanes = [Lane.CONVERSATION] if event.queue is Queue.MESSAGE else []
+        while True:
+            self._let_work(lanes)
+            if self._report_on(event.seq):
+                break
+        if event.queue is Queue.COMMAND:
+            self.await_approvals()
+
+    def await_approvals(self) -> None:
+        while True:
+            with self._agent.store.read() as tx:
+                if not tx.approvals.in_state(ApprovalState.APPROVED, ApprovalState.RUNNING):
+                    break
+            self._let_work([])
+        self.show_waiting()
+
+    def show_waiting(self, *, aside: bool = False) -> bool:
+        with self._agent.store.read() as tx:
+            messages = waiting_for_terminal(tx, self._agent)
+        self._show(messages, aside=aside)
+        return bool(messages)
+
+    def _let_work(self, lanes: Collection[Lane]) -> None:
+        if not presence.running(self._agent.home):
+            with suppress(presence.AlreadyRunning):
+                if not run_once(self._agent, lanes, channels=False):
+                    raise click.Abort
+        time.sleep(_POLL_SECONDS)
+
+    def _report_on(self, seq: int) -> bool:
+        """Prints what has come of a message. True once there is nothing more to wait for."""
+        with self._agent.store.read() as tx:
+            event = tx.inbox.by_seq(seq)
+            assert event
+            turn = tx.turns.get(event.turn) if event.turn else None
+            answers = tx.outbox.of_event(seq) + tx.outbox.of_turns(turn.attempts if turn else [])
+            ending = self._ending(tx, event)
+        self._show(answers)
+        if ending:
+            show(ending)
+        return bool(ending) or event.state.ended
+
+    def _ending(self, tx: Tx, event: Event) -> str | None:
+        if event.reason is Reason.STOPPED:
+            return "The turn was stopped."
+        if event.state is not EventState.WAITING or event.queue is not Queue.MESSAGE:
+            return None
+        settings = self._agent.settings
+        situation = observe_from_outside(tx, self._agent)
+        for decision in admit(situation, settings.batching, tx.now):
+            if (
+                isinstance(decision, Hold)
+                and decision.conversation == TERMINAL
+                and decision.episode
+            ):
+                return notices.kept(decision, situation, settings, tx.now)
+        return None
+
+    def _show(self, messages: Sequence[Message], *, aside: bool = False) -> None:
+        for message in messages:
+            if message.id not in self._shown:
+                show(as_shown(message), aside=aside)
+                self._shown.add(message.id)
+                with self._agent.store.write() as tx:
+                    tx.outbox.change(message, state=Delivery.SENT)
+
+
+def waiting_for_terminal(tx: Tx, agent: Agent, after: int = 0) -> list[Message]:
+    messages = tx.outbox.undelivered(TERMINAL, after)
+    if owners.route(tx, agent.settings) == TERMINAL:
+        messages += tx.outbox.undelivered(None, after)
+    return sorted(messages, key=lambda message: message.id)
+
+
+def as_shown(message: Message) -> str:
+    """Terminals make URLs clickable, so those of outside text are broken up."""
+    text = message.text
+    for start, end in reversed(list(tappable(text, message.links) if message.outside else [])):
+        text = text[:start] + text[start:end].replace("://", "[:]//") + text[end:]
+    return text
+
+
+@click.command()
+@click.argument("text", nargs=-1, required=True)
+@where
+def say(text: tuple[str, ...]) -> None:
+    """A TEXT of - is read from standard input. Messages that were waiting go to standard error."""
+    terminal = Terminal(the_agent())
+    terminal.show_waiting(aside=True)
+    terminal.converse(text_or_stdin(" ".join(text)))
+    terminal.show_waiting(aside=True)
+
+
+@click.command()
+@where
+def chat() -> None:
+    """/help lists the commands. Ctrl-D leaves."""
+    terminal = Terminal(the_agent())
+    if sys.stdin.isatty():
+        show("Write a message, or /help. Ctrl-D leaves.")
+    terminal.show_waiting()
+    for text in _typed(terminal) if sys.stdin.isatty() else sys.stdin:
+        if text.strip() in ("/quit", "/exit"):
+            break
+        if text.strip():
+            terminal.converse(text.strip())
+            terminal.show_waiting()
+
+
+def _typed(terminal: Terminal) -> Iterator[str]:
+    """What the owner types, pasted lines as one message. Meanwhile it shows what comes in."""
+    while True:
+        click.echo("> ", nl=False)
+        data = b""
+        while not select.select([sys.stdin], [], [], _IDLE_SECONDS)[0]:
+            if terminal.show_waiting():
+                click.echo("> ", nl=False)
+        while select.select([sys.stdin], [], [], _POLL_SECONDS)[0]:
+            if not (line := os.read(sys.stdin.fileno(), 65536)):
+                break
+            data += line
+        if not data:
+            click.echo()
+            return
+        yield data.decode(errors="replace")

@@ -1,0 +1,100 @@
+"""Reads wakeful.toml, and says where it is wrong."""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from wakeful.config.settings import Settings, Table
+from wakeful.config.spelling import nearest
+from wakeful.domain.errors import BadInput
+
+MAX_BYTES = 1_000_000
+_WANTED = {
+    "float_type": "a number, without quotes or a currency sign",
+    "int_type": "a whole number, without quotes",
+    "int_parsing": "a number",
+    "bool_type": "true or false, without quotes",
+    "string_type": "text in quotes",
+    "tuple_type": "a list in square brackets",
+    "model_type": "a table of keys and values",
+}
+
+
+def read_text(path: Path) -> str:
+    """A settings file's text; empty if there is no such file."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInput(f"{path} is over the limit of 1 MB")
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8; save it with that encoding") from None
+
+
+def parse_settings(text: str, name: str = "wakeful.toml") -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{name} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        # A misspelt key also makes the right one missing; the misspelling is the cause.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        place = first["loc"][:-1] if first["type"] == "missing" else first["loc"]
+        raise BadInput(f"{name}, line {_line(text, place)}: {explain(first)}") from None
+
+
+def explain(error: ErrorDetails) -> str:
+    keys = [part for part in error["loc"] if isinstance(part, str)]
+    name = ".".join(keys)
+    if error["type"] == "extra_forbidden":
+        return f"{name} is not a setting; {_suggest(keys)}"
+    if error["type"] == "missing":
+        return f"{name} is missing; add it"
+    if error["type"] in _WANTED:
+        return f"{name} needs {_WANTED[error['type']]}"
+    return f"{name}: {error['msg'].removeprefix('Value error, ').replace('Input should', 'should')}"
+
+
+def _suggest(keys: list[str]) -> str:
+    *table, typed = keys
+    known = list(_keys(Settings, []))
+    beside = [path[-1] for path in known if path[:-1] == table]
+    elsewhere = next((path for path in known if path[-1] == typed), None)
+    if elsewhere:
+        home = ".".join(elsewhere[:-1])
+        return f"{typed} belongs " + (f"under [{home}]" if home else "above the first table")
+    if guess := nearest(typed, beside):
+        return f"did you mean {guess}?"
+    return f"the names here are {', '.join(beside)}"
+
+
+def _keys(annotation: Any, above: list[str]) -> Iterator[list[str]]:
+    if isinstance(annotation, type) and issubclass(annotation, Table):
+        for name, field in annotation.model_fields.items():
+            yield [*above, name]
+            yield from _keys(field.annotation, [*above, name])
+    for inner in get_args(annotation):
+        yield from _keys(inner, above)
+
+
+def _line(text: str, place: Sequence[str | int]) -> int:
+    """The line where a key starts. No TOML reader keeps positions, so this reads growing heads."""
+    lines = text.split("\n")
+    start = 1
+    for end in range(1, len(lines) + 1):
+        try:
+            found: Any = tomllib.loads("\n".join(lines[:end]))
+            for part in place:
+                found = found[part]
+        except tomllib.TOMLDecodeError:
+            continue
+        except (LookupError, TypeError):
+            start = end + 1
+        else:
+            break
+    return start

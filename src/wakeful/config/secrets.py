@@ -1,0 +1,51 @@
+"""Secrets from the environment and .env, and keeping them out of text."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from secrets import token_urlsafe
+
+from dotenv import dotenv_values, set_key
+
+from wakeful.config.load import read_text
+
+EVENT_TOKEN = "WAKEFUL_TOKEN"
+CONTROL_TOKEN = "WAKEFUL_CONTROL_TOKEN"
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW", re.IGNORECASE)
+# Shorter values are placeholders such as "ollama"; hiding them would garble ordinary text.
+_SHORTEST = 8
+
+
+class Secrets:
+    """The environment wins over the file. Neither is copied into the other."""
+
+    def __init__(self, path: Path, environ: Mapping[str, str], named: Iterable[str] = ()) -> None:
+        self._path = path
+        found = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
+        stored = {name: value.strip() for name, value in found.items() if value}
+        self._values = stored | {name: v.strip() for name, v in environ.items() if v.strip()}
+        names = {EVENT_TOKEN, CONTROL_TOKEN, *named, *filter(_SECRET_NAME.search, stored)}
+        self._hidden = {source.get(name, "") for name in names for source in (stored, self._values)}
+
+    def get(self, name: str) -> str | None:
+        return self._values.get(name)
+
+    def save(self, name: str, value: str) -> None:
+        self._path.touch(mode=0o600)
+        os.chmod(self._path, 0o600)
+        set_key(self._path, name, value, quote_mode="never", follow_symlinks=True)
+        self._values[name] = value
+        self._hidden.add(value)
+
+    def add_missing_tokens(self) -> None:
+        for name in (EVENT_TOKEN, CONTROL_TOKEN):
+            if not self.get(name):
+                self.save(name, token_urlsafe(32))
+
+    def redact(self, text: str) -> str:
+        for secret in sorted(self._hidden, key=len, reverse=True):
+            if len(secret) >= _SHORTEST:
+                text = text.replace(secret, "[secret]")
+        return text

@@ -1,0 +1,35 @@
+"""Actions that wait for the owner's word."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, TypedDict
+
+
+class Action(TypedDict):
+    tool: str
+    arguments: dict[str, Any]
+    path: str
+    """Where the path led when the action was asked for."""
+    before: str
+    """A digest of that file at the time."""
+
+
+class ApprovalState(StrEnum):
+    DRAFT = "draft"
+    """Its turn is still running, and may add actions."""
+    PENDING = "pending"
+    APPROVED = "approved"
+    RUNNING = "running"
+    DONE = "done"
+    DENIED = "denied"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    id: int
+    turn: int
+    at: float
+    conversation: str | None
+    """Where it was asked; once answered, where the result goes."""
+    actions: list[Action]
+    state: ApprovalState

@@ -1,0 +1,60 @@
+"""Messages on their way to a person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    REPLY = "reply"
+    NOTIFY = "notify"
+    RELAY = "relay"
+    MERGED_RELAY = "merged_relay"
+    APPROVAL = "approval"
+    NOTICE = "notice"
+
+    @property
+    def from_model(self) -> bool:
+        """A model's words are Markdown; the runtime's are plain text."""
+        return self in (Kind.REPLY, Kind.NOTIFY)
+
+
+class Delivery(StrEnum):
+    WAITING = "waiting"
+    SENDING = "sending"
+    SENT = "sent"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    kind: Kind
+    text: str
+    conversation: str | None = None
+    """None for a message that nobody asked for: it goes wherever the owner is reached."""
+    outside: bool = False
+    """Whether it holds outside text, whose links, mentions and commands must stay inert."""
+    links: Sequence[str] = ()
+    """The links that stay live all the same."""
+    buttons: Sequence[Sequence[str]] = ()
+    """Pairs of a label and the chat command that a press sends."""
+    once: str | None = None
+    """A key that the outbox accepts one time only."""
+    turn: int | None = None
+    event: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message(Draft):
+    """A message in the outbox."""
+
+    id: int
+    at: float
+    state: Delivery
+    parts_sent: int
+    doubts: int
+    """How often the present part was written with no response."""
+    unconfirmed: bool
+    """Whether a part was given up without knowing that it arrived."""
+    retry_at: float
+    error: str | None

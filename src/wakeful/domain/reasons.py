@@ -1,0 +1,52 @@
+"""Why things happen, or do not. Values are stored, so they must never be renamed."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    sentence: str
+
+    def __new__(cls, value: str, sentence: str = "") -> "Reason":
+        member = str.__new__(cls, value)
+        member._value_ = value
+        member.sentence = sentence
+        return member
+
+    # Triage
+    OWNER = "owner", "it came from an owner"
+    STRANGER = "stranger", "it came from someone who is not an owner"
+    RULE = "rule", "a rule in wakeful.toml matched"
+    SENDER_LEVEL = "sender_level", "no rule matched, so the sender's level stands"
+    DEFAULT_LEVEL = "default_level", "no rule matched and no level was given"
+    NOTHING_NEW = "nothing_new", "it held no new text"
+
+    # Starting a turn
+    MESSAGE = "message", "the owner wrote"
+    URGENT = "urgent", "an urgent event arrived"
+    EVENTS = "events", "events had gathered"
+    POKED = "poked", "the owner asked for a background turn"
+
+    # Not starting one
+    IDLE = "idle", "nothing is waiting, so no model is called"
+    BATCHING = "batching", "more may follow, so the batch is still open"
+    PACING = "pacing", "turns for normal events keep a gap between them"
+    LANE_BUSY = "lane_busy", "another turn comes first in its lane"
+    NO_MODEL = "no_model", "no model is ready"
+    NO_TOOLS = "no_tools", "the model cannot call tools, which background turns need"
+    PAUSED = "paused", "the agent is paused"
+    BUDGET_LOW = "budget_low", "the rest of today's budget is kept for the owner"
+    BUDGET_SPENT = "budget_spent", "what is left of today's budget cannot cover a request"
+    TURN_CAP = "turn_cap", "the hourly cap on background turns is reached"
+    OUTAGE = "outage", "the model's provider is failing"
+    DIGEST = "digest", "digest events never cause a turn of their own"
+
+    # How an event ended
+    TURN_DONE = "turn_done", "a turn handled it"
+    COMMAND = "command", "it was a command, which needs no model"
+    UNREADABLE = "unreadable", "it held nothing that can be read yet, and the owner was told"
+    RELAYED = "relayed", "no turn could run, so it was relayed as it came"
+    MERGED = "merged", "a later event with the same key replaced it"
+    LOGGED = "logged", "events of level log are only recorded"
+    FAILED = "failed", "it failed three turns"
+    STEP_CAP = "step_cap", "its turn went round in circles and was ended"
+    STOPPED = "stopped", "the owner stopped its turn"

@@ -1,0 +1,84 @@
+"""Sizing, quoting and printing text."""
+
+import re
+from collections.abc import Collection, Iterator
+from datetime import datetime, tzinfo
+
+BYTES_PER_TOKEN = 4
+
+_URL = re.compile(r"https?://[^\s<>\"'`]+")
+# What a chat client makes tappable: URLs, bare domains, addresses, mentions and commands.
+_TAPPABLE = re.compile(r"\w:/|\w[.\u3002][^\W\d]{2}|\d\.\d{1,3}\.\d{1,3}\.\d|@\w|(?<![\w/])/\w")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_TRAILING = ".,;:!?)]}*_"
+
+
+def size(text: str) -> int:
+    return len(text.encode())
+
+
+def tokens(text: str) -> int:
+    """An estimate for fitting briefings. Money never depends on it."""
+    return -(-size(text) // BYTES_PER_TOKEN)
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` bytes of the text, with a mark where it was cut."""
+    data = text.encode()
+    if len(data) <= limit:
+        return text
+    return data[: max(0, limit - 3)].decode(errors="ignore") + "…"
+
+
+def one_line(text: str, limit: int = 100) -> str:
+    return clip(" ".join(text[: limit * 4].split()), limit)
+
+
+def quote(text: str) -> str:
+    """Outside text as data. Every line is prefixed, so none can close the quotation."""
+    return "\n".join(f"> {line}" for line in text.splitlines() or [""])
+
+
+def printable(text: str) -> str:
+    """Text that cannot drive a terminal or reorder what is shown."""
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def links_in(text: str) -> frozenset[str]:
+    return frozenset(url.rstrip(_TRAILING) for url in _URL.findall(text))
+
+
+def tappable(text: str, allowed: Collection[str]) -> Iterator[tuple[int, int]]:
+    """The spans of words that a client might make live, except the allowed links."""
+    for word in re.finditer(r"\S+", text):
+        if _TAPPABLE.search(word[0]) and word[0].lstrip("([").rstrip(_TRAILING) not in allowed:
+            yield word.span()
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def usd(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:.2f}"
+
+
+def span(seconds: float) -> str:
+    """A duration in its two largest units."""
+    minutes, secs = divmod(max(0, round(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    units = [(days, "d"), (hours, "h"), (minutes, "m"), (secs, "s")]
+    first = next((i for i, (number, _) in enumerate(units) if number), 3)
+    return "".join(f"{n}{unit}" for n, unit in units[first : first + 2] if n) or "0s"
+
+
+def moment(at: float, zone: tzinfo, now: float | None = None) -> str:
+    """A local time, with its date unless it is on the same day as `now`."""
+    then = datetime.fromtimestamp(at, zone)
+    today = now is not None and then.date() == datetime.fromtimestamp(now, zone).date()
+    return then.strftime("%H:%M:%S" if today else "%a %Y-%m-%d %H:%M")
+
+
+def iso(at: float | None, zone: tzinfo) -> str | None:
+    return None if at is None else datetime.fromtimestamp(at, zone).isoformat(timespec="seconds")

@@ -1,0 +1,110 @@
+"""Turns, and what they leave behind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Literal
+
+from wakeful.domain.events import Queue
+from wakeful.domain.reasons import Reason
+
+
+class Lane(StrEnum):
+    CONVERSATION = "conversation"
+    BACKGROUND = "background"
+
+
+def lane_of(cause: Queue) -> Lane:
+    return Lane.CONVERSATION if cause is Queue.MESSAGE else Lane.BACKGROUND
+
+
+class Outcome(StrEnum):
+    DONE = "done"
+    STEP_CAP = "step_cap"
+    STOPPED = "stopped"
+    FAILED = "failed"
+    """The request was rejected for what it held. Only this counts against an event."""
+    RESTARTED = "restarted"
+    HELD = "held"
+    OUTAGE = "outage"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    id: int
+    lane: Lane
+    cause: Queue
+    reason: Reason
+    conversation: str | None
+    model: str = ""
+    started_at: float
+    open_until: float | None = None
+    """Until then a follow-up restarts the turn. Cleared by its first outward act."""
+    earlier: Sequence[int] = ()
+    """Turns for the same events that called tools and were cut off."""
+    exposed: bool = False
+    changed: bool = False
+    """Whether it changed a file other than PROGRESS.md."""
+    progress_saved: bool = False
+    summary: str = ""
+    """The model's own account; outside text if the turn was exposed."""
+    ended_at: float | None = None
+    outcome: Outcome | None = None
+    detail: str = ""
+
+    @property
+    def attempts(self) -> list[int]:
+        return [*self.earlier, self.id]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """A tool call in a turn's transcript."""
+
+    id: int
+    turn: int
+    at: float
+    tool: str
+    arguments: str
+    result: str | None
+    """None where the turn was cut off before the outcome was recorded."""
+    replaced: str | None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens as the provider reported them. `input_tokens` includes the cached ones."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Said:
+    role: Literal["user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What a turn is shown, from the most stable part to the least."""
+
+    system: str
+    history: tuple[Said, ...]
+    prompt: str
+    exposed: bool = False
+    links: frozenset[str] = frozenset()
+    """URLs that stood in it and that no exposed turn wrote."""
+    parts: tuple[tuple[str, int], ...] = ()
+    """Estimated tokens by part."""
+    left_out: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""What runs a turn: one module per kind of mind."""

@@ -1,0 +1,54 @@
+"""Finds out whether the configured mind can be used, and opens it."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from wakeful.config.secrets import Secrets
+from wakeful.config.settings import MindSettings
+from wakeful.minds.mind import Mind
+from wakeful.minds.prices import Pricing, find_pricing
+
+
+@dataclass(frozen=True)
+class PricedMind:
+    mind: Mind
+    pricing: Pricing
+
+
+def unready(settings: MindSettings, secrets: Secrets) -> str | None:
+    """What keeps the model from being used, with its fix."""
+    if not settings.model:
+        return "No model is set. Add one with `wakeful init`."
+    if settings.needs_key and not secrets.get(settings.key_variable):
+        return f"The model has no key. Add {settings.key_variable}=... to .env in the Wakeful home."
+    if not find_pricing(settings):
+        return (
+            f"No price is known for {settings.model}. Under [mind] in wakeful.toml, add "
+            "price = { input = ..., output = ... } in USD per million tokens; 0 for a local model."
+        )
+    return None
+
+
+@asynccontextmanager
+async def open_mind(settings: MindSettings, secrets: Secrets) -> AsyncIterator[PricedMind | None]:
+    """Yields None while no model is ready."""
+    if unready(settings, secrets) or not (pricing := find_pricing(settings)):
+        yield None
+        return
+    import httpx2
+
+    # pydantic-ai would otherwise ask its makers for updates.
+    os.environ.update(PYDANTIC_AI_NO_BANNER="1", PYDANTIC_AI_NO_VERSION_CHECK="1")
+
+    def load() -> Mind:
+        from wakeful.minds.api import ApiMind
+        from wakeful.minds.providers import build_model
+
+        return ApiMind(build_model(settings, secrets.get(settings.key_variable), client), settings)
+
+    async with httpx2.AsyncClient() as client:
+        # The imports take seconds, in which input is already being stored.
+        yield PricedMind(await asyncio.to_thread(load), pricing)

@@ -1,0 +1,60 @@
+"""The protocol between a mind and the turn that it runs."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from enum import Enum, auto
+from typing import Protocol, TypeVar
+
+from wakeful.domain.turns import Briefing, ToolSpec, Usage
+
+T = TypeVar("T")
+Send = Callable[[int], Awaitable[tuple[T, Usage]]]
+"""Makes exactly one model request, with the output limit that it is given."""
+
+
+class Trouble(Enum):
+    OUTAGE = auto()
+    NEEDS_OWNER = auto()
+    """An outage that waiting will not end, such as a refused key."""
+    REJECTED = auto()
+    """The request failed for what it held."""
+    NO_TOOLS = auto()
+
+
+class Billing(Enum):
+    UNSENT = auto()
+    FREE = auto()
+    UNKNOWN = auto()
+
+
+class MindError(Exception):
+    def __init__(
+        self, trouble: Trouble, billing: Billing, text: str, retry_after: float | None = None
+    ) -> None:
+        super().__init__(text)
+        self.trouble = trouble
+        self.billing = billing
+        self.retry_after = retry_after
+
+
+class Session(Protocol):
+    """A mind's only way to spend and to act. Any method may raise to end the turn."""
+
+    @property
+    def tools(self) -> Sequence[ToolSpec]: ...
+
+    @property
+    def finished(self) -> bool: ...
+
+    async def request(self, size: int, send: Send[T]) -> T:
+        """Runs one request of at most `size` bytes through the ledger."""
+
+    async def call(self, tool: str, arguments: str) -> str:
+        """Runs a tool on its JSON arguments."""
+
+    def follow_ups(self) -> str:
+        """What the owner has written since; to be shown in the next step."""
+
+
+class Mind(Protocol):
+    async def run(self, briefing: Briefing, session: Session) -> str:
+        """Runs one turn and returns its final text."""

@@ -1,0 +1,158 @@
+"""The one admission: which waiting events get a turn now, and why the others do not."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from wakeful.config.settings import BatchingSettings
+from wakeful.domain.events import Queue
+from wakeful.domain.reasons import Reason
+from wakeful.domain.turns import Lane, Turn, lane_of
+from wakeful.policy import budget
+from wakeful.policy.batching import Batch, quiet_at, think_at
+from wakeful.policy.budget import Money
+from wakeful.policy.retry import Outage
+
+TURNS_PER_HOUR = 30
+HOUR = 3600.0
+_BACKGROUND = {Queue.URGENT: Reason.URGENT, Queue.POKE: Reason.POKED, Queue.NORMAL: Reason.EVENTS}
+
+
+@dataclass(frozen=True)
+class Pause:
+    since: float
+    until: float | None
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Everything that admission depends on, as read from the store."""
+
+    money: Money
+    messages: Sequence[Batch] = ()
+    """One batch for each conversation, oldest first."""
+    waiting: Mapping[Queue, Batch] = field(default_factory=dict)
+    running: Mapping[Lane, Turn] = field(default_factory=dict)
+    unready: str | None = None
+    """What keeps the model from being used, with its fix."""
+    no_tools: bool = False
+    pause: Pause | None = None
+    outage: Outage | None = None
+    paced_until: float = 0
+    background_starts: Sequence[float] = ()
+    """When the last hour's background turns began, oldest first."""
+
+
+@dataclass(frozen=True)
+class Start:
+    queue: Queue
+    reason: Reason
+    conversation: str | None = None
+    speak_at: float = 0
+    """The turn's first outward act waits until then."""
+    open_until: float | None = None
+
+
+@dataclass(frozen=True)
+class Restart:
+    turn: Turn
+
+
+@dataclass(frozen=True)
+class Hold:
+    queue: Queue
+    reason: Reason
+    until: float | None = None
+    episode: str | None = None
+    """Set where the owner is to be told, once for each value."""
+    conversation: str | None = None
+
+    @property
+    def relays(self) -> bool:
+        """Urgent events do not wait for a turn that is not coming soon."""
+        return self.queue is Queue.URGENT and self.reason not in (Reason.LANE_BUSY, Reason.OUTAGE)
+
+
+Decision = Start | Restart | Hold
+
+
+def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[Decision]:
+    """One decision for each waiting batch, the owner's first."""
+    waiting = situation.waiting
+    batches = [(Queue.MESSAGE, batch) for batch in situation.messages]
+    batches += [(queue, waiting[queue]) for queue in _BACKGROUND if queue in waiting]
+    busy = set(situation.running)
+    decisions: list[Decision] = []
+    for queue, batch in batches:
+        decision: Decision
+        if queue is Queue.MESSAGE:
+            decision = _for_messages(batch, situation, settings, now)
+        else:
+            decision = _for_events(queue, batch, situation, settings, now)
+        if isinstance(decision, Start):
+            if lane_of(queue) in busy:
+                decision = Hold(queue, Reason.LANE_BUSY, conversation=batch.conversation)
+            busy.add(lane_of(queue))
+        decisions.append(decision)
+    if Queue.DIGEST in waiting:
+        decisions.append(Hold(Queue.DIGEST, Reason.DIGEST))
+    return decisions
+
+
+def _for_messages(
+    batch: Batch, situation: Situation, settings: BatchingSettings, now: float
+) -> Decision:
+    if hold := _barred(Queue.MESSAGE, batch, situation, now):
+        return replace(hold, conversation=batch.conversation)
+    turn = situation.running.get(Lane.CONVERSATION)
+    follows = turn and turn.conversation == batch.conversation and batch.last > turn.started_at
+    if turn and follows and now < (turn.open_until or 0):
+        return Restart(turn)
+    at = think_at(batch, settings, situation.money.past(budget.LOW))
+    if now < at:
+        return Hold(Queue.MESSAGE, Reason.BATCHING, at, conversation=batch.conversation)
+    if batch.closed or not batch.window or not settings.eager:
+        return Start(Queue.MESSAGE, Reason.MESSAGE, batch.conversation)
+    speak_at = quiet_at(batch, batch.window, settings)
+    closes_at = batch.first + settings.max_wait
+    return Start(Queue.MESSAGE, Reason.MESSAGE, batch.conversation, speak_at, closes_at)
+
+
+def _for_events(
+    queue: Queue, batch: Batch, situation: Situation, settings: BatchingSettings, now: float
+) -> Start | Hold:
+    if hold := _barred(queue, batch, situation, now):
+        return hold
+    if queue is Queue.NORMAL and not batch.closed:
+        closes_at = quiet_at(batch, settings.window, settings)
+        if situation.paced_until > max(now, closes_at):
+            return Hold(queue, Reason.PACING, situation.paced_until)
+        if closes_at > now:
+            return Hold(queue, Reason.BATCHING, closes_at)
+    return Start(queue, _BACKGROUND[queue])
+
+
+def _barred(queue: Queue, batch: Batch, situation: Situation, now: float) -> Hold | None:
+    """The limits that hold whatever the timing, strictest first."""
+    money, pause, outage = situation.money, situation.pause, situation.outage
+    owner = queue is Queue.MESSAGE
+    if situation.unready:
+        return Hold(queue, Reason.NO_MODEL, None, money.day.name if owner else None)
+    if pause:
+        return Hold(queue, Reason.PAUSED, pause.until, str(pause.since) if owner else None)
+    if money.past(1) or money.short & {Lane.CONVERSATION, lane_of(queue)}:
+        return Hold(queue, Reason.BUDGET_SPENT, money.day.end, money.episode)
+    if not owner:
+        if situation.no_tools:
+            return Hold(queue, Reason.NO_TOOLS, None, "told")
+        if money.past(budget.LOW if queue is Queue.NORMAL else budget.BACKGROUND):
+            return Hold(queue, Reason.BUDGET_LOW, money.day.end)
+        if len(situation.background_starts) >= TURNS_PER_HOUR:
+            until = situation.background_starts[-TURNS_PER_HOUR] + HOUR
+            return Hold(queue, Reason.TURN_CAP, until, money.day.name)
+    # A new message is worth one early try, unless the provider has named its time.
+    if outage and now < outage.until:
+        early_try = owner and not outage.stated and batch.last > outage.failed_at
+        if not early_try:
+            episode = str(outage.since) if outage.lasting else None
+            return Hold(queue, Reason.OUTAGE, outage.until, episode)
+    return None

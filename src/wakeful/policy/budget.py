@@ -1,0 +1,59 @@
+"""The daily ceiling, and the steps on the way to it."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+
+from wakeful.domain.turns import Lane
+
+LOW = 0.8
+"""From this share on, normal events cause no turn."""
+BACKGROUND = 0.9
+"""Background turns never spend past this share, so the owner can still be answered."""
+_LEAST_OUTPUT = 256
+
+
+@dataclass(frozen=True)
+class Day:
+    name: str
+    start: float
+    end: float
+
+
+def day_of(now: float, zone: tzinfo) -> Day:
+    midnight = datetime.fromtimestamp(now, zone).replace(
+        hour=0, minute=0, second=0, microsecond=0, fold=0
+    )
+    following = midnight + timedelta(days=1)
+    return Day(midnight.date().isoformat(), midnight.timestamp(), following.timestamp())
+
+
+@dataclass(frozen=True)
+class Money:
+    day: Day
+    limit: float
+    spent: float = 0
+    reserved: float = 0
+    short: frozenset[Lane] = frozenset()
+    """Lanes that were refused a request under this limit today."""
+    free: bool = False
+    """A model that costs nothing is never held for money."""
+
+    @property
+    def episode(self) -> str:
+        """Changes whenever there is new money."""
+        return f"{self.day.name}:{self.limit}"
+
+    def past(self, share: float) -> bool:
+        return not self.free and self.spent >= self.limit * share
+
+    def left(self, lane: Lane) -> float:
+        share = BACKGROUND if lane is Lane.BACKGROUND else 1
+        return self.limit * share - self.spent - self.reserved
+
+
+def affordable_output(left: float, input_usd: float, token_usd: float, wanted: int) -> int | None:
+    """The output limit whose worst case fits what is left, or None if no useful one does."""
+    if input_usd + token_usd * wanted <= max(left, 0):
+        return wanted
+    limit = int((left - input_usd) / token_usd) if token_usd else 0
+    return limit if limit >= _LEAST_OUTPUT else None

@@ -1,0 +1,1 @@
+"""Applies policy to the store: engine, turns, sender, controls and daemon."""

@@ -1,0 +1,139 @@
+"""Asks the owner about an exposed turn's actions, and runs those that are allowed, once."""
+
+import re
+from pathlib import Path
+
+from wakeful.domain.approvals import Approval, ApprovalState
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Arrival, Queue, Triage
+from wakeful.domain.messages import Draft, Kind
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import clip, quote, size
+from wakeful.domain.turns import Turn
+from wakeful.policy.trust import Zone
+from wakeful.runtime.agent import Agent
+from wakeful.store.transaction import Tx
+from wakeful.tools.writing import GRANTS, run_approved
+
+_SHOWN_BYTES = 2400
+
+
+def describe(approval: Approval, room: int | None = None) -> str:
+    """The exact actions, or with `room` as much of them as fits and a warning."""
+    lines, cut = [], False
+    for action in approval.actions:
+        texts = dict(action["arguments"])
+        lines.append(f"{action['tool']} {texts.pop('path')!r}")
+        for name, text in texts.items():
+            most = room // len(approval.actions) // len(texts) if room else size(text)
+            cut |= size(text) > most
+            lines += [f"{name}:", quote(clip(text, most))] if text else [f"{name}: (empty)"]
+    if cut:
+        lines.append(f"That is not all of it. Read the whole with /approvals {approval.id}")
+    return "\n".join(lines)
+
+
+def headline(approval: Approval) -> str:
+    return ", ".join(f"{a['tool']} {a['arguments']['path']!r}" for a in approval.actions)
+
+
+def ask(tx: Tx, turn: Turn) -> None:
+    """Called as the turn ends, so that nothing is added to what the owner has been shown."""
+    for approval in tx.approvals.in_state(ApprovalState.DRAFT):
+        if approval.turn != turn.id:
+            continue
+        tx.approvals.change(approval, state=ApprovalState.PENDING)
+        yes, no = f"/approve {approval.id}", f"/deny {approval.id}"
+        text = (
+            f"Approval {approval.id}: a turn that saw outside text wants to\n"
+            f"{describe(approval, _SHOWN_BYTES)}\nAnswer {yes} or {no}"
+        )
+        tx.outbox.add(
+            Draft(
+                kind=Kind.APPROVAL,
+                text=text,
+                conversation=turn.conversation,
+                outside=True,
+                buttons=[("Approve", yes), ("Deny", no)],
+                turn=turn.id,
+            )
+        )
+
+
+def find(tx: Tx, typed: str) -> Approval:
+    number = re.fullmatch(r"#?(\d{1,15})", typed)
+    approval = tx.approvals.get(int(number[1])) if number else None
+    if approval is None or approval.state is ApprovalState.DRAFT:
+        waiting = ", ".join(str(a.id) for a in tx.approvals.in_state(ApprovalState.PENDING))
+        raise BadInput(f"give the number of an approval; waiting now: {waiting or 'none'}")
+    return approval
+
+
+def listing(tx: Tx) -> str:
+    pending = tx.approvals.in_state(ApprovalState.PENDING)
+    lines = [f"{approval.id}: {headline(approval)}" for approval in pending]
+    grants = [f"Granted: {name!r}" for name in tx.state.get(GRANTS) or []]
+    return "\n".join([*(lines or ["No approval is waiting."]), *grants])
+
+
+def _pending(tx: Tx, typed: str) -> Approval:
+    approval = find(tx, typed)
+    if approval.state is not ApprovalState.PENDING:
+        raise BadInput(f"approval {approval.id} was answered already; it is {approval.state}")
+    return approval
+
+
+def approve(tx: Tx, agent: Agent, typed: str, conversation: str, *, always: bool) -> None:
+    approval = _pending(tx, typed)
+    if always:
+        paths = [Path(action["path"]) for action in approval.actions]
+        if any(agent.workspace.zone(path) is Zone.STANDING for path in paths):
+            raise BadInput("a file that briefings show cannot be granted; approve it this once")
+        names = {*map(agent.workspace.name, paths), *(tx.state.get(GRANTS) or [])}
+        tx.state.set(GRANTS, sorted(names))
+    tx.approvals.change(approval, state=ApprovalState.APPROVED, conversation=conversation)
+
+
+def deny(tx: Tx, typed: str) -> str:
+    approval = _pending(tx, typed)
+    tx.approvals.change(approval, state=ApprovalState.DENIED)
+    return f"Approval {approval.id} is denied; nothing was done."
+
+
+def revoke(tx: Tx, name: str) -> str:
+    grants = tx.state.get(GRANTS) or []
+    if name not in grants:
+        raise BadInput(f"there is no grant for {name!r}; `wakeful approvals` lists them")
+    tx.state.set(GRANTS, [other for other in grants if other != name])
+    return f"Writing {name!r} needs approval again."
+
+
+def run_allowed(agent: Agent, approval: Approval) -> None:
+    """The claim commits first, so a crash leaves the outcome unknown rather than doubled."""
+    done = False
+    if approval.state is ApprovalState.RUNNING:
+        result = "was cut off, so its outcome is unknown; check the files"
+    else:
+        with agent.store.write() as tx:
+            tx.approvals.change(approval, state=ApprovalState.RUNNING)
+        try:
+            run_approved(agent.store, agent.workspace, approval.actions)
+            done, result = True, "is done"
+        except (BadInput, OSError) as error:
+            result = f"could not be done ({error})"
+    text = f"Approval {approval.id} {result}: {headline(approval)}"
+    with agent.store.write() as tx:
+        tx.approvals.change(approval, state=ApprovalState.DONE)
+        where = approval.conversation
+        tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True))
+        if done:
+            tx.inbox.add([(_resumption(approval, text), Triage(Queue.POKE, Reason.OWNER))])
+
+
+def _resumption(approval: Approval, result: str) -> Arrival:
+    """Outside text, so that the parked work goes on with no more trust than it had."""
+    text = (
+        f'{result}. The owner knows. history(open="t{approval.turn}") shows the turn that asked; '
+        "go on only if that left something undone."
+    )
+    return Arrival(source="runtime", type="approval.done", id=f"approval-{approval.id}", text=text)

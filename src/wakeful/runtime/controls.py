@@ -1,0 +1,71 @@
+"""What the owner can do. The CLI and chat commands are thin faces on these."""
+
+from dataclasses import asdict
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Arrival, Queue, Triage
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import count, moment, usd
+from wakeful.domain.turns import Outcome
+from wakeful.policy.admission import Pause
+from wakeful.runtime import situation
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.endings import end_turn
+from wakeful.runtime.why import forecast
+from wakeful.store.transaction import Tx
+from wakeful.workspace.history import new_key
+
+
+def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
+    if seconds == 0:
+        raise BadInput("a pause needs to be longer than nothing")
+    until = tx.now + seconds if seconds else None
+    before = situation.pause(tx)
+    tx.state.set(situation.PAUSE, asdict(Pause(before.since if before else tx.now, until)))
+    end = moment(until, agent.settings.zone, tx.now) if until else "you resume"
+    return f"Paused until {end}. No model request is made; messages and events are kept."
+
+
+def resume(tx: Tx) -> str:
+    paused = situation.pause(tx)
+    tx.state.set(situation.PAUSE, None)
+    tx.state.set(situation.OUTAGE, None)
+    return "Resumed." if paused else "It was not paused."
+
+
+def stop(tx: Tx, agent: Agent) -> str:
+    turns = [turn.id for turn in tx.turns.running().values()]
+    for turn in turns:
+        end_turn(tx, agent, turn, Outcome.STOPPED)
+    return " ".join(f"Stopped turn {turn}." for turn in turns) or "No turn is running."
+
+
+def poke(tx: Tx, agent: Agent) -> str:
+    arrival = Arrival(source="runtime", type="poke", key="poke", outside=False)
+    tx.inbox.add([(arrival, Triage(Queue.POKE, Reason.OWNER))])
+    return f"Poked. {forecast(tx, agent, Queue.POKE)}"
+
+
+def new_conversation(tx: Tx, conversation: str) -> str:
+    tx.state.set(new_key(conversation), tx.now)
+    return "New conversation. My files and notes stay."
+
+
+def budget(tx: Tx, agent: Agent, top_up: float | None) -> str:
+    money = situation.money(tx, agent.settings)
+    added = ""
+    if top_up:
+        earlier = money.limit - agent.settings.budget.daily_usd
+        tx.state.set(situation.TOP_UP, {money.day.name: earlier + top_up})
+        money = situation.money(tx, agent.settings)
+        added = f"Added {usd(top_up)} for today. "
+    used = money.spent + money.reserved
+    left = usd(max(0, money.limit - used))
+    return f"{added}{usd(used)} of {usd(money.limit)} is used today; {left} is left."
+
+
+def retry(tx: Tx, event_id: str | None) -> str:
+    event = tx.inbox.get(event_id) if event_id else None
+    if event_id and not event:
+        raise BadInput(f"there is no event {event_id!r}")
+    return f"Put {count(tx.inbox.retry(event), 'event')} back in the inbox."

@@ -1,0 +1,123 @@
+"""Ends a turn. Its events, messages and approvals change in the same commit."""
+
+import logging
+from collections.abc import Sequence
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import EventState, Queue
+from wakeful.domain.messages import Draft, Kind
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import moment, one_line
+from wakeful.domain.turns import Lane, Outcome, Turn
+from wakeful.policy.batching import next_gap
+from wakeful.runtime import approvals
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.situation import PACING
+from wakeful.store.transaction import Tx
+from wakeful.workspace import progress
+
+log = logging.getLogger(__name__)
+
+_MOST_FAILURES = 3
+_RETRY = "`wakeful events --retry` tries again."
+
+
+def end_turn(
+    tx: Tx,
+    agent: Agent,
+    turn_id: int,
+    outcome: Outcome,
+    detail: str = "",
+    *,
+    text: str = "",
+    links: Sequence[str] = (),
+) -> None:
+    """Raises `TurnOver` unless the turn is still running. `text` is the mind's final text."""
+    turn = tx.turns.current(turn_id)
+    tx.turns.change(turn.id, summary=turn.summary or text)
+    tx.turns.end(turn.id, outcome, detail)
+    sent = [m.text for m in tx.outbox.of_turns(turn.attempts) if m.kind is Kind.NOTIFY]
+    if outcome is Outcome.DONE:
+        tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.TURN_DONE)
+        if turn.lane is Lane.CONVERSATION:
+            _reply(tx, turn, text, links, sent)
+    elif outcome is Outcome.STEP_CAP:
+        _capped(tx, turn, detail, bool(sent))
+    elif outcome is Outcome.STOPPED:
+        tx.inbox.end_taken(turn.id, EventState.SET_ASIDE, Reason.STOPPED)
+    elif outcome is Outcome.FAILED:
+        _failed(tx, turn, detail)
+    else:
+        # What a background turn has begun is finished before new events are mixed in.
+        begun = turn.lane is Lane.BACKGROUND and tx.calls.of_turns([turn.id])
+        tx.inbox.release(turn.id, str(turn.id) if begun else None)
+    approvals.ask(tx, turn)
+    if outcome in (Outcome.DONE, Outcome.STEP_CAP, Outcome.STOPPED):
+        _pace(tx, agent, turn, fruitful=bool(sent) or turn.changed)
+        _record(tx, agent, turn, outcome, text)
+    log.info("Turn %d (%s): %s%s", turn.id, turn.cause, outcome, detail and f", {detail}")
+
+
+def _notice(tx: Tx, turn: Turn, text: str, *, outside: bool = False) -> None:
+    where = turn.conversation
+    tx.outbox.add(
+        Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=outside, turn=turn.id)
+    )
+
+
+def _reply(tx: Tx, turn: Turn, text: str, links: Sequence[str], sent: Sequence[str]) -> None:
+    if text and text not in sent:
+        tx.outbox.add(
+            Draft(
+                kind=Kind.REPLY,
+                text=text,
+                conversation=turn.conversation,
+                outside=turn.exposed,
+                links=links,
+                turn=turn.id,
+            )
+        )
+    elif not sent:
+        _notice(tx, turn, "The model ended its turn without an answer.")
+
+
+def _capped(tx: Tx, turn: Turn, detail: str, spoke: bool) -> None:
+    if turn.lane is Lane.CONVERSATION:
+        tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.STEP_CAP)
+        _notice(tx, turn, f"I ended that turn, because {detail}. Write again to go on.")
+    elif spoke:
+        tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.STEP_CAP)
+    else:
+        tx.inbox.end_taken(turn.id, EventState.SET_ASIDE, Reason.STEP_CAP)
+        _notice(tx, turn, f"I set aside the events of turn {turn.id}, because {detail}. {_RETRY}")
+
+
+def _failed(tx: Tx, turn: Turn, detail: str) -> None:
+    event = tx.inbox.blame(turn.id)
+    if event is None or event.failures < _MOST_FAILURES:
+        tx.inbox.release(turn.id)
+        return
+    tx.inbox.end_taken(turn.id, EventState.SET_ASIDE, Reason.FAILED)
+    what = f"the event {one_line(event.type)}" if event.outside else "your message"
+    text = f'I set aside {what} "{one_line(event.text)}" after three failed turns: {detail}'
+    _notice(tx, turn, f"{text}\n{_RETRY}", outside=True)
+
+
+def _pace(tx: Tx, agent: Agent, turn: Turn, *, fruitful: bool) -> None:
+    if turn.cause is Queue.NORMAL:
+        gap = next_gap((tx.state.get(PACING) or {}).get("gap"), fruitful, agent.settings.batching)
+        tx.state.set(PACING, {"gap": gap, "until": tx.now + gap})
+
+
+def _record(tx: Tx, agent: Agent, turn: Turn, outcome: Outcome, text: str) -> None:
+    """The runtime's line in PROGRESS.md. None of an exposed turn's words get in there."""
+    used = {call.tool for call in tx.calls.of_turns(turn.attempts)} - {"finish"}
+    if turn.progress_saved or (turn.lane is Lane.CONVERSATION and not used):
+        return
+    stub = f'history(open="t{turn.id}") shows its notes'
+    account = stub if turn.exposed else one_line(text, 240) or stub
+    when = moment(tx.now, agent.settings.zone)
+    try:
+        progress.record(agent.workspace, f"{turn.id}, {when}, {turn.cause}, {outcome}: {account}")
+    except (BadInput, OSError) as error:
+        log.warning("PROGRESS.md was not updated: %s", error)

@@ -1,0 +1,160 @@
+"""Applies policy's decisions for one agent. It has no tick: a step returns the next deadline."""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from typing import Any
+
+from wakeful.domain.approvals import ApprovalState
+from wakeful.domain.errors import StoreError
+from wakeful.domain.events import Queue
+from wakeful.domain.turns import Lane, Outcome, Turn, lane_of
+from wakeful.minds.choice import PricedMind
+from wakeful.policy.admission import Hold, Restart, Situation, Start, admit
+from wakeful.runtime import approvals, commands, notices
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.bell import Bell
+from wakeful.runtime.endings import end_turn
+from wakeful.runtime.purse import Purse
+from wakeful.runtime.situation import observe, waiting_messages
+from wakeful.runtime.turn import TurnRunner
+from wakeful.store.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+STORE_RETRY_SECONDS = 5
+
+
+class Engine:
+    def __init__(
+        self,
+        agent: Agent,
+        mind: PricedMind | None,
+        bell: Bell,
+        lanes: Collection[Lane] = tuple(Lane),
+    ) -> None:
+        self._agent = agent
+        self._bell = bell
+        self._lanes = lanes
+        self._thinker = (mind.mind, Purse(agent, mind.pricing, bell)) if mind else None
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._work())
+
+    async def run(self) -> None:
+        while True:
+            wait = self._bell.listen()
+            try:
+                deadline = self.step()
+            except StoreError as error:
+                log.error("Work waits: %s", error)
+                await asyncio.sleep(STORE_RETRY_SECONDS)
+            else:
+                await wait(deadline)
+
+    def step(self) -> float | None:
+        """Does all that is due now."""
+        while True:
+            changed = self._obey()
+            with self._agent.store.write() as tx:
+                changed |= self._reconcile(tx)
+                applied, started, deadline = self._decide(tx)
+            for turn, speak_at in started:
+                self._launch(turn, speak_at)
+            if not changed and not applied:
+                return deadline
+            self._bell.ring()
+
+    async def close(self, grace: float) -> None:
+        """Gives running turns a moment to finish. The rest run again after the next start."""
+        self._lanes = ()
+        if work := self._work():
+            await asyncio.wait(work, timeout=grace)
+        if work := self._work():
+            for future in work:
+                future.cancel()
+            await asyncio.wait(work)
+        with self._agent.store.write() as tx:
+            self._reconcile(tx)
+
+    def _work(self) -> list[asyncio.Future[Any]]:
+        flights = self._thinker[1].flights if self._thinker else ()
+        work: list[asyncio.Future[Any]] = [*self._tasks.values(), *flights]
+        return [future for future in work if not future.done()]
+
+    def _obey(self) -> bool:
+        """The owner's commands and approvals come first, and need no model."""
+        with self._agent.store.read() as tx:
+            waiting = tx.inbox.waiting(Queue.COMMAND, 1)
+            allowed = tx.approvals.in_state(ApprovalState.APPROVED, ApprovalState.RUNNING)
+        for approval in allowed:
+            approvals.run_allowed(self._agent, approval)
+        for event in waiting:
+            commands.obey(self._agent, event)
+        return bool(waiting or allowed)
+
+    def _reconcile(self, tx: Tx) -> bool:
+        """The store says which turns run. After a crash, `stop` or a follow-up the tasks differ."""
+        running = {turn.id for turn in tx.turns.running().values()}
+        for turn_id, task in list(self._tasks.items()):
+            if task.done() or turn_id not in running:
+                del self._tasks[turn_id]
+                task.cancel()
+                turn = tx.turns.get(turn_id)
+                if self._thinker and turn and turn.outcome is Outcome.STOPPED:
+                    self._thinker[1].cut_off(turn_id)
+        orphans = running - self._tasks.keys()
+        for turn_id in orphans:
+            end_turn(tx, self._agent, turn_id, Outcome.INTERRUPTED)
+        return bool(orphans)
+
+    def _decide(self, tx: Tx) -> tuple[bool, list[tuple[Turn, float]], float | None]:
+        settings = self._agent.settings
+        situation = observe(tx, settings)
+        changed, relay_at = notices.relay(tx)
+        deadlines = [relay_at]
+        started = []
+        for decision in admit(situation, settings.batching, tx.now):
+            match decision:
+                case Start() if lane_of(decision.queue) in self._lanes:
+                    started.append((begin_turn(tx, self._agent, decision), decision.speak_at))
+                case Restart(turn):
+                    end_turn(tx, self._agent, turn.id, Outcome.RESTARTED, "the owner wrote more")
+                    changed = True
+                case Hold():
+                    changed |= self._hold(tx, decision, situation)
+                    deadlines.append(decision.until)
+        return changed or bool(started), started, min(filter(None, deadlines), default=None)
+
+    def _hold(self, tx: Tx, hold: Hold, situation: Situation) -> bool:
+        tx.holds.record(hold.queue, hold.reason, tx.inbox.last_arrival(hold.queue))
+        told = notices.tell(tx, hold, situation, self._agent.settings)
+        return bool(hold.relays and tx.inbox.give_up_urgent()) or told
+
+    def _launch(self, turn: Turn, speak_at: float) -> None:
+        assert self._thinker, "policy starts no turn while the mind is unready"
+        mind, purse = self._thinker
+        runner = TurnRunner(self._agent, purse, self._bell, turn, speak_at)
+        self._tasks[turn.id] = asyncio.create_task(runner.run(mind))
+        self._tasks[turn.id].add_done_callback(self._bell.ring)
+
+
+def begin_turn(tx: Tx, agent: Agent, start: Start) -> Turn:
+    """Records a turn and gives it its events. A poke also takes the normal ones that wait."""
+    messages, queues, part = [], [], None
+    if start.queue is Queue.MESSAGE:
+        messages = waiting_messages(tx)[start.conversation]
+    else:
+        queues = [start.queue, *([Queue.NORMAL] if start.queue is Queue.POKE else [])]
+        part = next((head.part for head in tx.inbox.waiting(start.queue, 1)), None)
+    tried = {event.turn for event in messages if event.turn}
+    tried = tried.union(*(tx.inbox.turns_tried(queue, part) for queue in queues))
+    attempts = {attempt for turn in map(tx.turns.get, tried) if turn for attempt in turn.attempts}
+    earlier = {call.turn for call in tx.calls.of_turns(attempts)}
+    turn = tx.turns.start(start, agent.settings.mind.model or "", earlier)
+    tx.inbox.take(turn.id, messages)
+    for queue in queues:
+        tx.inbox.take_queue(turn.id, queue, part)
+    return turn

@@ -1,0 +1,150 @@
+"""The ways into the inbox: events from programs, and messages from people."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from wakeful.config.spelling import nearest
+from wakeful.domain.errors import BadInput, TooLarge
+from wakeful.domain.events import (
+    MAX_EVENT_BYTES,
+    Arrival,
+    Event,
+    Level,
+    MessageData,
+    Queue,
+    Triage,
+    new_id,
+)
+from wakeful.domain.messages import Draft, Kind
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import one_line, size
+from wakeful.policy.triage import triage
+from wakeful.runtime import owners
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.commands import is_command
+from wakeful.store.transaction import Tx
+
+EMIT = "emit"
+"""The source of `emit` and the HTTP API, which therefore share ids and keys."""
+MOST_EVENTS = 50_000
+Name = Annotated[str, Field(min_length=1, max_length=500)]
+
+
+class EventBody(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    type: Name
+    text: str | None = None
+    id: Name | None = None
+    key: Name | None = None
+    level: Level | None = None
+    data: Any = None
+    agent: str | None = None
+
+    @field_validator("type", "id", "key")
+    @classmethod
+    def _on_one_line(cls, name: str | None) -> str | None:
+        if name and not (name.isprintable() and name.strip()):
+            raise ValueError("needs printable text on one line")
+        return name
+
+
+def check_size(*texts: str) -> None:
+    try:
+        length = sum(map(size, texts))
+    except UnicodeEncodeError:
+        raise BadInput("the text is not valid UTF-8") from None
+    if length > MAX_EVENT_BYTES:
+        raise TooLarge(f"an event of {length:,} bytes is over the limit of 1 MB")
+
+
+def check_events(agent: Agent, bodies: Sequence[object]) -> list[tuple[Arrival, Triage]]:
+    """Validates and triages all, or none. Whatever their type, these are outside text."""
+    if len(bodies) > MOST_EVENTS:
+        raise TooLarge(f"{len(bodies):,} events are over the limit of {MOST_EVENTS:,} at a time")
+    checked = []
+    for number, body in enumerate(bodies, 1):
+        try:
+            checked.append(_check_event(agent, body))
+        except BadInput as error:
+            where = f"event {number}: " if len(bodies) > 1 else ""
+            raise type(error)(f"{where}{error}") from None
+    return checked
+
+
+def _check_event(agent: Agent, raw: object) -> tuple[Arrival, Triage]:
+    if not isinstance(raw, dict):
+        raise BadInput('an event is a JSON object, such as {"type": "ci.failed"}')
+    try:
+        body = EventBody.model_validate(raw)
+    except ValidationError as error:
+        raise BadInput(_problem(error)) from None
+    if body.agent not in (None, agent.name):
+        raise BadInput(f"there is no agent {one_line(repr(body.agent))}")
+    data = "" if body.data is None else json.dumps(body.data, ensure_ascii=False)
+    check_size(body.text or "", data)
+    arrival = Arrival(
+        source=EMIT,
+        type=body.type,
+        text=body.text or "",
+        id=body.id or new_id(),
+        key=body.key,
+        data=body.data,
+    )
+    return arrival, triage(arrival, body.level, agent.settings.rules)
+
+
+def _problem(error: ValidationError) -> str:
+    first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    field = one_line(str(first["loc"][0])) if first["loc"] else "event"
+    if first["type"] != "extra_forbidden":
+        return f"{field}: {first['msg'].removeprefix('Value error, ')}"
+    guess = nearest(field, EventBody.model_fields)
+    return f"{field} is not a field; " + (f"did you mean {guess}?" if guess else "put it in data")
+
+
+def accept_message(tx: Tx, agent: Agent, arrival: Arrival, group: str | None = None) -> Event:
+    """Stores what an authenticated sender wrote. Only here does text become an owner's."""
+    if not (known := tx.inbox.get(arrival.id, arrival.source)):
+        if owners.pair(tx, agent.settings, arrival):
+            arrival = replace(arrival, text="/start")
+        if owners.is_owner(tx, agent.settings, arrival):
+            return _from_owner(tx, replace(arrival, outside=False), group)
+    # The inbox counts a known one as a repeat, whatever triage says.
+    return _add(tx, known or arrival, Triage(Queue.LOG, Reason.STRANGER))
+
+
+def _add(tx: Tx, arrival: Arrival, verdict: Triage) -> Event:
+    tx.inbox.add([(arrival, verdict)])
+    event = tx.inbox.get(arrival.id, arrival.source)
+    assert event
+    return event
+
+
+def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
+    data: MessageData = arrival.data or MessageData()
+    unreadable = data.get("unreadable")
+    readable = bool(arrival.text.strip() or arrival.quoted)
+    before = tx.inbox.latest_with_key(arrival.source, arrival.key) if arrival.key else None
+    unchanged = before and (before.text, before.quoted) == (arrival.text, arrival.quoted)
+    if (unchanged and data.get("edited")) or not (readable or unreadable):
+        return _add(tx, arrival, Triage(Queue.LOG, Reason.NOTHING_NEW))
+    queue = Queue.COMMAND if is_command(arrival.text) else Queue.MESSAGE
+    event = _add(tx, arrival, Triage(queue, Reason.OWNER))
+    if unreadable:
+        rest = "I will answer its text." if readable else "Please put it in text."
+        tx.outbox.add(
+            Draft(
+                kind=Kind.NOTICE,
+                text=f"I cannot read a {unreadable} yet; the message is kept. {rest}",
+                conversation=event.conversation,
+                once=f"unreadable:{group or event.key or event.id}",
+            )
+        )
+        if not readable:
+            tx.inbox.end(event, Reason.UNREADABLE)
+    return event

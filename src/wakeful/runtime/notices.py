@@ -1,0 +1,101 @@
+"""What the runtime tells the owner by itself: why work waits, and urgent events as they came."""
+
+from wakeful.config.settings import Settings
+from wakeful.domain.events import TERMINAL, Event, Queue
+from wakeful.domain.messages import Draft, Kind
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import clip, count, moment, one_line, usd
+from wakeful.policy.admission import TURNS_PER_HOUR, Hold, Situation
+from wakeful.policy.relay import PERIOD, plan_relays
+from wakeful.runtime import owners
+from wakeful.store.transaction import Tx
+from wakeful.workspace.wording import event_body
+
+NO_TOOLS = (
+    "It can converse, but cannot read or write files, save progress or notify you. So background "
+    "turns do not run: urgent events are relayed as they come, and normal ones wait."
+)
+_RELAY_BYTES = 3000
+_MERGED_SHOWN = 15
+
+
+def explain(hold: Hold, situation: Situation, settings: Settings, now: float) -> str:
+    """A hold in the owner's terms, with what ends it."""
+    money = situation.money
+    until = moment(hold.until, settings.zone, now) if hold.until else ""
+    spent = f"{usd(money.spent)} of {usd(money.limit)}"
+    top_up = "`wakeful budget 2` or /budget 2 adds $2 for today"
+    match hold.reason:
+        case Reason.NO_MODEL:
+            return f"{situation.unready} Then start Wakeful again."
+        case Reason.PAUSED:
+            return f"Paused{until and f' until {until}'}. `wakeful resume` or /resume ends that."
+        case Reason.BUDGET_SPENT:
+            whose = "" if hold.queue is Queue.MESSAGE or money.past(1) else " for background work"
+            return (
+                f"Today's budget{whose} is spent ({spent} used; the rest cannot cover a request). "
+                f"It renews at midnight; {top_up}."
+            )
+        case Reason.BUDGET_LOW:
+            return f"With {spent} used, the rest of today's budget is kept for you; {top_up}."
+        case Reason.NO_TOOLS:
+            return f"The model cannot call tools. {NO_TOOLS} `wakeful doctor` tests it again."
+        case Reason.TURN_CAP:
+            return f"Background turns have reached their cap of {TURNS_PER_HOUR} an hour."
+        case Reason.OUTAGE if situation.outage:
+            return f"The model is failing ({situation.outage.error}). The next try is at {until}."
+    sentence = hold.reason.sentence
+    return sentence[0].upper() + sentence[1:] + (f", until {until}." if until else ".")
+
+
+def kept(hold: Hold, situation: Situation, settings: Settings, now: float) -> str:
+    what = "Your message is" if hold.queue is Queue.MESSAGE else "Waiting events are"
+    return f"{explain(hold, situation, settings, now)} {what} kept until then."
+
+
+def tell(tx: Tx, hold: Hold, situation: Situation, settings: Settings) -> bool:
+    """Once for each episode and conversation. Whoever waits in the terminal is told there."""
+    if not hold.episode or hold.conversation == TERMINAL:
+        return False
+    spent = hold.reason is Reason.BUDGET_SPENT
+    # That background work has stopped does not yet tell the owner that replies have.
+    scope = hold.queue is Queue.MESSAGE or situation.money.past(1) if spent else ""
+    where = owners.route(tx, settings, hold.conversation)
+    return tx.outbox.add(
+        Draft(
+            kind=Kind.NOTICE,
+            text=kept(hold, situation, settings, tx.now),
+            conversation=hold.conversation,
+            outside=hold.reason is Reason.OUTAGE,
+            buttons=[("Add $1", "/budget 1"), ("Add $5", "/budget 5")] if spent else [],
+            once=f"{hold.reason}:{hold.episode}:{scope}:{where}",
+        )
+    )
+
+
+def relay(tx: Tx) -> tuple[bool, float | None]:
+    """Queues the relays that are due. Returns whether there were any, and the next deadline."""
+    due_at = tx.inbox.next_relay()
+    if due_at is None or due_at > tx.now:
+        return False, due_at
+    since = tx.now - PERIOD
+    plan = plan_relays(*(tx.outbox.times(kind, since) for kind in (Kind.RELAY, Kind.MERGED_RELAY)))
+    if plan.singles:
+        for event in tx.inbox.relays_due(plan.singles):
+            tx.outbox.add(Draft(kind=Kind.RELAY, text=_whole(event), outside=True, event=event.seq))
+            tx.inbox.relayed(event)
+        return True, None
+    if plan.merge_at > tx.now:
+        return False, plan.merge_at
+    shown = tx.inbox.relays_due(_MERGED_SHOWN)
+    total = tx.inbox.relayed()
+    lines = [f"{count(total, 'more urgent event')}:"]
+    lines += [f"- {one_line(f'{event.type}: {event_body(event)}', 160)}" for event in shown]
+    if total > len(shown):
+        lines.append(f"and {total - len(shown):,} others; `wakeful events` lists them.")
+    tx.outbox.add(Draft(kind=Kind.MERGED_RELAY, text="\n".join(lines), outside=True))
+    return True, None
+
+
+def _whole(event: Event) -> str:
+    return clip(f"Urgent event {event.type}\n{event_body(event)}".strip(), _RELAY_BYTES)

@@ -1,0 +1,51 @@
+"""Who the owners are, how the first one is paired, and where they are reached."""
+
+import secrets
+
+from wakeful.config.settings import Settings
+from wakeful.domain.events import TERMINAL, Arrival
+from wakeful.store.transaction import Tx
+
+_TELEGRAM = "telegram"
+_PAIRED = "paired"
+_CODE = "pairing_code"
+_ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+
+
+def owners(tx: Tx, settings: Settings) -> list[str]:
+    """Telegram user ids. Those in the settings replace a paired one."""
+    if not (telegram := settings.channels.telegram):
+        return []
+    return [str(owner) for owner in telegram.owners] or tx.state.get(_PAIRED) or []
+
+
+def is_owner(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
+    return arrival.source == TERMINAL or arrival.sender in owners(tx, settings)
+
+
+def route(tx: Tx, settings: Settings, conversation: str | None = None) -> str:
+    """Where a message goes. One that nobody asked for goes to the first owner's own chat."""
+    if conversation:
+        return conversation
+    first = next(iter(owners(tx, settings)), None)
+    return f"{_TELEGRAM}:{first}" if first else TERMINAL
+
+
+def pairing_code(tx: Tx, settings: Settings) -> str | None:
+    """The code that makes its sender the owner, while there is none. Needs a write transaction."""
+    if not settings.channels.telegram or owners(tx, settings):
+        return None
+    if not tx.state.get(_CODE):
+        tx.state.set(_CODE, "".join(secrets.choice(_ALPHABET) for _ in range(8)))
+    return str(tx.state.get(_CODE))
+
+
+def pair(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
+    """Whether this message held the code, and so made its sender the owner."""
+    code = pairing_code(tx, settings)
+    typed = arrival.text.removeprefix("/start").strip().upper()
+    if not code or arrival.shared or not secrets.compare_digest(typed.encode(), code.encode()):
+        return False
+    tx.state.set(_PAIRED, [arrival.sender])
+    tx.state.set(_CODE, None)
+    return True

@@ -1,0 +1,82 @@
+"""Who runs the engine for a home, and how other processes reach it.
+
+Both rest on open files, which die with their process, so a reused process id means nothing.
+"""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from wakeful.config.home import Home
+from wakeful.domain.errors import WakefulError
+
+_RETRY_SECONDS = 0.1
+
+
+class AlreadyRunning(WakefulError):
+    pass
+
+
+def _pipe(home: Home) -> Path:
+    return home.root / ".nudge"
+
+
+@contextmanager
+def _opened(path: Path, flags: int) -> Iterator[int]:
+    handle = os.open(path, flags, 0o600)
+    try:
+        yield handle
+    finally:
+        os.close(handle)
+
+
+@contextmanager
+def setting_up(home: Home) -> Iterator[None]:
+    """Keeps two first runs from each writing tokens of their own."""
+    with _opened(home.root, os.O_RDONLY) as handle:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def sole_engine(home: Home, *, patient: bool) -> Iterator[None]:
+    """If `patient`, waits for a command that runs the engine briefly, but never for a daemon."""
+    with _opened(home.root / ".lock", os.O_RDWR | os.O_CREAT) as handle:
+        while True:
+            try:
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if not patient or running(home):
+                    raise AlreadyRunning(f"Wakeful is already running in {home.root}") from None
+                time.sleep(_RETRY_SECONDS)
+        yield
+
+
+@contextmanager
+def listening(home: Home) -> Iterator[int]:
+    """The daemon's end of the pipe that `nudge` writes to."""
+    _pipe(home).unlink(missing_ok=True)
+    os.mkfifo(_pipe(home), 0o600)
+    try:
+        # Open for writing too, or the pipe would read as ended after each nudge.
+        with _opened(_pipe(home), os.O_RDWR | os.O_NONBLOCK) as handle:
+            yield handle
+    finally:
+        _pipe(home).unlink(missing_ok=True)
+
+
+def running(home: Home) -> bool:
+    """A pipe with no reader cannot be opened this way."""
+    with suppress(OSError), _opened(_pipe(home), os.O_WRONLY | os.O_NONBLOCK):
+        return True
+    return False
+
+
+def nudge(home: Home) -> None:
+    """Tells the daemon, if there is one, that the store has changed."""
+    with suppress(OSError), _opened(_pipe(home), os.O_WRONLY | os.O_NONBLOCK) as handle:
+        os.write(handle, b".")

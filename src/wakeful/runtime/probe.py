@@ -1,0 +1,95 @@
+"""Tries the model and the channels for `init` and `doctor`. The model's request is metered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from wakeful.channels.channel import ChannelError
+from wakeful.channels.choice import open_channels
+from wakeful.domain.turns import Briefing, ToolSpec
+from wakeful.minds.choice import PricedMind, open_mind, unready
+from wakeful.minds.mind import MindError, Send, Trouble
+from wakeful.runtime import notices, situation
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.bell import Bell
+from wakeful.runtime.purse import Purse, Refused
+from wakeful.tools.reporting import FINISH
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Finding:
+    ok: bool | None
+    """None for what works, but within limits that the owner should know."""
+    text: str
+
+
+class _Trial:
+    """A `Session` of one step."""
+
+    def __init__(self, purse: Purse, tools: Sequence[ToolSpec]) -> None:
+        self._purse = purse
+        self.tools = tools
+        self.finished = False
+
+    async def request(self, size: int, send: Send[T]) -> T:
+        return await self._purse.request(None, size, send)
+
+    async def call(self, tool: str, arguments: str) -> str:
+        self.finished = True
+        return ""
+
+    def follow_ups(self) -> str:
+        return ""
+
+
+async def try_model(agent: Agent) -> Finding:
+    settings = agent.settings.mind
+    async with open_mind(settings, agent.secrets) as mind:
+        if mind is None:
+            return Finding(False if settings.model else None, str(unready(settings, agent.secrets)))
+        try:
+            return await _converse(agent, mind)
+        except Refused as error:
+            return Finding(None, f"{settings.model} was not tried: {error}.")
+        except MindError as error:
+            hint = "; is the server running?" if error.trouble is Trouble.OUTAGE else ""
+            return Finding(False, agent.secrets.redact(f"{settings.model} fails: {error}{hint}"))
+
+
+async def _converse(agent: Agent, mind: PricedMind) -> Finding:
+    purse = Purse(agent, mind.pricing, Bell(agent.store.clock))
+    system, model = "This is a test of the connection.", agent.settings.mind.model
+    trial, refused = _Trial(purse, [FINISH.spec]), False
+    try:
+        await mind.mind.run(Briefing(system, (), "Call the finish tool now."), trial)
+    except MindError as error:
+        if error.trouble is not Trouble.NO_TOOLS:
+            raise
+        refused = True
+        await mind.mind.run(Briefing(system, (), "Say hello in one word."), _Trial(purse, []))
+    with agent.store.write() as tx:
+        tx.state.set(situation.NO_TOOLS, situation.model_key(agent.settings) if refused else None)
+    if refused:
+        return Finding(None, f"{model} answers, but cannot call tools. {notices.NO_TOOLS}")
+    if not trial.finished:
+        return Finding(
+            None,
+            f"{model} answers, but did not call a tool when asked to. If it cannot call tools, it "
+            "can converse, but cannot read or write files, save progress or notify you of events.",
+        )
+    return Finding(True, f"{model} answers and calls tools.")
+
+
+async def try_channels(agent: Agent) -> list[Finding]:
+    """Only the credentials: a poll would take updates from a running daemon."""
+    findings = []
+    async with open_channels(agent.settings.channels, agent.secrets) as channels:
+        for channel in channels:
+            name = channel.name.capitalize()
+            try:
+                findings.append(Finding(True, f"{name} knows the bot {await channel.connect({})}."))
+            except ChannelError as error:
+                findings.append(Finding(False, f"{name}: {error}"))
+    return findings

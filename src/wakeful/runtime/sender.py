@@ -1,0 +1,118 @@
+"""Takes messages from the outbox to their channels, for as long as it takes."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from wakeful.channels.channel import Channel, ChannelError, Failure
+from wakeful.domain.errors import StoreError
+from wakeful.domain.messages import Delivery, Message
+from wakeful.domain.turns import Lane
+from wakeful.policy.retry import CHANNEL_LONGEST, backoff
+from wakeful.runtime import owners
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.bell import Bell
+from wakeful.runtime.engine import STORE_RETRY_SECONDS
+
+log = logging.getLogger(__name__)
+
+_TYPING_SECONDS = 4
+
+
+class Sender:
+    def __init__(self, agent: Agent, channels: Sequence[Channel], bell: Bell) -> None:
+        self._agent = agent
+        self._channels = {channel.name: channel for channel in channels}
+        self._bell = bell
+        self.sending = asyncio.Lock()
+        """Held while a part is under way, so that a shutdown can wait for its outcome."""
+
+    async def run(self) -> None:
+        while True:
+            wait = self._bell.listen()
+            try:
+                await wait(await self.flush())
+            except StoreError as error:
+                log.error("Messages wait: %s", error)
+                await asyncio.sleep(STORE_RETRY_SECONDS)
+
+    async def flush(self) -> float | None:
+        """Sends all that is due, in order within each conversation. Returns the next retry."""
+        while True:
+            with self._agent.store.read() as tx:
+                heads = [
+                    (message, where, channel)
+                    for message in tx.outbox.heads()
+                    for where in [owners.route(tx, self._agent.settings, message.conversation)]
+                    if (channel := self._channel(where))
+                ]
+            due = [head for head in heads if head[0].retry_at <= tx.now]
+            if not due:
+                return min((message.retry_at for message, _, _ in heads), default=None)
+            for message, where, channel in due:
+                async with self.sending:
+                    await self._send_part(message, where, channel)
+
+    async def show_typing(self) -> None:
+        shown: tuple[int, float] = (0, 0)
+        while True:
+            wait = self._bell.listen()
+            try:
+                with self._agent.store.read() as tx:
+                    turn = tx.turns.running().get(Lane.CONVERSATION)
+            except StoreError:
+                turn = None
+            if not turn or not turn.conversation or not (on := self._channel(turn.conversation)):
+                await wait(None)
+                continue
+            if turn.id != shown[0] or tx.now >= shown[1]:
+                shown = (turn.id, tx.now + _TYPING_SECONDS)
+                await on.typing(turn.conversation)
+            await wait(shown[1])
+
+    def _channel(self, conversation: str) -> Channel | None:
+        return self._channels.get(conversation.partition(":")[0])
+
+    async def _send_part(self, message: Message, where: str, channel: Channel) -> None:
+        parts: Sequence[Any] = ()
+        try:
+            parts = channel.split(message)
+            if message.state is Delivery.SENDING:
+                raise ChannelError(Failure.UNKNOWN, "Wakeful stopped while sending")
+            self._change(message, state=Delivery.SENDING)
+            for part in parts[message.parts_sent : message.parts_sent + 1]:
+                await channel.send(where, part)
+        except ChannelError as error:
+            self._failed(message, len(parts), error)
+        except StoreError:
+            raise
+        except Exception as error:
+            log.exception("Message %d cannot be sent", message.id)
+            self._change(message, state=Delivery.FAILED, error=type(error).__name__)
+        else:
+            self._advance(message, len(parts), error=None)
+
+    def _failed(self, message: Message, parts: int, error: ChannelError) -> None:
+        if str(error) != message.error:
+            log.warning("Message %d was not delivered: %s", message.id, error)
+        doubts = message.doubts + (error.failure is Failure.UNKNOWN)
+        if error.failure is Failure.PERMANENT:
+            self._change(message, state=Delivery.FAILED, error=str(error))
+        elif doubts > 1:
+            self._advance(message, parts, error=str(error), unconfirmed=True)
+        else:
+            now = self._agent.store.clock()
+            retry_at = now + (error.retry_after or backoff(message.at, now, CHANNEL_LONGEST))
+            self._change(
+                message, state=Delivery.WAITING, doubts=doubts, retry_at=retry_at, error=str(error)
+            )
+
+    def _advance(self, message: Message, parts: int, **values: Any) -> None:
+        sent = message.parts_sent + 1
+        state = Delivery.WAITING if sent < parts else Delivery.SENT
+        self._change(message, state=state, parts_sent=sent, doubts=0, **values)
+
+    def _change(self, message: Message, **values: Any) -> None:
+        with self._agent.store.write() as tx:
+            tx.outbox.change(message, **values)

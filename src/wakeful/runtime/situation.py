@@ -1,0 +1,115 @@
+"""Reads from the store what policy decides on."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from wakeful.config.settings import Settings
+from wakeful.domain.events import TERMINAL, Event, Queue
+from wakeful.domain.turns import Lane
+from wakeful.minds.choice import unready
+from wakeful.policy.admission import HOUR, Pause, Situation
+from wakeful.policy.batching import Batch, sender_window
+from wakeful.policy.budget import Money, day_of
+from wakeful.policy.retry import Outage
+from wakeful.runtime import presence
+from wakeful.runtime.agent import Agent
+from wakeful.store.transaction import Tx
+from wakeful.workspace.cause import MOST_MESSAGES
+
+# Names in the store's state.
+PAUSE = "pause"
+OUTAGE = "outage"
+PACING = "pacing"
+TOP_UP = "top_up"
+SHORT = "short"
+NO_TOOLS = "no_tools"
+UNREADY = "unready"
+
+_HABIT_MESSAGES = 100
+_MOST_WAITING = 1000
+
+
+def observe(tx: Tx, settings: Settings) -> Situation:
+    waiting = {}
+    for queue in (Queue.URGENT, Queue.POKE, Queue.NORMAL, Queue.DIGEST):
+        for head in tx.inbox.waiting(queue, 1):
+            waiting[queue] = Batch(head.since, tx.inbox.last_arrival(queue), bool(head.part))
+    return Situation(
+        money=money(tx, settings),
+        messages=[_batch(tx, events, settings) for events in waiting_messages(tx).values()],
+        waiting=waiting,
+        running=tx.turns.running(),
+        unready=tx.state.get(UNREADY),
+        no_tools=not has_tools(tx, settings),
+        pause=pause(tx),
+        outage=outage(tx, settings),
+        paced_until=(tx.state.get(PACING) or {}).get("until", 0),
+        background_starts=tx.turns.background_starts(tx.now - HOUR),
+    )
+
+
+def observe_from_outside(tx: Tx, agent: Agent) -> Situation:
+    """A daemon's word on its model counts, since its environment may hold a key that ours lacks."""
+    situation = observe(tx, agent.settings)
+    if presence.running(agent.home):
+        return situation
+    return replace(situation, unready=unready(agent.settings.mind, agent.secrets))
+
+
+def waiting_messages(tx: Tx) -> dict[str | None, list[Event]]:
+    """For each conversation, the messages that its next turn would take."""
+    batches: dict[str | None, list[Event]] = defaultdict(list)
+    for event in tx.inbox.waiting(Queue.MESSAGE, _MOST_WAITING):
+        batch = batches[event.conversation]
+        if not batch or (event.part == batch[0].part and len(batch) < MOST_MESSAGES):
+            batch.append(event)
+    return batches
+
+
+def _batch(tx: Tx, events: list[Event], settings: Settings) -> Batch:
+    first, last = events[0], max(events, key=lambda event: event.seq)
+    window = 0.0
+    # The terminal waits for each reply, so no follow-up can come from it.
+    if last.conversation and last.conversation != TERMINAL:
+        times = tx.inbox.message_times(last.conversation, last.sender, _HABIT_MESSAGES)
+        window = sender_window(times, last.text, settings.batching)
+    closed = bool(first.part) or len(events) == MOST_MESSAGES
+    return Batch(first.since, last.at, closed, first.conversation, window)
+
+
+def money(tx: Tx, settings: Settings) -> Money:
+    day = day_of(tx.now, settings.zone)
+    spending = tx.ledger.since(day.start)
+    price = settings.mind.price
+    today = Money(
+        day,
+        limit=settings.budget.daily_usd + (tx.state.get(TOP_UP) or {}).get(day.name, 0),
+        spent=spending.usd - spending.reserved_usd,
+        reserved=spending.reserved_usd,
+        free=price is not None and not (price.input or price.output),
+    )
+    short = (tx.state.get(SHORT) or {}).get(short_key(today, settings), [])
+    return replace(today, short=frozenset(map(Lane, short)))
+
+
+def short_key(today: Money, settings: Settings) -> str:
+    """A refusal stands until there is new money or another model."""
+    return f"{today.episode}:{settings.mind.model}:{settings.mind.price}"
+
+
+def pause(tx: Tx) -> Pause | None:
+    stored = tx.state.get(PAUSE)
+    return Pause(**stored) if stored and tx.now < (stored["until"] or float("inf")) else None
+
+
+def outage(tx: Tx, settings: Settings) -> Outage | None:
+    stored = tx.state.get(OUTAGE)
+    return Outage(**stored) if stored and stored["model"] == settings.mind.model else None
+
+
+def model_key(settings: Settings) -> str:
+    return f"{settings.mind.model} at {settings.mind.base_url}"
+
+
+def has_tools(tx: Tx, settings: Settings) -> bool:
+    return bool(tx.state.get(NO_TOOLS) != model_key(settings))

@@ -1,0 +1,154 @@
+"""The state now: real progress, what is wrong, and the next useful command."""
+
+from typing import Any
+
+from wakeful.domain.approvals import ApprovalState
+from wakeful.domain.events import TERMINAL, EventState
+from wakeful.domain.text import count, iso, moment, span, usd
+from wakeful.policy.admission import Hold, Situation, admit
+from wakeful.runtime import owners, presence
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.health import health
+from wakeful.runtime.situation import observe_from_outside
+from wakeful.runtime.why import waiting_lines
+from wakeful.store.transaction import Tx
+
+SETTINGS_READ = "settings_read"
+"""The state that holds `settings_stamp` as the daemon found it."""
+_STALE_POLL = 120
+_DAY = 86400
+Report = dict[str, Any]
+
+
+def settings_stamp(agent: Agent) -> list[float]:
+    paths = (agent.home.settings_file, agent.home.env_file)
+    return [path.stat().st_mtime if path.exists() else 0 for path in paths]
+
+
+def status(tx: Tx, agent: Agent) -> Report:
+    """Needs a write transaction, as it may draw the pairing code."""
+    settings, zone = agent.settings, agent.settings.zone
+    situation = observe_from_outside(tx, agent)
+    running = presence.running(agent.home)
+    decisions = admit(situation, settings.batching, tx.now)
+    wakes = [d.until if isinstance(d, Hold) else tx.now for d in decisions] + [
+        tx.inbox.next_relay()
+    ]
+    money, pause = situation.money, situation.pause
+    problems: list[str] = []
+    if situation.outage and (decisions or situation.running or tx.now < situation.outage.until):
+        since = moment(situation.outage.since, zone, tx.now)
+        problems.append(f"The model has been failing since {since}: {situation.outage.error}")
+    report = {
+        "agent": agent.name,
+        "running": running,
+        "restart_needed": running and tx.state.get(SETTINGS_READ) != settings_stamp(agent),
+        "model": settings.mind.model,
+        "model_problem": situation.unready,
+        "tools": not situation.no_tools,
+        "paused": pause is not None,
+        "paused_until": iso(pause.until if pause else None, zone),
+        "today_usd": round(money.spent + money.reserved, 9),
+        "budget_usd": money.limit,
+        "turns": [
+            {"id": turn.id, "cause": turn.cause, "seconds": round(tx.now - turn.started_at, 1)}
+            for turn in situation.running.values()
+        ],
+        "waiting": tx.inbox.counts(EventState.WAITING),
+        "waiting_reasons": waiting_lines(tx, agent, situation),
+        "next_wake": iso(min(filter(None, wakes), default=None), zone),
+        "set_aside": sum(tx.inbox.counts(EventState.SET_ASIDE).values()),
+        "approvals": len(tx.approvals.in_state(ApprovalState.PENDING)),
+        "channels": _channels(tx, agent, running, problems),
+        "outbox": _outbox(tx, agent, problems),
+        "problems": problems,
+        "healthy": running and not problems,
+    }
+    return report | {"next": _next_command(report, situation)}
+
+
+def _channels(tx: Tx, agent: Agent, running: bool, problems: list[str]) -> Report:
+    if not agent.settings.channels.telegram:
+        return {}
+    state = health(tx, "telegram")
+    ago = None if state.polled_at is None else tx.now - state.polled_at
+    fresh = ago is not None and ago < _STALE_POLL
+    if state.error:
+        problems.append(f"Telegram is failing: {state.error}")
+    elif running and not fresh:
+        problems.append("Telegram has not answered a poll lately.")
+    telegram = {
+        "healthy": fresh and not state.error,
+        "address": state.address,
+        "last_poll": iso(state.polled_at, agent.settings.zone),
+        "last_poll_seconds_ago": ago and round(ago, 1),
+        "error": state.error,
+        "owners": owners.owners(tx, agent.settings),
+        "pairing_code": owners.pairing_code(tx, agent.settings),
+    }
+    return {"telegram": telegram}
+
+
+def _outbox(tx: Tx, agent: Agent, problems: list[str]) -> Report:
+    heads = tx.outbox.heads()
+    problems += [f"A message cannot be sent yet: {m.error}" for m in heads if m.error]
+    doubtful = [m for m in tx.outbox.in_doubt(200) if tx.now - m.at < _DAY]
+    for message in doubtful[:3]:
+        when = moment(message.at, agent.settings.zone, tx.now)
+        fate = "is unconfirmed" if message.unconfirmed else "was refused"
+        problems.append(f"The message of {when} {fate}: {message.error or 'no response came'}")
+    routes = [owners.route(tx, agent.settings, message.conversation) for message in heads]
+    return {
+        "undelivered": tx.outbox.count_undelivered(),
+        "oldest": iso(heads[0].at if heads else None, agent.settings.zone),
+        "oldest_seconds_ago": round(tx.now - heads[0].at, 1) if heads else None,
+        "for_terminal": TERMINAL in routes,
+        "unconfirmed": sum(message.unconfirmed for message in doubtful),
+    }
+
+
+def _next_command(report: Report, situation: Situation) -> str:
+    steps = (
+        (not report["model"], "wakeful init"),
+        (not report["running"] and not report["model_problem"], "wakeful run"),
+        (report["restart_needed"], "stop the daemon, then wakeful run"),
+        (report["model_problem"] or report["problems"], "wakeful doctor"),
+        (report["paused"], "wakeful resume"),
+        (situation.money.short or situation.money.past(1), "wakeful budget 2"),
+        (report["approvals"], "wakeful approvals"),
+        (report["set_aside"], "wakeful events --state set_aside"),
+    )
+    return next((command for needed, command in steps if needed), "wakeful chat")
+
+
+def as_text(report: Report) -> str:
+    state = "running, " + ("healthy" if report["healthy"] else "unhealthy")
+    lines = [f"Wakeful is {state if report['running'] else 'not running'}."]
+    lines += [f"Problem: {problem}" for problem in report["problems"]]
+    if report["restart_needed"]:
+        lines.append("The settings or .env have changed since it started; restart to use them.")
+    tools = "" if report["tools"] else " (cannot call tools)"
+    lines.append(report["model_problem"] or f"Model: {report['model']}{tools}")
+    if report["paused"]:
+        lines.append(f"Paused until {report['paused_until'] or 'you resume'}.")
+    lines.append(f"Spent today: {usd(report['today_usd'])} of {usd(report['budget_usd'])}")
+    work = [
+        f"Turn {turn['id']} ({turn['cause']}) has run for {span(turn['seconds'])}."
+        for turn in report["turns"]
+    ]
+    lines += work + report["waiting_reasons"] or ["Idle: nothing is waiting."]
+    for name, channel in report["channels"].items():
+        ago = channel["last_poll_seconds_ago"]
+        polled = "never" if ago is None else f"{span(ago)} ago"
+        lines.append(f"{name.capitalize()}: last successful poll {polled}")
+        if code := channel["pairing_code"]:
+            lines.append(f"To pair, send the code {code} to {channel['address'] or 'your bot'}.")
+    if (outbox := report["outbox"])["undelivered"]:
+        where = " `wakeful chat` shows those for the terminal." if outbox["for_terminal"] else ""
+        number, ago = count(outbox["undelivered"], "message"), span(outbox["oldest_seconds_ago"])
+        lines.append(f"Undelivered: {number}, the oldest from {ago} ago.{where}")
+    if report["approvals"]:
+        lines.append(f"Waiting for your word: {count(report['approvals'], 'approval')}")
+    if report["set_aside"]:
+        lines.append(f"Set aside: {count(report['set_aside'], 'event')}")
+    return "\n".join([*lines, f"Next: {report['next']}"])

@@ -1,0 +1,204 @@
+"""Runs one turn: briefs the mind, holds it to its limits, and records how it ended."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from wakeful.domain.errors import BadInput, StoreError
+from wakeful.domain.text import links_in
+from wakeful.domain.turns import Briefing, Lane, Outcome, Said, ToolSpec, Turn
+from wakeful.minds.mind import Mind, MindError, Send, Trouble
+from wakeful.policy.retry import after_failure
+from wakeful.runtime import situation
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.bell import Bell
+from wakeful.runtime.endings import end_turn
+from wakeful.runtime.purse import Purse, Refused
+from wakeful.store.transaction import Tx
+from wakeful.store.turns import TurnOver
+from wakeful.tools.catalogue import TOOLS
+from wakeful.tools.tool import Result, Scope, Tool
+from wakeful.workspace import cause
+from wakeful.workspace.briefing import brief, room_for
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+MOST_STEPS = 40
+_MOST_REPEATS = 5
+
+
+class _Circling(Exception):
+    pass
+
+
+def prepare(tx: Tx, agent: Agent, turn: Turn) -> tuple[Briefing, Sequence[ToolSpec]]:
+    """What a turn is shown, and its tools. In a shared chat tools would show too much."""
+    shared = any(event.shared for event in tx.inbox.of_turn(turn.id, 1))
+    tools = not shared and situation.has_tools(tx, agent.settings)
+    money = situation.money(tx, agent.settings)
+    briefing = brief(tx, agent.workspace, agent.settings, turn, money, tools=tools)
+    redact = agent.secrets.redact
+    briefing = replace(
+        briefing,
+        system=redact(briefing.system),
+        history=tuple(Said(said.role, redact(said.text)) for said in briefing.history),
+        prompt=redact(briefing.prompt),
+    )
+    return briefing, [tool.spec for tool in TOOLS.values()] if tools else []
+
+
+class TurnRunner:
+    """The mind's `Session`."""
+
+    def __init__(self, agent: Agent, purse: Purse, bell: Bell, turn: Turn, speak_at: float) -> None:
+        self.tools: Sequence[ToolSpec] = ()
+        self.finished = False
+        self._agent = agent
+        self._purse = purse
+        self._bell = bell
+        self._turn = turn
+        self._speak_at = speak_at
+        self._room = room_for(agent.settings.mind) // 4
+        self._links: frozenset[str] = frozenset()
+        self._steps = 0
+        self._repeats: Counter[tuple[str, str, str]] = Counter()
+        self._summary = ""
+
+    async def run(self, mind: Mind) -> None:
+        try:
+            await self._run(mind)
+        except TurnOver:
+            pass
+        except StoreError as error:
+            # The engine finds the turn without its task, and runs it again.
+            log.error("Turn %d was cut off: %s", self._turn.id, error)
+
+    async def _run(self, mind: Mind) -> None:
+        try:
+            text = await mind.run(self._briefing(), self) or self._summary
+            await self._wait_for_silence()
+        except _Circling as error:
+            self._end(Outcome.STEP_CAP, str(error))
+        except Refused as error:
+            self._end(Outcome.HELD, str(error))
+        except MindError as error:
+            self._end_in_trouble(error)
+        except (TurnOver, StoreError):
+            raise
+        except Exception as error:
+            log.exception("Turn %d failed", self._turn.id)
+            self._end(Outcome.FAILED, f"internal error ({type(error).__name__}); see the log")
+        else:
+            with self._agent.store.write() as tx:
+                links = sorted(links_in(text) & self._links)
+                end_turn(tx, self._agent, self._turn.id, Outcome.DONE, text=text, links=links)
+
+    def _briefing(self) -> Briefing:
+        with self._agent.store.write() as tx:
+            briefing, self.tools = prepare(tx, self._agent, self._turn)
+            if briefing.exposed:
+                tx.turns.change(self._turn.id, exposed=True)
+            self._steps = sum(tx.ledger.of_turn(turn).requests for turn in self._turn.earlier)
+        self._links = briefing.links
+        return briefing
+
+    def _end(self, outcome: Outcome, detail: str) -> None:
+        with self._agent.store.write() as tx:
+            end_turn(tx, self._agent, self._turn.id, outcome, detail)
+
+    def _end_in_trouble(self, error: MindError) -> None:
+        settings, detail = self._agent.settings, self._agent.secrets.redact(str(error))
+        with self._agent.store.write() as tx:
+            if error.trouble is Trouble.REJECTED:
+                outcome = Outcome.FAILED
+            elif error.trouble is Trouble.NO_TOOLS:
+                outcome = Outcome.HELD
+                tx.state.set(situation.NO_TOOLS, situation.model_key(settings))
+            else:
+                outcome = Outcome.OUTAGE
+                outage = after_failure(
+                    situation.outage(tx, settings),
+                    self._turn.model,
+                    detail,
+                    tx.now,
+                    retry_after=error.retry_after,
+                    needs_owner=error.trouble is Trouble.NEEDS_OWNER,
+                )
+                tx.state.set(situation.OUTAGE, asdict(outage))
+            end_turn(tx, self._agent, self._turn.id, outcome, detail)
+
+    async def _wait_for_silence(self) -> None:
+        """Comes before every outward act. A follow-up meanwhile ends this turn."""
+        if (seconds := self._speak_at - self._agent.store.clock()) > 0:
+            await asyncio.sleep(seconds)
+
+    async def request(self, size: int, send: Send[T]) -> T:
+        if self._steps >= MOST_STEPS:
+            raise _Circling(f"it reached the cap of {MOST_STEPS} steps")
+        self._steps += 1
+        return await self._purse.request(self._turn, size, send)
+
+    async def call(self, tool: str, arguments: str) -> str:
+        found = TOOLS.get(tool) if self.tools else None
+        effects = bool(found and found.effects)
+        if effects:
+            await self._wait_for_silence()
+        store = self._agent.store
+        with store.write() as tx:
+            turn = tx.turns.current(self._turn.id)
+            if effects:
+                tx.turns.change(turn.id, open_until=None)
+            call = tx.calls.begin(turn.id, tool, arguments)
+        zone = self._agent.settings.zone
+        scope = Scope(store, self._agent.workspace, zone, turn, call, self._room, self._links)
+        result = await _use(found, scope, arguments) if found else Result("Error: no such tool")
+        text = self._agent.secrets.redact(result.text)
+        with store.write() as tx:
+            if result.exposes:
+                tx.turns.change(turn.id, exposed=True)
+            tx.calls.complete(call, text)
+        if result.original:
+            self._links |= links_in(text)
+        if result.finishes:
+            self.finished, self._summary = True, text
+        if effects:
+            self._bell.ring()
+        self._repeats[tool, arguments, text] += 1
+        if self._repeats[tool, arguments, text] >= _MOST_REPEATS:
+            raise _Circling(f"it made the same tool call {_MOST_REPEATS} times")
+        return text or "Finished."
+
+    def follow_ups(self) -> str:
+        if self._turn.lane is not Lane.CONVERSATION:
+            return ""
+        with self._agent.store.write() as tx:
+            turn = tx.turns.current(self._turn.id)
+            events = situation.waiting_messages(tx).get(turn.conversation)
+            # While a failed batch is being split, its parts stay apart.
+            apart = any(e.part for e in [*(events or []), *tx.inbox.of_turn(turn.id, 1)])
+            if not events or apart or tx.now < (turn.open_until or 0):
+                return ""
+            tx.inbox.take(turn.id, events)
+            part = cause.messages(events, self._agent.settings.zone, self._room)
+            if part.exposed:
+                tx.turns.change(turn.id, exposed=True)
+        self._links |= part.links
+        return self._agent.secrets.redact(f"[The owner adds this; answer both:]\n{part.text}")
+
+
+async def _use(tool: Tool, scope: Scope, arguments: str) -> Result:
+    try:
+        return await tool.run(scope, tool.arguments.model_validate_json(arguments))
+    except ValidationError as error:
+        first = error.errors()[0]
+        return Result(f"Error: {'.'.join(map(str, first['loc'])) or 'arguments'}: {first['msg']}")
+    except BadInput as error:
+        return Result(f"Error: {error}")
+    except OSError as error:
+        return Result(f"Error: {error.strerror}")

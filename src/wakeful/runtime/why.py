@@ -1,0 +1,130 @@
+"""The reasons behind an event, a turn or the present silence."""
+
+import re
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Event, EventState, Queue
+from wakeful.domain.messages import Delivery, Message
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import count, moment, one_line, span, usd
+from wakeful.domain.turns import Turn
+from wakeful.policy.admission import Hold, Restart, Situation, admit
+from wakeful.runtime import notices, presence
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.situation import observe_from_outside
+from wakeful.store.transaction import Tx
+
+_DOWN = "Wakeful is not running; `wakeful run` starts it."
+_MOST_HOLDS = 10
+
+
+def why(tx: Tx, agent: Agent, subject: str | None) -> str:
+    """A bare number can name both an event and a turn; then both are told."""
+    if not subject:
+        return "\n".join(_silence(tx, agent))
+    event = tx.inbox.get(subject)
+    number = re.fullmatch(r"t?(\d{1,15})", subject)
+    turn = tx.turns.get(int(number[1])) if number else None
+    if not event and not turn:
+        raise BadInput(f"there is no event or turn {one_line(subject)!r}")
+    lines = _event(tx, agent, event) if event else []
+    return "\n".join(lines + (_turn(tx, agent, turn) if turn else []))
+
+
+def forecast(tx: Tx, agent: Agent, queue: Queue) -> str:
+    """When what waits in a queue will be handled."""
+    situation = observe_from_outside(tx, agent)
+    outlook = _outlook(tx, agent, situation).get(queue, "")
+    return outlook if presence.running(agent.home) else f"{outlook} {_DOWN}".strip()
+
+
+def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
+    outlook = {}
+    for decision in admit(situation, agent.settings.batching, tx.now):
+        if isinstance(decision, Restart):
+            outlook[Queue.MESSAGE] = "The running turn restarts with it."
+        elif not isinstance(decision, Hold):
+            outlook[decision.queue] = "A turn is due now."
+        elif decision.reason in (Reason.BATCHING, Reason.PACING) and decision.until:
+            at = moment(decision.until, agent.settings.zone, tx.now)
+            wait = span(decision.until - tx.now)
+            outlook[decision.queue] = (
+                f"A turn is due at {at}, in {wait}: {decision.reason.sentence}."
+            )
+        else:
+            relayed = "It is relayed as it came. " if decision.relays else ""
+            explanation = notices.explain(decision, situation, agent.settings, tx.now)
+            outlook[decision.queue] = relayed + explanation
+    return outlook
+
+
+def waiting_lines(tx: Tx, agent: Agent, situation: Situation) -> list[str]:
+    counts = tx.inbox.counts(EventState.WAITING)
+    nouns = {Queue.MESSAGE: "message", Queue.POKE: "poke"}
+    return [
+        f"{count(counts[queue], nouns.get(queue, f'{queue} event'))} waiting. {outlook}"
+        for queue, outlook in _outlook(tx, agent, situation).items()
+    ]
+
+
+def _silence(tx: Tx, agent: Agent) -> list[str]:
+    situation = observe_from_outside(tx, agent)
+    lines = waiting_lines(tx, agent, situation)
+    if not lines and not situation.running:
+        lines.append(f"Idle: {Reason.IDLE.sentence}.")
+    if situation.pause:
+        lines.append(f"Paused since {moment(situation.pause.since, agent.settings.zone, tx.now)}.")
+    if not presence.running(agent.home):
+        lines.append(_DOWN)
+    for turn in situation.running.values() or tx.turns.latest(1):
+        lines += _turn(tx, agent, turn)
+    return lines
+
+
+def _event(tx: Tx, agent: Agent, event: Event) -> list[str]:
+    def at(when: float) -> str:
+        return moment(when, agent.settings.zone, tx.now)
+
+    rule = f" (rule {event.rule})" if event.rule else ""
+    lines = [
+        f"Event {event.id} ({one_line(event.type)}) came from {event.source} at {at(event.at)}.",
+        f"Its level is {event.queue.level}: {event.triage.sentence}{rule}.",
+    ]
+    if event.repeats:
+        lines.append("It came again, and the duplicate was dropped.")
+    turn = tx.turns.get(event.turn) if event.turn else None
+    waited_until = turn.started_at if turn and event.state.ended else event.ended_at or tx.now
+    for held in tx.holds.between(event.queue, event.at, waited_until, _MOST_HOLDS):
+        line = f"It waited: {held.reason.sentence}."
+        lines += [] if line in lines else [line]
+    if event.reason and event.ended_at:
+        state = event.state.replace("_", " ").capitalize()
+        lines.append(f"{state} at {at(event.ended_at)}: {event.reason.sentence}.")
+    elif event.state is EventState.WAITING:
+        lines.append(f"It is waiting. {forecast(tx, agent, event.queue)}")
+    lines += map(_message, tx.outbox.of_event(event.seq))
+    return lines + (_turn(tx, agent, turn) if turn else [])
+
+
+def _turn(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
+    started = moment(turn.started_at, agent.settings.zone, tx.now)
+    lines = [f"Turn {turn.id} started at {started}: {turn.reason.sentence}."]
+    if turn.exposed:
+        lines.append("It saw outside text, which limits what it may change.")
+    if turn.ended_at is None:
+        return [*lines, "It is running."]
+    spending = tx.ledger.of_turn(turn.id)
+    lines.append(
+        f"Outcome after {span(turn.ended_at - turn.started_at)}, "
+        f"{count(spending.requests, 'request')} and {usd(spending.usd)}: "
+        f"{turn.outcome}{turn.detail and f' ({turn.detail})'}."
+    )
+    messages = [_message(message) for message in tx.outbox.of_turns([turn.id])]
+    silent = "It sent nothing" + ("." if turn.conversation else ": it did not call notify.")
+    return lines + (messages or [silent])
+
+
+def _message(message: Message) -> str:
+    state = "unconfirmed" if message.unconfirmed else message.state.value
+    error = f" ({message.error})" if message.error and message.state is not Delivery.SENT else ""
+    return f"Its {message.kind} is {state}{error}: {one_line(message.text, 60)}"

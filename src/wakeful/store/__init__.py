@@ -1,0 +1,1 @@
+"""The inbox, ledger, outbox and all state that a limit depends on."""

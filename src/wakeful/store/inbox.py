@@ -1,0 +1,236 @@
+"""The one inbox."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, TypeVar
+
+from sqlalchemy import func
+
+from wakeful.domain.events import Arrival, Event, EventState, Queue, Triage
+from wakeful.domain.reasons import Reason
+from wakeful.policy.relay import RELAY_AFTER
+from wakeful.store.rows import Condition, Records
+from wakeful.store.schema import events
+
+T = TypeVar("T")
+c = events.c
+_WAITING = c.state == EventState.WAITING
+_TAKEN = c.state == EventState.TAKEN
+_PRECEDENCE = list(Queue)
+
+
+def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    """A statement takes only so many parameters."""
+    return (items[start : start + 500] for start in range(0, len(items), 500))
+
+
+class Inbox(Records[Event]):
+    table = events
+    value = Event
+
+    def add(self, arrivals: Sequence[tuple[Arrival, Triage]]) -> int:
+        """Stores those not seen before, and returns how many that was."""
+        seen: set[tuple[str, str]] = set()
+        for ids in _chunks([arrival.id for arrival, _ in arrivals]):
+            known = self._db.execute(self._select(c.source, c.id).where(c.id.in_(ids)))
+            seen.update((row.source, row.id) for row in known)
+        rows, repeated = [], defaultdict(list)
+        for arrival, triage in arrivals:
+            if (arrival.source, arrival.id) in seen:
+                repeated[arrival.source].append(arrival.id)
+            else:
+                seen.add((arrival.source, arrival.id))
+                rows.append(self._row(arrival, triage))
+        if rows:
+            self._db.execute(events.insert(), rows)
+        for source, again in repeated.items():
+            for ids in _chunks(again):
+                self._update(c.source == source, c.id.in_(ids), repeats=c.repeats + 1)
+        self._merge({row["key"] for row in rows})
+        return len(rows)
+
+    def _row(self, arrival: Arrival, triage: Triage) -> dict[str, Any]:
+        logged = triage.queue is Queue.LOG
+        return vars(arrival) | {
+            "agent": self._agent,
+            "at": self._now,
+            "since": self._now,
+            "queue": triage.queue,
+            "triage": triage.reason,
+            "rule": triage.rule,
+            "state": EventState.LOGGED if logged else EventState.WAITING,
+            "reason": Reason.LOGGED if logged else None,
+            "ended_at": self._now if logged else None,
+            "relay_at": self._now + RELAY_AFTER if triage.queue is Queue.URGENT else None,
+        }
+
+    def _merge(self, keys: Collection[str | None]) -> None:
+        """Of the waiting events with one key the latest stays, as pressing as any that it ends."""
+        groups = defaultdict(list)
+        columns = self._select(c.seq, c.source, c.key, c.queue, c.since, c.relay_at, c.turn)
+        for some in _chunks([key for key in keys if key is not None]):
+            for row in self._db.execute(columns.where(c.key.in_(some), _WAITING)):
+                groups[row.source, row.key].append(row)
+        for group in groups.values():
+            if len(group) == 1:
+                continue
+            *older, latest = sorted(row.seq for row in group)
+            for seqs in _chunks(older):
+                self._end(EventState.MERGED, Reason.MERGED, c.seq.in_(seqs), relay_at=None)
+            self._update(
+                c.seq == latest,
+                queue=min((row.queue for row in group), key=_PRECEDENCE.index),
+                since=min(row.since for row in group),
+                relay_at=min((row.relay_at for row in group if row.relay_at), default=None),
+                turn=max((row.turn for row in group if row.turn), default=None),
+            )
+
+    def _end(self, state: EventState, reason: Reason, *where: Condition, **values: Any) -> int:
+        return self._update(*where, state=state, reason=reason, ended_at=self._now, **values)
+
+    # Looking up
+
+    def get(self, event_id: str, source: str | None = None) -> Event | None:
+        where = [c.source == source] if source else []
+        return max(self._find(c.id == event_id, *where), key=lambda e: e.seq, default=None)
+
+    def by_seq(self, seq: int) -> Event | None:
+        return self._first(c.seq == seq)
+
+    def latest_with_key(self, source: str, key: str) -> Event | None:
+        return max(self._find(c.key == key, c.source == source), key=lambda e: e.seq, default=None)
+
+    def page(
+        self,
+        limit: int | None,
+        *,
+        before: int | None = None,
+        state: EventState | None = None,
+        type: str | None = None,
+        containing: str | None = None,
+        chat: bool = True,
+    ) -> list[Event]:
+        """Newest first."""
+        where = [
+            *([c.seq < before] if before else []),
+            *([c.state == state] if state else []),
+            *([c.type == type] if type else []),
+            *([c.text.icontains(containing, autoescape=True)] if containing else []),
+            *([] if chat else [c.conversation.is_(None)]),
+        ]
+        return self._find(*where, order=c.seq.desc(), limit=limit)
+
+    def counts(self, state: EventState) -> dict[Queue, int]:
+        statement = self._select(c.queue, func.count()).where(c.state == state).group_by(c.queue)
+        return self._pairs(statement)
+
+    def conversation(self, conversation: str, limit: int, before: float) -> list[Event]:
+        """The owner's messages there, newest first."""
+        where = (c.conversation == conversation, c.queue == Queue.MESSAGE, c.at < before)
+        return self._find(*where, order=c.seq.desc(), limit=limit)
+
+    def last_private_conversation(self) -> str | None:
+        where = (c.state == EventState.HANDLED, c.queue == Queue.MESSAGE, ~c.shared)
+        last = self._first(*where, order=c.at.desc())
+        return last.conversation if last else None
+
+    def message_times(self, conversation: str, sender: str | None, limit: int) -> list[float]:
+        """When the sender's latest messages arrived, oldest first."""
+        statement = self._select(c.at).where(
+            c.conversation == conversation, c.sender == sender, c.queue == Queue.MESSAGE
+        )
+        return sorted(self._db.scalars(statement.order_by(c.seq.desc()).limit(limit)))
+
+    # Waiting
+
+    def waiting(self, queue: Queue, limit: int | None = None) -> list[Event]:
+        """Longest wait first."""
+        return self._find(_WAITING, c.queue == queue, order=c.since, limit=limit)
+
+    def last_arrival(self, queue: Queue) -> float:
+        statement = self._select(func.max(c.at)).where(_WAITING, c.queue == queue)
+        return float(self._db.scalar(statement) or 0)
+
+    def end(self, event: Event, reason: Reason) -> None:
+        self._end(EventState.HANDLED, reason, c.seq == event.seq)
+
+    # A turn's events
+
+    def take_queue(self, turn: int, queue: Queue, part: str | None) -> None:
+        self._update(_WAITING, c.queue == queue, c.part == part, state=EventState.TAKEN, turn=turn)
+
+    def take(self, turn: int, taken: Sequence[Event]) -> None:
+        self._update(c.seq.in_([e.seq for e in taken]), state=EventState.TAKEN, turn=turn)
+
+    def turns_tried(self, queue: Queue, part: str | None) -> set[int]:
+        statement = self._select(c.turn).where(_WAITING, c.queue == queue, c.part == part)
+        return {turn for turn in self._db.scalars(statement.distinct()) if turn}
+
+    def of_turn(self, turn: int, limit: int, type: str | None = None) -> list[Event]:
+        """Newest first."""
+        where = [c.turn == turn, c.state != EventState.MERGED, *([c.type == type] if type else [])]
+        return self._find(*where, order=c.seq.desc(), limit=limit)
+
+    def types_of_turn(self, turn: int) -> list[tuple[str, int]]:
+        statement = self._select(c.type, func.count()).where(
+            c.turn == turn, c.state != EventState.MERGED
+        )
+        return list(self._pairs(statement.group_by(c.type)).items())
+
+    def end_taken(self, turn: int, state: EventState, reason: Reason) -> None:
+        # No message about an urgent event can come after this, so its relay need not wait.
+        self._update(c.turn == turn, _TAKEN, c.relay_at > self._now, relay_at=self._now)
+        self._end(state, reason, c.turn == turn, _TAKEN)
+
+    def release(self, turn: int, part: str | None = None) -> None:
+        """Puts a turn's events back to wait."""
+        mine = (c.turn == turn, _TAKEN)
+        keys = set(self._db.scalars(self._select(c.key).where(*mine).distinct()))
+        self._update(*mine, state=EventState.WAITING, **({"part": part} if part else {}))
+        self._merge(keys)
+
+    def blame(self, turn: int) -> Event | None:
+        """Halves a failed turn's events. One that was alone is returned, its failure counted."""
+        mine = (c.turn == turn, _TAKEN)
+        seqs = sorted(self._db.scalars(self._select(c.seq).where(*mine)))
+        self._update(*mine, part=f"{turn}a")
+        if len(seqs) > 1:
+            self._update(*mine, c.seq >= seqs[len(seqs) // 2], part=f"{turn}b")
+            return None
+        self._update(*mine, failures=c.failures + 1)
+        return self._first(*mine)
+
+    def retry(self, event: Event | None) -> int:
+        """Puts one event that was set aside back to wait, or all that the owner did not stop."""
+        which = c.seq == event.seq if event else c.reason != Reason.STOPPED
+        return self._update(
+            c.state == EventState.SET_ASIDE,
+            which,
+            state=EventState.WAITING,
+            reason=None,
+            ended_at=None,
+            failures=0,
+        )
+
+    # Relays
+
+    def told(self, turn: int) -> None:
+        self._update(c.turn == turn, _TAKEN, c.relay_at.is_not(None), relay_at=None)
+
+    def give_up_urgent(self) -> int:
+        """Ends the waiting urgent events without a turn, and makes their relays due."""
+        urgent = (_WAITING, c.queue == Queue.URGENT, c.relay_at.is_not(None))
+        return self._end(EventState.HANDLED, Reason.RELAYED, *urgent, relay_at=self._now)
+
+    def next_relay(self) -> float | None:
+        statement = self._select(func.min(c.relay_at)).where(c.relay_at.is_not(None))
+        at: float | None = self._db.scalar(statement)
+        return at
+
+    def relays_due(self, limit: int) -> list[Event]:
+        return self._find(c.relay_at <= self._now, order=c.relay_at, limit=limit)
+
+    def relayed(self, event: Event | None = None) -> int:
+        """Notes the relay of one event, or of all that are due."""
+        which = c.seq == event.seq if event else c.relay_at <= self._now
+        return self._update(which, relay_at=None)

@@ -1,0 +1,73 @@
+"""The one ledger: a row for every model request."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import case, func
+
+from wakeful.domain.turns import Usage
+from wakeful.store.rows import Condition, Rows
+from wakeful.store.schema import ledger
+
+c = ledger.c
+_RESERVED, _SETTLED, _ESTIMATED = "reserved", "settled", "estimated"
+
+
+@dataclass(frozen=True)
+class Spending:
+    requests: int
+    usd: float
+    """All of it, the next two included."""
+    reserved_usd: float
+    estimated_usd: float
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+
+
+def _sum(column: Any) -> Any:
+    return func.coalesce(func.sum(column), 0)
+
+
+_TOTALS = (
+    func.count(),
+    _sum(c.usd),
+    _sum(case((c.state == _RESERVED, c.usd), else_=0)),
+    _sum(case((c.state == _ESTIMATED, c.usd), else_=0)),
+    _sum(c.input_tokens),
+    _sum(c.output_tokens),
+    _sum(c.cache_read_tokens),
+)
+
+
+class Ledger(Rows):
+    table = ledger
+
+    def reserve(self, turn: int | None, cause: str, model: str, usd: float) -> int:
+        return self._insert(
+            turn=turn, cause=cause, model=model, at=self._now, state=_RESERVED, usd=usd
+        )
+
+    def settle(self, entry: int, usd: float, usage: Usage) -> None:
+        self._update(c.id == entry, state=_SETTLED, usd=usd, **asdict(usage))
+
+    def estimate(self, entry: int | None = None) -> None:
+        """Lets one reservation, or every open one, stand as the cost."""
+        self._update(c.id == entry if entry else c.state == _RESERVED, state=_ESTIMATED)
+
+    def withdraw(self, entry: int) -> None:
+        """For a request that never left this machine."""
+        self._delete(c.id == entry)
+
+    def _total(self, where: Condition) -> Spending:
+        return Spending(*self._db.execute(self._select(*_TOTALS).where(where)).one())
+
+    def since(self, start: float) -> Spending:
+        return self._total(c.at >= start)
+
+    def of_turn(self, turn: int) -> Spending:
+        return self._total(c.turn == turn)
+
+    def by_cause(self, start: float) -> dict[str, Spending]:
+        statement = self._select(c.cause, *_TOTALS).where(c.at >= start).group_by(c.cause)
+        return {cause: Spending(*totals) for cause, *totals in self._db.execute(statement)}

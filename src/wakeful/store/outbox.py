@@ -1,0 +1,65 @@
+"""The one outbox."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import func
+
+from wakeful.domain.messages import Delivery, Draft, Kind, Message
+from wakeful.store.rows import Records
+from wakeful.store.schema import outbox
+
+c = outbox.c
+_UNDELIVERED = c.state.in_([Delivery.WAITING, Delivery.SENDING])
+
+
+class Outbox(Records[Message]):
+    table = outbox
+    value = Message
+
+    def add(self, draft: Draft) -> bool:
+        """False if its `once` key was used before."""
+        if draft.once and self.has(draft.once):
+            return False
+        self._insert(**vars(draft), at=self._now, state=Delivery.WAITING)
+        return True
+
+    def get(self, message_id: int) -> Message | None:
+        return self._first(c.id == message_id)
+
+    def has(self, once: str) -> bool:
+        return self._count(c.once == once) > 0
+
+    def change(self, message: Message, **values: Any) -> None:
+        self._update(c.id == message.id, **values)
+
+    def heads(self) -> list[Message]:
+        """The oldest undelivered message for each conversation, oldest first."""
+        first = self._select(func.min(c.id)).where(_UNDELIVERED).group_by(c.conversation)
+        ids = list(self._db.scalars(first))
+        return self._find(c.id.in_(ids), order=c.id) if ids else []
+
+    def undelivered(self, conversation: str | None, after: int) -> list[Message]:
+        return self._find(_UNDELIVERED, c.conversation == conversation, c.id > after, order=c.id)
+
+    def count_undelivered(self) -> int:
+        return self._count(_UNDELIVERED)
+
+    def in_doubt(self, latest: int) -> list[Message]:
+        """Of the latest messages, those that may not have arrived and will not be sent again."""
+        found = self._find(order=c.id.desc(), limit=latest)
+        return [m for m in found if m.unconfirmed or m.state is Delivery.FAILED]
+
+    def of_turns(self, turns: Collection[int]) -> list[Message]:
+        return sorted(self._find(c.turn.in_(turns)), key=lambda message: message.id)
+
+    def of_event(self, seq: int) -> list[Message]:
+        return self._find(c.event == seq, order=c.id)
+
+    def times(self, kind: Kind, after: float) -> list[float]:
+        return list(self._db.scalars(self._select(c.at).where(c.kind == kind, c.at > after)))
+
+    def conversation(self, conversation: str | None, limit: int, before: float) -> list[Message]:
+        """What the agent said there, newest first, without the runtime's notices."""
+        where = (c.conversation == conversation, c.kind != Kind.NOTICE, c.at < before)
+        return self._find(*where, order=c.id.desc(), limit=limit)

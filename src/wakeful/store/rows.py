@@ -1,0 +1,55 @@
+"""One agent's rows of one table, within one transaction."""
+
+from typing import Any, ClassVar, Generic, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Select, Table, func, select
+
+T = TypeVar("T")
+Condition = ColumnElement[bool]
+
+
+class Rows:
+    table: ClassVar[Table]
+
+    def __init__(self, connection: Connection, agent: str, now: float) -> None:
+        self._db = connection
+        self._agent = agent
+        self._now = now
+
+    @property
+    def _mine(self) -> Condition:
+        return self.table.c.agent == self._agent
+
+    def _select(self, *columns: Any) -> Select[*tuple[Any, ...]]:
+        return select(*columns).where(self._mine)
+
+    def _pairs(self, statement: Select[*tuple[Any, ...]]) -> dict[Any, Any]:
+        return {row[0]: row[1] for row in self._db.execute(statement)}
+
+    def _count(self, *where: Condition) -> int:
+        return int(self._db.scalar(self._select(func.count()).where(*where)))
+
+    def _insert(self, **values: Any) -> int:
+        statement = self.table.insert().returning(*self.table.primary_key)
+        return int(self._db.execute(statement, {"agent": self._agent, **values}).scalar_one())
+
+    def _update(self, *where: Condition, **values: Any) -> int:
+        statement = self.table.update().where(self._mine, *where).values(**values)
+        return self._db.execute(statement).rowcount
+
+    def _delete(self, *where: Condition) -> None:
+        self._db.execute(self.table.delete().where(self._mine, *where))
+
+
+class Records(Rows, Generic[T]):
+    """Rows that are read as a domain value with the same fields."""
+
+    value: type[T]
+
+    def _find(self, *where: Condition, order: Any = None, limit: int | None = None) -> list[T]:
+        columns = [column for column in self.table.c if column.name != "agent"]
+        statement = self._select(*columns).where(*where).order_by(order).limit(limit)
+        return [self.value(**row) for row in self._db.execute(statement).mappings()]
+
+    def _first(self, *where: Condition, order: Any = None) -> T | None:
+        return next(iter(self._find(*where, order=order, limit=1)), None)

@@ -1,0 +1,196 @@
+"""The tables. A change here needs a migration; a test compares the two."""
+
+from enum import Enum as PythonEnum
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Double,
+    Enum,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+from wakeful.domain.approvals import ApprovalState
+from wakeful.domain.events import EventState, Queue
+from wakeful.domain.messages import Delivery, Kind
+from wakeful.domain.reasons import Reason
+from wakeful.domain.turns import Lane, Outcome
+
+REVISION = "0001"
+metadata = MetaData()
+
+
+def _word(words: type[PythonEnum]) -> Enum:
+    return Enum(words, native_enum=False, length=32, values_callable=lambda e: [m.value for m in e])
+
+
+def _needed(name: str, *kind: Any, default: object = None) -> Column[Any]:
+    return Column(name, *kind, nullable=False, default=default)
+
+
+def _table(name: str, key: str, *rest: Column[Any] | Index) -> Table:
+    return Table(
+        name, metadata, Column(key, Integer, primary_key=True), _needed("agent", Text), *rest
+    )
+
+
+turns = _table(
+    "turns",
+    "id",
+    _needed("lane", _word(Lane)),
+    _needed("cause", _word(Queue)),
+    _needed("reason", _word(Reason)),
+    Column("conversation", Text),
+    _needed("model", Text),
+    _needed("started_at", Double),
+    Column("open_until", Double),
+    _needed("earlier", JSON),
+    _needed("exposed", Boolean, default=False),
+    _needed("changed", Boolean, default=False),
+    _needed("progress_saved", Boolean, default=False),
+    _needed("summary", Text, default=""),
+    Column("ended_at", Double),
+    Column("outcome", _word(Outcome)),
+    _needed("detail", Text, default=""),
+    Index(
+        "one_running_turn_per_lane",
+        "agent",
+        "lane",
+        unique=True,
+        sqlite_where=text("ended_at IS NULL"),
+        postgresql_where=text("ended_at IS NULL"),
+    ),
+    Index("turns_by_start", "agent", "lane", "started_at"),
+)
+
+events = _table(
+    "events",
+    "seq",
+    _needed("id", Text),
+    _needed("source", Text),
+    _needed("type", Text),
+    _needed("text", Text),
+    Column("key", Text),
+    Column("data", JSON(none_as_null=True)),
+    _needed("outside", Boolean),
+    _needed("quoted", Text),
+    Column("sender", Text),
+    Column("conversation", Text),
+    _needed("shared", Boolean),
+    _needed("at", Double),
+    _needed("since", Double),
+    _needed("queue", _word(Queue)),
+    _needed("triage", _word(Reason)),
+    Column("rule", Integer),
+    _needed("state", _word(EventState)),
+    Column("reason", _word(Reason)),
+    Column("ended_at", Double),
+    Column("turn", Integer, ForeignKey("turns.id")),
+    Column("part", Text),
+    _needed("failures", Integer, default=0),
+    _needed("repeats", Integer, default=0),
+    Column("relay_at", Double),
+    Index("no_duplicate_event", "agent", "id", "source", unique=True),
+    Index("events_by_queue", "agent", "state", "queue", "since"),
+    Index("events_by_arrival", "agent", "state", "queue", "at"),
+    Index("events_by_key", "agent", "key", "state"),
+    Index("events_by_turn", "agent", "turn"),
+    Index("events_by_conversation", "agent", "conversation"),
+    Index("events_to_relay", "agent", "relay_at"),
+)
+
+calls = _table(
+    "calls",
+    "id",
+    _needed("turn", Integer, ForeignKey("turns.id")),
+    _needed("at", Double),
+    _needed("tool", Text),
+    _needed("arguments", Text),
+    Column("result", Text),
+    Column("replaced", Text),
+    Index("calls_by_turn", "agent", "turn"),
+)
+
+ledger = _table(
+    "ledger",
+    "id",
+    Column("turn", Integer, ForeignKey("turns.id")),
+    _needed("cause", Text),
+    _needed("model", Text),
+    _needed("at", Double),
+    _needed("state", Text),
+    _needed("usd", Double),
+    _needed("input_tokens", Integer, default=0),
+    _needed("output_tokens", Integer, default=0),
+    _needed("cache_read_tokens", Integer, default=0),
+    _needed("cache_write_tokens", Integer, default=0),
+    Index("ledger_by_time", "agent", "at"),
+    Index("ledger_by_turn", "agent", "turn"),
+)
+
+outbox = _table(
+    "outbox",
+    "id",
+    _needed("kind", _word(Kind)),
+    _needed("text", Text),
+    Column("conversation", Text),
+    _needed("outside", Boolean),
+    _needed("links", JSON),
+    _needed("buttons", JSON),
+    Column("once", Text),
+    Column("turn", Integer, ForeignKey("turns.id")),
+    Column("event", Integer, ForeignKey("events.seq")),
+    _needed("at", Double),
+    _needed("state", _word(Delivery)),
+    _needed("parts_sent", Integer, default=0),
+    _needed("doubts", Integer, default=0),
+    _needed("unconfirmed", Boolean, default=False),
+    _needed("retry_at", Double, default=0),
+    Column("error", Text),
+    Index("no_duplicate_message", "agent", "once", unique=True),
+    Index("outbox_by_state", "agent", "state", "conversation"),
+    Index("outbox_by_conversation", "agent", "conversation"),
+    Index("outbox_by_kind", "agent", "kind", "at"),
+    Index("outbox_by_turn", "agent", "turn"),
+    Index("outbox_by_event", "agent", "event"),
+)
+
+approvals = _table(
+    "approvals",
+    "id",
+    _needed("turn", Integer, ForeignKey("turns.id")),
+    _needed("at", Double),
+    Column("conversation", Text),
+    _needed("actions", JSON),
+    _needed("state", _word(ApprovalState)),
+    Index("approvals_by_state", "agent", "state"),
+)
+
+holds = _table(
+    "holds",
+    "id",
+    _needed("at", Double),
+    _needed("queue", _word(Queue)),
+    _needed("reason", _word(Reason)),
+    Index("holds_by_queue", "agent", "queue", "at"),
+)
+
+marks = _table(
+    "marks", "id", _needed("path", Text), Index("one_mark", "agent", "path", unique=True)
+)
+
+state = _table(
+    "state",
+    "id",
+    _needed("name", Text),
+    _needed("value", JSON),
+    Index("one_value", "agent", "name", unique=True),
+)

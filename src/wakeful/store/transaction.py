@@ -1,0 +1,67 @@
+"""One agent's view of the database. Whatever is done in one transaction commits together."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DatabaseError, IntegrityError
+
+from wakeful.domain.errors import StoreError
+from wakeful.store.inbox import Inbox
+from wakeful.store.ledger import Ledger
+from wakeful.store.outbox import Outbox
+from wakeful.store.state import Holds, State
+from wakeful.store.trust import Approvals, Marks
+from wakeful.store.turns import Calls, Turns
+
+Clock = Callable[[], float]
+
+
+class Tx:
+    """The clock is read once, when the transaction begins."""
+
+    def __init__(self, connection: Connection, agent: str, now: float, home: Path) -> None:
+        self.now = now
+        self.inbox = Inbox(connection, agent, now)
+        self.turns = Turns(connection, agent, now)
+        self.calls = Calls(connection, agent, now)
+        self.ledger = Ledger(connection, agent, now)
+        self.outbox = Outbox(connection, agent, now)
+        self.approvals = Approvals(connection, agent, now)
+        self.marks = Marks(connection, agent, now, home)
+        self.holds = Holds(connection, agent, now)
+        self.state = State(connection, agent, now)
+
+
+class Store:
+    """Never await inside a transaction: a second writer on the same loop would block it."""
+
+    def __init__(self, database: Engine, agent: str, clock: Clock, home: Path) -> None:
+        self.clock = clock
+        self._database = database
+        self._agent = agent
+        self._home = home
+
+    def read(self) -> AbstractContextManager[Tx]:
+        return self._begin("BEGIN")
+
+    def write(self) -> AbstractContextManager[Tx]:
+        return self._begin("BEGIN IMMEDIATE")
+
+    def close(self) -> None:
+        self._database.dispose()
+
+    @contextmanager
+    def _begin(self, statement: str) -> Iterator[Tx]:
+        try:
+            with self._database.connect() as connection:
+                connection.exec_driver_sql(statement)
+                yield Tx(connection, self._agent, self.clock(), self._home)
+                connection.commit()
+        except IntegrityError:
+            raise
+        except DatabaseError as error:
+            raise StoreError(
+                f"the store cannot be used ({error.orig}). Check that its disk has free space."
+            ) from None

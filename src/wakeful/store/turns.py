@@ -1,0 +1,83 @@
+"""Turns and their transcripts."""
+
+from collections.abc import Collection
+from typing import Any
+
+from wakeful.domain.turns import Call, Lane, Outcome, Turn, lane_of
+from wakeful.policy.admission import Start
+from wakeful.store.rows import Records
+from wakeful.store.schema import calls, turns
+
+c = turns.c
+_RUNNING = c.ended_at.is_(None)
+
+
+class TurnOver(Exception):
+    """The turn is no longer the running one, so it may commit nothing."""
+
+
+class Turns(Records[Turn]):
+    table = turns
+    value = Turn
+
+    def start(self, start: Start, model: str, earlier: Collection[int]) -> Turn:
+        turn_id = self._insert(
+            lane=lane_of(start.queue),
+            cause=start.queue,
+            reason=start.reason,
+            conversation=start.conversation,
+            model=model,
+            started_at=self._now,
+            open_until=start.open_until,
+            earlier=sorted(earlier),
+        )
+        return self.current(turn_id)
+
+    def get(self, turn_id: int) -> Turn | None:
+        return self._first(c.id == turn_id)
+
+    def current(self, turn_id: int) -> Turn:
+        turn = self.get(turn_id)
+        if turn is None or turn.ended_at is not None:
+            raise TurnOver
+        return turn
+
+    def change(self, turn_id: int, **values: Any) -> None:
+        if not self._update(c.id == turn_id, _RUNNING, **values):
+            raise TurnOver
+
+    def end(self, turn_id: int, outcome: Outcome, detail: str) -> None:
+        self.change(turn_id, ended_at=self._now, outcome=outcome, detail=detail)
+
+    def running(self) -> dict[Lane, Turn]:
+        return {turn.lane: turn for turn in self._find(_RUNNING)}
+
+    def latest(self, limit: int | None) -> list[Turn]:
+        return self._find(order=c.id.desc(), limit=limit)
+
+    def background_starts(self, after: float) -> list[float]:
+        """Oldest first. Tries during an outage did no work, and have a backoff of their own."""
+        statement = self._select(c.started_at).where(
+            c.lane == Lane.BACKGROUND,
+            c.started_at > after,
+            c.outcome.is_distinct_from(Outcome.OUTAGE),
+        )
+        return sorted(self._db.scalars(statement))
+
+
+class Calls(Records[Call]):
+    table = calls
+    value = Call
+
+    def begin(self, turn: int, tool: str, arguments: str) -> int:
+        return self._insert(turn=turn, at=self._now, tool=tool, arguments=arguments)
+
+    def complete(self, call: int, result: str) -> None:
+        self._update(calls.c.id == call, result=result)
+
+    def keep_replaced(self, call: int, text: str) -> None:
+        self._update(calls.c.id == call, replaced=text)
+
+    def of_turns(self, turn_ids: Collection[int]) -> list[Call]:
+        found = self._find(calls.c.turn.in_(turn_ids)) if turn_ids else []
+        return sorted(found, key=lambda call: call.id)

@@ -1,0 +1,1 @@
+"""What a mind may do."""

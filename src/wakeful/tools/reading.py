@@ -1,0 +1,110 @@
+"""The tools that read and search files."""
+
+import asyncio
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import clip, one_line, quote, size
+from wakeful.tools.tool import Result, Scope, Tool
+from wakeful.workspace import files
+from wakeful.workspace.places import Workspace
+
+_MOST_HITS = 50
+_SEARCH_SECONDS = 10
+_SKIPPED = {".git", ".venv", "node_modules", "__pycache__"}
+
+
+class Read(BaseModel):
+    path: str
+    offset: int = 0
+
+
+class Search(BaseModel):
+    text: str
+    path: str = "."
+
+
+def window(text: str, offset: int, room: int) -> tuple[str, str]:
+    """The part of a text that fits, and a note on how to get the rest."""
+    rest = text[max(0, offset) :]
+    if size(rest) <= room:
+        return rest, ""
+    shown = clip(rest, room)[:-1]
+    return shown, f"\n[Cut short; go on with offset={max(0, offset) + len(shown)}]"
+
+
+def _found(scope: Scope, paths: list[Path], text: str, note: str) -> Result:
+    """A name is outside text too, if an exposed turn chose it."""
+    with scope.store.read() as tx:
+        marked = bool(tx.marks.among(paths))
+    if marked:
+        return Result(f"[Holds outside text:]\n{quote(text)}{note}", exposes=True)
+    return Result((text or "[Empty]") + note, original=True)
+
+
+async def _read(scope: Scope, arguments: Read) -> Result:
+    path = scope.workspace.locate(arguments.path)
+    if path.is_dir():
+        paths = sorted(path.iterdir())
+        text = "\n".join(_printed(entry.name) + "/" * entry.is_dir() for entry in paths)
+    else:
+        paths, text = [path], files.read_text(path)
+    return _found(scope, paths, *window(text, arguments.offset, scope.room))
+
+
+async def _search(scope: Scope, arguments: Search) -> Result:
+    if not arguments.text:
+        raise BadInput("give the text to look for")
+    start = scope.workspace.locate(arguments.path)
+    if not start.exists():
+        raise BadInput("there is no such file or folder")
+    # A large tree takes a while, and the owner's commands must not wait for it.
+    hits, whole = await asyncio.to_thread(_scan, scope.workspace, start, arguments.text.casefold())
+    text = "\n".join(line for _, line in hits) or "[No match]"
+    note = "" if whole and size(text) <= scope.room else "\n[There may be more; narrow the search]"
+    return _found(scope, [path for path, _ in hits], clip(text, scope.room), note)
+
+
+def _scan(workspace: Workspace, start: Path, wanted: str) -> tuple[list[tuple[Path, str]], bool]:
+    hits: list[tuple[Path, str]] = []
+    deadline = time.monotonic() + _SEARCH_SECONDS
+    for path in _files(workspace, start):
+        name = _printed(workspace.name(path))
+        if wanted in path.name.casefold():
+            hits.append((path, name))
+        try:
+            lines = files.read_text(path).split("\n")
+        except (BadInput, OSError):
+            lines = []
+        for number, line in enumerate(lines, 1):
+            if (at := line.casefold().find(wanted)) >= 0:
+                hits.append((path, f"{name}:{number}: {one_line(line[max(0, at - 80) :], 240)}"))
+            if len(hits) >= _MOST_HITS:
+                return hits, False
+        if time.monotonic() > deadline:
+            return hits, False
+    return hits, True
+
+
+def _files(workspace: Workspace, start: Path) -> Iterator[Path]:
+    if start.is_file():
+        yield start
+    for folder, folders, names in os.walk(start):
+        folders[:] = sorted(set(folders) - _SKIPPED)
+        for name in sorted(names):
+            path = Path(os.path.realpath(os.path.join(folder, name)))
+            if workspace.allows(path):
+                yield path
+
+
+def _printed(name: str) -> str:
+    return os.fsencode(name).decode(errors="replace")
+
+
+READ = Tool("read", "Read a text file, or list a folder.", Read, _read)
+SEARCH = Tool("search", "Find plain text in files and their names.", Search, _search)

@@ -1,0 +1,88 @@
+"""The tools that open what a briefing only counts or stubs."""
+
+import re
+
+from pydantic import BaseModel, Field
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import quote
+from wakeful.store.transaction import Tx
+from wakeful.tools.reading import window
+from wakeful.tools.tool import Result, Scope, Tool
+from wakeful.workspace import history
+from wakeful.workspace.wording import event_body, outside_event, tool_call
+
+_LISTED_BYTES = 400
+
+
+class Events(BaseModel):
+    id: str = ""
+    type: str = ""
+    containing: str = ""
+    before: int = Field(0, lt=2**53)
+    offset: int = 0
+
+
+class History(BaseModel):
+    open: str = ""
+    before: float = 0
+
+
+async def _events(scope: Scope, wanted: Events) -> Result:
+    if wanted.id:
+        return _one_event(scope, wanted)
+    most = scope.room // _LISTED_BYTES
+    with scope.store.read() as tx:
+        page = tx.inbox.page(
+            most, before=wanted.before, type=wanted.type, containing=wanted.containing, chat=False
+        )
+    if not page:
+        return Result("[No events]")
+    lines = [outside_event(event, scope.zone, _LISTED_BYTES) for event in page]
+    if len(page) == most:
+        lines.append(f"[For older ones, pass before={page[-1].seq}]")
+    return Result("\n\n".join(lines), exposes=True, original=True)
+
+
+def _one_event(scope: Scope, wanted: Events) -> Result:
+    with scope.store.read() as tx:
+        event = tx.inbox.get(wanted.id)
+    if event is None or event.conversation not in (None, scope.turn.conversation):
+        raise BadInput("there is no such event")
+    text, note = window(event_body(event), wanted.offset, scope.room)
+    if event.outside or event.quoted:
+        return Result(quote(text) + note, exposes=True, original=True)
+    return Result(text + note, original=True)
+
+
+async def _history(scope: Scope, wanted: History) -> Result:
+    with scope.store.read() as tx:
+        if wanted.open:
+            return _open(tx, scope, wanted.open)
+        conversation = scope.turn.conversation or tx.inbox.last_private_conversation()
+        past = history.recent(
+            tx, conversation, scope.zone, scope.room, before=wanted.before or tx.now
+        )
+    lines = [f"{'You' if said.role == 'assistant' else 'Owner'}: {said.text}" for said in past.said]
+    if past.more_before:
+        lines.append(f"[For more, pass before={past.more_before}]")
+    return Result("\n\n".join(lines) or "[Nothing earlier]", exposes=past.exposed)
+
+
+def _open(tx: Tx, scope: Scope, stub: str) -> Result:
+    match = re.fullmatch(r"([mt])(\d{1,15})", stub)
+    kind, number = (match[1], int(match[2])) if match else ("", 0)
+    message = tx.outbox.get(number) if kind == "m" else None
+    if message and message.conversation in (None, scope.turn.conversation):
+        text, outside = message.text, message.outside
+    elif kind == "t" and (turn := tx.turns.get(number)):
+        calls = [tool_call(call, _LISTED_BYTES) for call in tx.calls.of_turns([turn.id])]
+        text, outside = "\n".join([turn.summary, *calls]), turn.exposed
+    else:
+        raise BadInput("there is no such stub; they look like m12 or t34")
+    text, _ = window(text, 0, scope.room)
+    return Result(quote(text) if outside else text, exposes=outside)
+
+
+EVENTS = Tool("events", "List events, newest first, or open one by id.", Events, _events)
+HISTORY = Tool("history", "Read earlier conversation, or open a stub.", History, _history)

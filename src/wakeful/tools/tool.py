@@ -1,0 +1,62 @@
+"""What a tool is, and what it is given."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+
+from wakeful.domain.text import links_in
+from wakeful.domain.turns import ToolSpec, Turn
+from wakeful.store.transaction import Store
+from wakeful.workspace.places import Workspace
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One call's view of its turn."""
+
+    store: Store
+    workspace: Workspace
+    zone: tzinfo
+    turn: Turn
+    call: int
+    room: int
+    """Bytes that the result may take."""
+    links: frozenset[str]
+    """The URLs that have stood in the turn's input."""
+
+    def live_links(self, text: str) -> list[str]:
+        return sorted(links_in(text) & self.links)
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    exposes: bool = False
+    original: bool = False
+    """Whether no exposed turn wrote it, so that its links count as input."""
+    finishes: bool = False
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    arguments: type[BaseModel]
+    run: Callable[[Scope, Any], Awaitable[Result]]
+    effects: bool = False
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        """The schema without pydantic's titles and defaults: every request pays for each byte."""
+        schema = self.arguments.model_json_schema()
+        properties = {
+            name: {key: value for key, value in field.items() if key not in ("title", "default")}
+            for name, field in schema["properties"].items()
+        }
+        needed = schema.get("required", [])
+        bare = {"type": "object", "properties": properties, "required": needed}
+        return ToolSpec(self.name, self.description, bare)

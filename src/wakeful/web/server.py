@@ -1,0 +1,51 @@
+"""Serves the API inside the daemon's event loop."""
+
+import asyncio
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from wakeful.config.settings import ServerSettings
+from wakeful.domain.errors import WakefulError
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.bell import Bell
+from wakeful.web.api import application
+
+
+def bind(settings: ServerSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise WakefulError(
+            f"cannot listen on {settings.host}:{settings.port} ({error.strerror}); "
+            "set another host or port under [server] in wakeful.toml"
+        ) from None
+
+
+class _Server(uvicorn.Server):
+    """Stock uvicorn wakes ten times a second and takes the signals; here it does neither."""
+
+    async def main_loop(self) -> None:
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await self.shutdown()
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+async def serve(listening: socket.socket, agent: Agent, bell: Bell) -> None:
+    config = uvicorn.Config(
+        application(agent, bell),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=1,
+    )
+    await _Server(config).serve([listening])

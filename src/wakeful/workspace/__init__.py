@@ -1,0 +1,1 @@
+"""The agent's files and the briefing made from them."""

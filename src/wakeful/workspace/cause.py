@@ -1,0 +1,76 @@
+"""The part of a briefing that says why the turn runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+
+from wakeful.domain.events import Event, Queue
+from wakeful.domain.text import clip, count, links_in, one_line, quote, size
+from wakeful.domain.turns import Turn
+from wakeful.store.transaction import Tx
+from wakeful.workspace.wording import outside_event, owner_message, shares, tool_call
+
+MOST_MESSAGES = 50
+"""More of the owner's messages than this go into the next turn."""
+_SAMPLES = 40
+_TYPES = 20
+_LEAST_SAMPLE = 300
+
+
+@dataclass(frozen=True)
+class Part:
+    text: str = ""
+    exposed: bool = False
+    links: frozenset[str] = frozenset()
+
+
+def messages(events: Sequence[Event], zone: tzinfo, room: int) -> Part:
+    ordered = sorted(events, key=lambda event: (event.since, event.seq))
+    rooms = shares([size(event.text) + size(quote(event.quoted)) for event in ordered], room)
+    text = "\n\n".join(owner_message(e, zone, r) for e, r in zip(ordered, rooms, strict=True))
+    return Part(text, any(event.quoted for event in events), links_in(text))
+
+
+def background(tx: Tx, turn: Turn, zone: tzinfo, room: int) -> Part:
+    """Few events are shown whole. A flood is shown as counts and samples."""
+    types = sorted(tx.inbox.types_of_turn(turn.id), key=lambda found: found[1])
+    total = sum(number for _, number in types)
+    most = max(1, min(_SAMPLES, room // 2 // _LEAST_SAMPLE))
+    # One of each rare type comes first, or the odd one out would drown in the flood.
+    rare = [tx.inbox.of_turn(turn.id, 1, name)[0] for name, _ in types[: most // 2]]
+    samples = list({e.seq: e for e in [*rare, *tx.inbox.of_turn(turn.id, most)]}.values())[:most]
+    outside = sorted((event for event in samples if event.outside), key=lambda event: event.seq)
+    sections = []
+    if len(outside) < len(samples):
+        sections.append("The owner asked for this turn. Work through HEARTBEAT.md and PROGRESS.md.")
+    if total > len(samples):
+        counts = [f"{one_line(name, 60)}: {number}" for name, number in types[::-1][:_TYPES]]
+        sections.append(
+            f"{count(total, 'event')} of {count(len(types), 'type')} came in. Only samples follow; "
+            f"the events tool reads the rest. The commonest types:\n"
+            + clip(quote("\n".join(counts)), room // 4)
+        )
+    if outside:
+        texts = [outside_event(event, zone, room) for event in outside]
+        rooms = shares([size(text) for text in texts], room - sum(map(size, sections)))
+        sections.append("Urgent events:" if turn.cause is Queue.URGENT else "Events:")
+        sections += [clip(text, r) for text, r in zip(texts, rooms, strict=True)]
+        if sum(rooms) < sum(map(size, texts)) or room - 4 <= size(texts[0]):
+            sections.append("Those that end in … are cut short; events(id=...) opens one whole.")
+    text = "\n\n".join(sections)
+    return Part(text, bool(outside), links_in(text))
+
+
+def earlier_attempts(tx: Tx, turn: Turn, room: int) -> Part:
+    calls = tx.calls.of_turns(turn.earlier)
+    if not calls:
+        return Part()
+    each = max(160, min(1000, room // len(calls)))
+    shown = calls[-max(1, room // each) :]
+    left_out = f" (the last {len(shown)} of {len(calls)})" if len(shown) < len(calls) else ""
+    text = (
+        f"A turn for this was cut off after these tool calls{left_out}. Go on from there, "
+        "and send nothing again that was sent:\n"
+        + quote("\n".join(tool_call(call, each) for call in shown))
+    )
+    return Part(text, any(t and t.exposed for t in map(tx.turns.get, turn.earlier)))

@@ -1,0 +1,51 @@
+"""Reading and replacing one file."""
+
+import hashlib
+import os
+from pathlib import Path
+from secrets import token_hex
+
+from wakeful.domain.errors import BadInput
+
+MAX_BYTES = 5_000_000
+
+
+def read_bytes(path: Path, head: int | None = None) -> bytes:
+    """A text file's bytes: all of them, or only its head."""
+    if not path.is_file():
+        raise BadInput("it is not a file" if path.exists() else "there is no such file")
+    if head is None and path.stat().st_size > MAX_BYTES:
+        raise BadInput("it is over the limit of 5 MB")
+    with path.open("rb") as file:
+        data = file.read(head)
+    if b"\0" in data:
+        raise BadInput("it is not UTF-8 text; if it is UTF-16, save it as UTF-8")
+    return data
+
+
+def as_text(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def read_text(path: Path, head: int | None = None) -> str:
+    return as_text(read_bytes(path, head))
+
+
+def digest(path: Path) -> str:
+    return hashlib.sha256(read_bytes(path)).hexdigest() if path.exists() else ""
+
+
+def replace(path: Path, data: bytes) -> None:
+    """Whoever reads the file, before or after a crash, gets the old bytes or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".wakeful-{token_hex(8)}")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                os.fchmod(file.fileno(), path.stat().st_mode)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

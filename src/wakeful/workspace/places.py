@@ -1,0 +1,85 @@
+"""The folders that an agent may use, and what kind of place each path in them is."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from wakeful.domain.errors import BadInput
+from wakeful.policy.trust import Zone
+from wakeful.workspace import files
+
+SOUL = "SOUL.md"
+PROGRESS = "PROGRESS.md"
+BRIEFED = (SOUL, "USER.md", "AGENTS.md", "MEMORY.md", "HEARTBEAT.md")
+_STANDING = (*BRIEFED, PROGRESS, "PLAN.md", "plan-tree.md", "memory", "skills")
+_RUNTIME = ("pending-tasks.md", "idle-log.md")
+_TEMPLATES = {
+    SOUL: "# Soul\n\nYou are a personal assistant who is always on. Be brief, honest and useful.\n",
+    "MEMORY.md": "# Memory\n",
+    "HEARTBEAT.md": "# Checklist\n\nWhat to look at in a background turn, most important first.\n",
+    PROGRESS: "# Progress\n",
+    "PLAN.md": "# Plan\n",
+}
+
+
+def _real(path: Path | str) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def _within(path: Path, folder: Path) -> bool:
+    """Ignores case, as macOS does. Only for refusing: it errs towards yes."""
+    return Path(str(path).casefold()).is_relative_to(str(folder).casefold())
+
+
+class Workspace:
+    def __init__(self, root: Path, home: Path, dirs: Sequence[str]) -> None:
+        self.root = _real(root)
+        self.dirs = [_real(folder) for folder in dirs]
+        self._home = home
+
+    def create_missing(self) -> None:
+        for folder in ("memory", "wiki", "skills"):
+            (self.root / folder).mkdir(parents=True, exist_ok=True)
+        for name, text in _TEMPLATES.items():
+            if not os.path.lexists(self.root / name):
+                files.replace(self.root / name, text.encode())
+
+    def own(self, name: str) -> Path:
+        """A file that the runtime reads itself, wherever the owner has linked it to."""
+        return _real(self.root / name)
+
+    def locate(self, typed: str) -> Path:
+        """Where a model's path leads once every link is followed, if the agent may go there."""
+        if "\0" in typed:
+            raise BadInput("a path cannot hold a NUL")
+        path = _real(self.root / os.path.expanduser(typed))
+        if not self.allows(path):
+            raise BadInput(
+                "that is outside the workspace; the owner can allow a folder with `dirs` in "
+                "wakeful.toml, though never Wakeful's own files"
+            )
+        return path
+
+    def allows(self, path: Path) -> bool:
+        if path.is_relative_to(self.root):
+            return True
+        # `dirs = ["~"]` must not hand over the secrets, the settings or the store.
+        own = (self._home, _real(self._home / ".env"), _real(self._home / "wakeful.toml"))
+        if any(_within(path, place) for place in own):
+            return False
+        return any(path.is_relative_to(folder) for folder in self.dirs)
+
+    def zone(self, path: Path) -> Zone:
+        wiki = self.root / "wiki"
+        if any(_within(path, self.own(name)) for name in _RUNTIME):
+            return Zone.RUNTIME
+        if str(path).casefold().startswith(str(wiki / "plan-").casefold()):
+            return Zone.RUNTIME
+        if any(_within(path, self.own(name)) for name in _STANDING):
+            return Zone.STANDING
+        if path.is_relative_to(wiki):
+            return Zone.WIKI
+        return Zone.WORKSPACE if path.is_relative_to(self.root) else Zone.DIRS
+
+    def name(self, path: Path) -> str:
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)

@@ -1,0 +1,49 @@
+"""PROGRESS.md: the model's notes, then the runtime's lines on recent turns."""
+
+from wakeful.domain.text import BYTES_PER_TOKEN, clip, size
+from wakeful.workspace import files
+from wakeful.workspace.places import PROGRESS, Workspace
+
+MAX_BYTES = 2000 * BYTES_PER_TOKEN
+_HEADING = "## Recent turns\n"
+_KEPT = 10
+_LINE = "- Turn "
+
+
+def _split(text: str) -> tuple[str, list[str]]:
+    """The runtime's lines, and everything else, which is not the runtime's to drop."""
+    notes, _, below = text.partition(_HEADING)
+    lines = below.splitlines()
+    others = "\n".join(line for line in lines if not line.startswith(_LINE)).strip()
+    turns = [line for line in lines if line.startswith(_LINE)]
+    return f"{notes.rstrip()}\n\n{others}".strip(), turns
+
+
+def _join(notes: str, turns: list[str]) -> str:
+    return f"{notes}\n\n{_HEADING}" + "\n".join(turns) + "\n" if turns else f"{notes}\n"
+
+
+def read(workspace: Workspace) -> str:
+    path = workspace.own(PROGRESS)
+    return files.read_text(path) if path.exists() else ""
+
+
+def save(workspace: Workspace, notes: str) -> None:
+    _, turns = _split(read(workspace))
+    files.replace(workspace.own(PROGRESS), _join(notes, turns).encode())
+
+
+def record(workspace: Workspace, line: str) -> None:
+    notes, turns = _split(read(workspace))
+    turns = [*turns, _LINE + line][-_KEPT:]
+    files.replace(workspace.own(PROGRESS), _join(notes, turns).encode())
+
+
+def fitted(text: str, room: int) -> str:
+    """Long notes must not push out the latest turns, nor the turns the notes."""
+    if size(text) <= room:
+        return text
+    notes, turns = _split(text)
+    while turns and size(_join("", turns)) > room // 3:
+        turns.pop(0)
+    return _join(clip(notes, room - size(_join("", turns))), turns)

@@ -1,0 +1,62 @@
+"""How events and tool calls are put to a model."""
+
+import json
+from collections.abc import Sequence
+from datetime import tzinfo
+
+from wakeful.domain.events import Event, MessageData
+from wakeful.domain.text import clip, moment, quote, size
+from wakeful.domain.turns import Call
+
+_LATE = 120
+
+
+def shares(needs: Sequence[int], room: int) -> list[int]:
+    """Divides the room evenly; what a small part does not need goes to the larger ones."""
+    given = [0] * len(needs)
+    for done, index in enumerate(sorted(range(len(needs)), key=needs.__getitem__)):
+        given[index] = min(needs[index], max(0, room) // (len(needs) - done))
+        room -= given[index]
+    return given
+
+
+def _cut(text: str, room: int, event: Event) -> str:
+    if size(text) <= room:
+        return text
+    return f'{clip(text, room)}\n[cut short; events(id="{event.id}") has the rest]'
+
+
+def owner_message(event: Event, zone: tzinfo, room: int, *, stub: bool = False) -> str:
+    """The owner's words, then any outside text that they carry, or its stub."""
+    data: MessageData = event.data or MessageData()
+    lines = []
+    if event.at - (written := data.get("written_at", event.at)) > _LATE:
+        lines.append(f"[Written {moment(written, zone)}]")
+    if data.get("edited"):
+        lines.append("[The owner edited a message. It now reads:]")
+    if "unreadable" in data:
+        lines.append(f"[With a {data['unreadable']}, which you cannot see]")
+    quoted = quote(event.quoted) if event.quoted and not stub else ""
+    own_room, quoted_room = shares([size(event.text), size(quoted)], room)
+    lines.append(_cut(event.text, own_room, event))
+    if quoted:
+        lines.append(f"[It carries this outside text:]\n{_cut(quoted, quoted_room, event)}")
+    elif event.quoted:
+        lines.append(f'[It carried outside text; events(id="{event.id}") opens it]')
+    return "\n".join(filter(None, lines))
+
+
+def event_body(event: Event) -> str:
+    data = event.data is not None and event.outside and json.dumps(event.data, ensure_ascii=False)
+    return "\n".join(part for part in (event.text, event.quoted, data) if part)
+
+
+def outside_event(event: Event, zone: tzinfo, room: int) -> str:
+    key = f" key={event.key}" if event.key else ""
+    head = f"{event.type} id={event.id}{key} at {moment(event.at, zone)}"
+    return clip(quote(clip(f"{head}\n{event_body(event)}".strip(), room)), room)
+
+
+def tool_call(call: Call, room: int) -> str:
+    result = "OUTCOME UNKNOWN; check before you repeat it" if call.result is None else call.result
+    return f"{call.tool}({clip(call.arguments, room // 2)}) -> {clip(result, room // 2)}"

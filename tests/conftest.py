@@ -1,0 +1,31 @@
+import os
+
+import pytest
+
+from tests.support.process import Site
+from tests.support.virtual import World
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    # Whatever keys this machine has stay out of the test.
+    for name in [name for name in os.environ if not name.startswith("PYTEST")]:
+        monkeypatch.delenv(name)
+    world = World(tmp_path.resolve())
+    yield world
+    world.kill()
+    world.loop.close()
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path.resolve())
+    yield site
+    site.close()
+
+
+def pytest_sessionfinish(session):
+    """With WAKEFUL_NO_SKIPS set, as in CI, a skipped test fails the run."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("WAKEFUL_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,149 @@
+"""A stand-in for the Anthropic Messages, OpenAI Chat Completions and Responses APIs."""
+
+import asyncio
+import json
+import time
+from dataclasses import dataclass, field
+
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+
+@dataclass
+class Answer:
+    text: str = ""
+    calls: list = field(default_factory=list)
+    seconds: float = 0
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    usage: tuple | None = (100, 10)
+
+
+def call(tool, seconds=0, **arguments):
+    return Answer(calls=[(tool, arguments)], seconds=seconds)
+
+
+def error(status, text="it failed", **headers):
+    return Answer(text, status=status, headers={k.replace("_", "-"): v for k, v in headers.items()})
+
+
+def hang():
+    return Answer("too late", seconds=10**6)
+
+
+def _strings(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _strings(inner)
+
+
+@dataclass
+class Request:
+    at: float
+    body: dict
+    size: int
+    headers: dict
+
+    @property
+    def messages(self):
+        return self.body.get("messages") or self.body["input"]
+
+    @property
+    def text(self):
+        """All that the model is shown, except its tools."""
+        return "\n".join(_strings({k: v for k, v in self.body.items() if k != "tools"}))
+
+    @property
+    def last(self):
+        last = self.messages[-1]
+        return "\n".join(_strings(last.get("content") or last.get("output")))
+
+    @property
+    def limit(self):
+        names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+        return next(self.body[name] for name in names if name in self.body)
+
+    @property
+    def background(self):
+        return "Nobody reads your answer" in self.text
+
+
+class Model:
+    """Gives the answers in `script` in order, then `default`. Either may be a function."""
+
+    def __init__(self, clock=time.time):
+        self.clock = clock
+        self.requests = []
+        self.script = []
+        self.default = "ok"
+        self.routes = [
+            Route("/v1/chat/completions", self._serving(_chat), methods=["POST"]),
+            Route("/v1/messages", self._serving(_anthropic), methods=["POST"]),
+            Route("/v1/responses", self._serving(_responses), methods=["POST"]),
+        ]
+
+    def _serving(self, shape):
+        async def serve(http):
+            raw = await http.body()
+            request = Request(self.clock(), json.loads(raw), len(raw), dict(http.headers))
+            self.requests.append(request)
+            answer = self.script.pop(0) if self.script else self.default
+            answer = answer(request) if callable(answer) else answer
+            answer = Answer(answer) if isinstance(answer, str) else answer
+            await asyncio.sleep(answer.seconds)
+            if answer.status != 200:
+                body = {"type": "error", "error": {"type": "error", "message": answer.text}}
+                return JSONResponse(body, answer.status, answer.headers)
+            number = len(self.requests)
+            calls = [(f"c{number}_{i}", *one) for i, one in enumerate(answer.calls)]
+            head = {"id": f"r{number}", "model": request.body["model"]}
+            return JSONResponse(head | shape(answer, calls))
+
+        return serve
+
+
+def _chat(answer, calls):
+    message = {"role": "assistant", "content": answer.text or None}
+    if calls:
+        message["tool_calls"] = [
+            {"id": id, "type": "function", "function": {"name": n, "arguments": json.dumps(a)}}
+            for id, n, a in calls
+        ]
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
+    body = {"object": "chat.completion", "created": 1, "choices": [choice], "provider": "stand-in"}
+    if used := answer.usage:
+        tokens = {"prompt_tokens": used[0], "completion_tokens": used[1]}
+        body["usage"] = tokens | {"total_tokens": sum(used)}
+    return body
+
+
+def _anthropic(answer, calls):
+    content = [{"type": "text", "text": answer.text}] if answer.text else []
+    content += [{"type": "tool_use", "id": id, "name": n, "input": a} for id, n, a in calls]
+    return {
+        "type": "message",
+        "role": "assistant",
+        "content": content,
+        "stop_reason": "tool_use" if calls else "end_turn",
+        "usage": {"input_tokens": answer.usage[0], "output_tokens": answer.usage[1]},
+    }
+
+
+def _responses(answer, calls):
+    text = [{"type": "output_text", "text": answer.text, "annotations": []}]
+    message = {"type": "message", "id": "m", "role": "assistant", "status": "completed"}
+    output = [message | {"content": text}] if answer.text else []
+    output += [
+        {"type": "function_call", "id": id, "call_id": id, "name": n, "arguments": json.dumps(a)}
+        for id, n, a in calls
+    ]
+    usage = {"input_tokens": answer.usage[0], "output_tokens": answer.usage[1]}
+    return {
+        "object": "response",
+        "created_at": 1,
+        "status": "completed",
+        "output": output,
+        "usage": usage | {"total_tokens": sum(answer.usage)},
+    }

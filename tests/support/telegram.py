@@ -1,0 +1,110 @@
+"""A stand-in for the Bot API. As on Telegram, an update stays until an offset passes it."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+TOKEN = "123456:made-up-bot-token-for-tests"
+OWNER = 4242
+
+
+def refusal(status, description="", **parameters):
+    body = {"ok": False, "error_code": status, "description": description}
+    return JSONResponse(body | ({"parameters": parameters} if parameters else {}), status)
+
+
+def units(text):
+    return len(text.encode("utf-16-le")) // 2
+
+
+def covered(message, entity):
+    data = message["text"].encode("utf-16-le")
+    start = 2 * entity["offset"]
+    return data[start : start + 2 * entity["length"]].decode("utf-16-le")
+
+
+class Telegram:
+    """`faults` maps a method to a function of its body: it returns a response, "hang" or None."""
+
+    def __init__(self, clock=time.time):
+        self.clock = clock
+        self.updates = []
+        self.next_id = 500
+        self.sent = []
+        self.calls = []
+        self.faults = {}
+        self.routes = [Route("/bot{token}/{method}", self._serve, methods=["POST"])]
+        self._waiting = []
+
+    @property
+    def texts(self):
+        return [message["text"] for message in self.sent]
+
+    def called(self, method):
+        return [body for name, body in self.calls if name == method]
+
+    def push(self, **content):
+        self.next_id += 1
+        return self.deliver({"update_id": self.next_id, **content})
+
+    def deliver(self, update):
+        self.updates.append(update)
+        for loop, event in list(self._waiting):
+            loop.call_soon_threadsafe(event.set)
+        return update
+
+    def write(self, text=None, sender=OWNER, **fields):
+        message = {
+            "message_id": self.next_id,
+            "date": int(self.clock()),
+            "from": {"id": sender, "is_bot": False, "first_name": "A"},
+            "chat": {"id": sender, "type": "private"},
+            **({"text": text} if text else {}),
+        }
+        return self.push(message=message | fields)
+
+    def edit(self, update, text):
+        changed = {"text": text, "edit_date": int(self.clock())}
+        return self.push(edited_message=update["message"] | changed)
+
+    def press(self, data, sender=OWNER):
+        message = {"message_id": 1, "date": 1, "chat": {"id": OWNER, "type": "private"}}
+        query = {"id": str(self.next_id), "from": {"id": sender}, "message": message, "data": data}
+        return self.push(callback_query=query)
+
+    async def _serve(self, request):
+        method, body = request.path_params["method"], await request.json()
+        if request.path_params["token"] != TOKEN:
+            return refusal(401, "Unauthorized")
+        self.calls.append((method, body))
+        fault = self.faults.get(method, lambda _: None)(body)
+        if fault == "hang":
+            await asyncio.sleep(10**6)
+        if fault:
+            return fault
+        result = True
+        if method == "getMe":
+            result = {"id": 123456, "is_bot": True, "username": "test_bot"}
+        elif method == "getUpdates":
+            result = await self._poll(body)
+        elif method == "sendMessage":
+            if not body["text"].strip() or units(body["text"]) > 4096:
+                return refusal(400, "Bad Request: message is empty or too long")
+            self.sent.append(body | {"at": self.clock()})
+            result = {"message_id": len(self.sent)}
+        return JSONResponse({"ok": True, "result": result})
+
+    async def _poll(self, body):
+        self.updates[:] = [u for u in self.updates if u["update_id"] >= body.get("offset", 0)]
+        waiter = (asyncio.get_running_loop(), asyncio.Event())
+        self._waiting.append(waiter)
+        try:
+            if not self.updates:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(waiter[1].wait(), min(body.get("timeout", 0), 50))
+        finally:
+            self._waiting.remove(waiter)
+        return self.updates[:100]

@@ -1,0 +1,160 @@
+"""The real engine, store, mind and channel in virtual time, against in-process stand-ins."""
+
+import asyncio
+import selectors
+from datetime import datetime
+
+import httpx2
+from starlette.applications import Starlette
+
+from tests.support.model import Model
+from tests.support.settings import write_home
+from tests.support.telegram import TOKEN, Telegram
+from wakeful.channels.telegram.bot import Telegram as Bot
+from wakeful.config.home import Home
+from wakeful.config.secrets import Secrets
+from wakeful.minds.api import ApiMind
+from wakeful.minds.choice import PricedMind, unready
+from wakeful.minds.prices import find_pricing
+from wakeful.minds.providers import build_model
+from wakeful.runtime import controls, cost, status, why
+from wakeful.runtime.agent import open_agent
+from wakeful.runtime.bell import Bell
+from wakeful.runtime.daemon import take_over
+from wakeful.runtime.engine import Engine
+from wakeful.runtime.intake import check_events
+from wakeful.runtime.listener import Listener
+from wakeful.runtime.sender import Sender
+
+NOON = datetime.fromisoformat("2026-06-10T12:00:00+02:00").timestamp()
+MINUTE, HOUR, DAY = 60, 3600, 86400
+URL = "http://127.0.0.1:1"
+
+
+class VirtualLoop(asyncio.SelectorEventLoop):
+    """Where a real loop would wait, this one moves its clock."""
+
+    def __init__(self):
+        self.elapsed = 0.0
+        loop = self
+
+        class Jumping(selectors.DefaultSelector):
+            def select(self, timeout=None):
+                loop.elapsed += timeout and timeout + 1e-6
+                return []
+
+        super().__init__(Jumping())
+
+    def time(self):
+        return self.elapsed
+
+    def run_in_executor(self, executor, function, *arguments):
+        future = self.create_future()
+        future.set_result(function(*arguments))
+        return future
+
+
+class World:
+    def __init__(self, root):
+        self.home = root / "home"
+        self.workspace = self.home / "agents" / "main"
+        self.loop = VirtualLoop()
+        self.epoch = NOON
+        self.model, self.telegram = Model(self.now), Telegram(self.now)
+        self.app = Starlette(routes=self.model.routes + self.telegram.routes)
+        self.agent = None
+        self._tasks = []
+
+    def now(self):
+        return self.epoch + self.loop.elapsed
+
+    def start(self, **tables):
+        write_home(self.home, URL, **tables)
+        return self.restart()
+
+    def restart(self, down=0):
+        """Drops everything in memory without a farewell, as a crash does."""
+        self.kill()
+        self.loop.elapsed += down
+        agent = self.agent = open_agent(Home(self.home), clock=self.now)
+        settings, self.bell = agent.settings, Bell(self.now)
+        problem = unready(settings.mind, agent.secrets)
+        take_over(agent, problem, fresh_try=True)
+        client = httpx2.AsyncClient(transport=httpx2.ASGITransport(self.app))
+        mind = None
+        if not problem:
+            key = Secrets(agent.home.env_file, {}).get("MODEL_KEY")
+            model = build_model(settings.mind, key, client)
+            mind = PricedMind(ApiMind(model, settings.mind), find_pricing(settings.mind))
+        bots = [Bot(bot, TOKEN, client) for bot in [settings.channels.telegram] if bot]
+        sender = Sender(agent, bots, self.bell)
+        work = [Engine(agent, mind, self.bell).run(), sender.run(), sender.show_typing()]
+        work += [Listener(agent, bot, self.bell).run() for bot in bots]
+        self._tasks = [self.loop.create_task(one) for one in work]
+        self.run(0.01)
+        return self
+
+    def kill(self):
+        while tasks := asyncio.all_tasks(self.loop):
+            for task in tasks:
+                task.cancel()
+            self.loop.run_until_complete(asyncio.wait(tasks))
+        self._tasks = []
+        if self.agent:
+            self.agent.store.close()
+
+    def run(self, seconds):
+        self.loop.run_until_complete(asyncio.sleep(seconds))
+        for task in self._tasks:
+            assert not task.done(), task.result()
+
+    def tell(self, text, wait=20, **fields):
+        """Writes as the owner, and returns what is sent in the time that follows."""
+        before = len(self.telegram.sent)
+        self.telegram.write(text, **fields)
+        self.run(wait)
+        return self.telegram.texts[before:]
+
+    def do(self, action, *arguments):
+        with self.agent.store.write() as tx:
+            result = action(tx, self.agent, *arguments)
+        self.bell.ring()
+        return result
+
+    def emit_all(self, bodies):
+        events = check_events(self.agent, bodies)
+        self.do(lambda tx, _: tx.inbox.add(events))
+        return [arrival.id for arrival, _ in events]
+
+    def emit(self, type="thing", text="", **fields):
+        return self.emit_all([{"type": type, "text": text, **fields}])[0]
+
+    def poke(self):
+        return self.do(controls.poke)
+
+    def status(self):
+        return self.do(status.status)
+
+    def cost(self):
+        return self.do(cost.cost)
+
+    def why(self, subject=None):
+        return self.do(why.why, subject)
+
+    def event(self, event_id):
+        return self.do(lambda tx, _: tx.inbox.get(event_id))
+
+    def events(self):
+        return self.do(lambda tx, _: tx.inbox.page(None))[::-1]
+
+    def turns(self):
+        return self.do(lambda tx, _: tx.turns.latest(None))[::-1]
+
+    def spend(self, usd):
+        def book(tx, _):
+            tx.ledger.estimate(tx.ledger.reserve(None, "test", "test", usd))
+
+        self.do(book)
+
+    def file(self, name):
+        return (self.workspace / name).read_text()

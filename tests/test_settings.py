@@ -1,0 +1,82 @@
+"""Reading wakeful.toml and .env."""
+
+import pytest
+
+from wakeful.config.home import Home
+from wakeful.config.load import parse_settings
+from wakeful.config.secrets import Secrets
+from wakeful.config.values import parse_duration
+from wakeful.domain.errors import BadInput
+
+RULE = '[[rules]]\nmatch = { type = "a" }\nlevel = "log"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("# note\n[budget]\ndaily_used = 1", 3, "did you mean daily_usd?"),
+        ("\n[budjet]\ndaily_usd = 1", 2, "did you mean budget?"),
+        ("daily_usd = 1", 1, "belongs under [budget]"),
+        ('[mind]\ntimezone = "UTC"', 2, "above the first table"),
+        ('[budget]\ndaily_usd = "$5"', 2, "needs a number"),
+        ("[budget]\ndaily_usd = inf", 2, "finite"),
+        ("[budget]\ndaily_usd = -1", 2, "greater than or equal to 0"),
+        ("[budget]\ndaily_usd = true", 2, "needs a number"),
+        ("[budget]\ndaily_usd = 5,0", 2, "not valid TOML"),
+        ('timezone = "Europe/Berlim"', 1, "Europe/Berlin"),
+        ('\ndirs = [\n  "~/a",\n  "b",\n]', 2, "start with / or ~"),
+        ("[batching]\nwindow = 15", 2, "give a unit"),
+        ('[mind]\nmodel = "llama3.2"', 2, "provider:name"),
+        ("[mind]\n\nprice = {}", 3, "mind.price.input is missing"),
+        ('[mind]\nbase_url = "localhost:11434"', 2, "http://"),
+        ("[channels.telegram]\nowners = 4242", 2, "square brackets"),
+        (RULE + '[[rules]]\nmatch = { text = "(" }\nlevel = "log"', 5, "regular expression"),
+        (RULE + '[[rules]]\nmatch = { type = "b" }\nlevle = "log"', 6, "did you mean level?"),
+        ('[[rules]]\nmatch = {}\nlevel = "log"', 2, "is empty"),
+    ],
+)
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_wrong_setting_names_its_line_and_the_fix(tmp_path, text, line, words, ending):
+    (tmp_path / "wakeful.toml").write_bytes(f"\ufeff{text}\n".replace("\n", ending).encode())
+    with pytest.raises(BadInput) as caught:
+        Home(tmp_path).settings()
+    assert f"line {line}" in str(caught.value) and words in str(caught.value)
+
+
+def test_empty_tables_are_plain_defaults():
+    settings = parse_settings("[mind]\n[budget]\n[batching]\n[server]\n[channels]")
+    assert settings == parse_settings("")
+    assert (settings.budget.daily_usd, settings.mind.model) == (5, None)
+
+
+def test_a_secret_put_in_place_of_its_name_is_not_repeated():
+    with pytest.raises(BadInput, match=r"goes in \.env") as caught:
+        parse_settings('[channels.telegram]\ntoken_env = "123:secret-token"')
+    assert "secret-token" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "seconds"), [("90m", 5400), ("1h30m", 5400), ("2 hours", 7200), ("1.5H", 5400)]
+)
+def test_durations_read_as_people_type_them(typed, seconds):
+    assert parse_duration(typed) == seconds
+
+
+@pytest.mark.parametrize("typed", ["", "5", "1h30", "-5m", "2 fortnights", "9999d", "1,5h"])
+def test_an_unclear_duration_is_refused(typed):
+    with pytest.raises(BadInput):
+        parse_duration(typed)
+
+
+def test_env_reads_as_people_save_it_and_keeps_its_lines(tmp_path):
+    path = tmp_path / ".env"
+    path.write_bytes(b'\xef\xbb\xbfA_KEY=one\r\nexport B_KEY = "t$wo"\r\nC_KEY=three')
+    Secrets(path, {}).add_missing_tokens()
+    secrets = Secrets(path, {"C_KEY": "from the environment"})
+    assert [*map(secrets.get, ["A_KEY", "B_KEY", "C_KEY"])] == [
+        "one",
+        "t$wo",
+        "from the environment",
+    ]
+    assert secrets.get("WAKEFUL_TOKEN") != secrets.get("WAKEFUL_CONTROL_TOKEN")
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -1,0 +1,71 @@
+"""The schema, and the invariants that it enforces."""
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy.exc import IntegrityError
+
+from wakeful.domain.errors import StoreError
+from wakeful.domain.events import Arrival, Queue, Triage
+from wakeful.domain.reasons import Reason
+from wakeful.domain.turns import Outcome
+from wakeful.policy.admission import Start
+from wakeful.store.database import open_database
+from wakeful.store.schema import REVISION, metadata
+from wakeful.store.transaction import Store
+from wakeful.store.turns import TurnOver
+
+POKE = Start(Queue.POKE, Reason.POKED)
+
+
+@pytest.fixture
+def database(tmp_path):
+    database = open_database(tmp_path / "state.db", thorough=True)
+    yield database
+    database.dispose()
+
+
+@pytest.fixture
+def store(database, tmp_path):
+    return Store(database, "main", lambda: 1.0, tmp_path)
+
+
+def test_the_migrations_make_the_schema_in_a_durable_file(database):
+    with database.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"compare_type": True})
+        assert compare_metadata(context, metadata) == []
+        assert context.get_current_revision() == REVISION
+        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+        assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
+
+
+def test_a_store_from_a_newer_version_is_refused(database, tmp_path):
+    with database.connect() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(StoreError, match="newer Wakeful"):
+        open_database(tmp_path / "state.db", thorough=False)
+
+
+def test_a_lane_has_one_running_turn_and_a_failed_transaction_leaves_nothing(store):
+    with pytest.raises(IntegrityError), store.write() as tx:
+        tx.turns.start(POKE, "model", [])
+        tx.turns.start(POKE, "model", [])
+    with store.read() as tx:
+        assert tx.turns.running() == {}
+
+
+def test_a_turn_commits_only_while_it_runs(store):
+    with store.write() as tx:
+        turn = tx.turns.start(POKE, "model", [])
+        tx.turns.end(turn.id, Outcome.STOPPED, "")
+    with pytest.raises(TurnOver), store.write() as tx:
+        tx.turns.end(turn.id, Outcome.DONE, "")
+
+
+def test_every_row_belongs_to_one_agent(database, store, tmp_path):
+    event = (Arrival(source="emit", type="a", id="same"), Triage(Queue.NORMAL, Reason.RULE))
+    for one in (store, Store(database, "other", lambda: 1.0, tmp_path)):
+        with one.write() as tx:
+            assert tx.inbox.page(None) == []
+            assert tx.inbox.add([event]) == 1
+            tx.turns.start(POKE, "model", [])
