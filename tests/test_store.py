@@ -3,6 +3,7 @@
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import IntegrityError
 
 from wakeful.domain.errors import StoreError
@@ -10,7 +11,7 @@ from wakeful.domain.events import Arrival, Queue, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Start
-from wakeful.store.database import open_database
+from wakeful.store.database import migrate, open_database
 from wakeful.store.schema import REVISION, metadata
 from wakeful.store.transaction import Store
 from wakeful.store.turns import TurnOver
@@ -30,11 +31,17 @@ def store(database, tmp_path):
     return Store(database, "main", lambda: 1.0, tmp_path)
 
 
-def test_the_migrations_make_the_schema_in_a_durable_file(database):
+def test_the_migrations_make_the_same_schema_as_a_new_store_has(tmp_path):
+    database = create_engine(f"sqlite:///{tmp_path}/migrated.db", poolclass=NullPool)
+    migrate(database)
     with database.connect() as connection:
         context = MigrationContext.configure(connection, opts={"compare_type": True})
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == REVISION
+
+
+def test_commits_are_durable(database):
+    with database.connect() as connection:
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
 

@@ -47,6 +47,8 @@ def changing(agent: Agent) -> Iterator[Tx]:
     """A transaction that the daemon hears of once it has committed."""
     with agent.store.write() as tx:
         yield tx
+        # The daemon waits for this lock, so it looks even if we die right after the commit.
+        presence.nudge(agent.home)
     presence.nudge(agent.home)
 
 

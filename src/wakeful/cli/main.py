@@ -1,5 +1,7 @@
 """The entry point. A command's module is imported only when it runs, so `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -86,6 +88,9 @@ def wakeful(context: click.Context) -> None:
 
 
 def main() -> None:
+    # Imports make many lasting objects, and collecting among them is a tenth of a short run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(wakeful.main(prog_name="wakeful", standalone_mode=False))
     except click.Abort:

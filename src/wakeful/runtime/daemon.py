@@ -26,7 +26,7 @@ from wakeful.runtime.status import SETTINGS_READ, settings_stamp
 log = logging.getLogger(__name__)
 
 Face = Callable[[Agent, Bell], Coroutine[Any, Any, None]]
-_SLICE_SECONDS = 1
+_SLICE_SECONDS = 1.5
 _GRACE_SECONDS = 2
 
 
@@ -124,27 +124,25 @@ async def _catch_up(agent: Agent, lanes: Collection[Lane], with_channels: bool) 
                 if not busy:
                     break
                 # No nudge reaches this process, so it looks for a `stop` by itself.
-                await wait(agent.store.clock() + _SLICE_SECONDS / 2)
+                await wait(agent.store.clock() + _SLICE_SECONDS / 3)
         finally:
             await _wind_down(engine, sender)
 
 
 async def _watch(agent: Agent, bell: Bell) -> None:
-    """Notices what cannot ring: `.wake-now`, a suspend, and a command that died before nudging."""
-    wake_file, log_file = str(agent.home.wake_file), f"{agent.home.store_file}-wal"
-    offset, written = time.time() - time.monotonic(), 0
+    """Notices what cannot ring: `.wake-now`, and a suspend, during which timers stand still."""
+    wake_file = str(agent.home.wake_file)
+    offset = time.time() - time.monotonic()
     while True:
         await asyncio.sleep(_SLICE_SECONDS)
-        before = offset, written
-        offset = time.time() - time.monotonic()
-        try:
-            written = os.stat(log_file).st_mtime_ns
-            poked = os.access(wake_file, os.F_OK) and _take_poke(agent)
-        except (StoreError, OSError) as error:
-            log.error("Cannot look for work: %s", error)
-            continue
-        if poked or written != before[1] or abs(offset - before[0]) > _SLICE_SECONDS:
+        before, offset = offset, time.time() - time.monotonic()
+        if abs(offset - before) > 1:
             bell.ring()
+        try:
+            if os.access(wake_file, os.F_OK) and _take_poke(agent):
+                bell.ring()
+        except (StoreError, OSError) as error:
+            log.error("Cannot take .wake-now: %s", error)
 
 
 def _take_poke(agent: Agent) -> bool:

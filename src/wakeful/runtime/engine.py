@@ -45,27 +45,35 @@ class Engine:
 
     async def run(self) -> None:
         while True:
-            wait = self._bell.listen()
             try:
                 deadline = self.step()
             except StoreError as error:
                 log.error("Work waits: %s", error)
                 await asyncio.sleep(STORE_RETRY_SECONDS)
             else:
-                await wait(deadline)
+                await self._bell.listen()(deadline)
 
     def step(self) -> float | None:
         """Does all that is due now."""
         while True:
-            changed = self._obey()
             with self._agent.store.write() as tx:
-                changed |= self._reconcile(tx)
-                applied, started, deadline = self._decide(tx)
+                orders = tx.inbox.waiting(Queue.COMMAND, 1)
+                allowed = tx.approvals.in_state(ApprovalState.APPROVED, ApprovalState.RUNNING)
+                changed = self._reconcile(tx) or bool(orders or allowed)
+                started: list[tuple[Turn, float]] = []
+                if not changed:
+                    changed, started, deadline = self._decide(tx)
+            # The owner's approvals and commands come before any turn, and need no model.
+            for approval in allowed:
+                approvals.run_allowed(self._agent, approval)
+            for event in orders:
+                commands.obey(self._agent, event)
             for turn, speak_at in started:
                 self._launch(turn, speak_at)
-            if not changed and not applied:
+            if changed or started:
+                self._bell.ring()
+            if not changed:
                 return deadline
-            self._bell.ring()
 
     async def close(self, grace: float) -> None:
         """Gives running turns a moment to finish. The rest run again after the next start."""
@@ -83,17 +91,6 @@ class Engine:
         flights = self._thinker[1].flights if self._thinker else ()
         work: list[asyncio.Future[Any]] = [*self._tasks.values(), *flights]
         return [future for future in work if not future.done()]
-
-    def _obey(self) -> bool:
-        """The owner's commands and approvals come first, and need no model."""
-        with self._agent.store.read() as tx:
-            waiting = tx.inbox.waiting(Queue.COMMAND, 1)
-            allowed = tx.approvals.in_state(ApprovalState.APPROVED, ApprovalState.RUNNING)
-        for approval in allowed:
-            approvals.run_allowed(self._agent, approval)
-        for event in waiting:
-            commands.obey(self._agent, event)
-        return bool(waiting or allowed)
 
     def _reconcile(self, tx: Tx) -> bool:
         """The store says which turns run. After a crash, `stop` or a follow-up the tasks differ."""
@@ -126,7 +123,7 @@ class Engine:
                 case Hold():
                     changed |= self._hold(tx, decision, situation)
                     deadlines.append(decision.until)
-        return changed or bool(started), started, min(filter(None, deadlines), default=None)
+        return changed, started, min(filter(None, deadlines), default=None)
 
     def _hold(self, tx: Tx, hold: Hold, situation: Situation) -> bool:
         tx.holds.record(hold.queue, hold.reason, tx.inbox.last_arrival(hold.queue))

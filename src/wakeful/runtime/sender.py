@@ -18,6 +18,7 @@ from wakeful.runtime.engine import STORE_RETRY_SECONDS
 log = logging.getLogger(__name__)
 
 _TYPING_SECONDS = 4
+_TYPING_DELAY = 0.1
 
 
 class Sender:
@@ -57,6 +58,8 @@ class Sender:
     async def show_typing(self) -> None:
         shown: tuple[int, float] = (0, 0)
         while True:
+            # The model's request goes out first.
+            await asyncio.sleep(_TYPING_DELAY)
             wait = self._bell.listen()
             try:
                 with self._agent.store.read() as tx:

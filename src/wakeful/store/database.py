@@ -9,10 +9,11 @@ from pathlib import Path
 from sqlalchemy import URL, Engine, create_engine, event
 
 from wakeful.domain.errors import StoreError
-from wakeful.store.schema import REVISION
+from wakeful.store.schema import REVISION, metadata
 
 _PAGE_BYTES = 4096
 _BUSY_SECONDS = 20
+_VERSION_TABLE = "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"
 
 
 def open_database(path: Path, *, thorough: bool) -> Engine:
@@ -22,7 +23,7 @@ def open_database(path: Path, *, thorough: bool) -> Engine:
     revision = _inspect(path, thorough)
     engine = _connect(path)
     if revision != REVISION:
-        _migrate(engine)
+        migrate(engine)
     return engine
 
 
@@ -53,7 +54,12 @@ def _create(path: Path) -> None:
     os.close(handle)
     try:
         engine = _connect(Path(name))
-        _migrate(engine)
+        with engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            metadata.create_all(connection)
+            connection.exec_driver_sql(_VERSION_TABLE)
+            connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (REVISION,))
+            connection.commit()
         engine.dispose()
         with suppress(FileExistsError):
             os.link(name, path)
@@ -81,8 +87,8 @@ def _inspect(path: Path, thorough: bool) -> str:
         ) from None
 
 
-def _migrate(engine: Engine) -> None:
-    # Alembic takes 8 MB and 0.1 s, and most starts need none of it.
+def migrate(engine: Engine) -> None:
+    # Alembic takes 8 MB and 0.1 s, and only an upgrade needs it.
     from alembic import command
     from alembic.config import Config
     from alembic.util import CommandError

@@ -1,11 +1,19 @@
 """One agent's rows of one table, within one transaction."""
 
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, func, select
 
 T = TypeVar("T")
 Condition = ColumnElement[bool]
+
+
+@cache
+def _all_of(table: Table, value: Any) -> Select[*tuple[Any, ...]]:
+    return select(*(table.c[field.name] for field in fields(value)))
 
 
 class Rows:
@@ -44,11 +52,11 @@ class Rows:
 class Records(Rows, Generic[T]):
     """Rows that are read as a domain value with the same fields."""
 
-    value: type[T]
+    value: Callable[..., T]
 
     def _find(self, *where: Condition, order: Any = None, limit: int | None = None) -> list[T]:
-        columns = [column for column in self.table.c if column.name != "agent"]
-        statement = self._select(*columns).where(*where).order_by(order).limit(limit)
+        statement = _all_of(self.table, self.value).where(self._mine, *where)
+        statement = statement.order_by(order).limit(limit)
         return [self.value(**row) for row in self._db.execute(statement).mappings()]
 
     def _first(self, *where: Condition, order: Any = None) -> T | None:

@@ -15,7 +15,6 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    text,
 )
 
 from wakeful.domain.approvals import ApprovalState
@@ -60,14 +59,9 @@ turns = _table(
     Column("ended_at", Double),
     Column("outcome", _word(Outcome)),
     _needed("detail", Text, default=""),
-    Index(
-        "one_running_turn_per_lane",
-        "agent",
-        "lane",
-        unique=True,
-        sqlite_where=text("ended_at IS NULL"),
-        postgresql_where=text("ended_at IS NULL"),
-    ),
+    # Its lane while it runs, then NULL: a portable way to allow only one at a time.
+    Column("running_in", _word(Lane)),
+    Index("one_running_turn_per_lane", "agent", "running_in", unique=True),
     Index("turns_by_start", "agent", "lane", "started_at"),
 )
 

@@ -46,6 +46,7 @@ class Marks(Rows):
     def __init__(self, connection: Connection, agent: str, now: float, home: Path) -> None:
         super().__init__(connection, agent, now)
         self._home = home
+        self._marked: set[str] | None = None
 
     def _name(self, path: Path) -> str:
         return str(path.relative_to(self._home) if path.is_relative_to(self._home) else path)
@@ -56,12 +57,14 @@ class Marks(Rows):
             self._insert(path=self._name(path))
 
     def clear(self, path: Path) -> None:
+        self._marked = None
         self._delete(marks.c.path == self._name(path))
 
     def among(self, paths: Iterable[Path]) -> set[Path]:
         """Those that are marked under any spelling that macOS takes for the same file."""
-        marked = {_fold(name) for name in self._db.scalars(self._select(marks.c.path))}
-        return {path for path in paths if marked and _fold(self._name(path)) in marked}
+        if self._marked is None:
+            self._marked = {_fold(name) for name in self._db.scalars(self._select(marks.c.path))}
+        return {path for path in paths if self._marked and _fold(self._name(path)) in self._marked}
 
 
 def _fold(name: str) -> str:

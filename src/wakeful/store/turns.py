@@ -9,7 +9,7 @@ from wakeful.store.rows import Records
 from wakeful.store.schema import calls, turns
 
 c = turns.c
-_RUNNING = c.ended_at.is_(None)
+_RUNNING = c.running_in.in_(list(Lane))
 
 
 class TurnOver(Exception):
@@ -23,6 +23,7 @@ class Turns(Records[Turn]):
     def start(self, start: Start, model: str, earlier: Collection[int]) -> Turn:
         turn_id = self._insert(
             lane=lane_of(start.queue),
+            running_in=lane_of(start.queue),
             cause=start.queue,
             reason=start.reason,
             conversation=start.conversation,
@@ -47,7 +48,7 @@ class Turns(Records[Turn]):
             raise TurnOver
 
     def end(self, turn_id: int, outcome: Outcome, detail: str) -> None:
-        self.change(turn_id, ended_at=self._now, outcome=outcome, detail=detail)
+        self.change(turn_id, running_in=None, ended_at=self._now, outcome=outcome, detail=detail)
 
     def running(self) -> dict[Lane, Turn]:
         return {turn.lane: turn for turn in self._find(_RUNNING)}

@@ -54,16 +54,10 @@ def upgrade() -> None:
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.Column("outcome", sa.String(32), nullable=True),
         sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("running_in", sa.String(32), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index(
-        "one_running_turn_per_lane",
-        "turns",
-        ["agent", "lane"],
-        unique=True,
-        sqlite_where=sa.text("ended_at IS NULL"),
-        postgresql_where=sa.text("ended_at IS NULL"),
-    )
+    op.create_index("one_running_turn_per_lane", "turns", ["agent", "running_in"], unique=True)
     op.create_index("turns_by_start", "turns", ["agent", "lane", "started_at"], unique=False)
     op.create_table(
         "approvals",
