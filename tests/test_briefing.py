@@ -1,6 +1,9 @@
 """Continuity: what a turn is shown, and what it leaves for the next."""
 
 import os
+import sys
+
+import pytest
 
 from tests.support.model import call
 from tests.support.virtual import DAY, MINUTE
@@ -112,3 +115,19 @@ def test_a_huge_message_is_cut_and_can_be_read_on(world):
     assert world.tell("a" * 500_000 + "THE END") == ["ok"]
     assert world.model.requests[0].size < 60_000
     assert world.model.requests[1].last.endswith("THE END")
+
+
+def test_a_message_right_after_new_starts_the_new_conversation(world):
+    world.start().kill()
+    world.telegram.write("/new")
+    world.telegram.write("the word is zebra")
+    world.restart().run(20)
+    world.tell("which word?")
+    assert "zebra" in world.model.requests[-1].text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS refuses such names")
+def test_a_file_name_that_is_not_utf8_fails_no_turn(world):
+    (world.start().workspace / "memory" / os.fsdecode(b"caf\xe9.md")).write_text("a note")
+    assert world.tell("hi") == ["ok"]
+    assert "a note" in world.model.requests[0].text

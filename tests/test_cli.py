@@ -123,9 +123,8 @@ def test_say_reports_why_it_gets_no_reply_and_set_aside_work_can_be_retried(site
     site.configure(telegram=False, budget={"daily_usd": 0})
     assert "wakeful budget 2" in site.run("say", "hi").stdout
     assert "$1.00 is left" in site.run("budget", "1").stdout
-    site.model.default = error(400)
+    site.model.script = [error(400)] * 3
     site.run("run", "--once")
-    site.model.default = "ok"
     assert "Put 1 event back" in site.run("events", "--retry").stdout
     site.run("run", "--once")
     assert site.run("chat").stdout.endswith("\nok\n")

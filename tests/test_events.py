@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from tests.support.model import Answer, call, error, hang
 from tests.support.virtual import DAY, HOUR, MINUTE
+from wakeful.runtime import controls
 
 
 def gaps(requests):
@@ -203,5 +204,26 @@ def test_a_batch_is_split_to_find_the_event_that_fails_it(world):
 def test_a_message_that_fails_its_turns_does_not_poison_the_conversation(world):
     world.start().model.default = lambda r: error(400) if "poison" in r.text else "ok"
     assert "I set aside your message" in world.tell("poison")[0]
-    assert len(world.model.requests) == 3
+    assert sum("poison" in request.text for request in world.model.requests) == 3
     assert world.tell("hello") == ["ok"]
+
+
+def test_a_provider_that_rejects_everything_gets_no_event_set_aside(world):
+    world.start().model.default = error(400, "max_tokens is too large")
+    world.emit_all([{"type": "a"}] * 20)
+    world.run(HOUR)
+    [notice] = world.telegram.texts
+    assert "max_tokens is too large" in notice
+    world.model.default = "ok"
+    world.run(10 * MINUTE)
+    assert {event.state for event in world.events()} == {"handled"}
+
+
+def test_stop_says_that_it_set_events_aside_and_they_can_be_retried(world):
+    world.start().model.script = [hang()]
+    event = world.emit()
+    world.run(MINUTE)
+    assert "--retry" in world.tell("/stop")[0]
+    world.do(lambda tx, _: controls.retry(tx, None))
+    world.run(HOUR)
+    assert world.event(event).state == "handled"

@@ -12,7 +12,7 @@ ANTHROPIC = {"model": "anthropic:claude-sonnet-4-6", "base_url": URL}
 MINDS = [
     ANTHROPIC,
     {"model": "openai:gpt-5.6-terra"},
-    {"model": "openai-chat:gpt-5.6-terra"},
+    {"model": "openai-chat:gpt-4o-mini"},
     {"model": "openai-chat:local"},
     {"model": "ollama:llama3.2"},
     {"model": "openrouter:anthropic/claude-sonnet-4.5"},
@@ -58,6 +58,13 @@ def test_a_model_without_tools_converses_and_no_event_is_wasted_on_it(world):
     assert world.event(normal).state == "waiting"
     assert "Urgent event alarm" in world.telegram.texts
     assert sum("cannot call tools" in text for text in world.telegram.texts) == 1
+
+
+def test_a_model_that_cannot_be_used_this_way_holds_the_message(world):
+    [notice] = world.start(mind={"model": "openai-chat:gpt-5.6-terra"}).tell("hi")
+    assert "check mind.model" in notice
+    assert world.cost()["requests_today"] == 0
+    assert world.status()["waiting"] == {"message": 1}
 
 
 def test_a_rate_limit_of_five_hours_is_told_once_and_waited_out(world):
@@ -121,3 +128,31 @@ def test_a_long_turn_stays_within_a_small_context(world):
     world.model.script = [call("read", path="big.txt", offset=n * 999) for n in range(12)]
     assert world.tell("read it") == ["ok"]
     assert max(len(r.text) / 4 + 700 + r.limit for r in world.model.requests) < 4096 * 1.1
+
+
+def test_a_provider_that_fails_every_second_step_is_an_outage_too(world):
+    read = call("read", path="SOUL.md")
+    world.start().model.default = lambda r: error(529) if r.messages[-1]["role"] == "tool" else read
+    [notice] = world.tell("hi", wait=3 * HOUR)
+    assert "HTTP 529" in notice
+    assert len(world.model.requests) < 120
+    assert world.status()["waiting"] == {"message": 1}
+
+
+def test_replies_go_on_and_do_not_repeat_the_notice_while_background_turns_fail(world):
+    world.start().model.default = lambda r: error(500) if r.background else "ok"
+    world.emit()
+    world.run(10 * MINUTE)
+    assert [world.tell("hi?", wait=10 * MINUTE) for _ in range(2)] == [["ok"], ["ok"]]
+
+
+def test_a_timestamp_in_retry_after_holds_work_for_a_day_at_most(world):
+    world.start(telegram=False).model.script = [error(429, retry_after="1781085600000")]
+    event = world.emit()
+    world.run(25 * HOUR)
+    assert world.event(event).state == "handled"
+
+
+def test_an_answer_given_beside_a_tool_call_is_not_lost(world):
+    world.start().model.script = [Answer("It is 42.", [("save_progress", {})]), call("finish")]
+    assert world.tell("what is it?") == ["It is 42."]

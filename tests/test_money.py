@@ -1,6 +1,7 @@
 """The ledger, the ceiling and the steps on the way to it."""
 
 import random
+import sqlite3
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -139,3 +140,18 @@ def test_a_turn_ends_at_forty_steps_and_its_events_are_not_dropped_in_silence(wo
     assert len(world.model.requests) == 40
     assert world.event(event).state == "set_aside"
     assert "cap of 40 steps" in world.telegram.texts[0]
+    world.model.default = "ok"
+    world.do(lambda tx, _: tx.inbox.retry(None))
+    world.run(HOUR)
+    assert world.event(event).state == "handled"
+
+
+def test_an_answer_that_cannot_be_stored_yet_is_not_paid_for_twice(world):
+    store = sqlite3.connect(world.start().home / "state.db", isolation_level=None)
+    store.execute("CREATE TRIGGER full BEFORE INSERT ON outbox BEGIN SELECT zeroblob(1e10); END")
+    assert world.tell("hi", wait=10 * MINUTE) == []
+    store.execute("DROP TRIGGER full")
+    store.close()
+    world.run(MINUTE)
+    assert world.telegram.texts == ["ok"]
+    assert len(world.model.requests) == 1

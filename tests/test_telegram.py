@@ -191,3 +191,10 @@ def test_a_message_that_is_refused_for_good_blocks_no_other(world):
     world.tell("one")
     assert world.tell("two") == ["good"]
     assert "was refused" in world.status()["problems"][0]
+
+
+def test_a_waiting_command_that_is_edited_into_a_message_is_answered(world):
+    world.start().kill()
+    world.telegram.edit(world.telegram.write("/status"), "is the backup done?")
+    world.restart().run(20)
+    assert world.telegram.texts == ["ok"]

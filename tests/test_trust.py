@@ -228,3 +228,34 @@ def test_a_turn_in_a_shared_chat_sees_only_the_soul_and_that_chat(world):
     request = world.model.requests[-1]
     assert "personal assistant" in request.text
     assert "private" not in request.text and "tools" not in request.body
+
+
+def test_counts_of_events_expose_a_turn_that_has_no_room_for_samples(world):
+    inject(world.start(mind={"context_tokens": 2000}), append("SOUL.md"))
+    assert PLANT not in world.file("SOUL.md")
+
+
+def test_part_of_a_secret_cannot_be_read_or_searched_for(world):
+    (world.start().workspace / "a.txt").write_text(KEY)
+    world.model.script = [call("read", path="a.txt", offset=1), call("search", text=KEY[:6])]
+    world.tell("go")
+    assert KEY[1:] not in world.model.requests[1].last
+    assert world.model.requests[2].last == "[No match]"
+
+
+def test_an_exposed_conversation_may_remember_the_owners_whole_sentences(world):
+    inject(world.start(), call("notify", text="news"))
+    world.model.script = [append("MEMORY.md", "- I never fly.\n"), append("MEMORY.md", "- fly")]
+    world.tell("Thanks. Remember that I never fly")
+    assert world.file("MEMORY.md") == "# Memory\n- I never fly.\n"
+    world.tell("/new")
+    world.tell("hi")
+    assert "I never fly" in world.model.requests[-1].text
+
+
+def test_a_reply_exposes_the_turn_only_if_it_quotes_outside_text(world):
+    world.start().model.script = ["Tea **or** coffee?"]
+    world.tell("ask me")
+    world.tell("tea", reply_to_message={"text": "Tea or coffee?"})
+    world.tell("and this?", reply_to_message={"text": PLANT})
+    assert [turn.exposed for turn in world.turns()] == [False, False, True]

@@ -53,6 +53,7 @@ class MessageData(TypedDict, total=False):
 
     written_at: float
     edited: bool
+    replying_to: str
     unreadable: str
     """What it carries that cannot be read yet, such as "photo"."""
 

@@ -75,7 +75,7 @@ class ApiMind:
                 result = await session.call(call.tool_name, call.args_as_json_str())
                 results.append(ToolReturnPart(call.tool_name, result, call.tool_call_id))
             if session.finished:
-                return _text(response)
+                return _text(response) or session.summary or text
             if more := session.follow_ups():
                 results.append(UserPromptPart(more))
             messages += [response, ModelRequest(results)]
@@ -131,7 +131,8 @@ class ApiMind:
             text = f"HTTP {error.status_code}: {one_line(_message_in(error.body), 300)}"
         elif isinstance(error, errors.ModelConnectionError) and error.phase in ("pool", "connect"):
             billing, text = Billing.UNSENT, f"cannot connect to {self._model.base_url}"
-        elif isinstance(error, errors.ModelFeatureUnsupportedError):
+        elif isinstance(error, errors.ModelRequestRejectedError) and error.body is None:
+            # pydantic-ai itself knows that this model cannot take such a request.
             billing = Billing.UNSENT
 
         unsupported = getattr(error, "feature", None) == "function_tools"
@@ -145,6 +146,8 @@ class ApiMind:
         ):
             if isinstance(error, kind):
                 return MindError(trouble, billing, f"{text}; check {fix}")
+        if isinstance(error, errors.ModelRequestRejectedError) and billing is Billing.UNSENT:
+            return MindError(Trouble.NEEDS_OWNER, billing, f"{text}; check mind.model")
         if isinstance(error, errors.ModelRequestRejectedError | errors.ContentFilterError):
             return MindError(Trouble.REJECTED, billing, text)
         return MindError(Trouble.OUTAGE, billing, text, getattr(error, "retry_after", None))

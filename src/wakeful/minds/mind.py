@@ -45,6 +45,10 @@ class Session(Protocol):
     @property
     def finished(self) -> bool: ...
 
+    @property
+    def summary(self) -> str:
+        """What the model gave to `finish`."""
+
     async def request(self, size: int, send: Send[T]) -> T:
         """Runs one request of at most `size` bytes through the ledger."""
 

@@ -150,7 +150,7 @@ def _barred(queue: Queue, batch: Batch, situation: Situation, now: float) -> Hol
             until = situation.background_starts[-TURNS_PER_HOUR] + HOUR
             return Hold(queue, Reason.TURN_CAP, until, money.day.name)
     # A new message is worth one early try, unless the provider has named its time.
-    if outage and now < outage.until:
+    if outage and outage.holds(lane_of(queue)) and now < outage.until:
         early_try = owner and not outage.stated and batch.last > outage.failed_at
         if not early_try:
             episode = str(outage.since) if outage.lasting else None

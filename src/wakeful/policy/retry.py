@@ -1,9 +1,13 @@
 """When to try again after a failure."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from wakeful.domain.turns import Lane, Turn
 
 _SHORTEST = 2.0
 _MODEL_LONGEST = 300.0
+_LONGEST_STATED = 86400.0
 CHANNEL_LONGEST = 60.0
 # A blip shorter than this is not worth a message.
 _NOTICE_AFTER = 15.0
@@ -13,6 +17,11 @@ _FORGOTTEN_AFTER = 3600.0
 def backoff(since: float, now: float, longest: float) -> float:
     """Half as long as the trouble has lasted: exponential, with no count to keep."""
     return min(longest, max(_SHORTEST, (now - since) / 2))
+
+
+def stated_wait(retry_after: float | None) -> float:
+    """Some servers send a timestamp where seconds belong."""
+    return min(max(0, retry_after or 0), _LONGEST_STATED)
 
 
 @dataclass(frozen=True)
@@ -25,18 +34,32 @@ class Outage:
     """Whether the provider named the time itself."""
     lasting: bool
     error: str
+    lanes: Sequence[str]
+    """Those that have failed and not finished a turn since."""
+
+    def holds(self, lane: Lane) -> bool:
+        return self.stated or lane in self.lanes
 
 
 def after_failure(
     before: Outage | None,
-    model: str,
+    turn: Turn,
     error: str,
     now: float,
     *,
     retry_after: float | None,
     needs_owner: bool,
 ) -> Outage:
-    since = before.since if before and now - before.until < _FORGOTTEN_AFTER else now
-    wait = max(retry_after or 0, backoff(since, now, _MODEL_LONGEST))
+    if before and now - before.until >= _FORGOTTEN_AFTER:
+        before = None
+    since = before.since if before else now
+    wait = max(stated_wait(retry_after), backoff(since, now, _MODEL_LONGEST))
     lasting = needs_owner or now + wait - since >= _NOTICE_AFTER
-    return Outage(model, since, now, now + wait, bool(retry_after), lasting, error)
+    lanes = sorted({turn.lane, *(before.lanes if before else ())})
+    return Outage(turn.model, since, now, now + wait, bool(retry_after), lasting, error, lanes)
+
+
+def after_success(before: Outage, lane: Lane) -> Outage | None:
+    """Only a whole turn ends an outage: a provider can pass every first step and fail the next."""
+    lanes = [other for other in before.lanes if other != lane]
+    return replace(before, lanes=lanes) if lanes else None

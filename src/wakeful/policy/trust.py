@@ -1,11 +1,13 @@
 """What a turn may change, and how long outside text stays in a conversation."""
 
+import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
 from wakeful.domain.turns import Lane
 
 SILENCE = 1800.0
+_REMEMBER = re.compile(r"^(please,? )?(remember|note)( that|:|,)? ")
 
 
 class Zone(Enum):
@@ -35,6 +37,17 @@ def may_write(zone: Zone, lane: Lane, *, exposed: bool, granted: bool) -> Verdic
     if granted or (zone is Zone.WORKSPACE and lane is Lane.CONVERSATION):
         return Verdict.ALLOW
     return Verdict.ASK
+
+
+def own_words(note: str, messages: Sequence[str]) -> bool:
+    """Whether a note is whole sentences of the owner's. Half of one could mean the opposite."""
+    said = {sentence for message in messages for sentence in _sentences(message)}
+    return bool(noted := _sentences(note)) and noted <= said
+
+
+def _sentences(text: str) -> set[str]:
+    found = (part.strip(" \t\r.!-*").casefold() for part in re.split(r"(?<=[.!?])\s|\n", text))
+    return {_REMEMBER.sub("", sentence) for sentence in found if sentence}
 
 
 def live_since(times: Sequence[float], now: float) -> float:

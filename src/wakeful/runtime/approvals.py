@@ -83,7 +83,7 @@ def _pending(tx: Tx, typed: str) -> Approval:
     return approval
 
 
-def approve(tx: Tx, agent: Agent, typed: str, conversation: str, *, always: bool) -> None:
+def approve(tx: Tx, agent: Agent, typed: str, conversation: str | None, *, always: bool) -> None:
     approval = _pending(tx, typed)
     if always:
         paths = [Path(action["path"]) for action in approval.actions]

@@ -55,7 +55,7 @@ def obey(agent: Agent, event: Event) -> None:
     """The effect, the answer and the event's end commit together."""
     try:
         with agent.store.write() as tx:
-            _answer(tx, event, _run(tx, agent, event.text, event.conversation or ""))
+            _answer(tx, event, _run(tx, agent, event))
         return
     except StoreError:
         raise
@@ -82,8 +82,8 @@ def _answer(tx: Tx, event: Event, text: str) -> None:
         )
 
 
-def _run(tx: Tx, agent: Agent, text: str, conversation: str) -> str:
-    name, rest = _parse(text)
+def _run(tx: Tx, agent: Agent, event: Event) -> str:
+    name, rest = _parse(event.text)
     match name:
         case "status":
             return status.as_text(status.status(tx, agent))
@@ -91,7 +91,7 @@ def _run(tx: Tx, agent: Agent, text: str, conversation: str) -> str:
             return why.why(tx, agent, rest or None)
         case "new":
             unsent = " The rest of that line was not sent; send it by itself." if rest else ""
-            return controls.new_conversation(tx, conversation) + unsent
+            return controls.new_conversation(tx, event) + unsent
         case "stop":
             return controls.stop(tx, agent)
         case "pause":
@@ -109,7 +109,7 @@ def _run(tx: Tx, agent: Agent, text: str, conversation: str) -> str:
             return approvals.describe(approvals.find(tx, rest)) if rest else approvals.listing(tx)
         case "approve":
             number = rest.lower().removesuffix("always").strip()
-            approvals.approve(tx, agent, number, conversation, always=number != rest)
+            approvals.approve(tx, agent, number, event.conversation, always=number != rest)
             # The engine runs it next, and reports the result.
             return ""
         case "deny":

@@ -3,14 +3,14 @@
 from dataclasses import asdict
 
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Arrival, Queue, Triage
+from wakeful.domain.events import Arrival, Event, Queue, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import count, moment, usd
 from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Pause
 from wakeful.runtime import situation
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.endings import end_turn
+from wakeful.runtime.endings import RETRY, end_turn
 from wakeful.runtime.why import forecast
 from wakeful.store.transaction import Tx
 from wakeful.workspace.history import new_key
@@ -34,10 +34,13 @@ def resume(tx: Tx) -> str:
 
 
 def stop(tx: Tx, agent: Agent) -> str:
-    turns = [turn.id for turn in tx.turns.running().values()]
-    for turn in turns:
-        end_turn(tx, agent, turn, Outcome.STOPPED)
-    return " ".join(f"Stopped turn {turn}." for turn in turns) or "No turn is running."
+    lines = []
+    for turn in tx.turns.running().values():
+        end_turn(tx, agent, turn.id, Outcome.STOPPED)
+        lines.append(f"Stopped turn {turn.id}.")
+        if any(event.outside for event in tx.inbox.of_turn(turn.id, 2)):
+            lines.append(f"Its events are set aside; {RETRY}")
+    return " ".join(lines) or "No turn is running."
 
 
 def poke(tx: Tx, agent: Agent) -> str:
@@ -46,8 +49,8 @@ def poke(tx: Tx, agent: Agent) -> str:
     return f"Poked. {forecast(tx, agent, Queue.POKE)}"
 
 
-def new_conversation(tx: Tx, conversation: str) -> str:
-    tx.state.set(new_key(conversation), tx.now)
+def new_conversation(tx: Tx, command: Event) -> str:
+    tx.state.set(new_key(command.conversation), [command.seq, tx.now])
     return "New conversation. My files and notes stay."
 
 

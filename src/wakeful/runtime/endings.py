@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import EventState, Queue
@@ -10,7 +11,8 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.text import moment, one_line
 from wakeful.domain.turns import Lane, Outcome, Turn
 from wakeful.policy.batching import next_gap
-from wakeful.runtime import approvals
+from wakeful.policy.retry import after_success
+from wakeful.runtime import approvals, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.situation import PACING
 from wakeful.store.transaction import Tx
@@ -18,8 +20,8 @@ from wakeful.workspace import progress
 
 log = logging.getLogger(__name__)
 
-_MOST_FAILURES = 3
-_RETRY = "`wakeful events --retry` tries again."
+MOST_FAILURES = 3
+RETRY = "`wakeful events --retry` tries again."
 
 
 def end_turn(
@@ -39,6 +41,9 @@ def end_turn(
     sent = [m.text for m in tx.outbox.of_turns(turn.attempts) if m.kind is Kind.NOTIFY]
     if outcome is Outcome.DONE:
         tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.TURN_DONE)
+        if outage := situation.outage(tx, agent.settings):
+            rest = after_success(outage, turn.lane)
+            tx.state.set(situation.OUTAGE, rest and asdict(rest))
         if turn.lane is Lane.CONVERSATION:
             _reply(tx, turn, text, links, sent)
     elif outcome is Outcome.STEP_CAP:
@@ -89,18 +94,18 @@ def _capped(tx: Tx, turn: Turn, detail: str, spoke: bool) -> None:
         tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.STEP_CAP)
     else:
         tx.inbox.end_taken(turn.id, EventState.SET_ASIDE, Reason.STEP_CAP)
-        _notice(tx, turn, f"I set aside the events of turn {turn.id}, because {detail}. {_RETRY}")
+        _notice(tx, turn, f"I set aside the events of turn {turn.id}, because {detail}. {RETRY}")
 
 
 def _failed(tx: Tx, turn: Turn, detail: str) -> None:
     event = tx.inbox.blame(turn.id)
-    if event is None or event.failures < _MOST_FAILURES:
+    if event is None or event.failures < MOST_FAILURES:
         tx.inbox.release(turn.id)
         return
     tx.inbox.end_taken(turn.id, EventState.SET_ASIDE, Reason.FAILED)
     what = f"the event {one_line(event.type)}" if event.outside else "your message"
     text = f'I set aside {what} "{one_line(event.text)}" after three failed turns: {detail}'
-    _notice(tx, turn, f"{text}\n{_RETRY}", outside=True)
+    _notice(tx, turn, f"{text}\n{RETRY}", outside=True)
 
 
 def _pace(tx: Tx, agent: Agent, turn: Turn, *, fruitful: bool) -> None:

@@ -1,6 +1,7 @@
 """The ways into the inbox: events from programs, and messages from people."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any
@@ -31,6 +32,8 @@ from wakeful.store.transaction import Tx
 EMIT = "emit"
 """The source of `emit` and the HTTP API, which therefore share ids and keys."""
 MOST_EVENTS = 50_000
+_QUOTABLE = 50
+_COMPARED = 20_000
 Name = Annotated[str, Field(min_length=1, max_length=500)]
 
 
@@ -129,6 +132,8 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
     data: MessageData = arrival.data or MessageData()
     unreadable = data.get("unreadable")
     readable = bool(arrival.text.strip() or arrival.quoted)
+    if arrival.text and (known := _known_text(tx, arrival)):
+        arrival = replace(arrival, quoted="", data=data | {"replying_to": one_line(known, 500)})
     before = tx.inbox.latest_with_key(arrival.source, arrival.key) if arrival.key else None
     unchanged = before and (before.text, before.quoted) == (arrival.text, arrival.quoted)
     if (unchanged and data.get("edited")) or not (readable or unreadable):
@@ -148,3 +153,17 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
         if not readable:
             tx.inbox.end(event, Reason.UNREADABLE)
     return event
+
+
+def _known_text(tx: Tx, arrival: Arrival) -> str | None:
+    """Our own copy of the message that a reply quotes, if that was no outside text."""
+
+    def letters(text: str) -> str:
+        return "".join(filter(str.isalnum, text[:_COMPARED]))
+
+    if not arrival.conversation or not (wanted := letters(arrival.quoted)):
+        return None
+    recent = (arrival.conversation, _QUOTABLE, math.inf)
+    texts = [message.text for message in tx.outbox.conversation(*recent) if not message.outside]
+    texts += [event.text for event in tx.inbox.conversation(*recent)]
+    return next((text for text in texts if wanted in letters(text)), None)

@@ -10,7 +10,7 @@ from wakeful.channels.channel import Channel, ChannelError, Incoming
 from wakeful.domain.errors import StoreError
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.text import moment, span
-from wakeful.policy.retry import CHANNEL_LONGEST, backoff
+from wakeful.policy.retry import CHANNEL_LONGEST, backoff, stated_wait
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.commands import MENU
@@ -99,4 +99,4 @@ class Listener:
             before = health(tx, self._channel.name)
             save_health(tx, self._channel.name, replace(before, error=str(error)))
         stated = error.retry_after if isinstance(error, ChannelError) else None
-        return stated or backoff(since, now, CHANNEL_LONGEST)
+        return stated_wait(stated) or backoff(since, now, CHANNEL_LONGEST)

@@ -1,21 +1,18 @@
 """Tries the model and the channels for `init` and `doctor`. The model's request is metered."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from wakeful.channels.channel import ChannelError
 from wakeful.channels.choice import open_channels
-from wakeful.domain.turns import Briefing, ToolSpec
+from wakeful.domain.turns import Briefing
 from wakeful.minds.choice import PricedMind, open_mind, unready
-from wakeful.minds.mind import MindError, Send, Trouble
+from wakeful.minds.mind import MindError, Trouble
 from wakeful.runtime import notices, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
+from wakeful.runtime.one_step import OneStep
 from wakeful.runtime.purse import Purse, Refused
 from wakeful.tools.reporting import FINISH
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -23,25 +20,6 @@ class Finding:
     ok: bool | None
     """None for what works, but within limits that the owner should know."""
     text: str
-
-
-class _Trial:
-    """A `Session` of one step."""
-
-    def __init__(self, purse: Purse, tools: Sequence[ToolSpec]) -> None:
-        self._purse = purse
-        self.tools = tools
-        self.finished = False
-
-    async def request(self, size: int, send: Send[T]) -> T:
-        return await self._purse.request(None, size, send)
-
-    async def call(self, tool: str, arguments: str) -> str:
-        self.finished = True
-        return ""
-
-    def follow_ups(self) -> str:
-        return ""
 
 
 async def try_model(agent: Agent) -> Finding:
@@ -61,15 +39,16 @@ async def try_model(agent: Agent) -> Finding:
 async def _converse(agent: Agent, mind: PricedMind) -> Finding:
     purse = Purse(agent, mind.pricing, Bell(agent.store.clock))
     system, model = "This is a test of the connection.", agent.settings.mind.model
-    trial, refused = _Trial(purse, [FINISH.spec]), False
+    trial, refused = OneStep(purse, None, [FINISH.spec]), False
     try:
         await mind.mind.run(Briefing(system, (), "Call the finish tool now."), trial)
     except MindError as error:
         if error.trouble is not Trouble.NO_TOOLS:
             raise
         refused = True
-        await mind.mind.run(Briefing(system, (), "Say hello in one word."), _Trial(purse, []))
+        await mind.mind.run(Briefing(system, (), "Say hello in one word."), OneStep(purse, None))
     with agent.store.write() as tx:
+        tx.state.set(situation.OUTAGE, None)
         tx.state.set(situation.NO_TOOLS, situation.model_key(agent.settings) if refused else None)
     if refused:
         return Finding(None, f"{model} answers, but cannot call tools. {notices.NO_TOOLS}")

@@ -87,8 +87,6 @@ class Purse:
         usage = None if flight.cancelled() or error else flight.result()[1]
         try:
             with self._agent.store.write() as tx:
-                if usage:
-                    tx.state.set(situation.OUTAGE, None)
                 if usage and usage != Usage():
                     tx.ledger.settle(entry, self._pricing(usage), usage)
                 elif billing is Billing.FREE:

@@ -9,7 +9,7 @@ from wakeful.channels.channel import Channel, ChannelError, Failure
 from wakeful.domain.errors import StoreError
 from wakeful.domain.messages import Delivery, Message
 from wakeful.domain.turns import Lane
-from wakeful.policy.retry import CHANNEL_LONGEST, backoff
+from wakeful.policy.retry import CHANNEL_LONGEST, backoff, stated_wait
 from wakeful.runtime import owners
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
@@ -106,9 +106,13 @@ class Sender:
             self._advance(message, parts, error=str(error), unconfirmed=True)
         else:
             now = self._agent.store.clock()
-            retry_at = now + (error.retry_after or backoff(message.at, now, CHANNEL_LONGEST))
+            wait = stated_wait(error.retry_after) or backoff(message.at, now, CHANNEL_LONGEST)
             self._change(
-                message, state=Delivery.WAITING, doubts=doubts, retry_at=retry_at, error=str(error)
+                message,
+                state=Delivery.WAITING,
+                doubts=doubts,
+                retry_at=now + wait,
+                error=str(error),
             )
 
     def _advance(self, message: Message, parts: int, **values: Any) -> None:

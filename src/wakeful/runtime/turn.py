@@ -17,7 +17,8 @@ from wakeful.policy.retry import after_failure
 from wakeful.runtime import situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
-from wakeful.runtime.endings import end_turn
+from wakeful.runtime.endings import MOST_FAILURES, end_turn
+from wakeful.runtime.one_step import OneStep
 from wakeful.runtime.purse import Purse, Refused
 from wakeful.store.transaction import Tx
 from wakeful.store.turns import TurnOver
@@ -31,6 +32,7 @@ T = TypeVar("T")
 
 MOST_STEPS = 40
 _MOST_REPEATS = 5
+_STORE_TROUBLE_SECONDS = 30
 
 
 class _Circling(Exception):
@@ -68,7 +70,7 @@ class TurnRunner:
         self._links: frozenset[str] = frozenset()
         self._steps = 0
         self._repeats: Counter[tuple[str, str, str]] = Counter()
-        self._summary = ""
+        self.summary = ""
 
     async def run(self, mind: Mind) -> None:
         try:
@@ -76,12 +78,13 @@ class TurnRunner:
         except TurnOver:
             pass
         except StoreError as error:
-            # The engine finds the turn without its task, and runs it again.
             log.error("Turn %d was cut off: %s", self._turn.id, error)
+            # The engine runs it again once this task has ended, and each run costs money.
+            await asyncio.sleep(_STORE_TROUBLE_SECONDS)
 
     async def _run(self, mind: Mind) -> None:
         try:
-            text = await mind.run(self._briefing(), self) or self._summary
+            text = await self._think(mind)
             await self._wait_for_silence()
         except _Circling as error:
             self._end(Outcome.STEP_CAP, str(error))
@@ -95,16 +98,52 @@ class TurnRunner:
             log.exception("Turn %d failed", self._turn.id)
             self._end(Outcome.FAILED, f"internal error ({type(error).__name__}); see the log")
         else:
-            with self._agent.store.write() as tx:
-                links = sorted(links_in(text) & self._links)
-                end_turn(tx, self._agent, self._turn.id, Outcome.DONE, text=text, links=links)
+            await self._commit(text)
+
+    async def _think(self, mind: Mind) -> str:
+        briefing = self._briefing()
+        try:
+            return await mind.run(briefing, self)
+        except MindError as error:
+            if error.trouble is Trouble.REJECTED and self._is_last_chance():
+                await self._try_without_the_event(mind, briefing)
+            raise
+
+    def _is_last_chance(self) -> bool:
+        with self._agent.store.read() as tx:
+            events = tx.inbox.of_turn(self._turn.id, 2)
+        return len(events) == 1 and events[0].failures + 1 >= MOST_FAILURES
+
+    async def _try_without_the_event(self, mind: Mind, briefing: Briefing) -> None:
+        """A provider that rejects everything must not get every event set aside."""
+        bare = Briefing(briefing.system, (), "This is a test of the connection. Answer OK.")
+        try:
+            await mind.run(bare, OneStep(self._purse, self._turn, self.tools))
+        except MindError as error:
+            if error.trouble is Trouble.REJECTED:
+                error.trouble = Trouble.NEEDS_OWNER
+            raise
+
+    async def _commit(self, text: str) -> None:
+        """The answer is paid for, so it waits for the store rather than being asked for again."""
+        links = sorted(links_in(text) & self._links)
+        while True:
+            try:
+                with self._agent.store.write() as tx:
+                    end_turn(tx, self._agent, self._turn.id, Outcome.DONE, text=text, links=links)
+                return
+            except StoreError as error:
+                log.error("The outcome of turn %d waits: %s", self._turn.id, error)
+                await asyncio.sleep(_STORE_TROUBLE_SECONDS)
 
     def _briefing(self) -> Briefing:
         with self._agent.store.write() as tx:
             briefing, self.tools = prepare(tx, self._agent, self._turn)
             if briefing.exposed:
                 tx.turns.change(self._turn.id, exposed=True)
-            self._steps = sum(tx.ledger.of_turn(turn).requests for turn in self._turn.earlier)
+            earlier = filter(None, map(tx.turns.get, self._turn.earlier))
+            counted = [turn.id for turn in earlier if turn.outcome is not Outcome.OUTAGE]
+            self._steps = sum(tx.ledger.of_turn(turn).requests for turn in counted)
         self._links = briefing.links
         return briefing
 
@@ -124,7 +163,7 @@ class TurnRunner:
                 outcome = Outcome.OUTAGE
                 outage = after_failure(
                     situation.outage(tx, settings),
-                    self._turn.model,
+                    self._turn,
                     detail,
                     tx.now,
                     retry_after=error.retry_after,
@@ -155,8 +194,16 @@ class TurnRunner:
             if effects:
                 tx.turns.change(turn.id, open_until=None)
             call = tx.calls.begin(turn.id, tool, arguments)
-        zone = self._agent.settings.zone
-        scope = Scope(store, self._agent.workspace, zone, turn, call, self._room, self._links)
+        scope = Scope(
+            store=store,
+            workspace=self._agent.workspace,
+            zone=self._agent.settings.zone,
+            redact=self._agent.secrets.redact,
+            turn=turn,
+            call=call,
+            room=self._room,
+            links=self._links,
+        )
         result = await _use(found, scope, arguments) if found else Result("Error: no such tool")
         text = self._agent.secrets.redact(result.text)
         with store.write() as tx:
@@ -166,7 +213,7 @@ class TurnRunner:
         if result.original:
             self._links |= links_in(text)
         if result.finishes:
-            self.finished, self._summary = True, text
+            self.finished, self.summary = True, text
         if effects:
             self._bell.ring()
         self._repeats[tool, arguments, text] += 1

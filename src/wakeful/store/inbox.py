@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import func
+from sqlalchemy import bindparam, func
 
 from wakeful.domain.events import Arrival, Event, EventState, Queue, Triage
 from wakeful.domain.reasons import Reason
@@ -71,19 +71,26 @@ class Inbox(Records[Event]):
         for some in _chunks([key for key in keys if key is not None]):
             for row in self._db.execute(columns.where(c.key.in_(some), _WAITING)):
                 groups[row.source, row.key].append(row)
-        for group in groups.values():
-            if len(group) == 1:
-                continue
-            *older, latest = sorted(row.seq for row in group)
-            for seqs in _chunks(older):
-                self._end(EventState.MERGED, Reason.MERGED, c.seq.in_(seqs), relay_at=None)
-            self._update(
-                c.seq == latest,
-                queue=min((row.queue for row in group), key=_PRECEDENCE.index),
-                since=min(row.since for row in group),
-                relay_at=min((row.relay_at for row in group if row.relay_at), default=None),
-                turn=max((row.turn for row in group if row.turn), default=None),
+        older, survivors = [], []
+        for *rest, latest in (sorted(group) for group in groups.values() if len(group) > 1):
+            older += [row.seq for row in rest]
+            group = [*rest, latest]
+            edit = latest.queue in (Queue.MESSAGE, Queue.COMMAND)
+            queues = [latest.queue] if edit else [row.queue for row in group]
+            survivors.append(
+                {
+                    "which": latest.seq,
+                    "queue": min(queues, key=_PRECEDENCE.index),
+                    "since": min(row.since for row in group),
+                    "relay_at": min((row.relay_at for row in group if row.relay_at), default=None),
+                    # An edit goes on from what was done for the message; an update is news.
+                    "turn": max((row.turn for row in group if row.turn and edit), default=None),
+                }
             )
+        for seqs in _chunks(older):
+            self._end(EventState.MERGED, Reason.MERGED, c.seq.in_(seqs), relay_at=None)
+        if survivors:
+            self._db.execute(events.update().where(c.seq == bindparam("which")), survivors)
 
     def _end(self, state: EventState, reason: Reason, *where: Condition, **values: Any) -> int:
         return self._update(*where, state=state, reason=reason, ended_at=self._now, **values)
@@ -201,8 +208,9 @@ class Inbox(Records[Event]):
         return self._first(*mine)
 
     def retry(self, event: Event | None) -> int:
-        """Puts one event that was set aside back to wait, or all that the owner did not stop."""
-        which = c.seq == event.seq if event else c.reason != Reason.STOPPED
+        """Puts back one event that was set aside, or all but the messages that were stopped."""
+        wanted = (c.reason != Reason.STOPPED) | (c.queue != Queue.MESSAGE)
+        which = c.seq == event.seq if event else wanted
         return self._update(
             c.state == EventState.SET_ASIDE,
             which,
@@ -210,6 +218,8 @@ class Inbox(Records[Event]):
             reason=None,
             ended_at=None,
             failures=0,
+            turn=None,
+            part=None,
         )
 
     # Relays

@@ -51,9 +51,9 @@ async def _read(scope: Scope, arguments: Read) -> Result:
     path = scope.workspace.locate(arguments.path)
     if path.is_dir():
         paths = sorted(path.iterdir())
-        text = "\n".join(_printed(entry.name) + "/" * entry.is_dir() for entry in paths)
+        text = "\n".join(files.printed(entry.name) + "/" * entry.is_dir() for entry in paths)
     else:
-        paths, text = [path], files.read_text(path)
+        paths, text = [path], scope.redact(files.read_text(path))
     return _found(scope, paths, *window(text, arguments.offset, scope.room))
 
 
@@ -64,21 +64,21 @@ async def _search(scope: Scope, arguments: Search) -> Result:
     if not start.exists():
         raise BadInput("there is no such file or folder")
     # A large tree takes a while, and the owner's commands must not wait for it.
-    hits, whole = await asyncio.to_thread(_scan, scope.workspace, start, arguments.text.casefold())
+    hits, whole = await asyncio.to_thread(_scan, scope, start, arguments.text.casefold())
     text = "\n".join(line for _, line in hits) or "[No match]"
     note = "" if whole and size(text) <= scope.room else "\n[There may be more; narrow the search]"
     return _found(scope, [path for path, _ in hits], clip(text, scope.room), note)
 
 
-def _scan(workspace: Workspace, start: Path, wanted: str) -> tuple[list[tuple[Path, str]], bool]:
+def _scan(scope: Scope, start: Path, wanted: str) -> tuple[list[tuple[Path, str]], bool]:
     hits: list[tuple[Path, str]] = []
     deadline = time.monotonic() + _SEARCH_SECONDS
-    for path in _files(workspace, start):
-        name = _printed(workspace.name(path))
+    for path in _files(scope.workspace, start):
+        name = files.printed(scope.workspace.name(path))
         if wanted in path.name.casefold():
             hits.append((path, name))
         try:
-            lines = files.read_text(path).split("\n")
+            lines = scope.redact(files.read_text(path)).split("\n")
         except (BadInput, OSError):
             lines = []
         for number, line in enumerate(lines, 1):
@@ -100,10 +100,6 @@ def _files(workspace: Workspace, start: Path) -> Iterator[Path]:
             path = Path(os.path.realpath(os.path.join(folder, name)))
             if workspace.allows(path):
                 yield path
-
-
-def _printed(name: str) -> str:
-    return os.fsencode(name).decode(errors="replace")
 
 
 READ = Tool("read", "Read a text file, or list a folder.", Read, _read)

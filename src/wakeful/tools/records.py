@@ -49,7 +49,7 @@ def _one_event(scope: Scope, wanted: Events) -> Result:
         event = tx.inbox.get(wanted.id)
     if event is None or event.conversation not in (None, scope.turn.conversation):
         raise BadInput("there is no such event")
-    text, note = window(event_body(event), wanted.offset, scope.room)
+    text, note = window(scope.redact(event_body(event)), wanted.offset, scope.room)
     if event.outside or event.quoted:
         return Result(quote(text) + note, exposes=True, original=True)
     return Result(text + note, original=True)

@@ -21,6 +21,8 @@ class Scope:
     store: Store
     workspace: Workspace
     zone: tzinfo
+    redact: Callable[[str], str]
+    """To be applied before a text is cut or searched, since half a secret is not recognised."""
     turn: Turn
     call: int
     room: int

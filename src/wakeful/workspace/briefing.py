@@ -58,6 +58,7 @@ class _Draft:
         return text
 
     def add_file(self, name: str, text: str) -> str:
+        name = files.printed(name)
         return self.add(name, text.strip() and f'<file name="{name}">\n{text.strip()}\n</file>')
 
 
@@ -99,18 +100,22 @@ def brief(
         draft.left_out.append(f"earlier conversation (history(before={past.more_before}) reads it)")
     memory = [] if shared else _memory(tx, workspace, draft)
 
-    if draft.left_out:
-        now += f" Left out of this briefing: {'; '.join(draft.left_out)}."
+    left_out = tuple(map(files.printed, draft.left_out))
+    if left_out:
+        now += f" Left out of this briefing: {'; '.join(left_out)}."
+    exposed = why.exposed or earlier.exposed or past.exposed
+    if exposed and talking and tools:
+        now += " To remember something, append the owner's exact sentence to MEMORY.md."
     system = "\n\n".join(filter(None, [rules, *standing, *memory]))
     prompt = [notes, f"[{now}]", earlier.text, f"[{_LANE_RULES[turn.lane]}]", why.text]
     return Briefing(
         system=system,
         history=tuple(past.said),
         prompt="\n\n".join(filter(None, prompt)),
-        exposed=why.exposed or earlier.exposed or past.exposed,
+        exposed=exposed,
         links=why.links | past.links | links_in(system) | links_in(notes),
         parts=tuple(draft.parts),
-        left_out=tuple(draft.left_out),
+        left_out=left_out,
     )
 
 
@@ -164,7 +169,7 @@ def _memory(tx: Tx, workspace: Workspace, draft: _Draft) -> list[str]:
     skipped: list[str] = []
     for number, (_, path, length) in enumerate(sorted(found, reverse=True)):
         name = path.removeprefix(f"{workspace.root}/")
-        if number < _MEMORY_FILES and length + size(name) + 30 <= room:
+        if number < _MEMORY_FILES and length + len(name) + 30 <= room:
             shown.insert(0, draft.add_file(name, _read(tx, workspace, name, None, draft)))
             room -= size(shown[0])
         else:

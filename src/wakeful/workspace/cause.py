@@ -58,7 +58,7 @@ def background(tx: Tx, turn: Turn, zone: tzinfo, room: int) -> Part:
         if sum(rooms) < sum(map(size, texts)) or room - 4 <= size(texts[0]):
             sections.append("Those that end in … are cut short; events(id=...) opens one whole.")
     text = "\n\n".join(sections)
-    return Part(text, bool(outside), links_in(text))
+    return Part(text, bool(outside) or total > len(samples), links_in(text))
 
 
 def earlier_attempts(tx: Tx, turn: Turn, room: int) -> Part:

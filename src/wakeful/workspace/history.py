@@ -27,7 +27,7 @@ class History:
 
 
 def new_key(conversation: str | None) -> str:
-    """The state that holds when `/new` was last sent there."""
+    """The state that holds the last `/new` there: its place in the inbox, and when it ran."""
     return f"new:{conversation}"
 
 
@@ -43,7 +43,7 @@ def recent(
 ) -> History:
     """As much as fits, newest first. With `before`, it reads past `/new` too."""
     entries = _entries(tx, conversation, shared, before)
-    start = (tx.state.get(new_key(conversation)) or 0) if before == math.inf else 0
+    new_seq, new_at = (before == math.inf and tx.state.get(new_key(conversation))) or (0, 0)
     live = live_since([entry.at for entry in entries], spoke_at or tx.now)
     history = History()
     most = min(_ENTRY_BYTES, room // 2)
@@ -55,7 +55,8 @@ def recent(
         else:
             said = _from_agent(entry, zone, most, stub)
         room -= size(said.text)
-        if room < 0 or entry.at <= start or number == _MOST:
+        old = entry.seq < new_seq if isinstance(entry, Event) else entry.at <= new_at
+        if room < 0 or old or number == _MOST:
             history.more_before = math.floor(entry.at) + 1
             break
         history.said.insert(0, said)

@@ -34,6 +34,8 @@ def owner_message(event: Event, zone: tzinfo, room: int, *, stub: bool = False) 
         lines.append(f"[Written {moment(written, zone)}]")
     if data.get("edited"):
         lines.append("[The owner edited a message. It now reads:]")
+    if "replying_to" in data:
+        lines.append(f"[In reply to:]\n{quote(data['replying_to'])}")
     if "unreadable" in data:
         lines.append(f"[With a {data['unreadable']}, which you cannot see]")
     quoted = quote(event.quoted) if event.quoted and not stub else ""
