@@ -2,15 +2,35 @@
 
 import os
 import pty
+import select
 import subprocess
 import sys
 import tomllib
 
 import pytest
 
-from tests.support.model import call, error
+from tests.support.model import call, error, hang
 from tests.support.process import free_port, until
 from tests.support.telegram import TOKEN
+
+
+class Screen:
+    def __init__(self, site, command):
+        self.shown = bytearray()
+        self._ours, theirs = pty.openpty()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        self.process = site.spawn(command, start_new_session=True, **streams)
+
+    def type(self, text):
+        os.write(self._ours, text.encode())
+
+    def expect(self, words):
+        def shows():
+            while select.select([self._ours], [], [], 0)[0]:
+                self.shown += os.read(self._ours, 65536)
+            return words.encode() in self.shown
+
+        until(shows)
 
 
 def settings(site):
@@ -35,18 +55,7 @@ def test_init_on_a_terminal_asks_four_questions_and_again_after_a_bad_answer(sit
     site.env["TZ"] = "Asia/Tokyo"
     site.home.mkdir()
     site.model.script = [call("finish")]
-    ours, theirs = pty.openpty()
-    os.set_blocking(ours, False)
-    site.spawn("init", stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True)
-    screen = bytearray()
-
-    def shows(words):
-        try:
-            screen.extend(os.read(ours, 65536))
-        except BlockingIOError:
-            return False
-        return words.encode() in screen
-
+    screen = Screen(site, "init")
     for question, answer in [
         ("none yet", "llama3.2"),
         ("not provider:name", "openai-chat:local"),
@@ -56,10 +65,10 @@ def test_init_on_a_terminal_asks_four_questions_and_again_after_a_bad_answer(sit
         ('try "Europe/Berlin"', "Europe/Berlin"),
         ("Telegram?", "n"),
     ]:
-        until(lambda question=question: shows(question))
-        os.write(ours, f"{answer}\n".encode())
-    until(lambda: shows("Next: wakeful run"))
-    assert b"answers and calls tools" in screen
+        screen.expect(question)
+        screen.type(f"{answer}\n")
+    screen.expect("answers and calls tools")
+    screen.expect("Next: wakeful run")
     assert settings(site)["budget"] == {"daily_usd": 2.5}
     assert settings(site)["timezone"] == "Europe/Berlin"
 
@@ -70,6 +79,8 @@ def test_init_keeps_what_is_there_and_drops_another_models_price(site):
     path.write_text("# my note\n" + path.read_text())
     site.run("init", "--budget", "lots", "--timezone", "UTC", code=2)
     assert settings(site)["timezone"] == "Europe/Berlin"
+    site.run("init", "--model", "openai-chat:test", "--base-url", f"{site.url}/v1")
+    assert settings(site)["mind"]["price"] == {"input": 1, "output": 5}
     said = site.run("init", "--yes", "--model", "openai-chat:gpt-4o-mini").stdout
     assert "send the code" in said and "@test_bot" in said and TOKEN not in said
     assert path.read_text().startswith("# my note\n")
@@ -160,3 +171,16 @@ def test_help_loads_no_heavy_library():
     done = subprocess.run(command, capture_output=True, text=True, env={}, check=True)
     assert "approvals" in done.stdout
     assert "pydantic" not in done.stderr and "sqlalchemy" not in done.stderr
+
+
+def test_chat_takes_a_long_paste_and_stop_while_the_model_hangs(site):
+    site.configure(telegram=False).model.script = [hang()]
+    screen = Screen(site, "chat")
+    screen.expect(">")
+    screen.type("\x1b[200~" + "word " * 1200 + "\nTHE END\x1b[201~\r")
+    screen.expect("thinking")
+    assert until(lambda: site.model.requests)[0].last.endswith("word \nTHE END")
+    screen.type("/stop\r")
+    screen.expect("Stopped turn 1.")
+    screen.type("/quit\r")
+    assert screen.process.wait(60) == 0

@@ -84,6 +84,9 @@ def test_the_cli_steers_a_running_daemon(site):
     site.model.script = [hang()]
     (site.home / ".wake-now").touch()
     until(lambda: len(site.model.requests) == 2)
+    # A half-made edit of the settings must not take the brake away.
+    (site.home / "wakeful.toml").write_text("oops")
+    assert "saved settings cannot be used" in site.run("status").stdout
     assert site.run("stop").stdout == "Stopped turn 2.\n"
     assert not (site.home / ".wake-now").exists()
 

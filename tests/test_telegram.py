@@ -18,7 +18,7 @@ def test_a_one_time_code_pairs_the_owner(world):
     code = telegram_status(world)["pairing_code"]
     assert world.tell("hi") == world.tell("WRONGONE") == []
     assert world.tell(code, chat={"id": -5, "type": "group"}) == []
-    assert "You are my owner" in world.tell(f"/start {code.lower()}")[0]
+    assert "paired as my owner" in world.tell(f"/start {code.lower()}")[0]
     assert world.restart().tell(code, sender=666) == []
     assert world.tell("hi") == ["ok"]
     assert telegram_status(world)["owners"] == [str(OWNER)]

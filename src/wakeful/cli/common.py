@@ -5,11 +5,11 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 import click
 
 from wakeful.config.home import MAIN, Home
-from wakeful.config.secrets import Secrets
 from wakeful.domain.events import MAX_EVENT_BYTES
 from wakeful.domain.text import printable
 from wakeful.runtime import presence
@@ -20,9 +20,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 class _Redacting(logging.Formatter):
-    def __init__(self, secrets: Secrets) -> None:
+    def __init__(self, agent: Agent) -> None:
         super().__init__("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S")
-        self._secrets = secrets
+        self.converter = lambda at: datetime.fromtimestamp(at or 0, agent.settings.zone).timetuple()
+        self._secrets = agent.secrets
 
     def format(self, record: logging.LogRecord) -> str:
         return printable(self._secrets.redact(super().format(record)))
@@ -32,12 +33,14 @@ def the_home() -> Home:
     return Home.find(click.get_current_context().meta.get("wakeful.home"))
 
 
-def the_agent(*, thorough: bool = False) -> Agent:
+def the_agent(*, thorough: bool = False, as_saved: bool = False) -> Agent:
     context = click.get_current_context()
-    agent = open_agent(the_home(), context.meta.get("wakeful.agent", MAIN), thorough=thorough)
+    agent = open_agent(
+        the_home(), context.meta.get("wakeful.agent", MAIN), thorough=thorough, as_saved=as_saved
+    )
     context.call_on_close(agent.store.close)
     handler = logging.StreamHandler()
-    handler.setFormatter(_Redacting(agent.secrets))
+    handler.setFormatter(_Redacting(agent))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     return agent
 

@@ -25,7 +25,7 @@ _LOW_DISK = 100_000_000
 @click.pass_context
 def doctor(context: click.Context) -> None:
     """Makes one small model request, through the ledger. Exits 1 if something needs fixing."""
-    agent = the_agent(thorough=True)
+    agent = the_agent(thorough=True, as_saved=True)
     show_finding(Finding(True, f"The settings and the store in {agent.home.root} are sound."))
     if not all([show_finding(finding) for finding in _findings(agent)]):  # noqa: C419
         context.exit(1)

@@ -18,7 +18,7 @@ COMMANDS = {
     "init": ("setup", "Set up the model, budget, time zone and Telegram."),
     "doctor": ("doctor", "Check every part, and name each fix."),
     "run": ("run", "Run the daemon, or with --once do what is due."),
-    "chat": ("talk", "Talk in the terminal."),
+    "chat": ("chat", "Talk in the terminal."),
     "say": ("talk", "Send one message and print the reply."),
     "emit": ("control", "Add an event and print its id."),
     "status": ("report", "Show the state now."),
@@ -62,6 +62,8 @@ class _Lazy(click.Group):
 
             guess = nearest(cmd_name, COMMANDS)
             hint = f"did you mean {guess}?" if guess else "see `wakeful --help`"
+            if cmd_name in ("approve", "deny"):
+                hint = f"use `wakeful approvals {cmd_name} ID`"
             raise BadInput(f"there is no command {cmd_name!r}; {hint}")
         module, summary = COMMANDS[cmd_name]
         command: click.Command = getattr(import_module(f"wakeful.cli.{module}"), cmd_name)

@@ -33,7 +33,7 @@ def run(context: click.Context, once: bool) -> None:
     """On a terminal, a home with no settings is set up first."""
     if not once and sys.stdin.isatty() and not the_home().settings_file.exists():
         context.invoke(init, starting=True)
-    agent = the_agent(thorough=True)
+    agent = the_agent(thorough=True, as_saved=True)
     logging.getLogger("wakeful").setLevel(logging.INFO)
     if once:
         _greet(agent)

@@ -75,17 +75,18 @@ def init(
 
 
 def _conclude(starting: bool) -> None:
-    agent = the_agent()
+    agent = the_agent(as_saved=True)
     show(f"Settings: {agent.home.settings_file}\nThe agent's files: {agent.workspace.root}")
-    for finding in connections(agent):
-        show_finding(finding)
+    faults = [finding for finding in connections(agent) if not show_finding(finding)]
     if starting:
         return
     with agent.store.write() as tx:
         code = owners.pairing_code(tx, agent.settings)
     if code:
         show(f"Once it runs, send the code {code} to your bot to pair.")
-    show(f"Next: {'stop the daemon, then ' if presence.running(agent.home) else ''}wakeful run")
+    first = "fix the above, then " if faults else ""
+    first += "stop the daemon, then " if presence.running(agent.home) else ""
+    show(f"Next: {first}wakeful run")
 
 
 class _Form:
@@ -136,16 +137,18 @@ class _Form:
         question = "Model" if before.model else "Model (or Enter for none yet)"
         self.answer(question, model, before.model or "", self._set_model)
         mind = self.settings.mind
-        if not mind.model or (mind.model == before.model and base_url is None):
+        if not mind.model:
             return
-        # What was set for another model would misprice this one, or send it the wrong key.
-        stale = ["price", "context_tokens"] if before.model else []
-        stale += ["base_url", "api_key_env"] if before.provider not in ("", mind.provider) else []
-        for key in stale:
-            self.put(f"mind.{key}", None)
-        if base_url is not None or mind.provider == "openai-chat":
+        if mind.model != before.model and before.model:
+            # What was set for another model would misprice this one, or send it the wrong key.
+            elsewhere = ["base_url", "api_key_env"] * (mind.provider != before.provider)
+            for key in ("price", "context_tokens", *elsewhere):
+                self.put(f"mind.{key}", None)
+        if base_url is not None or (mind.provider == "openai-chat" and mind.model != before.model):
             question = "Its server's URL, such as http://127.0.0.1:8080/v1"
             self.answer(question, base_url, self.settings.mind.base_url or "", self._set_url)
+        if before.free and _local(before) and not _local(self.settings.mind):
+            self.put("mind.price", None)
         self._set_price()
 
     def _set_model(self, name: str) -> None:
@@ -163,6 +166,7 @@ class _Form:
         price = tomlkit.inline_table()
         if _local(mind):
             price.update(input=0, output=0)
+            show("The model looks local, so its price is zero. If it is not free, set mind.price.")
             if mind.provider == "ollama" and not mind.context_tokens:
                 self.put("mind.context_tokens", _OLLAMA_CONTEXT)
         elif self.asking:

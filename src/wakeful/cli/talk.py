@@ -1,10 +1,8 @@
-"""`say` and `chat`: the owner's conversation in the terminal."""
+"""`say`, and the owner's conversation in the terminal."""
 
-import os
-import select
-import sys
+import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import click
@@ -16,7 +14,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, Arrival, Event, EventState, Queue
 from wakeful.domain.messages import Delivery, Message
 from wakeful.domain.reasons import Reason
-from wakeful.domain.text import tappable
+from wakeful.domain.text import moment, tappable
 from wakeful.domain.turns import Lane
 from wakeful.policy.admission import Hold, admit
 from wakeful.runtime import notices, owners, presence
@@ -27,7 +25,6 @@ from wakeful.runtime.situation import observe_from_outside
 from wakeful.store.transaction import Tx
 
 _POLL_SECONDS = 0.05
-_IDLE_SECONDS = 0.5
 
 
 class Terminal:
@@ -36,14 +33,17 @@ class Terminal:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._shown: set[int] = set()
+        self._showing = threading.Lock()
 
-    def converse(self, text: str) -> None:
+    def send(self, text: str) -> Event:
         check_size(text)
         if not text.strip():
             raise BadInput("the message is empty")
         arrival = Arrival(source=TERMINAL, type="message", text=text, conversation=TERMINAL)
         with changing(self._agent) as tx:
-            event = accept_message(tx, self._agent, arrival)
+            return accept_message(tx, self._agent, arrival)
+
+    def await_answer(self, event: Event) -> None:
         lanes = [Lane.CONVERSATION] if event.queue is Queue.MESSAGE else []
         while True:
             self._let_work(lanes)
@@ -60,11 +60,10 @@ class Terminal:
             self._let_work([])
         self.show_waiting()
 
-    def show_waiting(self, *, aside: bool = False) -> bool:
+    def show_waiting(self, *, aside: bool = False) -> None:
         with self._agent.store.read() as tx:
             messages = waiting_for_terminal(tx, self._agent)
         self._show(messages, aside=aside)
-        return bool(messages)
 
     def _let_work(self, lanes: Collection[Lane]) -> None:
         if not presence.running(self._agent.home):
@@ -103,9 +102,12 @@ class Terminal:
         return None
 
     def _show(self, messages: Sequence[Message], *, aside: bool = False) -> None:
-        for message in messages:
-            if message.id not in self._shown:
-                show(as_shown(message), aside=aside)
+        with self._showing:
+            for message in messages:
+                if message.id in self._shown:
+                    continue
+                when = moment(message.at, self._agent.settings.zone, self._agent.store.clock())
+                show(f"[Earlier, {when}] " * aside + as_shown(message), aside=aside)
                 self._shown.add(message.id)
                 with self._agent.store.write() as tx:
                     tx.outbox.change(message, state=Delivery.SENT)
@@ -126,46 +128,13 @@ def as_shown(message: Message) -> str:
     return text
 
 
-@click.command()
+@click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("text", nargs=-1, required=True)
 @where
 def say(text: tuple[str, ...]) -> None:
     """A TEXT of - is read from standard input. Messages that were waiting go to standard error."""
+    if text[0].startswith("--"):
+        raise click.NoSuchOption(text[0])
     terminal = Terminal(the_agent())
     terminal.show_waiting(aside=True)
-    terminal.converse(text_or_stdin(" ".join(text)))
-    terminal.show_waiting(aside=True)
-
-
-@click.command()
-@where
-def chat() -> None:
-    """/help lists the commands. Ctrl-D leaves."""
-    terminal = Terminal(the_agent())
-    if sys.stdin.isatty():
-        show("Write a message, or /help. Ctrl-D leaves.")
-    terminal.show_waiting()
-    for text in _typed(terminal) if sys.stdin.isatty() else sys.stdin:
-        if text.strip() in ("/quit", "/exit"):
-            break
-        if text.strip():
-            terminal.converse(text.strip())
-            terminal.show_waiting()
-
-
-def _typed(terminal: Terminal) -> Iterator[str]:
-    """What the owner types, pasted lines as one message. Meanwhile it shows what comes in."""
-    while True:
-        click.echo("> ", nl=False)
-        data = b""
-        while not select.select([sys.stdin], [], [], _IDLE_SECONDS)[0]:
-            if terminal.show_waiting():
-                click.echo("> ", nl=False)
-        while select.select([sys.stdin], [], [], _POLL_SECONDS)[0]:
-            if not (line := os.read(sys.stdin.fileno(), 65536)):
-                break
-            data += line
-        if not data:
-            click.echo()
-            return
-        yield data.decode(errors="replace")
+    terminal.await_answer(terminal.send(text_or_stdin(" ".join(text))))

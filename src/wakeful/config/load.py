@@ -13,6 +13,10 @@ from wakeful.config.spelling import nearest
 from wakeful.domain.errors import BadInput
 
 MAX_BYTES = 1_000_000
+_SYNTAX = (
+    'write key = value once each, with ordinary spaces, text in "straight quotes", '
+    "numbers like 0.5, and true or false in lower case"
+)
 _WANTED = {
     "float_type": "a number, without quotes or a currency sign",
     "int_type": "a whole number, without quotes",
@@ -40,7 +44,7 @@ def parse_settings(text: str, name: str = "wakeful.toml") -> Settings:
     try:
         return Settings.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{name} is not valid TOML: {error}") from None
+        raise BadInput(f"{name} is not valid TOML: {error}; {_SYNTAX}") from None
     except ValidationError as error:
         # A misspelt key also makes the right one missing; the misspelling is the cause.
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
@@ -66,9 +65,8 @@ def _model(name: str) -> str:
 
 
 def _url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("needs an address that starts with http:// or https://")
+    if not re.fullmatch(r"https?://([^\s/@]+@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/\S*)?", url):
+        raise ValueError('needs an http:// or https:// address, such as "http://127.0.0.1:8080/v1"')
     return url.rstrip("/")
 
 
@@ -132,6 +130,10 @@ class MindSettings(Table):
     @property
     def key_variable(self) -> str:
         return self.api_key_env or PROVIDERS.get(self.provider, "")
+
+    @property
+    def free(self) -> bool:
+        return self.price is not None and not (self.price.input or self.price.output)
 
     @property
     def needs_key(self) -> bool:

@@ -24,7 +24,7 @@ class Reason(StrEnum):
     MESSAGE = "message", "the owner wrote"
     URGENT = "urgent", "an urgent event arrived"
     EVENTS = "events", "events had gathered"
-    POKED = "poked", "the owner asked for a background turn"
+    POKED = "poked", "the owner poked it or approved an action"
 
     # Not starting one
     IDLE = "idle", "nothing is waiting, so no model is called"

@@ -60,7 +60,8 @@ def count(number: int, noun: str) -> str:
 
 
 def usd(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:.2f}"
+    amount = round(amount, 9)
+    return f"${amount:.4f}" if amount < 0.1 and amount != round(amount, 2) else f"${amount:.2f}"
 
 
 def span(seconds: float) -> str:

@@ -21,7 +21,7 @@ class PricedMind:
 def unready(settings: MindSettings, secrets: Secrets) -> str | None:
     """What keeps the model from being used, with its fix."""
     if not settings.model:
-        return "No model is set. Add one with `wakeful init`."
+        return "No model is set. Add one with `wakeful init`, then start Wakeful anew."
     if settings.needs_key and not secrets.get(settings.key_variable):
         return f"The model has no key. Add {settings.key_variable}=... to .env in the Wakeful home."
     if not find_pricing(settings):

@@ -45,9 +45,12 @@ def ask(tx: Tx, turn: Turn) -> None:
         tx.approvals.change(approval, state=ApprovalState.PENDING)
         yes, no = f"/approve {approval.id}", f"/deny {approval.id}"
         text = (
-            f"Approval {approval.id}: a turn that saw outside text wants to\n"
-            f"{describe(approval, _SHOWN_BYTES)}\nAnswer {yes} or {no}"
+            f"Approval {approval.id}: turn {turn.id}, which ran because {turn.reason.sentence}, "
+            f"saw outside text and wants to\n{describe(approval, _SHOWN_BYTES)}\n"
+            f"Answer {yes} or {no} in chat, or use `wakeful approvals`."
         )
+        if turn.conversation:
+            text += " /new clears outside text from this conversation."
         tx.outbox.add(
             Draft(
                 kind=Kind.APPROVAL,

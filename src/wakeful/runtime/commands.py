@@ -115,7 +115,8 @@ def _run(tx: Tx, agent: Agent, event: Event) -> str:
         case "deny":
             return approvals.deny(tx, rest)
         case "help" | "start":
+            paired = "You are paired as my owner. " if name == "start" else ""
             lines = [f"/{command} {summary}" for command, summary in MENU.items()]
-            return "\n".join(["You are my owner. Write to me, or use a command:", *lines])
+            return "\n".join([f"{paired}Write to me, or use a command:", *lines])
     guess = _guess(name)
     raise BadInput(f"there is no /{name}; " + (f"did you mean /{guess}?" if guess else "see /help"))

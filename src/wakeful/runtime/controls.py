@@ -27,10 +27,10 @@ def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
 
 
 def resume(tx: Tx) -> str:
-    paused = situation.pause(tx)
+    held = situation.pause(tx) or tx.state.get(situation.OUTAGE)
     tx.state.set(situation.PAUSE, None)
     tx.state.set(situation.OUTAGE, None)
-    return "Resumed." if paused else "It was not paused."
+    return "Resumed." if held else "It was not paused."
 
 
 def stop(tx: Tx, agent: Agent) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import threading
 import time
 from collections.abc import Callable, Collection, Coroutine, Sequence
 from contextlib import suppress
@@ -16,12 +17,11 @@ from wakeful.domain.errors import StoreError
 from wakeful.domain.turns import Lane
 from wakeful.minds.choice import open_mind, unready
 from wakeful.runtime import controls, presence, situation
-from wakeful.runtime.agent import Agent
+from wakeful.runtime.agent import Agent, put_in_force
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.engine import Engine
 from wakeful.runtime.listener import Listener
 from wakeful.runtime.sender import Sender
-from wakeful.runtime.status import SETTINGS_READ, settings_stamp
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def take_over(agent: Agent, problem: str | None, *, fresh_try: bool) -> None:
     with agent.store.write() as tx:
         tx.ledger.estimate()
         tx.state.set(situation.UNREADY, problem)
-        tx.state.set(SETTINGS_READ, settings_stamp(agent))
+        put_in_force(tx, agent.home)
         # Whoever restarts after fixing a key expects a try now. A time that was stated stands.
         stored = tx.state.get(situation.OUTAGE)
         if fresh_try and stored and not stored["stated"]:
@@ -64,8 +64,9 @@ def run_once(agent: Agent, lanes: Collection[Lane], *, channels: bool) -> bool:
 def _until_signal(work: Coroutine[Any, Any, None]) -> bool:
     async def main() -> bool:
         task = asyncio.create_task(work)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         await asyncio.wait([task])
         return not task.cancelled() and task.result() is None
 

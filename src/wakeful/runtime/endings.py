@@ -49,7 +49,8 @@ def end_turn(
     elif outcome is Outcome.STEP_CAP:
         _capped(tx, turn, detail, bool(sent))
     elif outcome is Outcome.STOPPED:
-        tx.inbox.end_taken(turn.id, EventState.SET_ASIDE, Reason.STOPPED)
+        state = EventState.HANDLED if turn.conversation else EventState.SET_ASIDE
+        tx.inbox.end_taken(turn.id, state, Reason.STOPPED)
     elif outcome is Outcome.FAILED:
         _failed(tx, turn, detail)
     else:

@@ -27,13 +27,14 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
     top_up = "`wakeful budget 2` or /budget 2 adds $2 for today"
     match hold.reason:
         case Reason.NO_MODEL:
-            return f"{situation.unready} Then start Wakeful again."
+            return str(situation.unready)
         case Reason.PAUSED:
             return f"Paused{until and f' until {until}'}. `wakeful resume` or /resume ends that."
         case Reason.BUDGET_SPENT:
             whose = "" if hold.queue is Queue.MESSAGE or money.past(1) else " for background work"
+            rest = "" if money.past(1) else ", and one more request could cost more than is left"
             return (
-                f"Today's budget{whose} is spent ({spent} used; the rest cannot cover a request). "
+                f"Today's budget{whose} is spent: {spent} is used{rest}. "
                 f"It renews at midnight; {top_up}."
             )
         case Reason.BUDGET_LOW:
@@ -50,7 +51,7 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
 
 def kept(hold: Hold, situation: Situation, settings: Settings, now: float) -> str:
     what = "Your message is" if hold.queue is Queue.MESSAGE else "Waiting events are"
-    return f"{explain(hold, situation, settings, now)} {what} kept until then."
+    return f"{explain(hold, situation, settings, now)} {what} kept for later."
 
 
 def tell(tx: Tx, hold: Hold, situation: Situation, settings: Settings) -> bool:

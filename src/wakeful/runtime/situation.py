@@ -12,7 +12,7 @@ from wakeful.policy.batching import Batch, sender_window
 from wakeful.policy.budget import Money, day_of
 from wakeful.policy.retry import Outage
 from wakeful.runtime import presence
-from wakeful.runtime.agent import Agent
+from wakeful.runtime.agent import Agent, restart_needed
 from wakeful.store.transaction import Tx
 from wakeful.workspace.cause import MOST_MESSAGES
 
@@ -51,9 +51,11 @@ def observe(tx: Tx, settings: Settings) -> Situation:
 def observe_from_outside(tx: Tx, agent: Agent) -> Situation:
     """A daemon's word on its model counts, since its environment may hold a key that ours lacks."""
     situation = observe(tx, agent.settings)
-    if presence.running(agent.home):
-        return situation
-    return replace(situation, unready=unready(agent.settings.mind, agent.secrets))
+    if not presence.running(agent.home):
+        return replace(situation, unready=unready(agent.settings.mind, agent.secrets))
+    if situation.unready and restart_needed(tx, agent.home):
+        return replace(situation, unready="The daemon has not read the new settings; restart it.")
+    return situation
 
 
 def waiting_messages(tx: Tx) -> dict[str | None, list[Event]]:
@@ -80,13 +82,12 @@ def _batch(tx: Tx, events: list[Event], settings: Settings) -> Batch:
 def money(tx: Tx, settings: Settings) -> Money:
     day = day_of(tx.now, settings.zone)
     spending = tx.ledger.since(day.start)
-    price = settings.mind.price
     today = Money(
         day,
         limit=settings.budget.daily_usd + (tx.state.get(TOP_UP) or {}).get(day.name, 0),
         spent=spending.usd - spending.reserved_usd,
         reserved=spending.reserved_usd,
-        free=price is not None and not (price.input or price.output),
+        free=settings.mind.free,
     )
     short = (tx.state.get(SHORT) or {}).get(short_key(today, settings), [])
     return replace(today, short=frozenset(map(Lane, short)))

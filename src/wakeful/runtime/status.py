@@ -1,28 +1,24 @@
 """The state now: real progress, what is wrong, and the next useful command."""
 
+from datetime import datetime
 from typing import Any
 
 from wakeful.domain.approvals import ApprovalState
+from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, EventState
 from wakeful.domain.text import count, iso, moment, span, usd
 from wakeful.policy.admission import Hold, Situation, admit
 from wakeful.runtime import owners, presence
-from wakeful.runtime.agent import Agent
+from wakeful.runtime.agent import Agent, restart_needed
 from wakeful.runtime.health import health
 from wakeful.runtime.situation import observe_from_outside
 from wakeful.runtime.why import waiting_lines
 from wakeful.store.transaction import Tx
 
-SETTINGS_READ = "settings_read"
-"""The state that holds `settings_stamp` as the daemon found it."""
 _STALE_POLL = 120
+_LONG_TURN = 120
 _DAY = 86400
 Report = dict[str, Any]
-
-
-def settings_stamp(agent: Agent) -> list[float]:
-    paths = (agent.home.settings_file, agent.home.env_file)
-    return [path.stat().st_mtime if path.exists() else 0 for path in paths]
 
 
 def status(tx: Tx, agent: Agent) -> Report:
@@ -39,10 +35,14 @@ def status(tx: Tx, agent: Agent) -> Report:
     if situation.outage and (decisions or situation.running or tx.now < situation.outage.until):
         since = moment(situation.outage.since, zone, tx.now)
         problems.append(f"The model has been failing since {since}: {situation.outage.error}")
+    try:
+        agent.home.settings()
+    except BadInput as error:
+        problems.append(f"The saved settings cannot be used: {error}")
     report = {
         "agent": agent.name,
         "running": running,
-        "restart_needed": running and tx.state.get(SETTINGS_READ) != settings_stamp(agent),
+        "restart_needed": restart_needed(tx, agent.home),
         "model": settings.mind.model,
         "model_problem": situation.unready,
         "tools": not situation.no_tools,
@@ -57,7 +57,7 @@ def status(tx: Tx, agent: Agent) -> Report:
         "waiting": tx.inbox.counts(EventState.WAITING),
         "waiting_reasons": waiting_lines(tx, agent, situation),
         "next_wake": iso(min(filter(None, wakes), default=None), zone),
-        "set_aside": sum(tx.inbox.counts(EventState.SET_ASIDE).values()),
+        "set_aside": tx.inbox.set_aside_since(tx.now - _DAY),
         "approvals": len(tx.approvals.in_state(ApprovalState.PENDING)),
         "channels": _channels(tx, agent, running, problems),
         "outbox": _outbox(tx, agent, problems),
@@ -109,16 +109,22 @@ def _outbox(tx: Tx, agent: Agent, problems: list[str]) -> Report:
 
 def _next_command(report: Report, situation: Situation) -> str:
     steps = (
+        (report["restart_needed"], "stop the daemon, then wakeful run"),
         (not report["model"], "wakeful init"),
         (not report["running"] and not report["model_problem"], "wakeful run"),
-        (report["restart_needed"], "stop the daemon, then wakeful run"),
         (report["model_problem"] or report["problems"], "wakeful doctor"),
+        (any(c["pairing_code"] for c in report["channels"].values()), "send that code to your bot"),
+        (any(turn["seconds"] > _LONG_TURN for turn in report["turns"]), "wakeful stop"),
         (report["paused"], "wakeful resume"),
         (situation.money.short or situation.money.past(1), "wakeful budget 2"),
         (report["approvals"], "wakeful approvals"),
         (report["set_aside"], "wakeful events --state set_aside"),
     )
     return next((command for needed, command in steps if needed), "wakeful chat")
+
+
+def _clock(stamp: str | None) -> str | None:
+    return stamp and datetime.fromisoformat(stamp).strftime("%a %H:%M")
 
 
 def as_text(report: Report) -> str:
@@ -128,9 +134,10 @@ def as_text(report: Report) -> str:
     if report["restart_needed"]:
         lines.append("The settings or .env have changed since it started; restart to use them.")
     tools = "" if report["tools"] else " (cannot call tools)"
-    lines.append(report["model_problem"] or f"Model: {report['model']}{tools}")
+    if not (report["model_problem"] and report["model_problem"] in str(report["waiting_reasons"])):
+        lines.append(report["model_problem"] or f"Model: {report['model']}{tools}")
     if report["paused"]:
-        lines.append(f"Paused until {report['paused_until'] or 'you resume'}.")
+        lines.append(f"Paused until {_clock(report['paused_until']) or 'you resume'}.")
     lines.append(f"Spent today: {usd(report['today_usd'])} of {usd(report['budget_usd'])}")
     work = [
         f"Turn {turn['id']} ({turn['cause']}) has run for {span(turn['seconds'])}."
@@ -150,5 +157,5 @@ def as_text(report: Report) -> str:
     if report["approvals"]:
         lines.append(f"Waiting for your word: {count(report['approvals'], 'approval')}")
     if report["set_aside"]:
-        lines.append(f"Set aside: {count(report['set_aside'], 'event')}")
+        lines.append(f"Set aside in the last day: {count(report['set_aside'], 'event')}")
     return "\n".join([*lines, f"Next: {report['next']}"])

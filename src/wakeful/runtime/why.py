@@ -1,6 +1,7 @@
 """The reasons behind an event, a turn or the present silence."""
 
 import re
+from collections import defaultdict
 
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event, EventState, Queue
@@ -61,10 +62,10 @@ def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
 def waiting_lines(tx: Tx, agent: Agent, situation: Situation) -> list[str]:
     counts = tx.inbox.counts(EventState.WAITING)
     nouns = {Queue.MESSAGE: "message", Queue.POKE: "poke"}
-    return [
-        f"{count(counts[queue], nouns.get(queue, f'{queue} event'))} waiting. {outlook}"
-        for queue, outlook in _outlook(tx, agent, situation).items()
-    ]
+    alike = defaultdict(list)
+    for queue, outlook in _outlook(tx, agent, situation).items():
+        alike[outlook].append(count(counts[queue], nouns.get(queue, f"{queue} event")))
+    return [f"{', '.join(what)} waiting. {outlook}" for outlook, what in alike.items()]
 
 
 def _silence(tx: Tx, agent: Agent) -> list[str]:
@@ -127,4 +128,4 @@ def _turn(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
 def _message(message: Message) -> str:
     state = "unconfirmed" if message.unconfirmed else message.state.value
     error = f" ({message.error})" if message.error and message.state is not Delivery.SENT else ""
-    return f"Its {message.kind} is {state}{error}: {one_line(message.text, 60)}"
+    return f"Its {message.kind} is {state}{error}: {one_line(message.text, 120)}"

@@ -131,6 +131,9 @@ class Inbox(Records[Event]):
         statement = self._select(c.queue, func.count()).where(c.state == state).group_by(c.queue)
         return self._pairs(statement)
 
+    def set_aside_since(self, start: float) -> int:
+        return self._count(c.state == EventState.SET_ASIDE, c.ended_at > start)
+
     def conversation(self, conversation: str, limit: int, before: float) -> list[Event]:
         """The owner's messages there, newest first."""
         where = (c.conversation == conversation, c.queue == Queue.MESSAGE, c.at < before)
@@ -208,12 +211,10 @@ class Inbox(Records[Event]):
         return self._first(*mine)
 
     def retry(self, event: Event | None) -> int:
-        """Puts back one event that was set aside, or all but the messages that were stopped."""
-        wanted = (c.reason != Reason.STOPPED) | (c.queue != Queue.MESSAGE)
-        which = c.seq == event.seq if event else wanted
+        """Puts back one event that was set aside, or all."""
         return self._update(
             c.state == EventState.SET_ASIDE,
-            which,
+            *([c.seq == event.seq] if event else []),
             state=EventState.WAITING,
             reason=None,
             ended_at=None,

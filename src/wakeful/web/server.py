@@ -19,8 +19,9 @@ def bind(settings: ServerSettings) -> socket.socket:
     try:
         return socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
         raise WakefulError(
-            f"cannot listen on {settings.host}:{settings.port} ({error.strerror}); "
+            f"cannot listen on {settings.host}:{settings.port} ({cause}); "
             "set another host or port under [server] in wakeful.toml"
         ) from None
 

@@ -19,12 +19,12 @@ def read_bytes(path: Path, head: int | None = None) -> bytes:
     with path.open("rb") as file:
         data = file.read(head)
     if b"\0" in data:
-        raise BadInput("it is not UTF-8 text; if it is UTF-16, save it as UTF-8")
+        raise BadInput("it is not UTF-8 text: it has NUL bytes, as UTF-16 does; save it as UTF-8")
     return data
 
 
 def as_text(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, head: int | None = None) -> str:

@@ -6,7 +6,6 @@ from datetime import tzinfo
 
 from wakeful.domain.events import Event, EventState
 from wakeful.domain.messages import Kind, Message
-from wakeful.domain.reasons import Reason
 from wakeful.domain.text import clip, links_in, moment, quote, size
 from wakeful.domain.turns import Said
 from wakeful.policy.trust import live_since
@@ -80,8 +79,7 @@ def _entries(
         entries += [
             event
             for event in tx.inbox.conversation(conversation, 2 * _MOST, before)
-            if event.state in (EventState.HANDLED, EventState.SET_ASIDE)
-            and event.reason is not Reason.FAILED
+            if event.state is EventState.HANDLED
         ]
     return sorted(entries, key=lambda entry: -entry.at)
 

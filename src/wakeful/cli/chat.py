@@ -1,0 +1,75 @@
+"""The `chat` command."""
+
+import sys
+import threading
+import time
+
+import click
+
+from wakeful.cli.common import show, the_agent
+from wakeful.cli.main import where
+from wakeful.cli.talk import Terminal
+from wakeful.domain.errors import BadInput
+
+_LOOK_SECONDS = 0.5
+_LEAVE = ("/quit", "/exit")
+
+
+@click.command()
+@where
+def chat() -> None:
+    """/help lists the commands. Ctrl-D leaves."""
+    terminal = Terminal(the_agent())
+    terminal.show_waiting()
+    if sys.stdin.isatty():
+        _interactive(terminal)
+        return
+    for line in map(str.strip, sys.stdin):
+        if line in _LEAVE:
+            break
+        if line:
+            terminal.await_answer(terminal.send(line))
+            terminal.show_waiting()
+
+
+def _interactive(terminal: Terminal) -> None:
+    """Answers are awaited in threads, so that `/stop` and follow-ups can be typed meanwhile."""
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.patch_stdout import patch_stdout
+
+    awaited: list[threading.Thread] = []
+
+    def thinking() -> bool:
+        return any(thread.is_alive() for thread in awaited)
+
+    def look() -> None:
+        while True:
+            time.sleep(_LOOK_SECONDS)
+            terminal.show_waiting()
+
+    show("Write a message, or /help. Ctrl-D leaves.")
+    session: PromptSession[str] = PromptSession(
+        "> ",
+        placeholder=lambda: [("italic", "thinking; /stop ends the turn" * thinking())],
+        refresh_interval=_LOOK_SECONDS,
+    )
+    with patch_stdout():
+        threading.Thread(target=look, daemon=True).start()
+        while True:
+            try:
+                if (text := session.prompt().strip()) in _LEAVE:
+                    break
+                if text:
+                    event = terminal.send(text)
+                    awaited.append(
+                        threading.Thread(target=terminal.await_answer, args=[event], daemon=True)
+                    )
+                    awaited[-1].start()
+            except BadInput as error:
+                show(f"Not sent: {error}")
+            except EOFError:
+                break
+    if thinking():
+        show("Waiting for the answer. Ctrl-C leaves now, and keeps your message.")
+    for thread in awaited:
+        thread.join()
