@@ -7,10 +7,13 @@ from tests.support.virtual import World
 
 
 @pytest.fixture
-def world(tmp_path, monkeypatch):
+def world(request, tmp_path, monkeypatch):
     # Whatever keys this machine has stay out of the test.
     for name in [name for name in os.environ if not name.startswith("PYTEST")]:
         monkeypatch.delenv(name)
+    # Virtual hours would otherwise be spent mostly on empty polls.
+    if "real_polls" not in request.keywords:
+        monkeypatch.setattr("wakeful.channels.telegram.bot._POLL_SECONDS", 1800)
     world = World(tmp_path.resolve())
     yield world
     world.kill()

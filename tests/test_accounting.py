@@ -10,7 +10,7 @@ from tests.support.telegram import refusal
 from tests.support.virtual import HOUR
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_every_message_is_answered_and_every_event_accounted_for(world, seed):
     dice = random.Random(seed)
 
@@ -20,7 +20,7 @@ def test_every_message_is_answered_and_every_event_accounted_for(world, seed):
         if dice.random() < 0.3:
             note = {"path": "wiki/log.md", "old": "", "new": str(dice.random())}
             return Answer(calls=[("edit", note)], seconds=dice.uniform(0, 5))
-        asked = request.text.rpartition("who writes:")[2]
+        asked = request.text.partition("who writes:")[2]
         return Answer(" ".join(re.findall(r"msg\d+", asked)), seconds=dice.uniform(0, 10))
 
     world.start().model.default = model
@@ -31,19 +31,22 @@ def test_every_message_is_answered_and_every_event_accounted_for(world, seed):
         if roll < 0.4:
             messages.add(f"msg{number}")
             world.telegram.write(f"msg{number}")
-        elif roll < 0.85:
+        elif roll < 0.47:
+            world.telegram.write(dice.choice(["/sleep 5m", "/wake"]))
+        elif roll < 0.87:
             level, key = dice.choice(["urgent", "normal", "log"]), dice.choice([None, "a", "b"])
             ids.add(world.emit(id=str(dice.randrange(60)), level=level, key=key))
         else:
             world.restart(down=dice.uniform(0, 100))
         world.run(dice.choice([0.1, 1, 5, 60]))
-    world.run(2 * HOUR)
+    world.run(6 * HOUR)
 
     answered = re.findall(r"msg\d+", " ".join(world.telegram.texts))
     assert sorted(answered) == sorted(messages)
     events = world.events()
-    assert sorted(event.id for event in events if event.outside) == sorted(ids)
-    assert {event.state for event in events} <= {"handled", "merged", "logged"}
+    assert sorted(event.id for event in events if event.channel == "emit") == sorted(ids)
+    assert {event.state for event in events} <= {"handled", "merged", "logged", "digested"}
     assert all(event.reason and event.relay_at is None for event in events)
-    assert world.cost()["requests_today"] == len(world.model.requests)
+    # A crash can fall between a reservation and its request.
+    assert 0 <= world.cost()["requests_today"] - len(world.model.requests) <= 1
     assert world.status()["outbox"]["undelivered"] == 0

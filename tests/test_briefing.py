@@ -46,7 +46,7 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause(world):
 
 def a_year_of_use(world):
     def one_day(tx, agent, day):
-        where = {"source": "telegram", "sender": "4242", "conversation": "telegram:4242"}
+        where = {"channel": "telegram", "sender": "4242", "conversation": "telegram:4242"}
         arrival = Arrival(type="message", text=f"day {day} " + "talk " * 200, **where)
         tx.inbox.end(accept_message(tx, agent, arrival), Reason.TURN_DONE)
         tx.outbox.add(Draft(kind=Kind.REPLY, text="answer " * 200, conversation="telegram:4242"))

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import select
 import subprocess
 import sys
@@ -149,7 +150,7 @@ def test_say_reports_why_it_gets_no_reply_and_set_aside_work_can_be_retried(site
         (["emit", "a", "--level", "high"], "urgent"),
         (["emit", "a", "-"], "1 MB"),
         (["emit", "a", os.fsdecode(b"\xff")], "UTF-8"),
-        (["pause", "--for", "soon"], "not a duration"),
+        (["sleep", "--until", "5"], "not a time of day"),
         (["status", "--agent", "scout"], "no agent"),
         (["say", " "], "empty"),
     ],
@@ -184,3 +185,21 @@ def test_chat_takes_a_long_paste_and_stop_while_the_model_hangs(site):
     screen.expect("Stopped turn 1.")
     screen.type("/quit\r")
     assert screen.process.wait(60) == 0
+
+
+def test_sleep_and_wake_work_without_a_daemon(site):
+    site.configure(mind=None, telegram=False)
+    assert "Asleep until" in site.run("sleep", "--for", "2 hours", "--reason", "writing").stdout
+    assert "next digest" in site.run("emit", "mail", "hello").stderr
+    assert "(writing)" in site.run("status").stdout
+    assert "mail: hello" in site.run("wake").stdout
+
+
+def test_rules_test_names_the_rule_and_what_each_state_would_do(site):
+    site.configure(rules=[{"match": {"type": "ci.*"}, "level": "normal"}])
+    said = site.run("rules", "test", "ci.failed", "--expect", "urgent", code=1).stdout
+    assert 'rule 1: { type = "ci.*" }' in said
+    assert re.search("sleep +held for the digest", said) and re.search("paused +waits", said)
+    report = site.json("rules", "test", "vip/ann")
+    assert report["rule"].startswith("built-in rule 1")
+    assert (report["states"]["paused"], report["reminders"][0]) == ("relayed as it came", "15m")

@@ -1,17 +1,26 @@
 """A real daemon process: crashes, signals, a full disk, a damaged store and the HTTP API."""
 
+import itertools
 import os
 import resource
+import shutil
 import signal
 import socket
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
+from tests.support.crashing import run_engine
 from tests.support.model import call, error, hang
 from tests.support.process import until
 from tests.support.settings import KEY
 from tests.support.telegram import TOKEN, refusal
+from wakeful.config.home import Home
+from wakeful.runtime.agent import open_agent
+from wakeful.runtime.intake import accept_events, check_events
+from wakeful.runtime.sleep import fall_asleep
 
 
 @pytest.mark.parametrize("api", ["openai-chat:test", "anthropic:claude-sonnet-4-6"])
@@ -179,3 +188,35 @@ def test_secrets_are_in_no_log_status_or_error(site):
     stored = b"".join(path.read_bytes() for path in site.home.glob("state.db*"))
     for secret in (TOKEN, KEY):
         assert secret not in shown and secret.encode() not in stored
+
+
+def test_kill_9_at_each_commit_of_a_digest_loses_and_repeats_nothing(site):
+    agent = open_agent(Home(site.configure().home))
+    with agent.store.write() as tx:
+        fall_asleep(tx, agent.settings, None, "")
+        accept_events(tx, check_events(agent, [{"type": "mail"}] * 3))
+    agent.store.close()
+
+    copies = []
+    for fatal in itertools.count(1):
+        home = shutil.copytree(site.home, site.root / f"home-{fatal}")
+        site.telegram.sent.clear()
+        site.model.requests.clear()
+        site.telegram.write("/wake")
+        if (code := run_engine(home, fatal)) == 0:
+            break
+        assert code == -signal.SIGKILL
+        with closing(sqlite3.connect(home / "state.db")) as store:
+            assert run_engine(home) == 0
+            # A send that was cut off waits out a backoff.
+            store.execute("UPDATE outbox SET retry_at = 0")
+            store.commit()
+            assert run_engine(home) == 0
+            [(digest,)] = store.execute("SELECT text FROM outbox WHERE state = 'sent'")
+            states = store.execute("SELECT state FROM events WHERE type = 'mail'").fetchall()
+        assert "mail (3)" in digest and states == [("digested",)] * 3
+        assert set(site.telegram.texts) == {digest}
+        assert len(site.model.requests) <= 1
+        copies.append(len(site.telegram.sent))
+    # Only between Telegram's answer and its record can the outcome not be known.
+    assert fatal > 8 and sorted(copies) == [1] * (fatal - 2) + [2]

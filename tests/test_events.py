@@ -54,7 +54,7 @@ def test_the_first_matching_rule_outranks_the_senders_level(world):
 def test_digest_and_log_events_cause_no_turn(world):
     world.start()
     digest, logged = world.emit(level="digest"), world.emit(level="log")
-    world.run(HOUR)
+    world.run(50 * MINUTE)
     assert world.model.requests == []
     assert "never cause a turn" in world.why(digest)
     assert world.event(logged).state == "logged"

@@ -53,9 +53,9 @@ def test_a_model_without_tools_converses_and_no_event_is_wasted_on_it(world):
     assert world.tell("hi") == ["plain"]
     normal = world.emit()
     world.emit("alarm", level="urgent")
-    world.restart().run(HOUR)
+    world.restart().run(10 * MINUTE)
     assert len(world.model.requests) == 2
-    assert world.event(normal).state == "waiting"
+    assert world.event(normal).queue == "digest"
     assert "Urgent event alarm" in world.telegram.texts
     assert sum("cannot call tools" in text for text in world.telegram.texts) == 1
 

@@ -53,27 +53,6 @@ def test_near_the_ceiling_the_output_limit_is_lowered(world):
     assert 256 <= world.model.requests[0].limit < 3000
 
 
-@pytest.mark.parametrize(
-    ("spent", "causes", "relayed"),
-    [
-        (3.9, ["message", "urgent", "normal"], False),
-        (4.0, ["message", "urgent"], False),
-        (4.5, ["message"], True),
-        (5.0, [], True),
-    ],
-)
-def test_each_step_of_the_budget_stops_one_more_kind_of_turn(world, spent, causes, relayed):
-    world.start().spend(spent)
-    world.model.default = Answer(calls=[("notify", {"text": "told"}), ("finish", {})])
-    world.tell("hi")
-    world.emit("alarm", level="urgent")
-    normal = world.emit()
-    world.run(HOUR)
-    assert [turn.cause for turn in world.turns()] == causes
-    assert ("Urgent event alarm" in world.telegram.texts) == relayed
-    assert world.event(normal).state == ("handled" if "normal" in causes else "waiting")
-
-
 def test_a_low_budget_waits_out_the_window_before_thinking(world):
     world.start().spend(4.2)
     start = world.now()

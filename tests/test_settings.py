@@ -32,6 +32,15 @@ RULE = '[[rules]]\nmatch = { type = "a" }\nlevel = "log"\n'
         ("[channels.telegram]\nowners = 4242", 2, "square brackets"),
         (RULE + '[[rules]]\nmatch = { text = "(" }\nlevel = "log"', 5, "regular expression"),
         (RULE + '[[rules]]\nmatch = { type = "b" }\nlevle = "log"', 6, "did you mean level?"),
+        ('[[rules]]\nmatch = { type = "a" }', 1, "needs a level"),
+        ('[quiet]\nhours = "23-8"', 2, '"17:00" or "5pm"'),
+        ('[quiet]\nhours = "23:00"', 2, "not a range"),
+        ('[quiet]\nsat = "25:00-08:00"', 2, "not a time of day"),
+        ('[quiet]\nhours = "08:00-08:00"', 2, "starts where it ends"),
+        ('[escalation]\nladder = ["1h", "15m"]', 2, "need to rise"),
+        ('[delivery]\nroutes = ["sms"]', 2, "not a route"),
+        ('\n[calendar]\nemail = "a@b.example"', 2, "either source"),
+        ('[channels.webhooks.a]\nkind = "json"\nsecret_evn = "A"', 3, "did you mean secret_env?"),
         ('[[rules]]\nmatch = {}\nlevel = "log"', 2, "is empty"),
     ],
 )
@@ -47,6 +56,11 @@ def test_empty_tables_are_plain_defaults():
     settings = parse_settings("[mind]\n[budget]\n[batching]\n[server]\n[channels]")
     assert settings == parse_settings("")
     assert (settings.budget.daily_usd, settings.mind.model) == (5, None)
+
+
+@pytest.mark.parametrize("typed", ["23:00-08:00", "11pm - 8am", "23:00\u20138:00", "23.00 to 8.00"])
+def test_a_range_reads_as_people_type_it(typed):
+    assert parse_settings(f'[quiet]\nhours = "{typed}"').quiet.hours == (23 * 60, 32 * 60)
 
 
 def test_a_secret_put_in_place_of_its_name_is_not_repeated():

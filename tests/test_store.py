@@ -70,7 +70,7 @@ def test_a_turn_commits_only_while_it_runs(store):
 
 
 def test_every_row_belongs_to_one_agent(database, store, tmp_path):
-    event = (Arrival(source="emit", type="a", id="same"), Triage(Queue.NORMAL, Reason.RULE))
+    event = (Arrival(channel="emit", type="a", id="same"), Triage(Queue.NORMAL, Reason.RULE))
     for one in (store, Store(database, "other", lambda: 1.0, tmp_path)):
         with one.write() as tx:
             assert tx.inbox.page(None) == []

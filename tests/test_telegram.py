@@ -51,6 +51,7 @@ def test_an_update_that_comes_again_is_handled_once(world):
     assert world.telegram.updates == []
 
 
+@pytest.mark.real_polls
 def test_update_ids_may_start_lower_after_a_silent_week(world):
     world.start().tell("one", wait=2 * MINUTE)
     world.epoch += 8 * DAY
@@ -109,6 +110,7 @@ def test_after_more_than_a_day_away_the_owner_is_told_once_what_to_resend(world)
 @pytest.mark.parametrize(
     "fault", [refusal(409, "Conflict: terminated by other getUpdates"), "hang"]
 )
+@pytest.mark.real_polls
 def test_polling_backs_off_reports_its_health_and_recovers(world, fault):
     world.start().telegram.faults["getUpdates"] = lambda _: fault
     world.run(3 * MINUTE)

@@ -66,6 +66,10 @@ class Request:
         return next(self.body[name] for name in names if name in self.body)
 
     @property
+    def digest(self):
+        return "highlights of a digest" in self.text
+
+    @property
     def background(self):
         return "Nobody reads your answer" in self.text
 

@@ -50,7 +50,7 @@ class Site:
         listening = socket.create_server(("127.0.0.1", 0))
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://127.0.0.1:{listening.getsockname()[1]}"
-        app = Starlette(routes=self.model.routes + self.telegram.routes)
+        app = self.app = Starlette(routes=self.model.routes + self.telegram.routes)
         config = uvicorn.Config(app, log_level="critical", lifespan="off", timeout_keep_alive=120)
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._serve, args=[listening], daemon=True)
@@ -60,7 +60,9 @@ class Site:
         asyncio.run(self._server.serve([listening]))
 
     def configure(self, **tables):
-        write_home(self.home, self.url, **tables)
+        # These run at any time of day, which must not hold a message or send a digest.
+        timeless = {"quiet": {"hours": "off"}, "digest": {"times": []}}
+        write_home(self.home, self.url, **(timeless | tables))
         return self
 
     def run(self, *arguments, code=0, input=""):
@@ -102,11 +104,11 @@ class Site:
         self.daemon.kill()
         self.daemon.wait()
 
-    def post(self, body=None, token=None, **options):
+    def post(self, body=None, token=None, path="events", headers=None, **options):
         if token is None:
             token = (dotenv_values(self.home / ".env") | self.env)["WAKEFUL_TOKEN"]
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
-        url = f"{self.api}/v1/events"
+        headers = ({"Authorization": f"Bearer {token}"} if token else {}) | (headers or {})
+        url = f"{self.api}/v1/{path}"
         return httpx2.post(url, json=body, headers=headers, timeout=60, trust_env=False, **options)
 
     def close(self):

@@ -104,7 +104,7 @@ class Telegram:
         try:
             if not self.updates:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(waiter[1].wait(), min(body.get("timeout", 0), 50))
+                    await asyncio.wait_for(waiter[1].wait(), body.get("timeout", 0))
         finally:
             self._waiting.remove(waiter)
         return self.updates[:100]

@@ -3,6 +3,7 @@
 import asyncio
 import selectors
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import httpx2
 from starlette.applications import Starlette
@@ -13,20 +14,23 @@ from tests.support.telegram import TOKEN, Telegram
 from wakeful.channels.telegram.bot import Telegram as Bot
 from wakeful.config.home import Home
 from wakeful.config.secrets import Secrets
+from wakeful.config.values import parse_clock
 from wakeful.minds.api import ApiMind
 from wakeful.minds.choice import PricedMind, unready
 from wakeful.minds.prices import find_pricing
 from wakeful.minds.providers import build_model
-from wakeful.runtime import controls, cost, status, why
+from wakeful.policy.attention import next_at
+from wakeful.runtime import controls, cost, meetings, status, why
 from wakeful.runtime.agent import open_agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.daemon import take_over
 from wakeful.runtime.engine import Engine
-from wakeful.runtime.intake import check_events
+from wakeful.runtime.intake import accept_events, check_events
 from wakeful.runtime.listener import Listener
 from wakeful.runtime.sender import Sender
 
 NOON = datetime.fromisoformat("2026-06-10T12:00:00+02:00").timestamp()
+BERLIN = ZoneInfo("Europe/Berlin")
 MINUTE, HOUR, DAY = 60, 3600, 86400
 URL = "http://127.0.0.1:1"
 
@@ -90,6 +94,9 @@ class World:
         sender = Sender(agent, bots, self.bell)
         work = [Engine(agent, mind, self.bell).run(), sender.run(), sender.show_typing()]
         work += [Listener(agent, bot, self.bell).run() for bot in bots]
+        if calendar := meetings.open_calendar(agent):
+            self.loop.run_until_complete(meetings.refresh(agent, calendar, self.bell))
+            work.append(meetings.follow(agent, calendar, self.bell))
         self._tasks = [self.loop.create_task(one) for one in work]
         self.run(0.01)
         return self
@@ -108,6 +115,20 @@ class World:
         for task in self._tasks:
             assert not task.done(), task.result()
 
+    def clock(self, at=None):
+        return datetime.fromtimestamp(at or self.now(), BERLIN).strftime("%a %H:%M")
+
+    def run_until(self, time):
+        """To the next such time on the clock in Berlin."""
+        self.run(next_at(parse_clock(time), BERLIN, self.now()) - self.now() + 0.001)
+
+    def begin_at(self, stamp):
+        self.epoch = datetime.fromisoformat(stamp).replace(tzinfo=BERLIN).timestamp()
+        return self
+
+    def sent_at(self):
+        return [self.clock(message["at"]) for message in self.telegram.sent]
+
     def tell(self, text, wait=20, **fields):
         """Writes as the owner, and returns what is sent in the time that follows."""
         before = len(self.telegram.sent)
@@ -123,7 +144,7 @@ class World:
 
     def emit_all(self, bodies):
         events = check_events(self.agent, bodies)
-        self.do(lambda tx, _: tx.inbox.add(events))
+        self.do(lambda tx, _: accept_events(tx, events))
         return [arrival.id for arrival, _ in events]
 
     def emit(self, type="thing", text="", **fields):

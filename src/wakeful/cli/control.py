@@ -5,10 +5,9 @@ import click
 from wakeful.cli.common import changing, show, text_or_stdin, the_agent
 from wakeful.cli.main import where
 from wakeful.config.values import parse_duration, parse_usd
-from wakeful.domain.events import Level, Queue
-from wakeful.domain.reasons import Reason
-from wakeful.runtime import controls
-from wakeful.runtime.intake import EMIT, check_events
+from wakeful.domain.events import Level
+from wakeful.runtime import controls, incidents
+from wakeful.runtime.intake import EMIT, accept_events, check_events
 from wakeful.runtime.why import forecast
 
 
@@ -18,19 +17,26 @@ from wakeful.runtime.why import forecast
 @click.option("--id", help="A second event with this id is dropped as a duplicate.")
 @click.option("--key", help="What the event is about; waiting events with one key merge.")
 @click.option("--level", type=click.Choice([level.value for level in Level]))
+@click.option("--resolved", is_flag=True, help="The incident that --key names is over.")
 @where
-def emit(text: str, **fields: str | None) -> None:
+def emit(text: str, resolved: bool, **fields: str | None) -> None:
     """Works while the daemon is down too. A TEXT of - is read from standard input."""
+    if resolved and not fields["key"]:
+        raise click.UsageError("--resolved needs the incident's --key")
     agent = the_agent()
-    events = check_events(agent, [fields | {"text": text_or_stdin(text)}])
+    data = {"resolved": True} if resolved else None
+    events = check_events(agent, [{**fields, "text": text_or_stdin(text), "data": data}])
     with changing(agent) as tx:
-        added = tx.inbox.add(events)
+        added = accept_events(tx, events)
+        incidents.sift(tx)
         event = tx.inbox.get(events[0][0].id, EMIT)
         assert event
         if not added:
             outlook = "A duplicate: an event with this id was accepted before."
-        elif event.queue is Queue.LOG:
-            outlook = f"Recorded: {Reason.LOGGED.sentence}."
+        elif event.reason:
+            outlook = f"Recorded: {event.reason.sentence}."
+        elif event.moved:
+            outlook = f"It goes in the next digest: {event.moved.sentence}."
         else:
             outlook = forecast(tx, agent, event.queue)
     show(event.id)

@@ -91,7 +91,7 @@ def events(
         [
             moment(e.at, agent.settings.zone, tx.now),
             e.id,
-            e.queue.level,
+            e.level,
             e.state,
             one_line(f"{e.type}: {e.text or e.quoted}".removesuffix(": "), 60),
         ]
@@ -101,9 +101,9 @@ def events(
 
 
 def _event_record(event: Event, agent: Agent) -> dict[str, Any]:
-    names = "id type text key data source sender conversation outside quoted state triage reason"
+    names = "id type text key data level source channel sender conversation outside quoted state"
+    names += " triage moved reason"
     return {name: getattr(event, name) for name in names.split()} | {
-        "level": event.queue.level,
         "at": iso(event.at, agent.settings.zone),
         "turn": event.turn,
     }

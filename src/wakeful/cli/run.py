@@ -13,13 +13,14 @@ from wakeful.cli.main import where
 from wakeful.cli.setup import init
 from wakeful.cli.talk import as_shown, waiting_for_terminal
 from wakeful.domain.errors import StoreError
+from wakeful.domain.events import Queue
 from wakeful.domain.text import one_line
-from wakeful.domain.turns import Lane
 from wakeful.minds.choice import unready
 from wakeful.runtime import owners
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.daemon import Face, run_forever, run_once
+from wakeful.runtime.probe import missing_secrets
 from wakeful.web.server import bind, serve
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ def run(context: click.Context, once: bool) -> None:
     logging.getLogger("wakeful").setLevel(logging.INFO)
     if once:
         _greet(agent)
-        run_once(agent, tuple(Lane), channels=True)
+        run_once(agent, tuple(Queue), channels=True)
     else:
         run_forever(agent, partial(_faces, agent))
         log.info("Stopped")
@@ -55,6 +56,8 @@ def _faces(agent: Agent) -> Sequence[Face]:
 def _greet(agent: Agent) -> None:
     if problem := unready(agent.settings.mind, agent.secrets):
         show(f"{problem} Until then, messages wait.")
+    for problem in missing_secrets(agent):
+        show(problem)
     with agent.store.write() as tx:
         code = owners.pairing_code(tx, agent.settings)
     if code:
@@ -63,12 +66,13 @@ def _greet(agent: Agent) -> None:
 
 async def _announce(agent: Agent, bell: Bell) -> None:
     """With no channel to carry them, unasked messages would otherwise wait unseen."""
-    last = 0
+    told: set[int] = set()
     while True:
         wait = bell.listen()
         with suppress(StoreError), agent.store.read() as tx:
-            for message in waiting_for_terminal(tx, agent, after=last):
-                last = message.id
-                if message.conversation is None:
-                    log.info("For you, in `wakeful chat`: %s", one_line(as_shown(message), 200))
+            waiting = {m.id: m for m in waiting_for_terminal(tx, agent) if not m.conversation}
+            for number in waiting.keys() - told:
+                text = one_line(as_shown(waiting[number]), 200)
+                log.info("For you, in `wakeful chat`: %s", text)
+            told = set(waiting)
         await wait(None)

@@ -12,12 +12,11 @@ from wakeful.cli.main import where
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, Arrival, Event, EventState, Queue
-from wakeful.domain.messages import Delivery, Message
+from wakeful.domain.messages import Delivery, Kind, Message
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import moment, tappable
-from wakeful.domain.turns import Lane
 from wakeful.policy.admission import Hold, admit
-from wakeful.runtime import notices, owners, presence
+from wakeful.runtime import notices, presence, routes, sleep
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon import run_once
 from wakeful.runtime.intake import accept_message, check_size
@@ -39,18 +38,29 @@ class Terminal:
         check_size(text)
         if not text.strip():
             raise BadInput("the message is empty")
-        arrival = Arrival(source=TERMINAL, type="message", text=text, conversation=TERMINAL)
+        arrival = Arrival(channel=TERMINAL, type="message", text=text, conversation=TERMINAL)
         with changing(self._agent) as tx:
             return accept_message(tx, self._agent, arrival)
 
     def await_answer(self, event: Event) -> None:
-        lanes = [Lane.CONVERSATION] if event.queue is Queue.MESSAGE else []
+        causes = [Queue.MESSAGE] if event.queue is Queue.MESSAGE else []
         while True:
-            self._let_work(lanes)
+            self._let_work(causes)
             if self._report_on(event.seq):
                 break
         if event.queue is Queue.COMMAND:
             self.await_approvals()
+            self.await_digest(event.at)
+
+    def await_digest(self, since: float) -> None:
+        """Prints the digest that the owner has asked for, wherever else it goes."""
+        while True:
+            with self._agent.store.read() as tx:
+                if not sleep.digest_coming(tx):
+                    digests = tx.outbox.of_kind(Kind.DIGEST, since)
+                    break
+            self._let_work([Queue.DIGEST])
+        self._show(digests)
 
     def await_approvals(self) -> None:
         while True:
@@ -65,10 +75,10 @@ class Terminal:
             messages = waiting_for_terminal(tx, self._agent)
         self._show(messages, aside=aside)
 
-    def _let_work(self, lanes: Collection[Lane]) -> None:
+    def _let_work(self, causes: Collection[Queue]) -> None:
         if not presence.running(self._agent.home):
             with suppress(presence.AlreadyRunning):
-                if not run_once(self._agent, lanes, channels=False):
+                if not run_once(self._agent, causes, channels=False):
                     raise click.Abort
         time.sleep(_POLL_SECONDS)
 
@@ -110,13 +120,14 @@ class Terminal:
                 show(f"[Earlier, {when}] " * aside + as_shown(message), aside=aside)
                 self._shown.add(message.id)
                 with self._agent.store.write() as tx:
-                    tx.outbox.change(message, state=Delivery.SENT)
+                    if TERMINAL in routes.of_message(tx, self._agent.settings, message):
+                        tx.outbox.change(message, state=Delivery.SENT)
 
 
-def waiting_for_terminal(tx: Tx, agent: Agent, after: int = 0) -> list[Message]:
-    messages = tx.outbox.undelivered(TERMINAL, after)
-    if owners.route(tx, agent.settings) == TERMINAL:
-        messages += tx.outbox.undelivered(None, after)
+def waiting_for_terminal(tx: Tx, agent: Agent) -> list[Message]:
+    messages = tx.outbox.undelivered(TERMINAL)
+    if TERMINAL in routes.unasked(tx, agent.settings):
+        messages += tx.outbox.undelivered(None)
     return sorted(messages, key=lambda message: message.id)
 
 

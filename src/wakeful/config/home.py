@@ -46,7 +46,4 @@ class Home:
         return parse_settings(read_text(self.settings_file), str(self.settings_file))
 
     def secrets(self, settings: Settings) -> Secrets:
-        named = [settings.mind.key_variable]
-        if settings.channels.telegram:
-            named.append(settings.channels.telegram.token_env)
-        return Secrets(self.env_file, os.environ, named)
+        return Secrets(self.env_file, os.environ, settings.secret_names)

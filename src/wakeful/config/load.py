@@ -8,7 +8,8 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from wakeful.config.settings import Settings, Table
+from wakeful.config.fields import Table
+from wakeful.config.settings import Settings
 from wakeful.config.spelling import nearest
 from wakeful.domain.errors import BadInput
 
@@ -24,6 +25,7 @@ _WANTED = {
     "bool_type": "true or false, without quotes",
     "string_type": "text in quotes",
     "tuple_type": "a list in square brackets",
+    "dict_type": "a table of keys and values",
     "model_type": "a table of keys and values",
 }
 
@@ -66,6 +68,8 @@ def explain(error: ErrorDetails) -> str:
 
 def _suggest(keys: list[str]) -> str:
     *table, typed = keys
+    if table[:2] == ["channels", "webhooks"]:
+        table = table[:2]
     known = list(_keys(Settings, []))
     beside = [path[-1] for path in known if path[:-1] == table]
     elsewhere = next((path for path in known if path[-1] == typed), None)

@@ -1,24 +1,33 @@
 """Every setting and its default."""
 
 import re
-from pathlib import Path
-from typing import Annotated, Literal, Self
-from zoneinfo import ZoneInfo, available_timezones
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
-import tzlocal
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     StrictBool,
+    field_validator,
     model_validator,
 )
 
-from wakeful.config.spelling import nearest
-from wakeful.config.values import parse_duration
-from wakeful.domain.errors import BadInput
+from wakeful.config.fields import (
+    Amount,
+    Clock,
+    Count,
+    Duration,
+    Folder,
+    Hours,
+    Pattern,
+    Route,
+    Table,
+    Url,
+    Variable,
+    Zone,
+    machine_zone,
+)
 from wakeful.domain.events import Level
 
 # The providers that the api mind speaks to, and the variable that usually holds each one's key.
@@ -32,28 +41,6 @@ PROVIDERS = {
 }
 
 
-def _duration(value: object) -> float:
-    try:
-        return parse_duration(str(value))
-    except BadInput as error:
-        raise ValueError(error) from None
-
-
-def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        zones = sorted(available_timezones())
-        city = "/" + name.strip().replace(" ", "_").lower()
-        guess = next((z for z in zones if z.lower().endswith(city)), None) or nearest(name, zones)
-        raise ValueError(f'{name!r} is not a time zone; try "{guess or "Europe/Berlin"}"') from None
-    return name
-
-
-def machine_zone() -> str:
-    return tzlocal.get_localzone_name() or "UTC"
-
-
 def _model(name: str) -> str:
     provider, _, model = name.partition(":")
     if provider not in PROVIDERS or not model:
@@ -62,44 +49,6 @@ def _model(name: str) -> str:
             "(openai-chat with base_url fits any OpenAI-compatible server)"
         )
     return name
-
-
-def _url(url: str) -> str:
-    if not re.fullmatch(r"https?://([^\s/@]+@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/\S*)?", url):
-        raise ValueError('needs an http:// or https:// address, such as "http://127.0.0.1:8080/v1"')
-    return url.rstrip("/")
-
-
-def _variable(name: str) -> str:
-    # The value is not repeated: it is most likely the secret itself.
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise ValueError("needs the name of a variable; the secret itself goes in .env")
-    return name
-
-
-def _pattern(text: str) -> str:
-    try:
-        re.compile(text)
-    except re.error as error:
-        raise ValueError(f"{text!r} is not a regular expression: {error}") from None
-    return text
-
-
-def _folder(text: str) -> str:
-    if not (text.startswith("~") or Path(text).is_absolute()):
-        raise ValueError(f"{text!r} needs to start with / or ~")
-    return text
-
-
-Duration = Annotated[float, BeforeValidator(_duration)]
-Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
-Count = Annotated[int, Field(ge=0, strict=True)]
-Url = Annotated[str, AfterValidator(_url)]
-Variable = Annotated[str, AfterValidator(_variable)]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class Price(Table):
@@ -154,6 +103,67 @@ class BatchingSettings(Table):
     max_gap: Duration = 1800
 
 
+class QuietSettings(Table):
+    """A day's own range replaces `hours` for the one that starts on that day."""
+
+    hours: Hours = (23 * 60, 32 * 60)
+    mon: Hours = None
+    tue: Hours = None
+    wed: Hours = None
+    thu: Hours = None
+    fri: Hours = None
+    sat: Hours = None
+    sun: Hours = None
+
+    def starting_on(self, weekday: int) -> tuple[int, int] | None:
+        day = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")[weekday]
+        return getattr(self, day) if day in self.model_fields_set else self.hours
+
+
+class DigestSettings(Table):
+    times: tuple[Clock, ...] = (8 * 60, 13 * 60, 18 * 60)
+
+
+class DeliverySettings(Table):
+    routes: tuple[Route, ...] = ("telegram",)
+    failover: Duration = 600
+
+
+class Rung(Table):
+    after: Annotated[Duration, Field(gt=0)]
+    channel: Route | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_delay(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"after": value}
+
+
+class EscalationSettings(Table):
+    ladder: tuple[Rung, ...] = tuple(map(Rung.model_validate, ("15m", "1h", "2h")))
+
+    @field_validator("ladder")
+    @classmethod
+    def _rises(cls, ladder: tuple[Rung, ...]) -> tuple[Rung, ...]:
+        if any(lower.after >= upper.after for lower, upper in pairwise(ladder)):
+            raise ValueError("each delay counts from the item's arrival, so they need to rise")
+        return ladder
+
+
+class CalendarSettings(Table):
+    source: str | None = None
+    source_env: Variable | None = None
+    email: str | None = None
+    all_day: StrictBool = False
+    every: Annotated[Duration, Field(ge=1)] = 300
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.source) == bool(self.source_env):
+            raise ValueError("needs either source (a file or URL) or source_env")
+        return self
+
+
 class AutonomySettings(Table):
     enabled: StrictBool = True
     min_gap: Duration = 600
@@ -178,16 +188,36 @@ class TelegramSettings(Table):
     api_url: Url = "https://api.telegram.org"
 
 
+class WebhookSettings(Table):
+    kind: Literal["github", "alertmanager", "json"]
+    secret_env: Variable
+    max_level: Level | None = None
+
+    @property
+    def ceiling(self) -> Level:
+        return self.max_level or (Level.NORMAL if self.kind == "json" else Level.URGENT)
+
+
 class ChannelSettings(Table):
     telegram: TelegramSettings | None = None
+    webhooks: dict[str, WebhookSettings] = Field(default_factory=dict)
+
+    @field_validator("webhooks")
+    @classmethod
+    def _fit_a_url(cls, hooks: dict[str, WebhookSettings]) -> dict[str, WebhookSettings]:
+        for name in hooks:
+            if not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", name):
+                raise ValueError(f"{name!r} is not a name of up to 40 letters, digits, - and _")
+        return hooks
 
 
 class Match(Table):
-    """`type` and `key` are globs; `text` is a regular expression, found anywhere."""
+    """`type`, `source` and `key` are globs; `text` is a regular expression, found anywhere."""
 
     type: str | None = None
+    source: str | None = None
     key: str | None = None
-    text: Annotated[str, AfterValidator(_pattern)] | None = None
+    text: Pattern | None = None
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -198,15 +228,29 @@ class Match(Table):
 
 class Rule(Table):
     match: Match
-    level: Level
+    level: Level = Level.URGENT
+    escalate: StrictBool = False
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if "level" not in self.model_fields_set and not self.escalate:
+            raise ValueError('needs a level: "urgent", "normal", "digest" or "log"')
+        if self.escalate and self.level is Level.LOG:
+            raise ValueError("cannot escalate what it only logs; raise the level")
+        return self
 
 
 class Settings(Table):
-    timezone: Annotated[str, AfterValidator(_zone)] = Field(default_factory=machine_zone)
-    dirs: tuple[Annotated[str, AfterValidator(_folder)], ...] = ()
+    timezone: Zone = Field(default_factory=machine_zone)
+    dirs: tuple[Folder, ...] = ()
     mind: MindSettings = MindSettings()
     budget: BudgetSettings = BudgetSettings()
     batching: BatchingSettings = BatchingSettings()
+    quiet: QuietSettings = QuietSettings()
+    digest: DigestSettings = DigestSettings()
+    delivery: DeliverySettings = DeliverySettings()
+    escalation: EscalationSettings = EscalationSettings()
+    calendar: CalendarSettings | None = None
     autonomy: AutonomySettings = AutonomySettings()
     idle: IdleSettings = IdleSettings()
     server: ServerSettings = ServerSettings()
@@ -216,3 +260,9 @@ class Settings(Table):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    @property
+    def secret_names(self) -> list[str]:
+        names = [self.mind.key_variable, *(h.secret_env for h in self.channels.webhooks.values())]
+        names += [self.channels.telegram.token_env] if self.channels.telegram else []
+        return names + [name for name in [self.calendar and self.calendar.source_env] if name]

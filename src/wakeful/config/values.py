@@ -1,4 +1,4 @@
-"""Durations and amounts as people type them."""
+"""Durations, times and amounts as people type them."""
 
 import re
 
@@ -17,6 +17,7 @@ _UNITS = {
     for name in names.split()
 }
 _TERM = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) *([a-z]+) *")
+_CLOCK = re.compile(r"(\d\d?)(?:[:.]([0-5]\d)(?::00)?)? ?(?:([ap])m)?")
 _LONGEST = 366 * 86400
 _MOST_USD = 10_000
 
@@ -42,3 +43,28 @@ def parse_usd(text: str) -> float:
             f"{text!r} is not an amount; give dollars up to {_MOST_USD}, as in 2 or 0.50"
         )
     return float(match[1])
+
+
+def parse_clock(text: str) -> int:
+    """Minutes after midnight in `17:00` or `5pm`. A bare `5` could be either, so it is refused."""
+    match = _CLOCK.fullmatch(text.strip().lower())
+    if match and (match[2] or match[3]):
+        hour, minute, half = int(match[1]), int(match[2] or 0), match[3]
+        if half and 1 <= hour <= 12:
+            return (hour % 12 + 12 * (half == "p")) * 60 + minute
+        if not half and hour * 60 + minute <= 24 * 60:
+            return hour * 60 + minute
+    raise BadInput(f'{text.strip()!r} is not a time of day; write it as "17:00" or "5pm"')
+
+
+def parse_range(text: str) -> tuple[int, int] | None:
+    """The minutes of `23:00-08:00`, with the end after the start; None for `off`."""
+    if text.strip().lower() == "off":
+        return None
+    ends = re.split("[-\u2013\u2014]| to ", text)
+    if len(ends) != 2:
+        raise BadInput(f'{text!r} is not a range; write it as "23:00-08:00", or "off"')
+    start, end = map(parse_clock, ends)
+    if start == end:
+        raise BadInput(f'{text!r} starts where it ends; write "00:00-24:00" for all day, or "off"')
+    return start, end if end > start else end + 24 * 60

@@ -1,5 +1,6 @@
 """Events: anything that arrives or falls due."""
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, TypedDict
@@ -9,7 +10,9 @@ from wakeful.domain.reasons import Reason
 
 MAX_EVENT_BYTES = 1_000_000
 TERMINAL = "terminal"
-"""The source and the conversation of `say` and `chat`."""
+"""The channel and the conversation of `say` and `chat`."""
+RUNTIME = "runtime"
+"""The channel of events that Wakeful makes itself."""
 
 
 class Level(StrEnum):
@@ -17,6 +20,11 @@ class Level(StrEnum):
     NORMAL = "normal"
     DIGEST = "digest"
     LOG = "log"
+
+    @property
+    def rank(self) -> int:
+        """Higher is more pressing."""
+        return -list(Level).index(self)
 
 
 class Queue(StrEnum):
@@ -39,6 +47,7 @@ class EventState(StrEnum):
     WAITING = "waiting"
     TAKEN = "taken"
     HANDLED = "handled"
+    DIGESTED = "digested"
     MERGED = "merged"
     LOGGED = "logged"
     SET_ASIDE = "set_aside"
@@ -64,9 +73,9 @@ def new_id() -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Arrival:
-    """An event as it comes in. `id` and `key` count within one source."""
+    """An event as it comes in. `id` and `key` count within one channel."""
 
-    source: str
+    channel: str
     type: str
     text: str = ""
     id: str = field(default_factory=new_id)
@@ -80,6 +89,14 @@ class Arrival:
     conversation: str | None = None
     shared: bool = False
     """Whether people besides the owner can read the conversation."""
+    source: str = ""
+    """What digests group by and `snooze` mutes. By default, the first word of the type."""
+    resolved: bool = False
+    """Whether it says that the trouble which its key names is over."""
+
+    def __post_init__(self) -> None:
+        if not self.source:
+            object.__setattr__(self, "source", re.split("[./:]", self.type)[0] or self.type)
 
 
 @dataclass(frozen=True)
@@ -87,6 +104,9 @@ class Triage:
     queue: Queue
     reason: Reason
     rule: int | None = None
+    weight: int = 0
+    """How near the top of a digest it belongs."""
+    escalate_after: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +117,11 @@ class Event(Arrival):
     at: float
     since: float
     """When the oldest event merged into this one arrived, so that updates cannot starve it."""
+    level: Level
     queue: Queue
+    moved: Reason | None
+    """Why it went to the digest, if its level did not send it there."""
+    weight: int
     triage: Reason
     rule: int | None
     state: EventState
@@ -111,3 +135,18 @@ class Event(Arrival):
     repeats: int
     relay_at: float | None
     """When an urgent event is relayed, unless the owner has been told of it by then."""
+    escalate_at: float | None
+    """When the owner is reminded of it, unless they write first."""
+    rung: int
+    """How many reminders have gone out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incident:
+    """A key that the owner has been told of, and that is not resolved yet."""
+
+    key: str
+    title: str
+    urgent: bool
+    opened_at: float
+    last_at: float

@@ -10,6 +10,8 @@ class Kind(StrEnum):
     NOTIFY = "notify"
     RELAY = "relay"
     MERGED_RELAY = "merged_relay"
+    DIGEST = "digest"
+    FOLLOW_UP = "follow_up"
     APPROVAL = "approval"
     NOTICE = "notice"
 
@@ -20,6 +22,9 @@ class Kind(StrEnum):
 
 
 class Delivery(StrEnum):
+    HELD = "held"
+    """Nobody asked for it, and policy has not let it through."""
+    DIGESTED = "digested"
     WAITING = "waiting"
     SENDING = "sending"
     SENT = "sent"
@@ -32,6 +37,10 @@ class Draft:
     text: str
     conversation: str | None = None
     """None for a message that nobody asked for: it goes wherever the owner is reached."""
+    passes: bool = False
+    """Whether such a message goes out in sleep and quiet hours too."""
+    key: str | None = None
+    """The incident that it is about."""
     outside: bool = False
     """Whether it holds outside text, whose links, mentions and commands must stay inert."""
     links: Sequence[str] = ()
@@ -51,6 +60,8 @@ class Message(Draft):
     id: int
     at: float
     state: Delivery
+    route: str | None
+    """Where its first part went, and so where the rest must go."""
     parts_sent: int
     doubts: int
     """How often the present part was written with no response."""

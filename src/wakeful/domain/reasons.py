@@ -16,6 +16,10 @@ class Reason(StrEnum):
     OWNER = "owner", "it came from an owner"
     STRANGER = "stranger", "it came from someone who is not an owner"
     RULE = "rule", "a rule in wakeful.toml matched"
+    BUILT_IN = "built_in", "a built-in rule matched"
+    CAPPED = "capped", "its channel's max_level allows no more"
+    HELD_MESSAGE = "held_message", "it is a message that waited for a digest"
+    MISSED = "missed", "its reminders went unanswered"
     SENDER_LEVEL = "sender_level", "no rule matched, so the sender's level stands"
     DEFAULT_LEVEL = "default_level", "no rule matched and no level was given"
     NOTHING_NEW = "nothing_new", "it held no new text"
@@ -25,6 +29,7 @@ class Reason(StrEnum):
     URGENT = "urgent", "an urgent event arrived"
     EVENTS = "events", "events had gathered"
     POKED = "poked", "the owner poked it or approved an action"
+    DIGEST_DUE = "digest_due", "a digest was due"
 
     # Not starting one
     IDLE = "idle", "nothing is waiting, so no model is called"
@@ -39,12 +44,17 @@ class Reason(StrEnum):
     TURN_CAP = "turn_cap", "the hourly cap on background turns is reached"
     OUTAGE = "outage", "the model's provider is failing"
     DIGEST = "digest", "digest events never cause a turn of their own"
+    ASLEEP = "asleep", "the owner is in sleep mode"
+    SNOOZED = "snoozed", "its key or source is snoozed"
+    REPEAT = "repeat", "the owner has been told of this incident already"
 
     # How an event ended
     TURN_DONE = "turn_done", "a turn handled it"
     COMMAND = "command", "it was a command, which needs no model"
     UNREADABLE = "unreadable", "it held nothing that can be read yet, and the owner was told"
     RELAYED = "relayed", "no turn could run, so it was relayed as it came"
+    DIGESTED = "digested", "a digest covered it"
+    RESOLVED = "resolved", "it ended an incident, and the owner was told"
     MERGED = "merged", "a later event with the same key replaced it"
     LOGGED = "logged", "events of level log are only recorded"
     FAILED = "failed", "it failed three turns"

@@ -1,7 +1,7 @@
 """Sizing, quoting and printing text."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, tzinfo
 
 BYTES_PER_TOKEN = 4
@@ -28,6 +28,15 @@ def clip(text: str, limit: int) -> str:
     if len(data) <= limit:
         return text
     return data[: max(0, limit - 3)].decode(errors="ignore") + "…"
+
+
+def shares(needs: Sequence[int], room: int) -> list[int]:
+    """Divides the room evenly; what a small part does not need goes to the larger ones."""
+    given = [0] * len(needs)
+    for done, index in enumerate(sorted(range(len(needs)), key=needs.__getitem__)):
+        given[index] = min(needs[index], max(0, room) // (len(needs) - done))
+        room -= given[index]
+    return given
 
 
 def one_line(text: str, limit: int = 100) -> str:

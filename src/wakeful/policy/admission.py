@@ -8,6 +8,7 @@ from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Lane, Turn, lane_of
 from wakeful.policy import budget
+from wakeful.policy.attention import Attention, Occasion
 from wakeful.policy.batching import Batch, quiet_at, think_at
 from wakeful.policy.budget import Money
 from wakeful.policy.retry import Outage
@@ -37,6 +38,7 @@ class Situation:
     no_tools: bool = False
     pause: Pause | None = None
     outage: Outage | None = None
+    attention: Attention = field(default_factory=Attention)
     paced_until: float = 0
     background_starts: Sequence[float] = ()
     """When the last hour's background turns began, oldest first."""
@@ -72,7 +74,20 @@ class Hold:
         return self.queue is Queue.URGENT and self.reason not in (Reason.LANE_BUSY, Reason.OUTAGE)
 
 
-Decision = Start | Restart | Hold
+@dataclass(frozen=True)
+class Divert:
+    """The waiting normal events go to the digest."""
+
+    reason: Reason
+
+
+@dataclass(frozen=True)
+class Digest:
+    occasion: Occasion
+    with_model: bool
+
+
+Decision = Start | Restart | Hold | Divert | Digest
 
 
 def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[Decision]:
@@ -93,8 +108,15 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
                 decision = Hold(queue, Reason.LANE_BUSY, conversation=batch.conversation)
             busy.add(lane_of(queue))
         decisions.append(decision)
-    if Queue.DIGEST in waiting:
-        decisions.append(Hold(Queue.DIGEST, Reason.DIGEST))
+    attention = situation.attention
+    if attention.due:
+        # A digest waits for nothing: where a turn would have to, the plain one goes out.
+        barred = _barred(Queue.DIGEST, Batch(now, now), situation, now)
+        free = Lane.BACKGROUND not in busy and not barred
+        decisions.append(Digest(attention.due, free and attention.worth_a_model))
+    elif Queue.DIGEST in waiting:
+        reason = Reason.ASLEEP if attention.sleep else Reason.DIGEST
+        decisions.append(Hold(Queue.DIGEST, reason, attention.next_digest))
     return decisions
 
 
@@ -119,7 +141,9 @@ def _for_messages(
 
 def _for_events(
     queue: Queue, batch: Batch, situation: Situation, settings: BatchingSettings, now: float
-) -> Start | Hold:
+) -> Start | Hold | Divert:
+    if queue is Queue.NORMAL and (reason := _diverted(situation)):
+        return Divert(reason)
     if hold := _barred(queue, batch, situation, now):
         return hold
     if queue is Queue.NORMAL and not batch.closed:
@@ -129,6 +153,16 @@ def _for_events(
         if closes_at > now:
             return Hold(queue, Reason.BATCHING, closes_at)
     return Start(queue, _BACKGROUND[queue])
+
+
+def _diverted(situation: Situation) -> Reason | None:
+    """Where a normal event could either wait or go to the digest, the digest wins."""
+    money = situation.money
+    if situation.attention.sleep:
+        return Reason.ASLEEP
+    if money.past(budget.LOW) and not (money.past(1) or Lane.CONVERSATION in money.short):
+        return Reason.BUDGET_LOW
+    return Reason.NO_TOOLS if situation.no_tools else None
 
 
 def _barred(queue: Queue, batch: Batch, situation: Situation, now: float) -> Hold | None:
@@ -142,9 +176,9 @@ def _barred(queue: Queue, batch: Batch, situation: Situation, now: float) -> Hol
     if money.past(1) or money.short & {Lane.CONVERSATION, lane_of(queue)}:
         return Hold(queue, Reason.BUDGET_SPENT, money.day.end, money.episode)
     if not owner:
-        if situation.no_tools:
+        if situation.no_tools and queue is not Queue.DIGEST:
             return Hold(queue, Reason.NO_TOOLS, None, "told")
-        if money.past(budget.LOW if queue is Queue.NORMAL else budget.BACKGROUND):
+        if money.past(budget.LOW if queue is Queue.DIGEST else budget.BACKGROUND):
             return Hold(queue, Reason.BUDGET_LOW, money.day.end)
         if len(situation.background_starts) >= TURNS_PER_HOUR:
             until = situation.background_starts[-TURNS_PER_HOUR] + HOUR

@@ -1,27 +1,74 @@
 """What an event deserves, decided without a model."""
 
 import re
-from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from wakeful.config.settings import Match, Rule
+from wakeful.config.settings import Match, Rule, Settings
 from wakeful.domain.events import Arrival, Level, Queue, Triage
 from wakeful.domain.reasons import Reason
 
+BUILT_IN = (
+    Rule(match=Match(type="vip[/.]*"), escalate=True),
+    Rule(match=Match(type="deploy[/.]failed*"), level=Level.URGENT),
+    Rule(match=Match(type="system[/.]health*"), level=Level.URGENT),
+)
 
-def triage(event: Arrival, asked: Level | None, rules: Sequence[Rule]) -> Triage:
-    """For events that no owner sent. The owner's rules outrank the level that a sender asks for."""
-    for number, rule in enumerate(rules, 1):
-        if _matches(rule.match, event):
-            return Triage(Queue(rule.level.value), Reason.RULE, number)
-    if asked:
-        return Triage(Queue(asked.value), Reason.SENDER_LEVEL)
-    return Triage(Queue.NORMAL, Reason.DEFAULT_LEVEL)
+# Weights in a digest. From ACTION on, an item is listed before the counts.
+ACTION = 2
+OWN = 10
+MISSED = 20
+_BY_LEVEL = {Level.URGENT: 4, Level.NORMAL: 1}
+_ASKS_ACTION = re.compile(
+    r"(?<![a-z])(fail(ed|ing|ures?|s)?|errors?|down|outage|critical|firing|urgent|asap|overdue"
+    r"|deadline|due|expir\w+|today|tonight|tomorrow|action.(required|needed)|review.requested"
+    r"|approval|mention(ed)?|please)(?![a-z])|\?(\s|$)"
+)
+_ENDS_TROUBLE = re.compile(r"[./_-](resolved|recovered|succeeded|success|passed|fixed|ok)$", re.I)
+
+
+def says_resolved(type: str, data: object) -> bool:
+    flagged = isinstance(data, dict) and (
+        data.get("resolved") is True or data.get("status") == "resolved"
+    )
+    return flagged or _ENDS_TROUBLE.search(type) is not None
+
+
+def triage(
+    event: Arrival, asked: Level | None, settings: Settings, ceiling: Level = Level.URGENT
+) -> Triage:
+    """For events that no owner sent. Only the owner's own rules can pass the channel's ceiling."""
+    reason = Reason.RULE
+    found = _first_match(settings.rules, event)
+    # Good news is no emergency, even under a type that usually is one.
+    if not found and not event.resolved:
+        reason, found = Reason.BUILT_IN, _first_match(BUILT_IN, event)
+    if found:
+        number, level, escalate = found[0], found[1].level, found[1].escalate
+    else:
+        reason = Reason.SENDER_LEVEL if asked else Reason.DEFAULT_LEVEL
+        number, level, escalate = None, asked or Level.NORMAL, False
+    if reason is not Reason.RULE and level.rank > ceiling.rank:
+        reason, number, level, escalate = Reason.CAPPED, None, ceiling, False
+    ladder = settings.escalation.ladder
+    after = ladder[0].after if escalate and ladder and not event.resolved else None
+    return Triage(Queue(level.value), reason, number, _weight(event, level), after)
+
+
+def _first_match(rules: tuple[Rule, ...], event: Arrival) -> tuple[int, Rule] | None:
+    return next(((n, rule) for n, rule in enumerate(rules, 1) if _matches(rule.match, event)), None)
 
 
 def _matches(match: Match, event: Arrival) -> bool:
     return (
         (match.type is None or fnmatchcase(event.type, match.type))
+        and (match.source is None or fnmatchcase(event.source, match.source))
         and (match.key is None or (event.key is not None and fnmatchcase(event.key, match.key)))
         and (match.text is None or re.search(match.text, event.text) is not None)
     )
+
+
+def _weight(event: Arrival, level: Level) -> int:
+    if event.resolved:
+        return 0
+    asks = _ASKS_ACTION.search(f"{event.type} {event.text[:300]}".lower()) is not None
+    return _BY_LEVEL.get(level, 0) + ACTION * asks

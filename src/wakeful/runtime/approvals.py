@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wakeful.domain.approvals import Approval, ApprovalState
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Arrival, Queue, Triage
+from wakeful.domain.events import RUNTIME, Arrival, Queue, Triage
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import clip, quote, size
@@ -56,6 +56,7 @@ def ask(tx: Tx, turn: Turn) -> None:
                 kind=Kind.APPROVAL,
                 text=text,
                 conversation=turn.conversation,
+                passes=turn.cause is Queue.URGENT,
                 outside=True,
                 buttons=[("Approve", yes), ("Deny", no)],
                 turn=turn.id,
@@ -139,4 +140,4 @@ def _resumption(approval: Approval, result: str) -> Arrival:
         f'{result}. The owner knows. history(open="t{approval.turn}") shows the turn that asked; '
         "go on only if that left something undone."
     )
-    return Arrival(source="runtime", type="approval.done", id=f"approval-{approval.id}", text=text)
+    return Arrival(channel=RUNTIME, type="approval.done", id=f"approval-{approval.id}", text=text)

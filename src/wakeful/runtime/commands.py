@@ -9,8 +9,9 @@ from wakeful.domain.errors import BadInput, StoreError
 from wakeful.domain.events import Event
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.runtime import approvals, controls, cost, status, why
+from wakeful.runtime import approvals, controls, cost, incidents, routes, sleep, status, why
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.arguments import end_and_reason, name_and_seconds
 from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
@@ -19,6 +20,10 @@ MENU = {
     "status": "What is going on now",
     "why": "The reasons for the silence, or for an event or turn: /why ID",
     "new": "Start a new conversation",
+    "sleep": "Do not disturb: /sleep, /sleep 2h or /sleep until 17:00, then a reason",
+    "wake": "End the sleep with a digest",
+    "snooze": "Mute a key or a source: /snooze NAME 2h, or /snooze NAME off",
+    "wakequiet": "With off, each background turn posts a line; with on, it does not",
     "stop": "End the running turn",
     "pause": "No model requests, or none for a time: /pause 2h",
     "resume": "Allow model requests again",
@@ -32,7 +37,7 @@ MENU = {
 }
 _COMMAND = re.compile(r"/([A-Za-z]\w{0,31})(?:\s+(.*))?", re.DOTALL)
 # Their answers can quote events or a model.
-_QUOTING = ("why", "approvals")
+_QUOTING = ("why", "approvals", "snooze")
 
 
 def _parse(text: str) -> tuple[str, str]:
@@ -92,6 +97,19 @@ def _run(tx: Tx, agent: Agent, event: Event) -> str:
         case "new":
             unsent = " The rest of that line was not sent; send it by itself." if rest else ""
             return controls.new_conversation(tx, event) + unsent
+        case "sleep":
+            return sleep.fall_asleep(
+                tx, agent.settings, *end_and_reason(rest, agent.settings.zone, tx.now)
+            )
+        case "wake":
+            if not sleep.wake(tx):
+                return controls.NOT_ASLEEP
+            here = event.conversation == routes.first(tx, agent.settings)
+            return "" if here else "Awake. The digest goes where unasked messages go."
+        case "snooze":
+            return incidents.snooze(tx, agent.settings, *name_and_seconds(rest))
+        case "wakequiet":
+            return controls.wakequiet(tx, rest)
         case "stop":
             return controls.stop(tx, agent)
         case "pause":

@@ -3,17 +3,20 @@
 from dataclasses import asdict
 
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Arrival, Event, Queue, Triage
+from wakeful.domain.events import RUNTIME, Arrival, Event, Queue, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import count, moment, usd
 from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Pause
 from wakeful.runtime import situation
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.endings import RETRY, end_turn
+from wakeful.runtime.endings import ANNOUNCE_TURNS, RETRY, end_turn
+from wakeful.runtime.sleep import attention
 from wakeful.runtime.why import forecast
 from wakeful.store.transaction import Tx
 from wakeful.workspace.history import new_key
+
+NOT_ASLEEP = "There is no sleep to end."
 
 
 def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
@@ -44,9 +47,20 @@ def stop(tx: Tx, agent: Agent) -> str:
 
 
 def poke(tx: Tx, agent: Agent) -> str:
-    arrival = Arrival(source="runtime", type="poke", key="poke", outside=False)
+    arrival = Arrival(channel=RUNTIME, type="poke", key="poke", outside=False)
     tx.inbox.add([(arrival, Triage(Queue.POKE, Reason.OWNER))])
-    return f"Poked. {forecast(tx, agent, Queue.POKE)}"
+    held = attention(tx, agent.settings, None).holds_messages
+    return f"Poked. {forecast(tx, agent, Queue.POKE)}" + " What it says waits for a digest." * held
+
+
+def wakequiet(tx: Tx, typed: str) -> str:
+    if (setting := typed.lower()) in ("on", "off"):
+        tx.state.set(ANNOUNCE_TURNS, setting == "off" or None)
+    elif typed:
+        raise BadInput("wakequiet is on or off")
+    if tx.state.get(ANNOUNCE_TURNS):
+        return "wakequiet is off: each background turn posts its cause and outcome."
+    return "wakequiet is on: background turns post only what they have to say."
 
 
 def new_conversation(tx: Tx, command: Event) -> str:

@@ -14,14 +14,15 @@ from typing import Any
 from wakeful.channels.choice import open_channels
 from wakeful.config.settings import ChannelSettings
 from wakeful.domain.errors import StoreError
-from wakeful.domain.turns import Lane
+from wakeful.domain.events import Queue
 from wakeful.minds.choice import open_mind, unready
-from wakeful.runtime import controls, presence, situation
+from wakeful.runtime import controls, meetings, presence, situation
 from wakeful.runtime.agent import Agent, put_in_force
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.engine import Engine
 from wakeful.runtime.listener import Listener
 from wakeful.runtime.sender import Sender
+from wakeful.runtime.sleep import MEETINGS
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,8 @@ def take_over(agent: Agent, problem: str | None, *, fresh_try: bool) -> None:
         tx.ledger.estimate()
         tx.state.set(situation.UNREADY, problem)
         put_in_force(tx, agent.home)
+        if not agent.settings.calendar:
+            tx.state.set(MEETINGS, None)
         # Whoever restarts after fixing a key expects a try now. A time that was stated stands.
         stored = tx.state.get(situation.OUTAGE)
         if fresh_try and stored and not stored["stated"]:
@@ -51,14 +54,14 @@ def run_forever(agent: Agent, faces: Callable[[], Sequence[Face]]) -> None:
             _until_signal(_serve(agent, served, pipe))
 
 
-def run_once(agent: Agent, lanes: Collection[Lane], *, channels: bool) -> bool:
-    """Does what is due in these lanes. Returns False if a signal ended it."""
+def run_once(agent: Agent, causes: Collection[Queue], *, channels: bool) -> bool:
+    """Does what is due, with turns only for these causes. Returns False if a signal ended it."""
     # Nothing more would be fetched while a batch stayed open, so each is closed at once.
     batching = agent.settings.batching.model_copy(update={"max_wait": 0})
     agent = replace(agent, settings=agent.settings.model_copy(update={"batching": batching}))
     with presence.sole_engine(agent.home, patient=False):
         take_over(agent, unready(agent.settings.mind, agent.secrets), fresh_try=False)
-        return _until_signal(_catch_up(agent, lanes, channels))
+        return _until_signal(_catch_up(agent, causes, channels))
 
 
 def _until_signal(work: Coroutine[Any, Any, None]) -> bool:
@@ -90,6 +93,11 @@ async def _serve(agent: Agent, faces: Sequence[Face], pipe: int) -> None:
             tasks.create_task(sender.run())
             tasks.create_task(sender.show_typing())
         async with open_mind(agent.settings.mind, agent.secrets) as mind:
+            if calendar := meetings.open_calendar(agent):
+                # A meeting may be on now, but a slow server must not keep the owner waiting.
+                first = tasks.create_task(meetings.refresh(agent, calendar, bell))
+                tasks.create_task(meetings.follow(agent, calendar, bell))
+                await asyncio.wait([first], timeout=_GRACE_SECONDS)
             engine = Engine(agent, mind, bell)
             try:
                 await engine.run()
@@ -105,7 +113,7 @@ async def _wind_down(engine: Engine, sender: Sender) -> None:
         await asyncio.wait_for(sender.sending.acquire(), _GRACE_SECONDS)
 
 
-async def _catch_up(agent: Agent, lanes: Collection[Lane], with_channels: bool) -> None:
+async def _catch_up(agent: Agent, causes: Collection[Queue], with_channels: bool) -> None:
     bell = Bell(agent.store.clock)
     wanted = agent.settings.channels if with_channels else ChannelSettings()
     async with (
@@ -114,8 +122,10 @@ async def _catch_up(agent: Agent, lanes: Collection[Lane], with_channels: bool) 
     ):
         for channel in channels:
             await Listener(agent, channel, bell).drain()
+        if with_channels and (calendar := meetings.open_calendar(agent)):
+            await meetings.refresh(agent, calendar, bell)
         _take_poke(agent)
-        engine, sender = Engine(agent, mind, bell, lanes), Sender(agent, channels, bell)
+        engine, sender = Engine(agent, mind, bell, causes), Sender(agent, channels, bell)
         try:
             while True:
                 wait = bell.listen()

@@ -8,11 +8,11 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import EventState, Queue
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.domain.text import moment, one_line
+from wakeful.domain.text import moment, one_line, usd
 from wakeful.domain.turns import Lane, Outcome, Turn
 from wakeful.policy.batching import next_gap
 from wakeful.policy.retry import after_success
-from wakeful.runtime import approvals, situation
+from wakeful.runtime import approvals, digests, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.situation import PACING
 from wakeful.store.transaction import Tx
@@ -20,6 +20,7 @@ from wakeful.workspace import progress
 
 log = logging.getLogger(__name__)
 
+ANNOUNCE_TURNS = "announce_turns"
 MOST_FAILURES = 3
 RETRY = "`wakeful events --retry` tries again."
 
@@ -38,6 +39,10 @@ def end_turn(
     turn = tx.turns.current(turn_id)
     tx.turns.change(turn.id, summary=turn.summary or text)
     tx.turns.end(turn.id, outcome, detail)
+    log.info("Turn %d (%s): %s%s", turn.id, turn.cause, outcome, detail and f", {detail}")
+    if turn.cause is Queue.DIGEST:
+        digests.finish(tx, agent, text, turn.id)
+        return
     sent = [m.text for m in tx.outbox.of_turns(turn.attempts) if m.kind is Kind.NOTIFY]
     if outcome is Outcome.DONE:
         tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.TURN_DONE)
@@ -61,7 +66,11 @@ def end_turn(
     if outcome in (Outcome.DONE, Outcome.STEP_CAP, Outcome.STOPPED):
         _pace(tx, agent, turn, fruitful=bool(sent) or turn.changed)
         _record(tx, agent, turn, outcome, text)
-    log.info("Turn %d (%s): %s%s", turn.id, turn.cause, outcome, detail and f", {detail}")
+        if turn.lane is Lane.BACKGROUND and tx.state.get(ANNOUNCE_TURNS):
+            cost = usd(tx.ledger.of_turn(turn.id).usd)
+            _notice(
+                tx, turn, f"Turn {turn.id} ran because {turn.reason.sentence}: {outcome}, {cost}."
+            )
 
 
 def _notice(tx: Tx, turn: Turn, text: str, *, outside: bool = False) -> None:

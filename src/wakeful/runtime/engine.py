@@ -8,10 +8,20 @@ from typing import Any
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
-from wakeful.domain.turns import Lane, Outcome, Turn, lane_of
+from wakeful.domain.reasons import Reason
+from wakeful.domain.turns import Outcome, Turn
 from wakeful.minds.choice import PricedMind
-from wakeful.policy.admission import Hold, Restart, Situation, Start, admit
-from wakeful.runtime import approvals, commands, notices
+from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Start, admit
+from wakeful.runtime import (
+    approvals,
+    commands,
+    digest_turn,
+    digests,
+    escalation,
+    incidents,
+    notices,
+    sleep,
+)
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.endings import end_turn
@@ -23,6 +33,7 @@ from wakeful.store.transaction import Tx
 log = logging.getLogger(__name__)
 
 STORE_RETRY_SECONDS = 5
+_BREATH_SECONDS = 0.02
 
 
 class Engine:
@@ -31,11 +42,11 @@ class Engine:
         agent: Agent,
         mind: PricedMind | None,
         bell: Bell,
-        lanes: Collection[Lane] = tuple(Lane),
+        causes: Collection[Queue] = tuple(Queue),
     ) -> None:
         self._agent = agent
         self._bell = bell
-        self._lanes = lanes
+        self._causes = causes
         self._thinker = (mind.mind, Purse(agent, mind.pricing, bell)) if mind else None
         self._tasks: dict[int, asyncio.Task[None]] = {}
 
@@ -77,7 +88,7 @@ class Engine:
 
     async def close(self, grace: float) -> None:
         """Gives running turns a moment to finish. The rest run again after the next start."""
-        self._lanes = ()
+        self._causes = ()
         if work := self._work():
             await asyncio.wait(work, timeout=grace)
         if work := self._work():
@@ -86,6 +97,7 @@ class Engine:
             await asyncio.wait(work)
         with self._agent.store.write() as tx:
             self._reconcile(tx)
+            tx.pile.stamp(None)
 
     def _work(self) -> list[asyncio.Future[Any]]:
         flights = self._thinker[1].flights if self._thinker else ()
@@ -109,32 +121,57 @@ class Engine:
 
     def _decide(self, tx: Tx) -> tuple[bool, list[tuple[Turn, float]], float | None]:
         settings = self._agent.settings
+        sleep_at = sleep.advance(tx)
+        sifted = incidents.sift(tx)
+        relayed, relay_at = notices.relay(tx)
+        # Each of these changes what the next, and admission, would see.
+        if sifted or relayed or escalation.escalate(tx, settings):
+            return True, [], None
         situation = observe(tx, settings)
-        changed, relay_at = notices.relay(tx)
-        deadlines = [relay_at]
-        started = []
+        if sleep.admit_messages(tx, situation.attention):
+            return True, [], None
+        quiet = situation.attention.quiet
+        deadlines = [sleep_at, relay_at, tx.alerts.next_escalation(), quiet and quiet.end]
+        deadlines += [tx.now + _BREATH_SECONDS] if tx.pile.stamp() else []
+        changed, started = False, []
         for decision in admit(situation, settings.batching, tx.now):
             match decision:
-                case Start() if lane_of(decision.queue) in self._lanes:
+                case Start() if decision.queue in self._causes:
                     started.append((begin_turn(tx, self._agent, decision), decision.speak_at))
                 case Restart(turn):
                     end_turn(tx, self._agent, turn.id, Outcome.RESTARTED, "the owner wrote more")
+                    changed = True
+                case Divert(reason):
+                    changed |= bool(tx.pile.divert(reason))
+                case Digest():
+                    started += self._digest(tx, decision)
                     changed = True
                 case Hold():
                     changed |= self._hold(tx, decision, situation)
                     deadlines.append(decision.until)
         return changed, started, min(filter(None, deadlines), default=None)
 
+    def _digest(self, tx: Tx, digest: Digest) -> list[tuple[Turn, float]]:
+        digests.begin(tx, digest.occasion)
+        if digest.with_model and Queue.DIGEST in self._causes:
+            model = self._agent.settings.mind.model or ""
+            return [(tx.turns.start(Start(Queue.DIGEST, Reason.DIGEST_DUE), model, []), 0)]
+        digests.finish(tx, self._agent)
+        return []
+
     def _hold(self, tx: Tx, hold: Hold, situation: Situation) -> bool:
         tx.holds.record(hold.queue, hold.reason, tx.inbox.last_arrival(hold.queue))
         told = notices.tell(tx, hold, situation, self._agent.settings)
-        return bool(hold.relays and tx.inbox.give_up_urgent()) or told
+        return bool(hold.relays and tx.alerts.give_up_urgent()) or told
 
     def _launch(self, turn: Turn, speak_at: float) -> None:
         assert self._thinker, "policy starts no turn while the mind is unready"
         mind, purse = self._thinker
-        runner = TurnRunner(self._agent, purse, self._bell, turn, speak_at)
-        self._tasks[turn.id] = asyncio.create_task(runner.run(mind))
+        if turn.cause is Queue.DIGEST:
+            work = digest_turn.run(self._agent, purse, mind, turn)
+        else:
+            work = TurnRunner(self._agent, purse, self._bell, turn, speak_at).run(mind)
+        self._tasks[turn.id] = asyncio.create_task(work)
         self._tasks[turn.id].add_done_callback(self._bell.ring)
 
 

@@ -23,14 +23,14 @@ from wakeful.domain.events import (
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import one_line, size
-from wakeful.policy.triage import triage
+from wakeful.policy.triage import says_resolved, triage
 from wakeful.runtime import owners
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.commands import is_command
 from wakeful.store.transaction import Tx
 
 EMIT = "emit"
-"""The source of `emit` and the HTTP API, which therefore share ids and keys."""
+"""The channel of `emit` and the HTTP API, which therefore share ids and keys."""
 MOST_EVENTS = 50_000
 _QUOTABLE = 50
 _COMPARED = 20_000
@@ -65,21 +65,23 @@ def check_size(*texts: str) -> None:
         raise TooLarge(f"an event of {length:,} bytes is over the limit of 1 MB")
 
 
-def check_events(agent: Agent, bodies: Sequence[object]) -> list[tuple[Arrival, Triage]]:
+def check_events(
+    agent: Agent, bodies: Sequence[object], hook: str | None = None
+) -> list[tuple[Arrival, Triage]]:
     """Validates and triages all, or none. Whatever their type, these are outside text."""
     if len(bodies) > MOST_EVENTS:
         raise TooLarge(f"{len(bodies):,} events are over the limit of {MOST_EVENTS:,} at a time")
     checked = []
     for number, body in enumerate(bodies, 1):
         try:
-            checked.append(_check_event(agent, body))
+            checked.append(_check_event(agent, body, hook))
         except BadInput as error:
             where = f"event {number}: " if len(bodies) > 1 else ""
             raise type(error)(f"{where}{error}") from None
     return checked
 
 
-def _check_event(agent: Agent, raw: object) -> tuple[Arrival, Triage]:
+def _check_event(agent: Agent, raw: object, hook: str | None) -> tuple[Arrival, Triage]:
     if not isinstance(raw, dict):
         raise BadInput('an event is a JSON object, such as {"type": "ci.failed"}')
     try:
@@ -91,14 +93,28 @@ def _check_event(agent: Agent, raw: object) -> tuple[Arrival, Triage]:
     data = "" if body.data is None else json.dumps(body.data, ensure_ascii=False)
     check_size(body.text or "", data)
     arrival = Arrival(
-        source=EMIT,
+        channel=f"webhook:{hook}" if hook else EMIT,
+        source=hook or "",
         type=body.type,
         text=body.text or "",
         id=body.id or new_id(),
-        key=body.key,
+        # One webhook must not be able to silence or resolve another's incident.
+        key=f"{hook}:{body.key}" if hook and body.key else body.key,
         data=body.data,
+        resolved=says_resolved(body.type, body.data),
     )
-    return arrival, triage(arrival, body.level, agent.settings.rules)
+    ceiling = agent.settings.channels.webhooks[hook].ceiling if hook else Level.URGENT
+    return arrival, triage(arrival, body.level, agent.settings, ceiling)
+
+
+def accept_events(tx: Tx, events: Sequence[tuple[Arrival, Triage]]) -> int:
+    """Returns how many were new."""
+    for arrival, verdict in events:
+        # The engine never sees a logged event, yet the next failure after it must be news.
+        if arrival.key and arrival.resolved and verdict.queue is Queue.LOG:
+            tx.incidents.close(arrival.key)
+            tx.alerts.acknowledge(arrival.key)
+    return tx.inbox.add(events)
 
 
 def _problem(error: ValidationError) -> str:
@@ -112,7 +128,7 @@ def _problem(error: ValidationError) -> str:
 
 def accept_message(tx: Tx, agent: Agent, arrival: Arrival, group: str | None = None) -> Event:
     """Stores what an authenticated sender wrote. Only here does text become an owner's."""
-    if not (known := tx.inbox.get(arrival.id, arrival.source)):
+    if not (known := tx.inbox.get(arrival.id, arrival.channel)):
         if owners.pair(tx, agent.settings, arrival):
             arrival = replace(arrival, text="/start")
         if owners.is_owner(tx, agent.settings, arrival):
@@ -123,18 +139,19 @@ def accept_message(tx: Tx, agent: Agent, arrival: Arrival, group: str | None = N
 
 def _add(tx: Tx, arrival: Arrival, verdict: Triage) -> Event:
     tx.inbox.add([(arrival, verdict)])
-    event = tx.inbox.get(arrival.id, arrival.source)
+    event = tx.inbox.get(arrival.id, arrival.channel)
     assert event
     return event
 
 
 def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
+    tx.alerts.acknowledge()
     data: MessageData = arrival.data or MessageData()
     unreadable = data.get("unreadable")
     readable = bool(arrival.text.strip() or arrival.quoted)
     if arrival.text and (known := _known_text(tx, arrival)):
         arrival = replace(arrival, quoted="", data=data | {"replying_to": one_line(known, 500)})
-    before = tx.inbox.latest_with_key(arrival.source, arrival.key) if arrival.key else None
+    before = tx.inbox.latest_with_key(arrival.channel, arrival.key) if arrival.key else None
     unchanged = before and (before.text, before.quoted) == (arrival.text, arrival.quoted)
     if (unchanged and data.get("edited")) or not (readable or unreadable):
         return _add(tx, arrival, Triage(Queue.LOG, Reason.NOTHING_NEW))

@@ -7,13 +7,14 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.text import clip, count, moment, one_line, usd
 from wakeful.policy.admission import TURNS_PER_HOUR, Hold, Situation
 from wakeful.policy.relay import PERIOD, plan_relays
-from wakeful.runtime import owners
+from wakeful.runtime import routes
 from wakeful.store.transaction import Tx
+from wakeful.tools.announcing import announced
 from wakeful.workspace.wording import event_body
 
 NO_TOOLS = (
     "It can converse, but cannot read or write files, save progress or notify you. So background "
-    "turns do not run: urgent events are relayed as they come, and normal ones wait."
+    "turns do not run: urgent events are relayed as they come, and normal ones go in digests."
 )
 _RELAY_BYTES = 3000
 _MERGED_SHOWN = 15
@@ -41,6 +42,8 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
             return f"With {spent} used, the rest of today's budget is kept for you; {top_up}."
         case Reason.NO_TOOLS:
             return f"The model cannot call tools. {NO_TOOLS} `wakeful doctor` tests it again."
+        case Reason.DIGEST | Reason.ASLEEP:
+            return f"The next digest comes {f'at {until}' if until else 'when a sleep ends'}."
         case Reason.TURN_CAP:
             return f"Background turns have reached their cap of {TURNS_PER_HOUR} an hour."
         case Reason.OUTAGE if situation.outage:
@@ -61,7 +64,7 @@ def tell(tx: Tx, hold: Hold, situation: Situation, settings: Settings) -> bool:
     spent = hold.reason is Reason.BUDGET_SPENT
     # That background work has stopped does not yet tell the owner that replies have.
     scope = hold.queue is Queue.MESSAGE or situation.money.past(1) if spent else ""
-    where = owners.route(tx, settings, hold.conversation)
+    where = hold.conversation or routes.first(tx, settings)
     return tx.outbox.add(
         Draft(
             kind=Kind.NOTICE,
@@ -76,25 +79,32 @@ def tell(tx: Tx, hold: Hold, situation: Situation, settings: Settings) -> bool:
 
 def relay(tx: Tx) -> tuple[bool, float | None]:
     """Queues the relays that are due. Returns whether there were any, and the next deadline."""
-    due_at = tx.inbox.next_relay()
+    due_at = tx.alerts.next_relay()
     if due_at is None or due_at > tx.now:
         return False, due_at
     since = tx.now - PERIOD
-    plan = plan_relays(*(tx.outbox.times(kind, since) for kind in (Kind.RELAY, Kind.MERGED_RELAY)))
+    singles, merged = (tx.outbox.of_kind(kind, since) for kind in (Kind.RELAY, Kind.MERGED_RELAY))
+    plan = plan_relays([message.at for message in singles], [message.at for message in merged])
     if plan.singles:
-        for event in tx.inbox.relays_due(plan.singles):
-            tx.outbox.add(Draft(kind=Kind.RELAY, text=_whole(event), outside=True, event=event.seq))
-            tx.inbox.relayed(event)
+        for event in tx.alerts.relays_due(plan.singles):
+            tx.outbox.add(
+                Draft(
+                    kind=Kind.RELAY, text=_whole(event), passes=True, outside=True, event=event.seq
+                )
+            )
+            tx.alerts.relayed(event)
+            announced(tx, [event])
         return True, None
     if plan.merge_at > tx.now:
         return False, plan.merge_at
-    shown = tx.inbox.relays_due(_MERGED_SHOWN)
-    total = tx.inbox.relayed()
+    shown = tx.alerts.relays_due(_MERGED_SHOWN)
+    total = tx.alerts.relayed()
+    announced(tx, shown)
     lines = [f"{count(total, 'more urgent event')}:"]
     lines += [f"- {one_line(f'{event.type}: {event_body(event)}', 160)}" for event in shown]
     if total > len(shown):
         lines.append(f"and {total - len(shown):,} others; `wakeful events` lists them.")
-    tx.outbox.add(Draft(kind=Kind.MERGED_RELAY, text="\n".join(lines), outside=True))
+    tx.outbox.add(Draft(kind=Kind.MERGED_RELAY, text="\n".join(lines), passes=True, outside=True))
     return True, None
 
 

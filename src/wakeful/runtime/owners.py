@@ -1,4 +1,4 @@
-"""Who the owners are, how the first one is paired, and where they are reached."""
+"""Who the owners are, and how the first one is paired."""
 
 import secrets
 
@@ -6,7 +6,6 @@ from wakeful.config.settings import Settings
 from wakeful.domain.events import TERMINAL, Arrival
 from wakeful.store.transaction import Tx
 
-_TELEGRAM = "telegram"
 _PAIRED = "paired"
 _CODE = "pairing_code"
 _ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
@@ -20,15 +19,7 @@ def owners(tx: Tx, settings: Settings) -> list[str]:
 
 
 def is_owner(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
-    return arrival.source == TERMINAL or arrival.sender in owners(tx, settings)
-
-
-def route(tx: Tx, settings: Settings, conversation: str | None = None) -> str:
-    """Where a message goes. One that nobody asked for goes to the first owner's own chat."""
-    if conversation:
-        return conversation
-    first = next(iter(owners(tx, settings)), None)
-    return f"{_TELEGRAM}:{first}" if first else TERMINAL
+    return arrival.channel == TERMINAL or arrival.sender in owners(tx, settings)
 
 
 def pairing_code(tx: Tx, settings: Settings) -> str | None:

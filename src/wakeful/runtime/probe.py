@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 from wakeful.channels.channel import ChannelError
 from wakeful.channels.choice import open_channels
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import count
 from wakeful.domain.turns import Briefing
 from wakeful.minds.choice import PricedMind, open_mind, unready
 from wakeful.minds.mind import MindError, Trouble
 from wakeful.runtime import notices, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
+from wakeful.runtime.meetings import open_calendar
 from wakeful.runtime.one_step import OneStep
 from wakeful.runtime.purse import Purse, Refused
 from wakeful.tools.reporting import FINISH
@@ -71,4 +74,19 @@ async def try_channels(agent: Agent) -> list[Finding]:
                 findings.append(Finding(True, f"{name} knows the bot {await channel.connect({})}."))
             except ChannelError as error:
                 findings.append(Finding(False, f"{name}: {error}"))
-    return findings
+    if calendar := open_calendar(agent):
+        try:
+            now = agent.store.clock()
+            ahead = count(sum(span.end > now for span in await calendar.busy(now)), "busy time")
+            findings.append(Finding(True, f"The calendar has {ahead} in the next week."))
+        except BadInput as error:
+            findings.append(Finding(False, f"The calendar cannot be read: {error}"))
+    return findings + [Finding(False, problem) for problem in missing_secrets(agent)]
+
+
+def missing_secrets(agent: Agent) -> list[str]:
+    return [
+        f"The webhook {name} has no secret; add {hook.secret_env}=... to .env."
+        for name, hook in agent.settings.channels.webhooks.items()
+        if not agent.secrets.get(hook.secret_env)
+    ]

@@ -10,10 +10,11 @@ from wakeful.domain.errors import StoreError
 from wakeful.domain.messages import Delivery, Message
 from wakeful.domain.turns import Lane
 from wakeful.policy.retry import CHANNEL_LONGEST, backoff, stated_wait
-from wakeful.runtime import owners
+from wakeful.runtime import routes
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.engine import STORE_RETRY_SECONDS
+from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 
@@ -43,17 +44,16 @@ class Sender:
         while True:
             with self._agent.store.read() as tx:
                 heads = [
-                    (message, where, channel)
+                    (message, targets)
                     for message in tx.outbox.heads()
-                    for where in [owners.route(tx, self._agent.settings, message.conversation)]
-                    if (channel := self._channel(where))
+                    if (targets := self._targets(tx, message))
                 ]
             due = [head for head in heads if head[0].retry_at <= tx.now]
             if not due:
-                return min((message.retry_at for message, _, _ in heads), default=None)
-            for message, where, channel in due:
+                return min((message.retry_at for message, _ in heads), default=None)
+            for message, targets in due:
                 async with self.sending:
-                    await self._send_part(message, where, channel)
+                    await self._send_part(message, targets)
 
     async def show_typing(self) -> None:
         shown: tuple[int, float] = (0, 0)
@@ -77,24 +77,35 @@ class Sender:
     def _channel(self, conversation: str) -> Channel | None:
         return self._channels.get(conversation.partition(":")[0])
 
-    async def _send_part(self, message: Message, where: str, channel: Channel) -> None:
-        parts: Sequence[Any] = ()
-        try:
-            parts = channel.split(message)
-            if message.state is Delivery.SENDING:
-                raise ChannelError(Failure.UNKNOWN, "Wakeful stopped while sending")
-            self._change(message, state=Delivery.SENDING)
-            for part in parts[message.parts_sent : message.parts_sent + 1]:
-                await channel.send(where, part)
-        except ChannelError as error:
-            self._failed(message, len(parts), error)
-        except StoreError:
-            raise
-        except Exception as error:
-            log.exception("Message %d cannot be sent", message.id)
-            self._change(message, state=Delivery.FAILED, error=type(error).__name__)
-        else:
-            self._advance(message, len(parts), error=None)
+    def _targets(self, tx: Tx, message: Message) -> list[tuple[str, Channel]]:
+        found = routes.of_message(tx, self._agent.settings, message)
+        return [(where, channel) for where in found if (channel := self._channel(where))]
+
+    async def _send_part(self, message: Message, targets: Sequence[tuple[str, Channel]]) -> None:
+        """Tries each route in turn. Only the last one's failure counts against the message."""
+        for where, channel in targets:
+            parts: Sequence[Any] = ()
+            try:
+                parts = channel.split(message)
+                if message.state is Delivery.SENDING:
+                    raise ChannelError(Failure.UNKNOWN, "Wakeful stopped while sending")
+                self._change(message, state=Delivery.SENDING)
+                for part in parts[message.parts_sent : message.parts_sent + 1]:
+                    await channel.send(where, part)
+            except ChannelError as error:
+                with self._agent.store.write() as tx:
+                    routes.report(tx, where, works=error.failure is Failure.PERMANENT)
+                if where == targets[-1][0]:
+                    self._failed(message, len(parts), error)
+            except StoreError:
+                raise
+            except Exception as error:
+                log.exception("Message %d cannot be sent", message.id)
+                self._change(message, state=Delivery.FAILED, error=type(error).__name__)
+                return
+            else:
+                self._advance(message, len(parts), error=None, route=where)
+                return
 
     def _failed(self, message: Message, parts: int, error: ChannelError) -> None:
         if str(error) != message.error:
@@ -123,3 +134,5 @@ class Sender:
     def _change(self, message: Message, **values: Any) -> None:
         with self._agent.store.write() as tx:
             tx.outbox.change(message, **values)
+            if "route" in values:
+                routes.report(tx, values["route"], works=True)

@@ -13,6 +13,7 @@ from wakeful.policy.budget import Money, day_of
 from wakeful.policy.retry import Outage
 from wakeful.runtime import presence
 from wakeful.runtime.agent import Agent, restart_needed
+from wakeful.runtime.sleep import attention
 from wakeful.store.transaction import Tx
 from wakeful.workspace.cause import MOST_MESSAGES
 
@@ -43,6 +44,9 @@ def observe(tx: Tx, settings: Settings) -> Situation:
         no_tools=not has_tools(tx, settings),
         pause=pause(tx),
         outage=outage(tx, settings),
+        attention=attention(
+            tx, settings, pile.first if (pile := waiting.get(Queue.DIGEST)) else None
+        ),
         paced_until=(tx.state.get(PACING) or {}).get("until", 0),
         background_starts=tx.turns.background_starts(tx.now - HOUR),
     )

@@ -5,15 +5,16 @@ from typing import Any
 
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import TERMINAL, EventState
+from wakeful.domain.events import TERMINAL, EventState, Queue
 from wakeful.domain.text import count, iso, moment, span, usd
 from wakeful.policy.admission import Hold, Situation, admit
-from wakeful.runtime import owners, presence
+from wakeful.runtime import owners, presence, routes
 from wakeful.runtime.agent import Agent, restart_needed
 from wakeful.runtime.health import health
 from wakeful.runtime.situation import observe_from_outside
 from wakeful.runtime.why import waiting_lines
 from wakeful.store.transaction import Tx
+from wakeful.tools.announcing import snoozes
 
 _STALE_POLL = 120
 _LONG_TURN = 120
@@ -28,7 +29,7 @@ def status(tx: Tx, agent: Agent) -> Report:
     running = presence.running(agent.home)
     decisions = admit(situation, settings.batching, tx.now)
     wakes = [d.until if isinstance(d, Hold) else tx.now for d in decisions] + [
-        tx.inbox.next_relay()
+        tx.alerts.next_relay()
     ]
     money, pause = situation.money, situation.pause
     problems: list[str] = []
@@ -48,6 +49,7 @@ def status(tx: Tx, agent: Agent) -> Report:
         "tools": not situation.no_tools,
         "paused": pause is not None,
         "paused_until": iso(pause.until if pause else None, zone),
+        **_attention(tx, agent, situation, problems),
         "today_usd": round(money.spent + money.reserved, 9),
         "budget_usd": money.limit,
         "turns": [
@@ -65,6 +67,26 @@ def status(tx: Tx, agent: Agent) -> Report:
         "healthy": running and not problems,
     }
     return report | {"next": _next_command(report, situation)}
+
+
+def _attention(tx: Tx, agent: Agent, situation: Situation, problems: list[str]) -> Report:
+    zone, state = agent.settings.zone, situation.attention
+    if agent.settings.calendar and (error := health(tx, "calendar").error):
+        problems.append(f"The calendar cannot be read: {error}")
+    waiting = tx.inbox.counts(EventState.WAITING)
+    held = waiting.get(Queue.DIGEST, 0) + waiting.get(Queue.NORMAL, 0) + len(tx.outbox.held())
+    sleep = state.sleep and {
+        "since": iso(state.sleep.since, zone),
+        "until": iso(state.sleep.until, zone),
+        "reason": state.sleep.reason,
+        "held": held,
+    }
+    return {
+        "sleep": sleep,
+        "quiet_until": iso(state.quiet.end if state.quiet else None, zone),
+        "next_digest": iso(state.next_digest, zone),
+        "snoozed": {name: iso(until, zone) for name, until in snoozes(tx).items()},
+    }
 
 
 def _channels(tx: Tx, agent: Agent, running: bool, problems: list[str]) -> Report:
@@ -97,12 +119,11 @@ def _outbox(tx: Tx, agent: Agent, problems: list[str]) -> Report:
         when = moment(message.at, agent.settings.zone, tx.now)
         fate = "is unconfirmed" if message.unconfirmed else "was refused"
         problems.append(f"The message of {when} {fate}: {message.error or 'no response came'}")
-    routes = [owners.route(tx, agent.settings, message.conversation) for message in heads]
     return {
         "undelivered": tx.outbox.count_undelivered(),
         "oldest": iso(heads[0].at if heads else None, agent.settings.zone),
         "oldest_seconds_ago": round(tx.now - heads[0].at, 1) if heads else None,
-        "for_terminal": TERMINAL in routes,
+        "for_terminal": any(TERMINAL in routes.of_message(tx, agent.settings, m) for m in heads),
         "unconfirmed": sum(message.unconfirmed for message in doubtful),
     }
 
@@ -116,6 +137,7 @@ def _next_command(report: Report, situation: Situation) -> str:
         (any(c["pairing_code"] for c in report["channels"].values()), "send that code to your bot"),
         (any(turn["seconds"] > _LONG_TURN for turn in report["turns"]), "wakeful stop"),
         (report["paused"], "wakeful resume"),
+        (report["sleep"], "wakeful wake"),
         (situation.money.short or situation.money.past(1), "wakeful budget 2"),
         (report["approvals"], "wakeful approvals"),
         (report["set_aside"], "wakeful events --state set_aside"),
@@ -138,6 +160,15 @@ def as_text(report: Report) -> str:
         lines.append(report["model_problem"] or f"Model: {report['model']}{tools}")
     if report["paused"]:
         lines.append(f"Paused until {_clock(report['paused_until']) or 'you resume'}.")
+    if sleep := report["sleep"]:
+        reason = f" ({sleep['reason']})" if sleep["reason"] else ""
+        during = (
+            f"since {_clock(sleep['since'])}{reason}, until {_clock(sleep['until']) or 'you wake'}"
+        )
+        lines.append(f"Asleep {during}. Held: {count(sleep['held'], 'item')}.")
+    if report["quiet_until"]:
+        lines.append(f"Quiet hours until {_clock(report['quiet_until'])}.")
+    lines += [f"Snoozed until {_clock(at)}: {name}" for name, at in report["snoozed"].items()]
     lines.append(f"Spent today: {usd(report['today_usd'])} of {usd(report['budget_usd'])}")
     work = [
         f"Turn {turn['id']} ({turn['cause']}) has run for {span(turn['seconds'])}."

@@ -9,7 +9,7 @@ from wakeful.domain.messages import Delivery, Message
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import count, moment, one_line, span, usd
 from wakeful.domain.turns import Turn
-from wakeful.policy.admission import Hold, Restart, Situation, admit
+from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, admit
 from wakeful.runtime import notices, presence
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.situation import observe_from_outside
@@ -44,6 +44,10 @@ def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
     for decision in admit(situation, agent.settings.batching, tx.now):
         if isinstance(decision, Restart):
             outlook[Queue.MESSAGE] = "The running turn restarts with it."
+        elif isinstance(decision, Divert):
+            outlook[Queue.NORMAL] = f"It goes in the next digest: {decision.reason.sentence}."
+        elif isinstance(decision, Digest):
+            outlook[Queue.DIGEST] = "A digest is due now."
         elif not isinstance(decision, Hold):
             outlook[decision.queue] = "A turn is due now."
         elif decision.reason in (Reason.BATCHING, Reason.PACING) and decision.until:
@@ -64,7 +68,8 @@ def waiting_lines(tx: Tx, agent: Agent, situation: Situation) -> list[str]:
     nouns = {Queue.MESSAGE: "message", Queue.POKE: "poke"}
     alike = defaultdict(list)
     for queue, outlook in _outlook(tx, agent, situation).items():
-        alike[outlook].append(count(counts[queue], nouns.get(queue, f"{queue} event")))
+        if queue in counts:
+            alike[outlook].append(count(counts[queue], nouns.get(queue, f"{queue} event")))
     return [f"{', '.join(what)} waiting. {outlook}" for outlook, what in alike.items()]
 
 
@@ -75,6 +80,9 @@ def _silence(tx: Tx, agent: Agent) -> list[str]:
         lines.append(f"Idle: {Reason.IDLE.sentence}.")
     if situation.pause:
         lines.append(f"Paused since {moment(situation.pause.since, agent.settings.zone, tx.now)}.")
+    if situation.attention.holds_messages:
+        state = "Asleep" if situation.attention.sleep else "Quiet hours"
+        lines.append(f"{state}: messages that nobody asked for wait for a digest.")
     if not presence.running(agent.home):
         lines.append(_DOWN)
     for turn in situation.running.values() or tx.turns.latest(1):
@@ -88,9 +96,13 @@ def _event(tx: Tx, agent: Agent, event: Event) -> list[str]:
 
     rule = f" (rule {event.rule})" if event.rule else ""
     lines = [
-        f"Event {event.id} ({one_line(event.type)}) came from {event.source} at {at(event.at)}.",
-        f"Its level is {event.queue.level}: {event.triage.sentence}{rule}.",
+        f"Event {event.id} ({one_line(event.type)}) came from {event.channel} at {at(event.at)}.",
+        f"Its level is {event.level}: {event.triage.sentence}{rule}.",
     ]
+    if event.moved:
+        lines.append(f"It was moved to the digest: {event.moved.sentence}.")
+    if event.rung:
+        lines.append(f"The owner was reminded of it {count(event.rung, 'time')}.")
     if event.repeats:
         lines.append("It came again, and the duplicate was dropped.")
     turn = tx.turns.get(event.turn) if event.turn else None

@@ -17,6 +17,9 @@ c = events.c
 _WAITING = c.state == EventState.WAITING
 _TAKEN = c.state == EventState.TAKEN
 _PRECEDENCE = list(Queue)
+_KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn")
+SILENT = {"relay_at": None, "escalate_at": None}
+"""The values that keep an event from being relayed or repeated."""
 
 
 def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
@@ -24,28 +27,52 @@ def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[start : start + 500] for start in range(0, len(items), 500))
 
 
-class Inbox(Records[Event]):
+def _survivor(group: Sequence[Any]) -> dict[str, Any]:
+    """What the latest of the events with one key takes over from those that it replaces."""
+    latest = group[-1]
+    edit = latest.queue in (Queue.MESSAGE, Queue.COMMAND)
+    pressing = [latest] if latest.resolved else group
+    queues = [latest.queue] if edit else [row.queue for row in group]
+    return {
+        "which": latest.seq,
+        "queue": min(queues, key=_PRECEDENCE.index),
+        "level": max((row.level for row in group), key=lambda level: level.rank),
+        "weight": max(row.weight for row in pressing),
+        "since": min(row.since for row in group),
+        "relay_at": min(filter(None, (row.relay_at for row in group)), default=None),
+        "escalate_at": min(filter(None, (row.escalate_at for row in pressing)), default=None),
+        # An edit goes on from what was done for the message; an update is news.
+        "turn": max((row.turn for row in group if row.turn and edit), default=None),
+    }
+
+
+class EventRows(Records[Event]):
     table = events
     value = Event
 
+    def _end(self, state: EventState, reason: Reason, *where: Condition, **values: Any) -> int:
+        return self._update(*where, state=state, reason=reason, ended_at=self._now, **values)
+
+
+class Inbox(EventRows):
     def add(self, arrivals: Sequence[tuple[Arrival, Triage]]) -> int:
         """Stores those not seen before, and returns how many that was."""
         seen: set[tuple[str, str]] = set()
         for ids in _chunks([arrival.id for arrival, _ in arrivals]):
-            known = self._db.execute(self._select(c.source, c.id).where(c.id.in_(ids)))
-            seen.update((row.source, row.id) for row in known)
+            known = self._db.execute(self._select(c.channel, c.id).where(c.id.in_(ids)))
+            seen.update((row.channel, row.id) for row in known)
         rows, repeated = [], defaultdict(list)
         for arrival, triage in arrivals:
-            if (arrival.source, arrival.id) in seen:
-                repeated[arrival.source].append(arrival.id)
+            if (arrival.channel, arrival.id) in seen:
+                repeated[arrival.channel].append(arrival.id)
             else:
-                seen.add((arrival.source, arrival.id))
+                seen.add((arrival.channel, arrival.id))
                 rows.append(self._row(arrival, triage))
         if rows:
             self._db.execute(events.insert(), rows)
-        for source, again in repeated.items():
+        for channel, again in repeated.items():
             for ids in _chunks(again):
-                self._update(c.source == source, c.id.in_(ids), repeats=c.repeats + 1)
+                self._update(c.channel == channel, c.id.in_(ids), repeats=c.repeats + 1)
         self._merge({row["key"] for row in rows})
         return len(rows)
 
@@ -55,7 +82,10 @@ class Inbox(Records[Event]):
             "agent": self._agent,
             "at": self._now,
             "since": self._now,
+            "level": triage.queue.level,
             "queue": triage.queue,
+            "weight": triage.weight,
+            "escalate_at": triage.escalate_after and self._now + triage.escalate_after,
             "triage": triage.reason,
             "rule": triage.rule,
             "state": EventState.LOGGED if logged else EventState.WAITING,
@@ -67,45 +97,37 @@ class Inbox(Records[Event]):
     def _merge(self, keys: Collection[str | None]) -> None:
         """Of the waiting events with one key the latest stays, as pressing as any that it ends."""
         groups = defaultdict(list)
-        columns = self._select(c.seq, c.source, c.key, c.queue, c.since, c.relay_at, c.turn)
+        columns = self._select(c.seq, c.channel, c.key, c.resolved, *(c[name] for name in _KEPT))
         for some in _chunks([key for key in keys if key is not None]):
             for row in self._db.execute(columns.where(c.key.in_(some), _WAITING)):
-                groups[row.source, row.key].append(row)
+                groups[row.channel, row.key].append(row)
         older, survivors = [], []
         for *rest, latest in (sorted(group) for group in groups.values() if len(group) > 1):
             older += [row.seq for row in rest]
-            group = [*rest, latest]
-            edit = latest.queue in (Queue.MESSAGE, Queue.COMMAND)
-            queues = [latest.queue] if edit else [row.queue for row in group]
-            survivors.append(
-                {
-                    "which": latest.seq,
-                    "queue": min(queues, key=_PRECEDENCE.index),
-                    "since": min(row.since for row in group),
-                    "relay_at": min((row.relay_at for row in group if row.relay_at), default=None),
-                    # An edit goes on from what was done for the message; an update is news.
-                    "turn": max((row.turn for row in group if row.turn and edit), default=None),
-                }
-            )
+            survivors.append(_survivor([*rest, latest]))
         for seqs in _chunks(older):
-            self._end(EventState.MERGED, Reason.MERGED, c.seq.in_(seqs), relay_at=None)
+            self._end(EventState.MERGED, Reason.MERGED, c.seq.in_(seqs), **SILENT)
         if survivors:
             self._db.execute(events.update().where(c.seq == bindparam("which")), survivors)
 
-    def _end(self, state: EventState, reason: Reason, *where: Condition, **values: Any) -> int:
-        return self._update(*where, state=state, reason=reason, ended_at=self._now, **values)
-
     # Looking up
 
-    def get(self, event_id: str, source: str | None = None) -> Event | None:
-        where = [c.source == source] if source else []
+    def get(self, event_id: str, channel: str | None = None) -> Event | None:
+        where = [c.channel == channel] if channel else []
         return max(self._find(c.id == event_id, *where), key=lambda e: e.seq, default=None)
 
     def by_seq(self, seq: int) -> Event | None:
         return self._first(c.seq == seq)
 
-    def latest_with_key(self, source: str, key: str) -> Event | None:
-        return max(self._find(c.key == key, c.source == source), key=lambda e: e.seq, default=None)
+    def latest_with_key(self, channel: str, key: str) -> Event | None:
+        return max(
+            self._find(c.key == key, c.channel == channel), key=lambda e: e.seq, default=None
+        )
+
+    def knows(self, name: str) -> bool:
+        """Whether an event had this key, or a recent one this source."""
+        recent = self._select(c.source).order_by(c.seq.desc()).limit(5000)
+        return bool(self._first(c.key == name)) or name in set(self._db.scalars(recent))
 
     def page(
         self,
@@ -162,7 +184,7 @@ class Inbox(Records[Event]):
         return float(self._db.scalar(statement) or 0)
 
     def end(self, event: Event, reason: Reason) -> None:
-        self._end(EventState.HANDLED, reason, c.seq == event.seq)
+        self._end(EventState.HANDLED, reason, c.seq == event.seq, **SILENT)
 
     # A turn's events
 
@@ -170,11 +192,12 @@ class Inbox(Records[Event]):
         self._update(_WAITING, c.queue == queue, c.part == part, state=EventState.TAKEN, turn=turn)
 
     def take(self, turn: int, taken: Sequence[Event]) -> None:
-        self._update(c.seq.in_([e.seq for e in taken]), state=EventState.TAKEN, turn=turn)
+        for seqs in _chunks([event.seq for event in taken]):
+            self._update(c.seq.in_(seqs), state=EventState.TAKEN, turn=turn)
 
     def turns_tried(self, queue: Queue, part: str | None) -> set[int]:
         statement = self._select(c.turn).where(_WAITING, c.queue == queue, c.part == part)
-        return {turn for turn in self._db.scalars(statement.distinct()) if turn}
+        return {turn for turn in self._db.scalars(statement) if turn}
 
     def of_turn(self, turn: int, limit: int, type: str | None = None) -> list[Event]:
         """Newest first."""
@@ -222,26 +245,3 @@ class Inbox(Records[Event]):
             turn=None,
             part=None,
         )
-
-    # Relays
-
-    def told(self, turn: int) -> None:
-        self._update(c.turn == turn, _TAKEN, c.relay_at.is_not(None), relay_at=None)
-
-    def give_up_urgent(self) -> int:
-        """Ends the waiting urgent events without a turn, and makes their relays due."""
-        urgent = (_WAITING, c.queue == Queue.URGENT, c.relay_at.is_not(None))
-        return self._end(EventState.HANDLED, Reason.RELAYED, *urgent, relay_at=self._now)
-
-    def next_relay(self) -> float | None:
-        statement = self._select(func.min(c.relay_at)).where(c.relay_at.is_not(None))
-        at: float | None = self._db.scalar(statement)
-        return at
-
-    def relays_due(self, limit: int) -> list[Event]:
-        return self._find(c.relay_at <= self._now, order=c.relay_at, limit=limit)
-
-    def relayed(self, event: Event | None = None) -> int:
-        """Notes the relay of one event, or of all that are due."""
-        which = c.seq == event.seq if event else c.relay_at <= self._now
-        return self._update(which, relay_at=None)

@@ -65,6 +65,9 @@ class Ledger(Rows):
     def since(self, start: float) -> Spending:
         return self._total(c.at >= start)
 
+    def between(self, start: float, end: float) -> Spending:
+        return self._total(c.at.between(start, end))
+
     def of_turn(self, turn: int) -> Spending:
         return self._total(c.turn == turn)
 

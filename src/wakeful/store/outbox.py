@@ -21,7 +21,8 @@ class Outbox(Records[Message]):
         """False if its `once` key was used before."""
         if draft.once and self.has(draft.once):
             return False
-        self._insert(**vars(draft), at=self._now, state=Delivery.WAITING)
+        state = Delivery.WAITING if draft.conversation or draft.passes else Delivery.HELD
+        self._insert(**vars(draft), at=self._now, state=state)
         return True
 
     def get(self, message_id: int) -> Message | None:
@@ -39,8 +40,11 @@ class Outbox(Records[Message]):
         ids = list(self._db.scalars(first))
         return self._find(c.id.in_(ids), order=c.id) if ids else []
 
-    def undelivered(self, conversation: str | None, after: int) -> list[Message]:
-        return self._find(_UNDELIVERED, c.conversation == conversation, c.id > after, order=c.id)
+    def undelivered(self, conversation: str | None) -> list[Message]:
+        return self._find(_UNDELIVERED, c.conversation == conversation, order=c.id)
+
+    def held(self) -> list[Message]:
+        return sorted(self._find(c.state == Delivery.HELD), key=lambda message: message.id)
 
     def count_undelivered(self) -> int:
         return self._count(_UNDELIVERED)
@@ -56,8 +60,8 @@ class Outbox(Records[Message]):
     def of_event(self, seq: int) -> list[Message]:
         return self._find(c.event == seq, order=c.id)
 
-    def times(self, kind: Kind, after: float) -> list[float]:
-        return list(self._db.scalars(self._select(c.at).where(c.kind == kind, c.at > after)))
+    def of_kind(self, kind: Kind, since: float) -> list[Message]:
+        return self._find(c.kind == kind, c.at >= since, order=c.at)
 
     def conversation(self, conversation: str | None, limit: int, before: float) -> list[Message]:
         """What the agent said there, newest first, without the runtime's notices."""

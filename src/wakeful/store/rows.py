@@ -56,7 +56,9 @@ class Records(Rows, Generic[T]):
 
     def _find(self, *where: Condition, order: Any = None, limit: int | None = None) -> list[T]:
         statement = _all_of(self.table, self.value).where(self._mine, *where)
-        statement = statement.order_by(order).limit(limit)
+        statement = statement.order_by(*(order if isinstance(order, tuple) else [order])).limit(
+            limit
+        )
         return [self.value(**row) for row in self._db.execute(statement).mappings()]
 
     def _first(self, *where: Condition, order: Any = None) -> T | None:

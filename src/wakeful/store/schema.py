@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 from wakeful.domain.approvals import ApprovalState
-from wakeful.domain.events import EventState, Queue
+from wakeful.domain.events import EventState, Level, Queue
 from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Lane, Outcome
@@ -69,7 +69,7 @@ events = _table(
     "events",
     "seq",
     _needed("id", Text),
-    _needed("source", Text),
+    _needed("channel", Text),
     _needed("type", Text),
     _needed("text", Text),
     Column("key", Text),
@@ -81,6 +81,11 @@ events = _table(
     _needed("shared", Boolean),
     _needed("at", Double),
     _needed("since", Double),
+    _needed("source", Text),
+    _needed("resolved", Boolean),
+    _needed("level", _word(Level)),
+    Column("moved", _word(Reason)),
+    _needed("weight", Integer),
     _needed("queue", _word(Queue)),
     _needed("triage", _word(Reason)),
     Column("rule", Integer),
@@ -92,13 +97,28 @@ events = _table(
     _needed("failures", Integer, default=0),
     _needed("repeats", Integer, default=0),
     Column("relay_at", Double),
-    Index("no_duplicate_event", "agent", "id", "source", unique=True),
+    Column("escalate_at", Double),
+    _needed("rung", Integer, default=0),
+    Index("no_duplicate_event", "agent", "id", "channel", unique=True),
+    Index("events_in_order", "agent", "seq"),
     Index("events_by_queue", "agent", "state", "queue", "since"),
     Index("events_by_arrival", "agent", "state", "queue", "at"),
     Index("events_by_key", "agent", "key", "state"),
     Index("events_by_turn", "agent", "turn"),
     Index("events_by_conversation", "agent", "conversation"),
     Index("events_to_relay", "agent", "relay_at"),
+    Index("events_to_escalate", "agent", "escalate_at"),
+)
+
+incidents = _table(
+    "incidents",
+    "id",
+    _needed("key", Text),
+    _needed("title", Text),
+    _needed("urgent", Boolean),
+    _needed("opened_at", Double),
+    _needed("last_at", Double),
+    Index("one_incident", "agent", "key", unique=True),
 )
 
 calls = _table(
@@ -137,6 +157,9 @@ outbox = _table(
     _needed("text", Text),
     Column("conversation", Text),
     _needed("outside", Boolean),
+    _needed("passes", Boolean),
+    Column("key", Text),
+    Column("route", Text),
     _needed("links", JSON),
     _needed("buttons", JSON),
     Column("once", Text),

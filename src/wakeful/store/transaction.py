@@ -8,9 +8,11 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from wakeful.domain.errors import StoreError
+from wakeful.store.alerts import Alerts, Incidents
 from wakeful.store.inbox import Inbox
 from wakeful.store.ledger import Ledger
 from wakeful.store.outbox import Outbox
+from wakeful.store.pile import Pile
 from wakeful.store.state import Holds, State
 from wakeful.store.trust import Approvals, Marks
 from wakeful.store.turns import Calls, Turns
@@ -23,7 +25,11 @@ class Tx:
 
     def __init__(self, connection: Connection, agent: str, now: float, home: Path) -> None:
         self.now = now
+        self.state = State(connection, agent, now)
         self.inbox = Inbox(connection, agent, now)
+        self.pile = Pile(connection, agent, now, self.state)
+        self.alerts = Alerts(connection, agent, now)
+        self.incidents = Incidents(connection, agent, now)
         self.turns = Turns(connection, agent, now)
         self.calls = Calls(connection, agent, now)
         self.ledger = Ledger(connection, agent, now)
@@ -31,7 +37,6 @@ class Tx:
         self.approvals = Approvals(connection, agent, now)
         self.marks = Marks(connection, agent, now, home)
         self.holds = Holds(connection, agent, now)
-        self.state = State(connection, agent, now)
 
 
 class Store:

@@ -56,6 +56,11 @@ class Turns(Records[Turn]):
     def latest(self, limit: int | None) -> list[Turn]:
         return self._find(order=c.id.desc(), limit=limit)
 
+    def worked(self, start: float, end: float) -> list[Turn]:
+        """The background turns of that time that changed a file."""
+        where = (c.lane == Lane.BACKGROUND, c.started_at.between(start, end), c.changed)
+        return self._find(*where, order=c.started_at)
+
     def background_starts(self, after: float) -> list[float]:
         """Oldest first. Tries during an outage did no work, and have a backoff of their own."""
         statement = self._select(c.started_at).where(

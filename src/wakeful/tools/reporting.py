@@ -3,20 +3,27 @@
 from hashlib import sha256
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Event, Incident, Queue
 from wakeful.domain.messages import Draft, Kind
-from wakeful.domain.text import size
-from wakeful.domain.turns import Lane
+from wakeful.domain.text import one_line, size
+from wakeful.domain.turns import Lane, Turn
+from wakeful.policy.incidents import repeats
+from wakeful.store.transaction import Tx
+from wakeful.tools.announcing import announced, snoozes
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import progress
 
 _MOST_MESSAGES = {Lane.BACKGROUND: 2, Lane.CONVERSATION: 10}
+_MOST_ANNOUNCED = 500
 
 
 class Notify(BaseModel):
     text: str
+    key: str = Field("", max_length=600)
+    resolved: bool = False
 
 
 class SaveProgress(BaseModel):
@@ -43,19 +50,57 @@ async def _notify(scope: Scope, message: Notify) -> Result:
         sent = [m for m in tx.outbox.of_turns(turn.attempts) if m.kind is Kind.NOTIFY]
         if len(sent) >= _MOST_MESSAGES[turn.lane]:
             raise BadInput(f"this turn has sent its {len(sent)} messages")
+        urgent = turn.cause is Queue.URGENT
+        # In conversation the owner is waiting, so nothing is held back as a repeat.
+        key = message.key if turn.lane is Lane.BACKGROUND else ""
+        incident = tx.incidents.get(key) if key else None
+        if key and (silence := _silenced(tx, turn, key, incident, message.resolved)):
+            return Result(f"Not sent: {silence}.")
+        about = [] if message.resolved else _subjects(tx, turn)
+        passes = urgent or bool(message.resolved and incident and incident.urgent)
         tx.outbox.add(
             Draft(
                 kind=Kind.NOTIFY,
                 text=text,
                 conversation=turn.conversation,
+                passes=passes,
+                key=key or (about[0].key if len(about) == 1 else None),
                 outside=turn.exposed,
                 links=scope.live_links(text),
                 once=once,
                 turn=turn.id,
             )
         )
-        tx.inbox.told(turn.id)
+        tx.alerts.told(turn.id)
+        announced(tx, about)
+        if key and not message.resolved:
+            tx.incidents.open(key, one_line(text, 160), urgent=urgent)
     return Result("Sent.")
+
+
+def _silenced(
+    tx: Tx, turn: Turn, key: str, incident: Incident | None, resolved: bool
+) -> str | None:
+    """Why a message about this key stays unsent."""
+    if resolved and not incident:
+        return "no incident with that key is open"
+    if resolved:
+        tx.incidents.close(key)
+        tx.alerts.acknowledge(key)
+    repeat = not resolved and repeats(incident, tx.now, urgent=turn.cause is Queue.URGENT)
+    if repeat:
+        tx.incidents.repeat(key)
+    if repeat or key in snoozes(tx):
+        tx.alerts.told(turn.id)
+        return "the owner knows of this incident" if repeat else "the owner has snoozed that key"
+    return None
+
+
+def _subjects(tx: Tx, turn: Turn) -> list[Event]:
+    """The events that a message is about. Of several normal ones it could be any, so none count."""
+    urgent = turn.cause is Queue.URGENT
+    events = tx.inbox.of_turn(turn.id, _MOST_ANNOUNCED if urgent else 2)
+    return events if urgent or len(events) == 1 else []
 
 
 async def _save_progress(scope: Scope, notes: SaveProgress) -> Result:
@@ -78,7 +123,13 @@ async def _finish(_: Scope, ending: Finish) -> Result:
     return Result(blocked + ending.summary, finishes=True)
 
 
-NOTIFY = Tool("notify", "Send the owner a message now.", Notify, _notify, effects=True)
+NOTIFY = Tool(
+    "notify",
+    "Message the owner. With an incident's `key` it is sent once, and once more when `resolved`.",
+    Notify,
+    _notify,
+    effects=True,
+)
 SAVE_PROGRESS = Tool(
     "save_progress",
     "Replace your notes for later turns.",

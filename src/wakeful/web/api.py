@@ -1,31 +1,68 @@
-"""POST /v1/events."""
+"""POST /v1/events and the webhooks. Each answers only after its commit."""
 
 import asyncio
-from secrets import compare_digest
+from collections.abc import Callable, Sequence
 
-from pydantic_core import from_json
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
+from wakeful.channels.webhooks import auth, receive
+from wakeful.channels.webhooks.payload import parse
 from wakeful.config.secrets import CONTROL_TOKEN, EVENT_TOKEN
 from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
-from wakeful.runtime.intake import check_events
+from wakeful.runtime.intake import accept_events, check_events
 
 MAX_REQUEST_BYTES = 25_000_000
 _TOO_LARGE = "the request is over the limit of 25 MB"
 
 
+class _Unauthorised(Exception):
+    pass
+
+
 def application(agent: Agent, bell: Bell) -> Starlette:
     async def add_events(request: Request) -> JSONResponse:
-        if not _authorised(agent, request):
-            error = {"error": f"send the header Authorization: Bearer ${EVENT_TOKEN}"}
-            return JSONResponse(error, 401, {"WWW-Authenticate": "Bearer"})
+        tokens = filter(None, map(agent.secrets.get, (EVENT_TOKEN, CONTROL_TOKEN)))
+        if not any(auth.bearer(request.headers, token) for token in tokens):
+            return _refusal(f"send the header Authorization: Bearer ${EVENT_TOKEN}")
+
+        def read(body: bytes) -> Sequence[object]:
+            parsed = parse(body)
+            return parsed if isinstance(parsed, list) else [parsed]
+
+        return await accept(request, read)
+
+    async def webhook(request: Request) -> JSONResponse:
+        name = request.path_params["name"]
+        if not (hook := agent.settings.channels.webhooks.get(name)):
+            return JSONResponse({"error": "there is no such webhook in wakeful.toml"}, 404)
+        if not (secret := agent.secrets.get(hook.secret_env)):
+            return JSONResponse({"error": "this webhook has no secret yet"}, 503)
+
+        def read(body: bytes) -> Sequence[object]:
+            if not receive.authentic(hook, secret, request.headers, body, agent.store.clock()):
+                raise _Unauthorised
+            return receive.read(hook, name, request.headers, body)
+
+        return await accept(request, read, name)
+
+    async def accept(
+        request: Request, read: Callable[[bytes], Sequence[object]], hook: str | None = None
+    ) -> JSONResponse:
+        def store(body: bytes) -> dict[str, object]:
+            events = check_events(agent, read(body), hook)
+            with agent.store.write() as tx:
+                added = accept_events(tx, events)
+            return {"ids": [arrival.id for arrival, _ in events], "duplicates": len(events) - added}
+
         try:
-            answer = await asyncio.to_thread(_accept, agent, await _body(request))
+            answer = await asyncio.to_thread(store, await _body(request))
+        except _Unauthorised:
+            return _refusal("the token or signature is wrong, or its timestamp is too old")
         except BadInput as error:
             return JSONResponse({"error": str(error)}, 413 if isinstance(error, TooLarge) else 400)
         except StoreError as error:
@@ -33,15 +70,16 @@ def application(agent: Agent, bell: Bell) -> Starlette:
         bell.ring()
         return JSONResponse(answer, 202)
 
-    return Starlette(routes=[Route("/v1/events", add_events, methods=["POST"])])
-
-
-def _authorised(agent: Agent, request: Request) -> bool:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    tokens = filter(None, map(agent.secrets.get, (EVENT_TOKEN, CONTROL_TOKEN)))
-    return scheme.lower() == "bearer" and any(
-        compare_digest(given.strip().encode(), token.encode()) for token in tokens
+    return Starlette(
+        routes=[
+            Route("/v1/events", add_events, methods=["POST"]),
+            Route("/v1/webhooks/{name}", webhook, methods=["POST"]),
+        ]
     )
+
+
+def _refusal(text: str) -> JSONResponse:
+    return JSONResponse({"error": text}, 401, {"WWW-Authenticate": "Bearer"})
 
 
 async def _body(request: Request) -> bytes:
@@ -56,14 +94,3 @@ async def _body(request: Request) -> bytes:
     except ClientDisconnect:
         raise BadInput("the request was cut short") from None
     return bytes(body)
-
-
-def _accept(agent: Agent, body: bytes) -> dict[str, object]:
-    try:
-        parsed = from_json(body.decode("utf-8-sig"), allow_inf_nan=False)
-    except ValueError as error:
-        raise BadInput(f"the body is not JSON in UTF-8: {error}") from None
-    events = check_events(agent, parsed if isinstance(parsed, list) else [parsed])
-    with agent.store.write() as tx:
-        added = tx.inbox.add(events)
-    return {"ids": [arrival.id for arrival, _ in events], "duplicates": len(events) - added}

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 
 from wakeful.config.settings import MindSettings, Settings
 from wakeful.domain.errors import BadInput
-from wakeful.domain.text import BYTES_PER_TOKEN, clip, links_in, moment, size, tokens, usd
+from wakeful.domain.text import BYTES_PER_TOKEN, clip, links_in, moment, shares, size, tokens, usd
 from wakeful.domain.turns import Briefing, Lane, Turn
 from wakeful.policy.budget import Money
 from wakeful.store.transaction import Tx
 from wakeful.workspace import cause, files, history, progress
 from wakeful.workspace.places import BRIEFED, PROGRESS, SOUL, Workspace
-from wakeful.workspace.wording import shares
 
 _MOST_TOKENS = 24_000
 _TOOL_TOKENS = 900

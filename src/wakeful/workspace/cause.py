@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from datetime import tzinfo
 
 from wakeful.domain.events import Event, Queue
-from wakeful.domain.text import clip, count, links_in, one_line, quote, size
+from wakeful.domain.text import clip, count, links_in, one_line, quote, shares, size
 from wakeful.domain.turns import Turn
 from wakeful.store.transaction import Tx
-from wakeful.workspace.wording import outside_event, owner_message, shares, tool_call
+from wakeful.workspace.wording import outside_event, owner_message, tool_call
 
 MOST_MESSAGES = 50
 """More of the owner's messages than this go into the next turn."""
 _SAMPLES = 40
 _TYPES = 20
+_INCIDENTS = 10
 _LEAST_SAMPLE = 300
 
 
@@ -57,6 +58,9 @@ def background(tx: Tx, turn: Turn, zone: tzinfo, room: int) -> Part:
         sections += [clip(text, r) for text, r in zip(texts, rooms, strict=True)]
         if sum(rooms) < sum(map(size, texts)) or room - 4 <= size(texts[0]):
             sections.append("Those that end in … are cut short; events(id=...) opens one whole.")
+        if known := [f"{i.key}: {one_line(i.title)}" for i in tx.incidents.latest(_INCIDENTS)]:
+            listed = clip(quote("\n".join(known)), room // 4)
+            sections.insert(0, f"Open incidents, by their key for notify:\n{listed}")
     text = "\n\n".join(sections)
     return Part(text, bool(outside) or total > len(samples), links_in(text))
 

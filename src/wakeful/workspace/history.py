@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from wakeful.domain.events import Event, EventState
-from wakeful.domain.messages import Kind, Message
+from wakeful.domain.messages import Delivery, Kind, Message
 from wakeful.domain.text import clip, links_in, moment, quote, size
 from wakeful.domain.turns import Said
 from wakeful.policy.trust import live_since
@@ -91,6 +91,8 @@ def _from_agent(message: Message, zone: tzinfo, room: int, stub: bool) -> Said:
         return Said("assistant", text)
     who = "you" if message.kind.from_model else "the runtime"
     did = "replied" if message.kind is Kind.REPLY else "told the owner"
+    if message.state in (Delivery.HELD, Delivery.DIGESTED):
+        did = "left this for the owner's next digest"
     note = f"On {moment(message.at, zone)} {who} {did}"
     if stub:
         return Said("user", f'[{note}, with outside text; history(open="m{message.id}") shows it]')

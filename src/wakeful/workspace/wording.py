@@ -1,23 +1,13 @@
 """How events and tool calls are put to a model."""
 
 import json
-from collections.abc import Sequence
 from datetime import tzinfo
 
 from wakeful.domain.events import Event, MessageData
-from wakeful.domain.text import clip, moment, quote, size
+from wakeful.domain.text import clip, moment, quote, shares, size
 from wakeful.domain.turns import Call
 
 _LATE = 120
-
-
-def shares(needs: Sequence[int], room: int) -> list[int]:
-    """Divides the room evenly; what a small part does not need goes to the larger ones."""
-    given = [0] * len(needs)
-    for done, index in enumerate(sorted(range(len(needs)), key=needs.__getitem__)):
-        given[index] = min(needs[index], max(0, room) // (len(needs) - done))
-        room -= given[index]
-    return given
 
 
 def _cut(text: str, room: int, event: Event) -> str:

@@ -77,7 +77,7 @@ def _where(message: Json) -> Json:
     # An ordinary reply thread has an id too, but it is no topic.
     topic = f":{message['message_thread_id']}" if message.get("is_topic_message") else ""
     return {
-        "source": NAME,
+        "channel": NAME,
         "type": "message",
         "conversation": f"{NAME}:{chat['id']}{topic}",
         "shared": chat.get("type", "private") != "private",

@@ -19,6 +19,18 @@ def upgrade() -> None:
     )
     op.create_index("holds_by_queue", "holds", ["agent", "queue", "at"], unique=False)
     op.create_table(
+        "incidents",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("urgent", sa.Boolean(), nullable=False),
+        sa.Column("opened_at", sa.Double(), nullable=False),
+        sa.Column("last_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("one_incident", "incidents", ["agent", "key"], unique=True)
+    op.create_table(
         "marks",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
@@ -97,7 +109,7 @@ def upgrade() -> None:
         sa.Column("seq", sa.Integer(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
         sa.Column("type", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=True),
@@ -109,6 +121,11 @@ def upgrade() -> None:
         sa.Column("shared", sa.Boolean(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("since", sa.Double(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("resolved", sa.Boolean(), nullable=False),
+        sa.Column("level", sa.String(32), nullable=False),
+        sa.Column("moved", sa.String(32), nullable=True),
+        sa.Column("weight", sa.Integer(), nullable=False),
         sa.Column("queue", sa.String(32), nullable=False),
         sa.Column("triage", sa.String(32), nullable=False),
         sa.Column("rule", sa.Integer(), nullable=True),
@@ -120,6 +137,8 @@ def upgrade() -> None:
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("repeats", sa.Integer(), nullable=False),
         sa.Column("relay_at", sa.Double(), nullable=True),
+        sa.Column("escalate_at", sa.Double(), nullable=True),
+        sa.Column("rung", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(
             ["turn"],
             ["turns.id"],
@@ -131,8 +150,10 @@ def upgrade() -> None:
     op.create_index("events_by_key", "events", ["agent", "key", "state"], unique=False)
     op.create_index("events_by_queue", "events", ["agent", "state", "queue", "since"], unique=False)
     op.create_index("events_by_turn", "events", ["agent", "turn"], unique=False)
+    op.create_index("events_in_order", "events", ["agent", "seq"], unique=False)
+    op.create_index("events_to_escalate", "events", ["agent", "escalate_at"], unique=False)
     op.create_index("events_to_relay", "events", ["agent", "relay_at"], unique=False)
-    op.create_index("no_duplicate_event", "events", ["agent", "id", "source"], unique=True)
+    op.create_index("no_duplicate_event", "events", ["agent", "id", "channel"], unique=True)
     op.create_table(
         "ledger",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -163,6 +184,9 @@ def upgrade() -> None:
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("conversation", sa.Text(), nullable=True),
         sa.Column("outside", sa.Boolean(), nullable=False),
+        sa.Column("passes", sa.Boolean(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=True),
+        sa.Column("route", sa.Text(), nullable=True),
         sa.Column("links", sa.JSON(), nullable=False),
         sa.Column("buttons", sa.JSON(), nullable=False),
         sa.Column("once", sa.Text(), nullable=True),

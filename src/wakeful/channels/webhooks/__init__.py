@@ -1,0 +1,1 @@
+"""Webhooks: each kind turns a request into the fields of events."""

@@ -1,0 +1,44 @@
+"""Reading JSON whose shape is the sender's choice."""
+
+from hashlib import sha256
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import clip, one_line, printable
+
+Fields = dict[str, Any]
+"""An event as `POST /v1/events` takes it."""
+
+
+def parse(body: bytes) -> Any:
+    try:
+        return from_json(body.decode("utf-8-sig"), allow_inf_nan=False)
+    except ValueError as error:
+        raise BadInput(f"the body is not JSON in UTF-8: {error}") from None
+
+
+def pick(payload: Any, *paths: str) -> str:
+    """The text or number at the first of these dotted paths that has one."""
+    for path in paths:
+        value = payload
+        for name in path.split("."):
+            value = value.get(name) if isinstance(value, dict) else None
+        if isinstance(value, str | int) and value != "":
+            return str(value)
+    return ""
+
+
+def name(text: str) -> str:
+    """Text that is fit for an id, key or type. A long one stays distinct from others."""
+    fit = "".join(filter(str.isprintable, one_line(printable(text), 300)))
+    return fit if fit == text else f"{fit}#{fingerprint(text)}"
+
+
+def fingerprint(value: Any) -> str:
+    return sha256(to_json(value)).hexdigest()[:16]
+
+
+def lines(*parts: str) -> str:
+    return "\n".join(clip(part, 2000) for part in parts if part)

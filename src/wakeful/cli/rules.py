@@ -1,0 +1,108 @@
+"""The `rules` command. Its answers come from the policy that the daemon runs."""
+
+import json
+from dataclasses import replace
+
+import click
+
+from wakeful.cli.common import json_option, show, show_json, the_agent
+from wakeful.cli.main import where
+from wakeful.config.settings import Rule, Settings
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Level, Queue
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import span
+from wakeful.policy.admission import Divert, Hold, Pause, Situation, admit
+from wakeful.policy.attention import Attention, Sleep, Span
+from wakeful.policy.batching import Batch
+from wakeful.policy.budget import BACKGROUND, LOW, Day, Money
+from wakeful.policy.triage import BUILT_IN
+from wakeful.runtime.intake import check_events
+
+_LEVEL = click.Choice([level.value for level in Level])
+
+
+def _described(rule: Rule) -> str:
+    match = rule.match.model_dump(exclude_none=True)
+    parts = ", ".join(f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in match.items())
+    return f"{{ {parts} }} is {rule.level}" + (", and escalates" if rule.escalate else "")
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@where
+@click.pass_context
+def rules(context: click.Context, as_json: bool) -> None:
+    """The first that matches wins."""
+    if context.invoked_subcommand:
+        return
+    own = the_agent(as_saved=True).settings.rules
+    named = [(f"rule {number}", rule) for number, rule in enumerate(own, 1)]
+    named += [(f"built-in rule {number}", rule) for number, rule in enumerate(BUILT_IN, 1)]
+    if as_json:
+        show_json([{"name": name} | rule.model_dump(exclude_none=True) for name, rule in named])
+    else:
+        show("\n".join(f"{name}: {_described(rule)}" for name, rule in named))
+
+
+@rules.command()
+@click.argument("type")
+@click.argument("text", default="")
+@click.option("--key")
+@click.option("--level", type=_LEVEL, help="The level that its sender asks for.")
+@click.option("--webhook", metavar="NAME", help="As if it came through this webhook.")
+@click.option("--expect", type=_LEVEL, help="Exit 1 unless it gets this level.")
+@json_option
+@where
+def test(webhook: str | None, expect: str | None, as_json: bool, **fields: str | None) -> None:
+    """Show which rule takes a sample event, and what would happen in each state."""
+    agent = the_agent(as_saved=True)
+    settings = agent.settings
+    if webhook and webhook not in settings.channels.webhooks:
+        raise BadInput(f"there is no webhook {webhook!r} in wakeful.toml")
+    [(_, verdict)] = check_events(agent, [fields], webhook)
+    level, taken_by = verdict.queue.level, verdict.reason.sentence
+    if verdict.rule:
+        own = verdict.reason is Reason.RULE
+        rule = (settings.rules if own else BUILT_IN)[verdict.rule - 1]
+        taken_by = f"{'rule' if own else 'built-in rule'} {verdict.rule}: {_described(rule)}"
+    states = {name: _fate(verdict.queue, state, settings) for name, state in _states().items()}
+    delays = [span(rung.after) for rung in settings.escalation.ladder if verdict.escalate_after]
+    if as_json:
+        show_json({"level": level, "rule": taken_by, "states": states, "reminders": delays})
+    else:
+        show(f"Level {level}, because {'of ' * bool(verdict.rule)}{taken_by}")
+        show("\n".join(f"  {name:<22}{fate}" for name, fate in states.items()))
+        if delays:
+            show(f"In every state it is repeated after {', '.join(delays)}, until you write.")
+    if expect and level != expect:
+        click.get_current_context().exit(1)
+
+
+def _states() -> dict[str, Situation]:
+    def spent(share: float) -> Situation:
+        return Situation(Money(Day("", 0, 1), limit=1, spent=share))
+
+    return {
+        "ordinary": spent(0),
+        "quiet hours": replace(spent(0), attention=Attention(quiet=Span(0, 1))),
+        "sleep": replace(spent(0), attention=Attention(sleep=Sleep(0, None))),
+        "80% of budget used": spent(LOW),
+        "90% used": spent(BACKGROUND),
+        "budget spent": spent(1),
+        "paused": replace(spent(0), pause=Pause(0, None)),
+    }
+
+
+def _fate(queue: Queue, state: Situation, settings: Settings) -> str:
+    if queue is Queue.LOG:
+        return "only recorded"
+    [decision] = admit(replace(state, waiting={queue: Batch(0, 0)}), settings.batching, 0)
+    if isinstance(decision, Divert) or queue is Queue.DIGEST:
+        return "held for the digest"
+    if isinstance(decision, Hold) and decision.reason is not Reason.BATCHING:
+        return "relayed as it came" if decision.relays else "waits"
+    if queue is Queue.URGENT:
+        return "a turn now; you are told"
+    held = state.attention.holds_messages
+    return "a turn after batching" + ("; its messages wait for the morning" if held else "")

@@ -1,0 +1,89 @@
+"""The kinds of value that settings hold, each with its error message."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
+
+import tzlocal
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from wakeful.config.spelling import nearest
+from wakeful.config.values import parse_clock, parse_duration, parse_range
+from wakeful.domain.errors import BadInput
+
+
+def _typed(parse: Callable[[str], object]) -> BeforeValidator:
+    def validate(value: object) -> object:
+        try:
+            return parse(str(value))
+        except BadInput as error:
+            raise ValueError(error) from None
+
+    return BeforeValidator(validate)
+
+
+def _route(name: str) -> str:
+    if not re.fullmatch(r"terminal|telegram(:-?\d{1,18}(:\d{1,18})?)?", name):
+        raise ValueError(f'{name!r} is not a route; use "telegram", "telegram:CHAT" or "terminal"')
+    return name
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        zones = sorted(available_timezones())
+        city = "/" + name.strip().replace(" ", "_").lower()
+        guess = next((z for z in zones if z.lower().endswith(city)), None) or nearest(name, zones)
+        raise ValueError(f'{name!r} is not a time zone; try "{guess or "Europe/Berlin"}"') from None
+    return name
+
+
+def machine_zone() -> str:
+    return tzlocal.get_localzone_name() or "UTC"
+
+
+def _url(url: str) -> str:
+    if not re.fullmatch(r"https?://([^\s/@]+@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/\S*)?", url):
+        raise ValueError('needs an http:// or https:// address, such as "http://127.0.0.1:8080/v1"')
+    return url.rstrip("/")
+
+
+def _variable(name: str) -> str:
+    # The value is not repeated: it is most likely the secret itself.
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("needs the name of a variable; the secret itself goes in .env")
+    return name
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"{text!r} is not a regular expression: {error}") from None
+    return text
+
+
+def _folder(text: str) -> str:
+    if not (text.startswith("~") or Path(text).is_absolute()):
+        raise ValueError(f"{text!r} needs to start with / or ~")
+    return text
+
+
+Duration = Annotated[float, _typed(parse_duration)]
+Clock = Annotated[int, _typed(parse_clock)]
+Hours = Annotated[tuple[int, int] | None, _typed(parse_range)]
+Route = Annotated[str, AfterValidator(_route)]
+Zone = Annotated[str, AfterValidator(_zone)]
+Folder = Annotated[str, AfterValidator(_folder)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=0, strict=True)]
+Url = Annotated[str, AfterValidator(_url)]
+Variable = Annotated[str, AfterValidator(_variable)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)

@@ -1,0 +1,133 @@
+"""The text of a digest. Code writes all but the highlights, so no count rests on a model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from itertools import count as numbers
+
+from wakeful.domain.events import RUNTIME, Event
+from wakeful.domain.text import clip, count, one_line, shares, size, span
+from wakeful.policy.attention import Occasion
+from wakeful.policy.triage import ACTION, MISSED
+
+# Together with the heading and the counts, these stay within one Telegram message.
+_OWN_BYTES = 1600
+_HIGHLIGHT_BYTES = 700
+_MOST_BYTES = 3900
+_SCREENS_BYTES = 1800
+_LINE_BYTES = 140
+_MOST_OWN = 8
+_MOST_ACTIONS = 8
+_MOST_SOURCES = 8
+_MOST_SAMPLES = 12
+
+
+@dataclass(frozen=True)
+class Tally:
+    source: str
+    type: str
+    number: int
+
+
+@dataclass(frozen=True)
+class Contents:
+    tallies: Sequence[Tally]
+    own: int
+    """How many items the runtime made, which the tallies leave out."""
+    newest: Sequence[Event]
+    others: Sequence[Event]
+    """Older events that stand out."""
+
+    @property
+    def total(self) -> int:
+        return sum(tally.number for tally in self.tallies)
+
+
+def heading(occasion: Occasion, zone: tzinfo) -> str:
+    def during(start: float, end: float) -> str:
+        form = "%H:%M" if end - start < 86400 else "%a %H:%M"
+        return " to ".join(datetime.fromtimestamp(at, zone).strftime(form) for at in (start, end))
+
+    if (sleep := occasion.sleep) and sleep.until is not None:
+        reason = f": {sleep.reason}" if sleep.reason else ""
+        return (
+            f"Slept {span(sleep.until - sleep.since)} ({during(sleep.since, sleep.until)}){reason}."
+        )
+    return f"The night ({during(*occasion.night)})." if occasion.night else "Digest."
+
+
+def compose(head: str, contents: Contents, notes: Sequence[str], highlights: str = "") -> str:
+    """What needs the owner comes first, then each source with its counts."""
+    events = sorted([*contents.newest, *contents.others], key=lambda e: (-e.weight, -e.seq))
+    own = [event for event in events if event.channel == RUNTIME][:_MOST_OWN]
+    rest = [event for event in events if event.channel != RUNTIME]
+    number = numbers(1)
+
+    nothing = "" if contents.own else " Nothing came in."
+    blocks = [head + (f" {count(contents.total, 'event')}." if contents.total else nothing)]
+    if own:
+        own.sort(key=lambda event: (event.weight < MISSED, event.seq))
+        rooms = shares([size(event.text) for event in own], _OWN_BYTES)
+        lines = [f"{next(number)}. {one_line(e.text, r)}" for e, r in zip(own, rooms, strict=True)]
+        more = [f"and {contents.own - len(own):,} more"] if contents.own > len(own) else []
+        blocks.append("\n".join(["From me:", *lines, *more]))
+    highlights = clip(highlights.strip(), _HIGHLIGHT_BYTES)
+    counts = _counts(contents.tallies)
+    used = sum(size(text) + 2 for text in [*blocks, highlights, *counts.values(), *notes]) + 100
+
+    asking = _spread([event for event in rest if event.weight >= ACTION])
+    actions = asking[: min(_MOST_ACTIONS, max(0, _MOST_BYTES - used) // (_LINE_BYTES + 5))]
+    if actions:
+        lines = [f"{next(number)}. {_line(event)}" for event in actions]
+        blocks.append("\n".join(["Needs a look:", *lines]))
+        used += size(blocks[-1])
+    if highlights:
+        blocks.append(f"Highlights:\n{highlights}")
+
+    room = 0 if highlights else min(_MOST_SAMPLES, max(0, _SCREENS_BYTES - used) // _LINE_BYTES)
+    samples = _spread([e for e in rest if e not in actions and e.source in counts])[:room]
+    lines = []
+    for source, line in counts.items():
+        lines.append(line)
+        lines += [f"{next(number)}. {_line(e)}" for e in samples if e.source == source]
+    blocks += ["\n".join(lines), "\n".join(notes)]
+    hidden = contents.total > len(actions) + len(samples) or contents.own > len(own)
+    if hidden or sum(size(event.text) for event in own) > _OWN_BYTES:
+        blocks.append("Ask me for more, or see `wakeful events`.")
+    return "\n\n".join(filter(None, blocks))
+
+
+def _line(event: Event) -> str:
+    return one_line(f"{event.type}: {event.text}" if event.text else event.type, _LINE_BYTES)
+
+
+def _spread(events: Sequence[Event]) -> list[Event]:
+    """One of each type before a second of any, so that one noisy type cannot fill the list."""
+    seen: Counter[tuple[str, str]] = Counter()
+
+    def place(event: Event) -> int:
+        seen[event.source, event.type] += 1
+        return seen[event.source, event.type]
+
+    return sorted(events, key=place)
+
+
+def _counts(tallies: Sequence[Tally]) -> dict[str | None, str]:
+    """A line for each of the largest sources, and under None one for the rest."""
+    totals: Counter[str] = Counter()
+    types: dict[str, list[Tally]] = defaultdict(list)
+    for tally in tallies:
+        totals[tally.source] += tally.number
+        types[tally.source].append(tally)
+    lines: dict[str | None, str] = {}
+    for source, total in totals.most_common(_MOST_SOURCES):
+        common = sorted(types[source], key=lambda tally: -tally.number)[:2]
+        kinds = [f"{tally.number:,} {one_line(tally.type, 28)}" for tally in common]
+        others = total - sum(tally.number for tally in common)
+        kinds += [f"{others:,} other"] if others else []
+        lines[source] = f"{one_line(source, 20)} ({total:,}): {', '.join(kinds)}"
+    if more := len(totals) - len(lines):
+        events = totals.total() - sum(totals[source] for source in lines if source)
+        lines[None] = f"{count(more, 'more source')} ({events:,})"
+    return lines

@@ -1,0 +1,76 @@
+"""Keeps the owner from hearing the same thing twice: incidents and snoozes."""
+
+from wakeful.config.settings import Settings
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Event, Incident, Queue
+from wakeful.domain.messages import Draft, Kind
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import moment, one_line, span
+from wakeful.policy.incidents import repeats
+from wakeful.store.transaction import Tx
+from wakeful.tools.announcing import SNOOZES, snoozes
+
+
+def sift(tx: Tx) -> bool:
+    """Takes repeats, resolutions and snoozed events out of the queues that cause turns."""
+    snoozed = snoozes(tx)
+    changed = False
+    for event in tx.alerts.about_incidents():
+        incident = tx.incidents.get(event.key)
+        if incident and event.resolved:
+            _resolve(tx, incident, event, muted=bool({event.key, event.source} & snoozed.keys()))
+            changed = True
+        elif incident and _is_repeat(incident, event):
+            tx.incidents.repeat(incident.key)
+            tx.pile.mute(event, Reason.REPEAT)
+            changed = True
+    return bool(snoozed and tx.pile.mute_named(list(snoozed))) or changed
+
+
+def _is_repeat(incident: Incident, event: Event) -> bool:
+    urgent = event.queue is Queue.URGENT
+    # The event that was announced may itself still be waiting for its turn to finish.
+    announced = event.relay_at is None if urgent else event.turn is not None
+    return not announced and repeats(incident, event.at, urgent=urgent)
+
+
+def _resolve(tx: Tx, incident: Incident, event: Event, *, muted: bool) -> None:
+    tx.incidents.close(incident.key)
+    tx.alerts.acknowledge(incident.key)
+    if muted:
+        return
+    tx.inbox.end(event, Reason.RESOLVED)
+    lasted = span(event.at - incident.opened_at)
+    tx.outbox.add(
+        Draft(
+            kind=Kind.FOLLOW_UP,
+            text=f"Resolved after {lasted}: {incident.title}\n{one_line(event.text, 300)}".strip(),
+            passes=incident.urgent,
+            key=incident.key,
+            outside=True,
+            event=event.seq,
+        )
+    )
+
+
+def snooze(tx: Tx, settings: Settings, name: str | None, seconds: float) -> str:
+    """Mutes a key or a source; no time at all ends that. With no name, lists what is muted."""
+    snoozed = snoozes(tx)
+    if not name:
+        lines = [
+            f"{n} is snoozed until {moment(at, settings.zone, tx.now)}."
+            for n, at in snoozed.items()
+        ]
+        lines += [f"Open: {i.key} ({i.title})" for i in tx.incidents.latest(10)]
+        return "\n".join(lines) or "Nothing is snoozed, and no incident is open."
+    if not seconds:
+        if snoozed.pop(name, None) is None:
+            raise BadInput(f"{one_line(name)!r} is not snoozed")
+        tx.state.set(SNOOZES, snoozed)
+        return f"{name} is no longer snoozed."
+    tx.state.set(SNOOZES, snoozed | {name: tx.now + seconds})
+    until = moment(tx.now + seconds, settings.zone, tx.now)
+    unknown = "" if tx.inbox.knows(name) else " No recent event has that key or source, though."
+    return (
+        f"{name} is snoozed until {until}; its events go in the digest, even urgent ones.{unknown}"
+    )

@@ -1,0 +1,83 @@
+"""What the owner must hear of, and what they have heard: relays, reminders and incidents."""
+
+from sqlalchemy import func, select
+
+from wakeful.domain.events import Event, EventState, Incident, Queue
+from wakeful.domain.reasons import Reason
+from wakeful.store.inbox import EventRows
+from wakeful.store.rows import Records
+from wakeful.store.schema import events, incidents
+
+c = events.c
+_WAITING = c.state == EventState.WAITING
+_TAKEN = c.state == EventState.TAKEN
+
+
+class Alerts(EventRows):
+    # Relays
+
+    def told(self, turn: int) -> None:
+        self._update(c.turn == turn, _TAKEN, c.relay_at.is_not(None), relay_at=None)
+
+    def give_up_urgent(self) -> int:
+        """Ends the waiting urgent events without a turn, and makes their relays due."""
+        urgent = (_WAITING, c.queue == Queue.URGENT, c.relay_at.is_not(None))
+        return self._end(EventState.HANDLED, Reason.RELAYED, *urgent, relay_at=self._now)
+
+    def next_relay(self) -> float | None:
+        statement = self._select(func.min(c.relay_at)).where(c.relay_at.is_not(None))
+        at: float | None = self._db.scalar(statement)
+        return at
+
+    def relays_due(self, limit: int) -> list[Event]:
+        return self._find(c.relay_at <= self._now, order=c.relay_at, limit=limit)
+
+    def relayed(self, event: Event | None = None) -> int:
+        """Notes the relay of one event, or of all that are due."""
+        which = c.seq == event.seq if event else c.relay_at <= self._now
+        return self._update(which, relay_at=None)
+
+    # Escalation
+
+    def next_escalation(self) -> float | None:
+        statement = self._select(func.min(c.escalate_at)).where(c.escalate_at.is_not(None))
+        at: float | None = self._db.scalar(statement)
+        return at
+
+    def escalations_due(self, by: float) -> list[Event]:
+        return self._find(c.escalate_at <= by, order=c.escalate_at)
+
+    def escalated(self, event: Event, again_at: float | None) -> None:
+        self._update(c.seq == event.seq, escalate_at=again_at, rung=event.rung + 1)
+
+    def acknowledge(self, key: str | None = None) -> None:
+        """Ends the reminders for one key, or all."""
+        self._update(c.escalate_at > 0, *([c.key == key] if key else []), escalate_at=None)
+
+    # Incidents
+
+    def about_incidents(self) -> list[Event]:
+        """The waiting events that repeat an incident or resolve it."""
+        keys = select(incidents.c.key).where(incidents.c.agent == self._agent)
+        return self._find(c.key.in_(keys), _WAITING, c.resolved | (c.queue != Queue.DIGEST))
+
+
+class Incidents(Records[Incident]):
+    table = incidents
+    value = Incident
+
+    def get(self, key: str | None) -> Incident | None:
+        return self._first(incidents.c.key == key)
+
+    def latest(self, limit: int) -> list[Incident]:
+        return self._find(order=incidents.c.last_at.desc(), limit=limit)
+
+    def open(self, key: str, title: str, *, urgent: bool) -> None:
+        self.close(key)
+        self._insert(key=key, title=title, urgent=urgent, opened_at=self._now, last_at=self._now)
+
+    def repeat(self, key: str) -> None:
+        self._update(incidents.c.key == key, last_at=self._now)
+
+    def close(self, key: str) -> None:
+        self._delete(incidents.c.key == key)

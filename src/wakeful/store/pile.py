@@ -1,0 +1,93 @@
+"""The inbox's events that wait for a digest."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection, func
+
+from wakeful.domain.events import RUNTIME, Event, EventState, Queue
+from wakeful.domain.reasons import Reason
+from wakeful.policy.digest import Contents, Tally
+from wakeful.store.inbox import SILENT, EventRows
+from wakeful.store.rows import Condition
+from wakeful.store.schema import events
+from wakeful.store.state import State
+
+c = events.c
+_WAITING = c.state == EventState.WAITING
+_PILE = (_WAITING, c.queue == Queue.DIGEST)
+# As a sum, so that SQLite does not walk all of history by `seq` instead of only the pile.
+_PLACE = c.seq + 0
+NEWEST = 200
+_CLEARED = "cleared"
+_STAMPED_AT_ONCE = 2000
+_HEAVIEST = 60
+_TALLY_SAMPLES = 40
+
+
+class Pile(EventRows):
+    def __init__(self, connection: Connection, agent: str, now: float, state: State) -> None:
+        super().__init__(connection, agent, now)
+        self._state = state
+
+    def _move(self, reason: Reason, *where: Condition, **values: object) -> int:
+        # An older event that came in now would be taken for cleared.
+        if self._state.get(_CLEARED) and self._count(_WAITING, *where):
+            self.stamp(None)
+        return self._update(_WAITING, *where, queue=Queue.DIGEST, moved=reason, part=None, **values)
+
+    def divert(self, reason: Reason) -> int:
+        """Moves the normal events here. Their reminders go on."""
+        return self._move(reason, c.queue == Queue.NORMAL)
+
+    def mute(self, event: Event, reason: Reason) -> None:
+        self._move(reason, c.seq == event.seq, **SILENT)
+
+    def mute_named(self, names: Collection[str]) -> int:
+        """Moves the events with one of these keys or sources here, and silences them."""
+        named = (c.key.in_(names) | c.source.in_(names)) & c.outside
+        for due in (c.relay_at, c.escalate_at):
+            self._update(due <= self._now, named, **{due.name: None})
+        return self._move(
+            Reason.SNOOZED, c.queue.in_([Queue.URGENT, Queue.NORMAL]), named, **SILENT
+        )
+
+    def has_others(self) -> bool:
+        """Whether anything waits besides the agent's own messages."""
+        return self._first(*_PILE, c.channel != RUNTIME) is not None
+
+    def mark(self) -> int:
+        """A place in the inbox. What arrives after it is left for the next digest."""
+        self.stamp(None)
+        return self._db.scalar(func.max(c.seq).select()) or 0
+
+    def contents(self, mark: int) -> Contents:
+        """Counts of everything, and the few events that a digest or its model could show."""
+        pile = (*_PILE, _PLACE <= mark)
+        grouped = self._select(c.source, c.type, func.count(), func.max(c.seq)).where(
+            *pile, c.channel != RUNTIME
+        )
+        rows = sorted(self._db.execute(grouped.group_by(c.source, c.type)), key=lambda r: r[2])
+        # The rarest kinds, or a flood would hide them.
+        seqs = {row[3] for row in rows[:_TALLY_SAMPLES]}
+        heaviest = self._select(c.seq).where(*pile, c.weight > 0).order_by(c.weight.desc(), -c.seq)
+        seqs.update(self._db.scalars(heaviest.limit(_HEAVIEST)))
+        newest = self._find(*pile, order=(c.at.desc(), c.seq.desc()), limit=NEWEST)
+        seqs -= {event.seq for event in newest}
+        others = self._find(c.seq.in_(seqs)) if seqs else []
+        tallies = [Tally(*row[:3]) for row in rows]
+        own = self._count(*pile) - sum(tally.number for tally in tallies)
+        return Contents(tallies, own, newest, others)
+
+    def clear(self, mark: int) -> None:
+        """Clears everything up to the mark at once, however long its rows take to stamp."""
+        self._state.set(_CLEARED, mark)
+        self.stamp()
+
+    def stamp(self, most: int | None = _STAMPED_AT_ONCE) -> bool:
+        """Writes the end of cleared events into their rows. True while some may be left."""
+        if not (mark := self._state.get(_CLEARED)):
+            return False
+        some = self._select(c.seq).where(*_PILE, _PLACE <= mark).limit(most)
+        left = self._end(EventState.DIGESTED, Reason.DIGESTED, c.seq.in_(some)) == most
+        self._state.set(_CLEARED, mark if left else None)
+        return left

@@ -1,0 +1,21 @@
+"""What telling the owner about something changes: its incident is open, and repeats are silent."""
+
+from collections.abc import Iterable
+
+from wakeful.domain.events import Event, Queue
+from wakeful.domain.text import one_line
+from wakeful.store.transaction import Tx
+
+SNOOZES = "snoozes"
+
+
+def snoozes(tx: Tx) -> dict[str, float]:
+    """The keys and sources that are muted, and until when."""
+    return {name: at for name, at in (tx.state.get(SNOOZES) or {}).items() if at > tx.now}
+
+
+def announced(tx: Tx, events: Iterable[Event]) -> None:
+    for event in events:
+        if event.key and event.outside and not event.resolved:
+            title = one_line(f"{event.type}: {event.text}" if event.text else event.type, 160)
+            tx.incidents.open(event.key, title, urgent=event.queue is Queue.URGENT)

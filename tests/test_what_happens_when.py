@@ -1,0 +1,80 @@
+"""Every state against every kind of input: one case for each cell of the table in the manual."""
+
+import pytest
+
+from tests.support.model import Answer
+from tests.support.virtual import MINUTE
+from wakeful.domain.messages import Draft, Kind
+
+STATES = {
+    "ordinary": lambda world: None,
+    "quiet": lambda world: world.restart(down=12 * 60 * MINUTE),
+    "sleep": lambda world: world.tell("/sleep"),
+    "80%": lambda world: world.spend(4),
+    "90%": lambda world: world.spend(4.5),
+    "spent": lambda world: world.spend(5),
+    "paused": lambda world: world.tell("/pause"),
+}
+TABLE = {
+    # state: the owner's message, urgent, normal, a message that nobody asked for
+    "ordinary": ("answered", "turn, sent", "turn, sent", "sent"),
+    "quiet": ("answered", "turn, sent", "turn, held", "held"),
+    "sleep": ("answered", "turn, sent", "digest", "held"),
+    "80%": ("answered", "turn, sent", "digest", "sent"),
+    "90%": ("answered", "relayed", "digest", "sent"),
+    "spent": ("kept", "relayed", "waits", "sent"),
+    "paused": ("kept", "relayed", "waits", "sent"),
+    # Where states overlap the stricter cell holds, and the digest wins over waiting.
+    "sleep paused": ("kept", "relayed", "digest", "held"),
+    "sleep spent": ("kept", "relayed", "digest", "held"),
+    "80% paused": ("kept", "relayed", "digest", "sent"),
+    "quiet 90%": ("answered", "relayed", "digest", "held"),
+}
+
+
+def message(world):
+    first, second = world.tell("one?"), world.tell("two?")
+    if first == second == ["said"]:
+        return "answered"
+    assert (len(first), second, world.status()["waiting"]) == (1, [], {"message": 2})
+    return "kept"
+
+
+def event(level):
+    def fate(world):
+        emitted = world.emit("alarm", level=level)
+        world.run(1 if level == "urgent" else 20)
+        if world.turns():
+            return "turn, sent" if "said" in world.telegram.texts else "turn, held"
+        if "Urgent event alarm" in world.telegram.texts:
+            return "relayed"
+        assert world.event(emitted).state == "waiting"
+        return {"digest": "digest", "normal": "waits"}[world.event(emitted).queue]
+
+    return fate
+
+
+def unasked(world):
+    world.do(lambda tx, _: tx.outbox.add(Draft(kind=Kind.NOTIFY, text="said")))
+    world.run(MINUTE)
+    if "said" in world.telegram.texts:
+        return "sent"
+    assert world.status()["waiting"] == {"digest": 1}
+    return "held"
+
+
+COLUMNS = {
+    "message": message,
+    "urgent": event("urgent"),
+    "normal": event("normal"),
+    "unasked": unasked,
+}
+
+
+@pytest.mark.parametrize("column", COLUMNS)
+@pytest.mark.parametrize("row", TABLE)
+def test_cell(world, row, column):
+    world.start().model.default = Answer(calls=[("notify", {"text": "said"}), ("finish", {})])
+    for state in row.split():
+        STATES[state](world)
+    assert COLUMNS[column](world) == TABLE[row][list(COLUMNS).index(column)]
