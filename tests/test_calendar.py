@@ -8,7 +8,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from tests.support.virtual import BERLIN, HOUR, MINUTE, NOON
-from wakeful.channels.calendar import Calendar, busy_spans
+from wakeful.channels.calendar import Calendar
+from wakeful.channels.meetings import Owner, busy_spans
 from wakeful.config.settings import CalendarSettings
 from wakeful.domain.errors import BadInput
 
@@ -26,9 +27,8 @@ def ics(*events, uid=None):
     return "\r\n".join([*lines, "END:VCALENDAR", ""]).encode()
 
 
-def busy(data, **more):
-    settings = CalendarSettings(source="x", email="Me@example.org", **more)
-    spans = busy_spans(data, settings, BERLIN, NOON)
+def busy(data, all_day=False):
+    spans = busy_spans(data, Owner("Me@example.org", all_day), BERLIN, NOON)
     return [" ".join(f"{datetime.fromtimestamp(at, BERLIN):%a %H:%M}" for at in s) for s in spans]
 
 
@@ -76,6 +76,8 @@ def test_a_bom_bare_newlines_and_outlooks_zone_names_read_the_same():
         (ics(AT_TWO)[:-30], "not valid iCalendar"),
         (ics("SUMMARY:Lunch DTSTART:tomorrow"), "'Lunch'"),
         (ics("DTSTART;TZID=Mars/Base:20260610T140000 DURATION:PT1H"), "Mars/Base"),
+        (ics("DTSTART;TZID=Europe:20260610T140000 DURATION:PT1H"), "Europe"),
+        (ics(f"{AT_TWO} RRULE:FREQ=DAILY;INTERVAL=0"), "once an hour"),
         (ics(f"{AT_TWO} RRULE:FREQ=SECONDLY"), "once an hour"),
     ],
 )
@@ -136,3 +138,10 @@ def test_a_url_is_fetched_and_stays_out_of_errors(site):
     with pytest.raises(BadInput, match="HTTP 404") as caught:
         fetch("/secret-other.ics")
     assert "secret" not in str(caught.value)
+
+
+def test_a_recurrence_that_never_occurs_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr("wakeful.channels.calendar._EXPAND_SECONDS", 1)
+    (tmp_path / "a.ics").write_bytes(ics(f"{AT_TWO} RRULE:FREQ=HOURLY;BYSETPOS=2"))
+    with pytest.raises(BadInput, match="never occurs"):
+        asyncio.run(Calendar(CalendarSettings(source="x"), "a.ics", tmp_path, BERLIN).busy(NOON))

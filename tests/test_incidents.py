@@ -170,3 +170,64 @@ def test_unasked_messages_take_the_next_route_while_one_stays_down(world):
     world.telegram.faults["sendMessage"] = lambda _: refusal(502)
     send("four", 25 * MINUTE)
     assert world.do(lambda tx, agent: unasked(tx, agent.settings))[-1] == "terminal"
+
+
+def test_a_model_cannot_hide_an_urgent_event_under_another_incident(world):
+    world.start().model.default = says(world, key="db")
+    world.emit("db.down", key="db", level="urgent")
+    world.run(MINUTE)
+    world.emit_all([{"type": "deploy.failed", "key": "shop"}, {"type": "fire", "level": "urgent"}])
+    world.run(2 * MINUTE)
+    assert world.telegram.texts[1:] == ["Urgent event deploy.failed", "Urgent event fire"]
+
+
+def test_a_message_that_names_one_of_two_urgent_events_leaves_the_other_to_be_relayed(world):
+    world.start().model.default = says(world, key="a")
+    world.emit_all([{"type": key, "key": key, "level": "urgent"} for key in "ab"])
+    world.run(2 * MINUTE)
+    assert world.telegram.texts == ["wording 1", "Urgent event b"]
+
+
+def test_no_incident_can_silence_the_owner(world):
+    world.start().emit(key=f"123456:{OWNER}:{world.telegram.next_id}", level="urgent")
+    world.run(MINUTE)
+    assert world.tell("are you there?") == ["ok"]
+
+
+def test_a_vips_second_message_under_one_key_is_news(world):
+    world.start(mind=None).emit("vip/ann", "Lunch?", key="ann")
+    world.tell("/sleep")
+    world.emit("vip/ann", "Call me now", key="ann")
+    world.run(16 * MINUTE)
+    assert ["Call me now" in text for text in world.telegram.texts[-2:]] == [True, True]
+
+
+def test_bad_news_is_not_read_as_good_and_a_relapse_is_news(world):
+    world.start(mind=None).emit("system.health.not_ok", key="h")
+    world.run(1)
+    world.emit_all([{"type": f"system.health.{end}", "key": "h"} for end in ("ok", "not_ok")])
+    world.run(1)
+    assert world.telegram.texts == ["Urgent event system.health.not_ok"] * 2
+
+
+def test_an_answer_to_the_last_reminder_is_no_miss(world):
+    world.start(digest=NO_DIGESTS).emit("vip/ann")
+    world.run(2 * HOUR + MINUTE)
+    world.tell("on it")
+    assert world.status()["waiting"] == {}
+
+
+def test_incidents_that_end_together_make_one_message(world):
+    world.start(mind=None)
+    for ending in ("failed", "succeeded"):
+        world.emit_all([{"type": f"deploy.{ending}", "key": key} for key in "abc"])
+        world.run(1)
+    assert [text.count("Resolved") for text in world.telegram.texts] == [0, 0, 0, 3]
+
+
+def test_trouble_that_is_over_before_it_was_told_breaks_no_sleep(world):
+    world.start(mind=None).tell("/sleep")
+    world.emit_all([{"type": f"deploy.{end}", "key": "a"} for end in ("failed", "succeeded")])
+    world.run(5 * MINUTE)
+    assert len(world.telegram.sent) == 1
+    assert "Needs a look:\n1. deploy.succeeded" in world.tell("/wake")[0]

@@ -37,6 +37,7 @@ RULE = '[[rules]]\nmatch = { type = "a" }\nlevel = "log"\n'
         ('[quiet]\nhours = "23:00"', 2, "not a range"),
         ('[quiet]\nsat = "25:00-08:00"', 2, "not a time of day"),
         ('[quiet]\nhours = "08:00-08:00"', 2, "starts where it ends"),
+        ('[quiet]\nhours = "00:00-24:00"', 1, "never end"),
         ('[escalation]\nladder = ["1h", "15m"]', 2, "need to rise"),
         ('[delivery]\nroutes = ["sms"]', 2, "not a route"),
         ('\n[calendar]\nemail = "a@b.example"', 2, "either source"),

@@ -34,7 +34,9 @@ def test_sleep_takes_times_as_people_type_them(world, typed, until, reason):
     assert (sleep["since"][11:16], sleep["held"]) == ("12:00", 1)
 
 
-@pytest.mark.parametrize("typed", ["2", "1h30", "1h 30", "until 5", "for ages", "0m", "an hour"])
+@pytest.mark.parametrize(
+    "typed", ["2", "1h30", "1h 30", "until 5", "for ages", "0m", "an hour", "1:30"]
+)
 def test_an_unclear_time_is_refused_and_changes_nothing(world, typed):
     [answer] = world.start().tell(f"/sleep {typed}")
     assert "is not a" in answer or "longer than" in answer
@@ -120,7 +122,7 @@ def test_event_text_stays_text_and_the_digest_stays_one_message(world):
     world.model.default = nasty * 100
     [digest] = world.tell("/wake")
     sent = world.telegram.sent[-1]
-    assert units(digest) <= 4096 and "**bold**" in digest
+    assert units(digest) <= 4096 and "[click](" in digest
     assert {entity["type"] for entity in sent["entities"]} == {"code"}
     inert = " ".join(covered(sent, entity) for entity in sent["entities"])
     for word in ("evil.example", "@everyone", "/pause"):
@@ -258,3 +260,41 @@ def test_a_large_pile_is_cleared_once_and_takes_no_other_event_with_it(world, cr
     assert "waited" in world.tell("/wake")[0]
     assert ["9,000" in text for text in world.telegram.texts] == [True, False, False]
     assert world.status()["waiting"] == {}
+
+
+def test_a_notice_that_is_held_does_not_leave_the_owners_message_unanswered(world):
+    world.begin_at("2026-06-11T02:00").start().spend(5)
+    world.emit()
+    world.run(MINUTE)
+    assert "budget is spent" in world.tell("hi")[0]
+
+
+def test_every_held_message_is_in_the_summary_however_many_notices_there_are(world):
+    world.begin_at("2026-06-11T07:00").start().tell("/wakequiet off")
+    world.model.script = [call("notify", text="first news"), call("notify", text="second news")]
+    world.emit(key="k")
+    for _ in range(10):
+        world.run(MINUTE)
+        world.poke()
+    world.run(HOUR)
+    assert "first news" in world.telegram.texts[1] and "second news" in world.telegram.texts[1]
+
+
+def test_a_long_held_message_keeps_its_question_and_can_be_read_whole(world):
+    report = "Report. " + "detail " * 500 + "Shall I merge?"
+    world.begin_at("2026-06-11T02:00").start().model.script = [call("notify", text=report)]
+    world.emit()
+    world.run(MINUTE)
+    [digest] = world.tell("/wake")
+    assert "Report." in digest and "Shall I merge? (whole: /events message-1)" in digest
+    assert report in world.tell("/events message-1")[0]
+
+
+def test_headlines_and_good_news_do_not_push_out_what_needs_action(world):
+    world.start(mind=None).emit("mail", "The rent goes up; reply by Friday", level="digest")
+    world.emit("backup", "Done with no errors")
+    world.emit_all([{"type": "rss", "text": "Why is it fast?", "level": "digest"}] * 50)
+    world.tell("/sleep")
+    [digest] = world.tell("/wake")
+    assert "Needs a look:\n1. mail: The rent goes up; reply by Friday\n\n" in digest
+    assert digest.count("Why is it fast?") == 2

@@ -2,6 +2,7 @@
 
 import asyncio
 import selectors
+import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -36,18 +37,29 @@ URL = "http://127.0.0.1:1"
 
 
 class VirtualLoop(asyncio.SelectorEventLoop):
-    """Where a real loop would wait, this one moves its clock."""
+    """Where a real loop would wait, this one moves its clock, unless real I/O is under way."""
 
     def __init__(self):
         self.elapsed = 0.0
+        self._children = []
         loop = self
 
         class Jumping(selectors.DefaultSelector):
             def select(self, timeout=None):
-                loop.elapsed += timeout and timeout + 1e-6
-                return []
+                children = any(child.get_returncode() is None for child in loop._children)
+                if len(self.get_map()) == 1 and not children:
+                    loop.elapsed += timeout and timeout + 1e-6
+                    return []
+                began = time.monotonic()
+                ready = super().select(timeout)
+                loop.elapsed += time.monotonic() - began
+                return ready
 
         super().__init__(Jumping())
+
+    async def _make_subprocess_transport(self, *arguments, **options):
+        self._children.append(await super()._make_subprocess_transport(*arguments, **options))
+        return self._children[-1]
 
     def time(self):
         return self.elapsed

@@ -10,6 +10,7 @@ from wakeful.cli.common import show, the_agent
 from wakeful.cli.main import where
 from wakeful.cli.talk import Terminal
 from wakeful.domain.errors import BadInput
+from wakeful.runtime import presence
 
 _LOOK_SECONDS = 0.5
 _LEAVE = ("/quit", "/exit")
@@ -19,9 +20,13 @@ _LEAVE = ("/quit", "/exit")
 @where
 def chat() -> None:
     """/help lists the commands. Ctrl-D leaves."""
-    terminal = Terminal(the_agent())
+    terminal = Terminal(agent := the_agent())
     terminal.show_waiting()
     if sys.stdin.isatty():
+        if not presence.running(agent.home):
+            show(
+                "No daemon is running, so only your messages are handled; `wakeful run` starts one."
+            )
         _interactive(terminal)
         return
     for line in map(str.strip, sys.stdin):

@@ -53,7 +53,9 @@ def _findings(agent: Agent) -> Iterator[Finding]:
             yield Finding(None, f"No owner is paired; send the code {code} to your bot.")
     if report["running"]:
         yield Finding(True, "The daemon is running.")
-        yield from (Finding(False, problem) for problem in report["problems"])
+        yield from (
+            Finding(False, problem) for problem in report["problems"] if "calendar" not in problem
+        )
         if report["restart_needed"]:
             yield Finding(False, "The settings have changed since it started; restart it.")
         return

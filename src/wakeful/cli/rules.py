@@ -11,9 +11,10 @@ from wakeful.config.settings import Rule, Settings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Level, Queue
 from wakeful.domain.reasons import Reason
+from wakeful.domain.spans import Span
 from wakeful.domain.text import span
 from wakeful.policy.admission import Divert, Hold, Pause, Situation, admit
-from wakeful.policy.attention import Attention, Sleep, Span
+from wakeful.policy.attention import Attention, Sleep
 from wakeful.policy.batching import Batch
 from wakeful.policy.budget import BACKGROUND, LOW, Day, Money
 from wakeful.policy.triage import BUILT_IN

@@ -115,6 +115,14 @@ class QuietSettings(Table):
     sat: Hours = None
     sun: Hours = None
 
+    @model_validator(mode="after")
+    def _end_some_time(self) -> Self:
+        if all(
+            hours and hours[1] - hours[0] >= 24 * 60 for hours in map(self.starting_on, range(7))
+        ):
+            raise ValueError("would never end, so no summary would come; use `wakeful sleep`")
+        return self
+
     def starting_on(self, weekday: int) -> tuple[int, int] | None:
         day = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")[weekday]
         return getattr(self, day) if day in self.model_fields_set else self.hours

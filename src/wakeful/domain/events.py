@@ -147,6 +147,8 @@ class Incident:
 
     key: str
     title: str
+    type: str | None
+    """That of the event which it began with."""
     urgent: bool
     opened_at: float
     last_at: float

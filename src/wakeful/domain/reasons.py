@@ -55,6 +55,7 @@ class Reason(StrEnum):
     RELAYED = "relayed", "no turn could run, so it was relayed as it came"
     DIGESTED = "digested", "a digest covered it"
     RESOLVED = "resolved", "it ended an incident, and the owner was told"
+    ANSWERED = "answered", "the owner answered its last reminder"
     MERGED = "merged", "a later event with the same key replaced it"
     LOGGED = "logged", "events of level log are only recorded"
     FAILED = "failed", "it failed three turns"

@@ -1,18 +1,13 @@
 """Sleep, quiet hours, and when a digest is due."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, tzinfo
-from typing import NamedTuple
 
 from wakeful.config.settings import Settings
+from wakeful.domain.spans import Span, covering, joined
 
 _MEETING = "a meeting"
-
-
-class Span(NamedTuple):
-    start: float
-    end: float
 
 
 @dataclass(frozen=True)
@@ -57,21 +52,6 @@ def local(now: float, zone: tzinfo, days: int, minutes: int) -> float:
 
 def next_at(minutes: int, zone: tzinfo, now: float) -> float:
     return next(at for days in (0, 1) if (at := local(now, zone, days, minutes)) > now)
-
-
-def joined(spans: Iterable[Sequence[float]]) -> list[Span]:
-    """In order, with those that touch made one."""
-    found: list[Span] = []
-    for start, end in sorted(map(tuple, spans)):
-        if found and start <= found[-1].end:
-            found[-1] = Span(found[-1].start, max(end, found[-1].end))
-        elif start < end:
-            found.append(Span(start, end))
-    return found
-
-
-def covering(spans: Iterable[Span], now: float) -> Span | None:
-    return next((span for span in spans if span.start <= now < span.end), None)
 
 
 def quiet_spans(settings: Settings, now: float) -> list[Span]:

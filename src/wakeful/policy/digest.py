@@ -1,5 +1,6 @@
 """The text of a digest. Code writes all but the highlights, so no count rests on a model."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,7 +50,7 @@ def heading(occasion: Occasion, zone: tzinfo) -> str:
         form = "%H:%M" if end - start < 86400 else "%a %H:%M"
         return " to ".join(datetime.fromtimestamp(at, zone).strftime(form) for at in (start, end))
 
-    if (sleep := occasion.sleep) and sleep.until is not None:
+    if (sleep := occasion.sleep) and sleep.until is not None and sleep.until > sleep.since:
         reason = f": {sleep.reason}" if sleep.reason else ""
         return (
             f"Slept {span(sleep.until - sleep.since)} ({during(sleep.since, sleep.until)}){reason}."
@@ -69,14 +70,16 @@ def compose(head: str, contents: Contents, notes: Sequence[str], highlights: str
     if own:
         own.sort(key=lambda event: (event.weight < MISSED, event.seq))
         rooms = shares([size(event.text) for event in own], _OWN_BYTES)
-        lines = [f"{next(number)}. {one_line(e.text, r)}" for e, r in zip(own, rooms, strict=True)]
+        lines = [f"{next(number)}. {_own_line(e, r)}" for e, r in zip(own, rooms, strict=True)]
         more = [f"and {contents.own - len(own):,} more"] if contents.own > len(own) else []
         blocks.append("\n".join(["From me:", *lines, *more]))
+    # Only the items have numbers, so that "the second one" means one thing.
+    highlights = re.sub(r"(?m)^\s*\d+[.)] ", "- ", highlights.replace("**", ""))
     highlights = clip(highlights.strip(), _HIGHLIGHT_BYTES)
     counts = _counts(contents.tallies)
     used = sum(size(text) + 2 for text in [*blocks, highlights, *counts.values(), *notes]) + 100
 
-    asking = _spread([event for event in rest if event.weight >= ACTION])
+    asking = _spread([event for event in rest if event.weight >= ACTION], _MOST_ACTIONS)
     actions = asking[: min(_MOST_ACTIONS, max(0, _MOST_BYTES - used) // (_LINE_BYTES + 5))]
     if actions:
         lines = [f"{next(number)}. {_line(event)}" for event in actions]
@@ -85,24 +88,39 @@ def compose(head: str, contents: Contents, notes: Sequence[str], highlights: str
     if highlights:
         blocks.append(f"Highlights:\n{highlights}")
 
-    room = 0 if highlights else min(_MOST_SAMPLES, max(0, _SCREENS_BYTES - used) // _LINE_BYTES)
-    samples = _spread([e for e in rest if e not in actions and e.source in counts])[:room]
+    room = (
+        0
+        if highlights and contents.total > _MOST_SAMPLES
+        else min(_MOST_SAMPLES, max(0, _SCREENS_BYTES - used) // _LINE_BYTES)
+    )
+    each = _MOST_SAMPLES if contents.total <= _MOST_SAMPLES else 2
+    samples = _spread([e for e in rest if e not in actions and e.source in counts], each)[:room]
     lines = []
     for source, line in counts.items():
         lines.append(line)
         lines += [f"{next(number)}. {_line(e)}" for e in samples if e.source == source]
     blocks += ["\n".join(lines), "\n".join(notes)]
     hidden = contents.total > len(actions) + len(samples) or contents.own > len(own)
-    if hidden or sum(size(event.text) for event in own) > _OWN_BYTES:
-        blocks.append("Ask me for more, or see `wakeful events`.")
+    if hidden:
+        blocks.append("Ask me for more, or see /events")
     return "\n\n".join(filter(None, blocks))
+
+
+def _own_line(event: Event, room: int) -> str:
+    """A message that must be cut keeps its end, which is where its question is."""
+    text = " ".join(event.text.replace("**", "").split())
+    if size(text) <= room:
+        return text
+    pointer = f" (whole: /events {event.id})"
+    half = (room - size(pointer)) // 2
+    return f"{clip(text, half)}{clip(text[::-1], half)[::-1].removeprefix('…')}{pointer}"
 
 
 def _line(event: Event) -> str:
     return one_line(f"{event.type}: {event.text}" if event.text else event.type, _LINE_BYTES)
 
 
-def _spread(events: Sequence[Event]) -> list[Event]:
+def _spread(events: Sequence[Event], most: int) -> list[Event]:
     """One of each type before a second of any, so that one noisy type cannot fill the list."""
     seen: Counter[tuple[str, str]] = Counter()
 
@@ -110,7 +128,8 @@ def _spread(events: Sequence[Event]) -> list[Event]:
         seen[event.source, event.type] += 1
         return seen[event.source, event.type]
 
-    return sorted(events, key=place)
+    places = [(place(event), event) for event in events]
+    return [event for n, event in sorted(places, key=lambda found: found[0]) if n <= most]
 
 
 def _counts(tallies: Sequence[Tally]) -> dict[str | None, str]:

@@ -21,9 +21,10 @@ _BY_LEVEL = {Level.URGENT: 4, Level.NORMAL: 1}
 _ASKS_ACTION = re.compile(
     r"(?<![a-z])(fail(ed|ing|ures?|s)?|errors?|down|outage|critical|firing|urgent|asap|overdue"
     r"|deadline|due|expir\w+|today|tonight|tomorrow|action.(required|needed)|review.requested"
-    r"|approval|mention(ed)?|please)(?![a-z])|\?(\s|$)"
+    r"|approval|mention(ed)?|please|reply|rsvp|by (mon|tues|wednes|thurs|fri)day)(?![a-z])"
 )
-_ENDS_TROUBLE = re.compile(r"[./_-](resolved|recovered|succeeded|success|passed|fixed|ok)$", re.I)
+_ALL_WELL = re.compile(r"\b(no|0|zero|without) (errors?|failures?|failed)")
+_ENDS_TROUBLE = re.compile(r"[./](resolved|recovered|succeeded|success|passed|fixed|ok)$", re.I)
 
 
 def says_resolved(type: str, data: object) -> bool:
@@ -39,9 +40,10 @@ def triage(
     """For events that no owner sent. Only the owner's own rules can pass the channel's ceiling."""
     reason = Reason.RULE
     found = _first_match(settings.rules, event)
-    # Good news is no emergency, even under a type that usually is one.
-    if not found and not event.resolved:
-        reason, found = Reason.BUILT_IN, _first_match(BUILT_IN, event)
+    if not found:
+        # Good news is no emergency, unless it is a VIP's.
+        built_in = BUILT_IN[:1] if event.resolved else BUILT_IN
+        reason, found = Reason.BUILT_IN, _first_match(built_in, event)
     if found:
         number, level, escalate = found[0], found[1].level, found[1].escalate
     else:
@@ -70,5 +72,7 @@ def _matches(match: Match, event: Arrival) -> bool:
 def _weight(event: Arrival, level: Level) -> int:
     if event.resolved:
         return 0
-    asks = _ASKS_ACTION.search(f"{event.type} {event.text[:300]}".lower()) is not None
+    text = _ALL_WELL.sub("", f"{event.type} {event.text[:300]} ".lower())
+    # Headlines ask questions too, so in digest events those count for nothing.
+    asks = bool(_ASKS_ACTION.search(text)) or ("? " in text and level is not Level.DIGEST)
     return _BY_LEVEL.get(level, 0) + ACTION * asks

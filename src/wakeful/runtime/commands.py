@@ -28,6 +28,7 @@ MENU = {
     "pause": "No model requests, or none for a time: /pause 2h",
     "resume": "Allow model requests again",
     "poke": "A background turn now",
+    "events": "The latest events, or one in full: /events ID",
     "cost": "What has been spent",
     "budget": "Today's budget, or top it up: /budget 2",
     "approvals": "What waits for your word, or one in full: /approvals ID",
@@ -37,7 +38,7 @@ MENU = {
 }
 _COMMAND = re.compile(r"/([A-Za-z]\w{0,31})(?:\s+(.*))?", re.DOTALL)
 # Their answers can quote events or a model.
-_QUOTING = ("why", "approvals", "snooze")
+_QUOTING = ("status", "why", "events", "approvals", "snooze")
 
 
 def _parse(text: str) -> tuple[str, str]:
@@ -119,6 +120,8 @@ def _run(tx: Tx, agent: Agent, event: Event) -> str:
             return controls.resume(tx)
         case "poke":
             return controls.poke(tx, agent)
+        case "events":
+            return why.events(tx, agent, rest)
         case "cost":
             return cost.as_text(cost.cost(tx, agent))
         case "budget":

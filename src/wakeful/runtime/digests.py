@@ -1,13 +1,14 @@
 """Makes a digest. Its items stay in the inbox until the commit that queues it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import RUNTIME
 from wakeful.domain.messages import Draft, Kind
+from wakeful.domain.spans import Span
 from wakeful.domain.text import clip, count, moment, one_line, quote, usd
 from wakeful.domain.turns import Briefing
-from wakeful.policy.attention import Occasion, Sleep, Span
+from wakeful.policy.attention import Occasion, Sleep
 from wakeful.policy.digest import compose, heading
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.sleep import DIGESTED_AT, DIGESTING, SLEPT
@@ -73,6 +74,11 @@ def briefing(tx: Tx, agent: Agent) -> Briefing:
     occasion, mark = _begun(tx)
     contents = tx.pile.contents(mark)
     room, redact = room_for(agent.settings.mind), agent.secrets.redact
+    newest, others = (
+        [replace(event, text=redact(event.text)) for event in events]
+        for events in (contents.newest, contents.others)
+    )
+    contents = replace(contents, newest=newest, others=others)
     draft = clip(compose(heading(occasion, agent.settings.zone), contents, []), room // 3)
     room = room * 2 // 3
     items = [e for e in contents.newest if e.channel != RUNTIME][: room // _LEAST_ITEM_BYTES]

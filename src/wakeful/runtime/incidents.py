@@ -10,20 +10,29 @@ from wakeful.policy.incidents import repeats
 from wakeful.store.transaction import Tx
 from wakeful.tools.announcing import SNOOZES, snoozes
 
+_MOST_SHOWN = 15
+
 
 def sift(tx: Tx) -> bool:
     """Takes repeats, resolutions and snoozed events out of the queues that cause turns."""
     snoozed = snoozes(tx)
     changed = False
+    resolved: dict[bool, list[tuple[Incident, Event]]] = {True: [], False: []}
     for event in tx.alerts.about_incidents():
         incident = tx.incidents.get(event.key)
         if incident and event.resolved:
-            _resolve(tx, incident, event, muted=bool({event.key, event.source} & snoozed.keys()))
+            tx.incidents.close(incident.key)
+            tx.alerts.acknowledge(incident.key)
+            if not {event.key, event.source, event.type} & snoozed.keys():
+                resolved[incident.urgent].append((incident, event))
             changed = True
         elif incident and _is_repeat(incident, event):
             tx.incidents.repeat(incident.key)
             tx.pile.mute(event, Reason.REPEAT)
             changed = True
+    for urgent, ended in resolved.items():
+        if ended:
+            _tell_resolved(tx, ended, urgent=urgent)
     return bool(snoozed and tx.pile.mute_named(list(snoozed))) or changed
 
 
@@ -34,19 +43,22 @@ def _is_repeat(incident: Incident, event: Event) -> bool:
     return not announced and repeats(incident, event.at, urgent=urgent)
 
 
-def _resolve(tx: Tx, incident: Incident, event: Event, *, muted: bool) -> None:
-    tx.incidents.close(incident.key)
-    tx.alerts.acknowledge(incident.key)
-    if muted:
-        return
-    tx.inbox.end(event, Reason.RESOLVED)
-    lasted = span(event.at - incident.opened_at)
+def _tell_resolved(tx: Tx, ended: list[tuple[Incident, Event]], *, urgent: bool) -> None:
+    """Those that end together make one message."""
+    lines = []
+    for incident, event in ended:
+        tx.inbox.end(event, Reason.RESOLVED)
+        lines.append(f"Resolved after {span(event.at - incident.opened_at)}: {incident.title}")
+    if len(ended) == 1:
+        lines.append(one_line(event.text.partition("\n")[0], 300))
+    elif len(ended) > _MOST_SHOWN:
+        lines[_MOST_SHOWN:] = [f"and {len(ended) - _MOST_SHOWN:,} more"]
     tx.outbox.add(
         Draft(
             kind=Kind.FOLLOW_UP,
-            text=f"Resolved after {lasted}: {incident.title}\n{one_line(event.text, 300)}".strip(),
-            passes=incident.urgent,
-            key=incident.key,
+            text="\n".join(lines).strip(),
+            passes=urgent,
+            key=event.key if len(ended) == 1 else None,
             outside=True,
             event=event.seq,
         )
@@ -70,7 +82,9 @@ def snooze(tx: Tx, settings: Settings, name: str | None, seconds: float) -> str:
         return f"{name} is no longer snoozed."
     tx.state.set(SNOOZES, snoozed | {name: tx.now + seconds})
     until = moment(tx.now + seconds, settings.zone, tx.now)
-    unknown = "" if tx.inbox.knows(name) else " No recent event has that key or source, though."
+    unknown = (
+        "" if tx.inbox.knows(name) else " No recent event has that key, source or type, though."
+    )
     return (
         f"{name} is snoozed until {until}; its events go in the digest, even urgent ones.{unknown}"
     )

@@ -32,6 +32,7 @@ from wakeful.store.transaction import Tx
 EMIT = "emit"
 """The channel of `emit` and the HTTP API, which therefore share ids and keys."""
 MOST_EVENTS = 50_000
+_IN_TIME_SECONDS = 900
 _QUOTABLE = 50
 _COMPARED = 20_000
 Name = Annotated[str, Field(min_length=1, max_length=500)]
@@ -90,6 +91,9 @@ def _check_event(agent: Agent, raw: object, hook: str | None) -> tuple[Arrival, 
         raise BadInput(_problem(error)) from None
     if body.agent not in (None, agent.name):
         raise BadInput(f"there is no agent {one_line(repr(body.agent))}")
+    hooks = agent.settings.channels.webhooks
+    if not hook and ":" in (body.key or "") and str(body.key).partition(":")[0] in hooks:
+        raise BadInput("key: it starts with a webhook's name and a colon, so it is that webhook's")
     data = "" if body.data is None else json.dumps(body.data, ensure_ascii=False)
     check_size(body.text or "", data)
     arrival = Arrival(
@@ -103,7 +107,7 @@ def _check_event(agent: Agent, raw: object, hook: str | None) -> tuple[Arrival, 
         data=body.data,
         resolved=says_resolved(body.type, body.data),
     )
-    ceiling = agent.settings.channels.webhooks[hook].ceiling if hook else Level.URGENT
+    ceiling = hooks[hook].ceiling if hook else Level.URGENT
     return arrival, triage(arrival, body.level, agent.settings, ceiling)
 
 
@@ -157,6 +161,8 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
         return _add(tx, arrival, Triage(Queue.LOG, Reason.NOTHING_NEW))
     queue = Queue.COMMAND if is_command(arrival.text) else Queue.MESSAGE
     event = _add(tx, arrival, Triage(queue, Reason.OWNER))
+    if queue is Queue.MESSAGE:
+        tx.alerts.unmiss(tx.now - _IN_TIME_SECONDS)
     if unreadable:
         rest = "I will answer its text." if readable else "Please put it in text."
         tx.outbox.add(

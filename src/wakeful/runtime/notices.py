@@ -2,7 +2,7 @@
 
 from wakeful.config.settings import Settings
 from wakeful.domain.events import TERMINAL, Event, Queue
-from wakeful.domain.messages import Draft, Kind
+from wakeful.domain.messages import Delivery, Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import clip, count, moment, one_line, usd
 from wakeful.policy.admission import TURNS_PER_HOUR, Hold, Situation
@@ -43,7 +43,7 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
         case Reason.NO_TOOLS:
             return f"The model cannot call tools. {NO_TOOLS} `wakeful doctor` tests it again."
         case Reason.DIGEST | Reason.ASLEEP:
-            return f"The next digest comes {f'at {until}' if until else 'when a sleep ends'}."
+            return f"The next digest comes {f'at {until}' if until else 'with `wakeful wake`'}."
         case Reason.TURN_CAP:
             return f"Background turns have reached their cap of {TURNS_PER_HOUR} an hour."
         case Reason.OUTAGE if situation.outage:
@@ -65,6 +65,10 @@ def tell(tx: Tx, hold: Hold, situation: Situation, settings: Settings) -> bool:
     # That background work has stopped does not yet tell the owner that replies have.
     scope = hold.queue is Queue.MESSAGE or situation.money.past(1) if spent else ""
     where = hold.conversation or routes.first(tx, settings)
+    once = f"{hold.reason}:{hold.episode}:{scope}:{where}"
+    # A notice that waits for a digest has told the owner nothing yet.
+    if hold.conversation and tx.outbox.has(once, Delivery.HELD, Delivery.DIGESTED):
+        once += ":asked"
     return tx.outbox.add(
         Draft(
             kind=Kind.NOTICE,
@@ -72,7 +76,7 @@ def tell(tx: Tx, hold: Hold, situation: Situation, settings: Settings) -> bool:
             conversation=hold.conversation,
             outside=hold.reason is Reason.OUTAGE,
             buttons=[("Add $1", "/budget 1"), ("Add $5", "/budget 5")] if spent else [],
-            once=f"{hold.reason}:{hold.episode}:{scope}:{where}",
+            once=once,
         )
     )
 

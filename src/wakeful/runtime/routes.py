@@ -32,6 +32,10 @@ def unasked(tx: Tx, settings: Settings) -> list[str]:
     return open_routes(_configured(tx, settings), down, settings.delivery.failover, tx.now)
 
 
+def failed_over(tx: Tx, settings: Settings) -> list[str]:
+    return unasked(tx, settings)[:-1]
+
+
 def of_message(tx: Tx, settings: Settings, message: Message) -> list[str]:
     """The conversations to try for it, in order."""
     fixed = message.conversation or message.route

@@ -5,11 +5,12 @@ from dataclasses import asdict, replace
 from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, Arrival, Queue, Triage
-from wakeful.domain.messages import Delivery, Kind
+from wakeful.domain.messages import Delivery, Kind, Message
 from wakeful.domain.reasons import Reason
+from wakeful.domain.spans import Span
 from wakeful.domain.text import moment, one_line, span
 from wakeful.policy import attention as policy
-from wakeful.policy.attention import Attention, Backlog, Sleep, Span
+from wakeful.policy.attention import Attention, Backlog, Sleep
 from wakeful.policy.triage import OWN
 from wakeful.store.transaction import Tx
 
@@ -51,6 +52,7 @@ def fall_asleep(tx: Tx, settings: Settings, until: float | None, reason: str) ->
 def wake(tx: Tx) -> bool:
     """False if there was no sleep to end. The engine makes the digest."""
     advance(tx)
+    tx.pile.stamp(None)
     if sleep := _stored(tx, _SLEEP):
         tx.state.set(_SLEEP, asdict(replace(sleep, until=tx.now, woken=True)))
         tx.state.set(_WOKEN_AT, tx.now)
@@ -58,6 +60,10 @@ def wake(tx: Tx) -> bool:
     elif sleep := _stored(tx, SLEPT):
         # It ended in quiet hours, and its digest was waiting for the morning.
         tx.state.set(SLEPT, asdict(replace(sleep, woken=True)))
+    elif tx.inbox.waiting(Queue.DIGEST, 1) and not tx.state.get(DIGESTING):
+        # With no sleep to end, it asks for the digest of what waits.
+        sleep = Sleep(tx.now, tx.now, woken=True)
+        tx.state.set(SLEPT, asdict(sleep))
     return sleep is not None
 
 
@@ -103,13 +109,23 @@ def admit_messages(tx: Tx, state: Attention) -> bool:
             continue
         else:
             tx.outbox.change(message, state=Delivery.DIGESTED)
-            item = Arrival(
-                channel=RUNTIME,
-                type=f"wakeful.{message.kind}",
-                id=f"message-{message.id}",
-                key=message.key and f"message:{message.key}",
-                text=message.text,
-            )
-            tx.inbox.add([(item, Triage(Queue.DIGEST, Reason.HELD_MESSAGE, weight=OWN))])
+            tx.inbox.add([_as_item(tx, message)])
         changed = True
     return changed
+
+
+def _as_item(tx: Tx, message: Message) -> tuple[Arrival, Triage]:
+    """An incident's end replaces its announcement. No other message replaces one."""
+    key = message.key and f"message:{message.key}"
+    earlier = tx.inbox.latest_with_key(RUNTIME, key) if key else None
+    if earlier and not earlier.state.ended and tx.incidents.get(message.key):
+        key = None
+    item = Arrival(
+        channel=RUNTIME,
+        type=f"wakeful.{message.kind}",
+        id=f"message-{message.id}",
+        key=key,
+        text=message.text,
+    )
+    weight = OWN - (message.kind is Kind.NOTICE)
+    return item, Triage(Queue.DIGEST, Reason.HELD_MESSAGE, weight=weight)

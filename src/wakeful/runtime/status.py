@@ -12,6 +12,7 @@ from wakeful.runtime import owners, presence, routes
 from wakeful.runtime.agent import Agent, restart_needed
 from wakeful.runtime.health import health
 from wakeful.runtime.situation import observe_from_outside
+from wakeful.runtime.sleep import advance
 from wakeful.runtime.why import waiting_lines
 from wakeful.store.transaction import Tx
 from wakeful.tools.announcing import snoozes
@@ -25,6 +26,7 @@ Report = dict[str, Any]
 def status(tx: Tx, agent: Agent) -> Report:
     """Needs a write transaction, as it may draw the pairing code."""
     settings, zone = agent.settings, agent.settings.zone
+    advance(tx)
     situation = observe_from_outside(tx, agent)
     running = presence.running(agent.home)
     decisions = admit(situation, settings.batching, tx.now)
@@ -114,6 +116,7 @@ def _channels(tx: Tx, agent: Agent, running: bool, problems: list[str]) -> Repor
 def _outbox(tx: Tx, agent: Agent, problems: list[str]) -> Report:
     heads = tx.outbox.heads()
     problems += [f"A message cannot be sent yet: {m.error}" for m in heads if m.error]
+    problems += [f"The route {route} is down." for route in routes.failed_over(tx, agent.settings)]
     doubtful = [m for m in tx.outbox.in_doubt(200) if tx.now - m.at < _DAY]
     for message in doubtful[:3]:
         when = moment(message.at, agent.settings.zone, tx.now)

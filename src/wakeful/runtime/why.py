@@ -7,16 +7,19 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event, EventState, Queue
 from wakeful.domain.messages import Delivery, Message
 from wakeful.domain.reasons import Reason
-from wakeful.domain.text import count, moment, one_line, span, usd
+from wakeful.domain.text import clip, count, moment, one_line, span, usd
 from wakeful.domain.turns import Turn
 from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, admit
 from wakeful.runtime import notices, presence
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.situation import observe_from_outside
 from wakeful.store.transaction import Tx
+from wakeful.workspace.wording import event_body
 
 _DOWN = "Wakeful is not running; `wakeful run` starts it."
 _MOST_HOLDS = 10
+_MOST_LISTED = 30
+_MOST_SHOWN_BYTES = 20_000
 
 
 def why(tx: Tx, agent: Agent, subject: str | None) -> str:
@@ -30,6 +33,17 @@ def why(tx: Tx, agent: Agent, subject: str | None) -> str:
         raise BadInput(f"there is no event or turn {one_line(subject)!r}")
     lines = _event(tx, agent, event) if event else []
     return "\n".join(lines + (_turn(tx, agent, turn) if turn else []))
+
+
+def events(tx: Tx, agent: Agent, event_id: str) -> str:
+    if not event_id:
+        latest = tx.inbox.page(_MOST_LISTED, chat=False)[::-1]
+        lines = [f"{e.id} {one_line(f'{e.type}: {e.text}', 80)}" for e in latest]
+        return "\n".join(lines) or "No events."
+    if not (event := tx.inbox.get(event_id)):
+        raise BadInput(f"there is no event {one_line(event_id)!r}")
+    head = f"{event.type}, {moment(event.at, agent.settings.zone, tx.now)}"
+    return clip(f"{head}\n{event_body(event)}", _MOST_SHOWN_BYTES)
 
 
 def forecast(tx: Tx, agent: Agent, queue: Queue) -> str:
@@ -70,12 +84,21 @@ def waiting_lines(tx: Tx, agent: Agent, situation: Situation) -> list[str]:
     for queue, outlook in _outlook(tx, agent, situation).items():
         if queue in counts:
             alike[outlook].append(count(counts[queue], nouns.get(queue, f"{queue} event")))
-    return [f"{', '.join(what)} waiting. {outlook}" for outlook, what in alike.items()]
+    lines = [f"{', '.join(what)} waiting. {outlook}" for outlook, what in alike.items()]
+    for due, what in (
+        (tx.alerts.next_relay(), "An urgent event has not been told yet; it is relayed"),
+        (tx.alerts.next_escalation(), "Unless you write, a reminder goes out"),
+    ):
+        if due:
+            lines.append(f"{what} from {moment(max(due, tx.now), agent.settings.zone, tx.now)}.")
+    return lines
 
 
 def _silence(tx: Tx, agent: Agent) -> list[str]:
     situation = observe_from_outside(tx, agent)
     lines = waiting_lines(tx, agent, situation)
+    if undelivered := tx.outbox.count_undelivered():
+        lines.append(f"Not delivered yet: {count(undelivered, 'message')}; see `wakeful status`.")
     if not lines and not situation.running:
         lines.append(f"Idle: {Reason.IDLE.sentence}.")
     if situation.pause:
@@ -115,6 +138,8 @@ def _event(tx: Tx, agent: Agent, event: Event) -> list[str]:
         lines.append(f"{state} at {at(event.ended_at)}: {event.reason.sentence}.")
     elif event.state is EventState.WAITING:
         lines.append(f"It is waiting. {forecast(tx, agent, event.queue)}")
+    if event.relay_at:
+        lines.append("The owner has not been told yet; its relay is still to come.")
     lines += map(_message, tx.outbox.of_event(event.seq))
     return lines + (_turn(tx, agent, turn) if turn else [])
 
@@ -140,4 +165,4 @@ def _turn(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
 def _message(message: Message) -> str:
     state = "unconfirmed" if message.unconfirmed else message.state.value
     error = f" ({message.error})" if message.error and message.state is not Delivery.SENT else ""
-    return f"Its {message.kind} is {state}{error}: {one_line(message.text, 120)}"
+    return f"Its {message.kind.replace('_', '-')} is {state}{error}: {one_line(message.text, 120)}"

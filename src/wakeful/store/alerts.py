@@ -1,5 +1,7 @@
 """What the owner must hear of, and what they have heard: relays, reminders and incidents."""
 
+from collections.abc import Collection
+
 from sqlalchemy import func, select
 
 from wakeful.domain.events import Event, EventState, Incident, Queue
@@ -16,8 +18,9 @@ _TAKEN = c.state == EventState.TAKEN
 class Alerts(EventRows):
     # Relays
 
-    def told(self, turn: int) -> None:
-        self._update(c.turn == turn, _TAKEN, c.relay_at.is_not(None), relay_at=None)
+    def told(self, turn: int, but: Collection[Event] = ()) -> None:
+        untold = c.seq.not_in([event.seq for event in but])
+        self._update(c.turn == turn, _TAKEN, c.relay_at.is_not(None), untold, relay_at=None)
 
     def give_up_urgent(self) -> int:
         """Ends the waiting urgent events without a turn, and makes their relays due."""
@@ -54,12 +57,18 @@ class Alerts(EventRows):
         """Ends the reminders for one key, or all."""
         self._update(c.escalate_at > 0, *([c.key == key] if key else []), escalate_at=None)
 
+    def unmiss(self, since: float) -> None:
+        """An answer soon after the last reminder shows that the item was not missed after all."""
+        lately = (_WAITING, c.queue == Queue.DIGEST, c.at > since, c.triage == Reason.MISSED)
+        self._end(EventState.HANDLED, Reason.ANSWERED, *lately)
+
     # Incidents
 
     def about_incidents(self) -> list[Event]:
         """The waiting events that repeat an incident or resolve it."""
         keys = select(incidents.c.key).where(incidents.c.agent == self._agent)
-        return self._find(c.key.in_(keys), _WAITING, c.resolved | (c.queue != Queue.DIGEST))
+        news = c.resolved | c.queue.in_([Queue.URGENT, Queue.NORMAL])
+        return self._find(c.key.in_(keys), _WAITING, c.outside, news)
 
 
 class Incidents(Records[Incident]):
@@ -72,9 +81,11 @@ class Incidents(Records[Incident]):
     def latest(self, limit: int) -> list[Incident]:
         return self._find(order=incidents.c.last_at.desc(), limit=limit)
 
-    def open(self, key: str, title: str, *, urgent: bool) -> None:
+    def open(self, key: str, title: str, type: str | None, *, urgent: bool) -> None:
         self.close(key)
-        self._insert(key=key, title=title, urgent=urgent, opened_at=self._now, last_at=self._now)
+        self._insert(
+            key=key, title=title, type=type, urgent=urgent, opened_at=self._now, last_at=self._now
+        )
 
     def repeat(self, key: str) -> None:
         self._update(incidents.c.key == key, last_at=self._now)

@@ -10,7 +10,7 @@ from wakeful.domain.events import Arrival, Event, EventState, Queue, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.policy.relay import RELAY_AFTER
 from wakeful.store.rows import Condition, Records
-from wakeful.store.schema import events
+from wakeful.store.schema import events, incidents
 
 T = TypeVar("T")
 c = events.c
@@ -31,15 +31,16 @@ def _survivor(group: Sequence[Any]) -> dict[str, Any]:
     """What the latest of the events with one key takes over from those that it replaces."""
     latest = group[-1]
     edit = latest.queue in (Queue.MESSAGE, Queue.COMMAND)
+    # Trouble that is over before anyone heard of it is worth a line, but no alarm.
     pressing = [latest] if latest.resolved else group
-    queues = [latest.queue] if edit else [row.queue for row in group]
+    queues = [latest.queue] if edit else [row.queue for row in pressing]
     return {
         "which": latest.seq,
         "queue": min(queues, key=_PRECEDENCE.index),
         "level": max((row.level for row in group), key=lambda level: level.rank),
-        "weight": max(row.weight for row in pressing),
+        "weight": max(row.weight for row in group),
         "since": min(row.since for row in group),
-        "relay_at": min(filter(None, (row.relay_at for row in group)), default=None),
+        "relay_at": min(filter(None, (row.relay_at for row in pressing)), default=None),
         "escalate_at": min(filter(None, (row.escalate_at for row in pressing)), default=None),
         # An edit goes on from what was done for the message; an update is news.
         "turn": max((row.turn for row in group if row.turn and edit), default=None),
@@ -105,6 +106,10 @@ class Inbox(EventRows):
         for *rest, latest in (sorted(group) for group in groups.values() if len(group) > 1):
             older += [row.seq for row in rest]
             survivors.append(_survivor([*rest, latest]))
+            # Trouble that was over and is back is news, though nobody heard of its end.
+            if not latest.resolved and any(row.resolved for row in rest):
+                mine = (incidents.c.agent == self._agent, incidents.c.key == latest.key)
+                self._db.execute(incidents.delete().where(*mine))
         for seqs in _chunks(older):
             self._end(EventState.MERGED, Reason.MERGED, c.seq.in_(seqs), **SILENT)
         if survivors:
@@ -125,9 +130,11 @@ class Inbox(EventRows):
         )
 
     def knows(self, name: str) -> bool:
-        """Whether an event had this key, or a recent one this source."""
-        recent = self._select(c.source).order_by(c.seq.desc()).limit(5000)
-        return bool(self._first(c.key == name)) or name in set(self._db.scalars(recent))
+        """Whether an event had this key, or a recent one this source or type."""
+        recent = self._select(c.source, c.type).order_by(c.seq.desc()).limit(5000)
+        return bool(self._first(c.key == name)) or any(
+            name in row for row in self._db.execute(recent)
+        )
 
     def page(
         self,

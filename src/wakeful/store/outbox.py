@@ -28,8 +28,8 @@ class Outbox(Records[Message]):
     def get(self, message_id: int) -> Message | None:
         return self._first(c.id == message_id)
 
-    def has(self, once: str) -> bool:
-        return self._count(c.once == once) > 0
+    def has(self, once: str, *states: Delivery) -> bool:
+        return self._count(c.once == once, *([c.state.in_(states)] if states else [])) > 0
 
     def change(self, message: Message, **values: Any) -> None:
         self._update(c.id == message.id, **values)

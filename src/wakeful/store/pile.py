@@ -40,11 +40,12 @@ class Pile(EventRows):
         return self._move(reason, c.queue == Queue.NORMAL)
 
     def mute(self, event: Event, reason: Reason) -> None:
-        self._move(reason, c.seq == event.seq, **SILENT)
+        """Its reminders go on: a VIP's second message may say something quite new."""
+        self._move(reason, c.seq == event.seq, relay_at=None)
 
     def mute_named(self, names: Collection[str]) -> int:
-        """Moves the events with one of these keys or sources here, and silences them."""
-        named = (c.key.in_(names) | c.source.in_(names)) & c.outside
+        """Moves the events with one of these keys, sources or types here, and silences them."""
+        named = (c.key.in_(names) | c.source.in_(names) | c.type.in_(names)) & c.outside
         for due in (c.relay_at, c.escalate_at):
             self._update(due <= self._now, named, **{due.name: None})
         return self._move(
@@ -62,7 +63,7 @@ class Pile(EventRows):
 
     def contents(self, mark: int) -> Contents:
         """Counts of everything, and the few events that a digest or its model could show."""
-        pile = (*_PILE, _PLACE <= mark)
+        pile = (*_PILE, mark >= _PLACE)
         grouped = self._select(c.source, c.type, func.count(), func.max(c.seq)).where(
             *pile, c.channel != RUNTIME
         )
@@ -87,7 +88,7 @@ class Pile(EventRows):
         """Writes the end of cleared events into their rows. True while some may be left."""
         if not (mark := self._state.get(_CLEARED)):
             return False
-        some = self._select(c.seq).where(*_PILE, _PLACE <= mark).limit(most)
+        some = self._select(c.seq).where(*_PILE, mark >= _PLACE).limit(most)
         left = self._end(EventState.DIGESTED, Reason.DIGESTED, c.seq.in_(some)) == most
         self._state.set(_CLEARED, mark if left else None)
         return left

@@ -115,6 +115,7 @@ incidents = _table(
     "id",
     _needed("key", Text),
     _needed("title", Text),
+    Column("type", Text),
     _needed("urgent", Boolean),
     _needed("opened_at", Double),
     _needed("last_at", Double),

@@ -16,6 +16,7 @@ def snoozes(tx: Tx) -> dict[str, float]:
 
 def announced(tx: Tx, events: Iterable[Event]) -> None:
     for event in events:
-        if event.key and event.outside and not event.resolved:
+        # A VIP is a person, whose next message under one key is no repeat.
+        if event.key and event.outside and not event.resolved and event.source != "vip":
             title = one_line(f"{event.type}: {event.text}" if event.text else event.type, 160)
-            tx.incidents.open(event.key, title, urgent=event.queue is Queue.URGENT)
+            tx.incidents.open(event.key, title, event.type, urgent=event.queue is Queue.URGENT)

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Event, Incident, Queue
+from wakeful.domain.events import Event, Queue
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.text import one_line, size
 from wakeful.domain.turns import Lane, Turn
@@ -17,7 +17,7 @@ from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import progress
 
 _MOST_MESSAGES = {Lane.BACKGROUND: 2, Lane.CONVERSATION: 10}
-_MOST_ANNOUNCED = 500
+_MOST_WEIGHED = 500
 
 
 class Notify(BaseModel):
@@ -50,57 +50,52 @@ async def _notify(scope: Scope, message: Notify) -> Result:
         sent = [m for m in tx.outbox.of_turns(turn.attempts) if m.kind is Kind.NOTIFY]
         if len(sent) >= _MOST_MESSAGES[turn.lane]:
             raise BadInput(f"this turn has sent its {len(sent)} messages")
-        urgent = turn.cause is Queue.URGENT
         # In conversation the owner is waiting, so nothing is held back as a repeat.
         key = message.key if turn.lane is Lane.BACKGROUND else ""
-        incident = tx.incidents.get(key) if key else None
-        if key and (silence := _silenced(tx, turn, key, incident, message.resolved)):
+        events = tx.inbox.of_turn(turn.id, _MOST_WEIGHED)
+        if key and (silence := _silenced(tx, turn, key, message.resolved, events)):
             return Result(f"Not sent: {silence}.")
-        about = [] if message.resolved else _subjects(tx, turn)
-        passes = urgent or bool(message.resolved and incident and incident.urgent)
+        # Of several events a message could be about any, unless it names one's key.
+        named = [event for event in events if key and event.key == key]
+        about = events if len(events) == 1 else named
         tx.outbox.add(
             Draft(
                 kind=Kind.NOTIFY,
                 text=text,
                 conversation=turn.conversation,
-                passes=passes,
-                key=key or (about[0].key if len(about) == 1 else None),
+                passes=turn.cause is Queue.URGENT,
+                key=(about[0].key if about else None) or key or None,
                 outside=turn.exposed,
                 links=scope.live_links(text),
                 once=once,
                 turn=turn.id,
             )
         )
-        tx.alerts.told(turn.id)
-        announced(tx, about)
-        if key and not message.resolved:
-            tx.incidents.open(key, one_line(text, 160), urgent=urgent)
+        tx.alerts.told(turn.id, but=[e for e in events if named and e not in named])
+        if not message.resolved:
+            announced(tx, about)
+            if key:
+                kind = about[0].type if about else None
+                tx.incidents.open(key, one_line(text, 160), kind, urgent=turn.cause is Queue.URGENT)
     return Result("Sent.")
 
 
-def _silenced(
-    tx: Tx, turn: Turn, key: str, incident: Incident | None, resolved: bool
-) -> str | None:
+def _silenced(tx: Tx, turn: Turn, key: str, resolved: bool, events: list[Event]) -> str | None:
     """Why a message about this key stays unsent."""
+    incident = tx.incidents.get(key)
     if resolved and not incident:
         return "no incident with that key is open"
     if resolved:
         tx.incidents.close(key)
-        tx.alerts.acknowledge(key)
     repeat = not resolved and repeats(incident, tx.now, urgent=turn.cause is Queue.URGENT)
-    if repeat:
-        tx.incidents.repeat(key)
-    if repeat or key in snoozes(tx):
-        tx.alerts.told(turn.id)
-        return "the owner knows of this incident" if repeat else "the owner has snoozed that key"
-    return None
-
-
-def _subjects(tx: Tx, turn: Turn) -> list[Event]:
-    """The events that a message is about. Of several normal ones it could be any, so none count."""
-    urgent = turn.cause is Queue.URGENT
-    events = tx.inbox.of_turn(turn.id, _MOST_ANNOUNCED if urgent else 2)
-    return events if urgent or len(events) == 1 else []
+    if not repeat and key not in snoozes(tx):
+        return None
+    tx.incidents.repeat(key)
+    # The model's word alone must not hide an urgent event: what looks different is still relayed.
+    kind = incident and incident.type
+    others = [e for e in events if e.key != key and (e.key or e.type != kind)]
+    tx.alerts.told(turn.id, but=others)
+    return "the owner knows of this incident" if repeat else "the owner has snoozed that key"
 
 
 async def _save_progress(scope: Scope, notes: SaveProgress) -> Result:
