@@ -52,7 +52,7 @@ def test_with_no_model_everything_else_works_and_the_output_says_how_to_add_one(
     assert site.run("chat", input="/cost\nagain\n").stdout.startswith("ok\nToday: $0.00")
 
 
-def test_init_on_a_terminal_asks_four_questions_and_again_after_a_bad_answer(site):
+def test_init_on_a_terminal_asks_five_questions_and_again_after_a_bad_answer(site):
     site.env["TZ"] = "Asia/Tokyo"
     site.home.mkdir()
     site.model.script = [call("finish")]
@@ -65,6 +65,7 @@ def test_init_on_a_terminal_asks_four_questions_and_again_after_a_bad_answer(sit
         ("Time zone [Asia/Tokyo]", "berlin"),
         ('try "Europe/Berlin"', "Europe/Berlin"),
         ("Telegram?", "n"),
+        ("while you are away, at no cost with this model? [Y/n]", "n"),
     ]:
         screen.expect(question)
         screen.type(f"{answer}\n")

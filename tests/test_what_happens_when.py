@@ -78,3 +78,44 @@ def test_cell(world, row, column):
     for state in row.split():
         STATES[state](world)
     assert COLUMNS[column](world) == TABLE[row][list(COLUMNS).index(column)]
+
+
+STANDING = {
+    # state: a job, plan work
+    "ordinary": ("sent", "sent"),
+    "quiet": ("sent", "held"),
+    "sleep": ("waits", "waits"),
+    "80%": ("sent", "waits"),
+    "90%": ("waits", "waits"),
+    "spent": ("waits", "waits"),
+    "paused": ("waits", "waits"),
+    "quiet 80%": ("sent", "waits"),
+    "sleep paused": ("waits", "waits"),
+}
+
+
+@pytest.mark.parametrize("row", STANDING)
+def test_jobs_plan_work_and_what_needs_no_model(world, row):
+    quiet = "quiet" in row
+    at = {"cron": "30 0 * * *" if quiet else "30 12 * * *"}
+    jobs = {
+        "ask": at | {"prompt": "A prompt"},
+        "note": at | {"message": "reminded"},
+        "script": at | {"run": "touch ran"},
+    }
+    world.start(jobs=jobs, checks={"probe": {"run": "echo . >> probed", "every": "20m"}})
+    for state in row.split():
+        STATES[state](world)
+    probed = len((world.home / "probed").read_text()) if (world.home / "probed").exists() else 0
+    said = Answer(calls=[("notify", {"text": "planned"}), ("finish", {})])
+    world.model.default = lambda request: said if "Task:" in request.last else "result"
+    world.write("PLAN.md", "- [ ] A task", wait=31 * MINUTE)
+
+    causes, texts = [turn.cause for turn in world.turns()], world.telegram.texts
+    fates = [
+        "waits" if cause not in causes else "sent" if text in texts else "held"
+        for cause, text in (("job", "result"), ("plan", "planned"))
+    ]
+    assert tuple(fates) == STANDING[row]
+    assert "reminded" in texts and (world.home / "ran").exists()
+    assert len((world.home / "probed").read_text()) > probed

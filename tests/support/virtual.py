@@ -3,14 +3,16 @@
 import asyncio
 import selectors
 import time
+from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import httpx2
 from starlette.applications import Starlette
 
-from tests.support.model import Model
+from tests.support.model import Model, call
 from tests.support.settings import write_home
+from tests.support.sites import Sites
 from tests.support.telegram import TOKEN, Telegram
 from wakeful.channels.telegram.bot import Telegram as Bot
 from wakeful.config.home import Home
@@ -78,6 +80,7 @@ class World:
         self.epoch = NOON
         self.model, self.telegram = Model(self.now), Telegram(self.now)
         self.app = Starlette(routes=self.model.routes + self.telegram.routes)
+        self.web = Sites()
         self.agent = None
         self._tasks = []
 
@@ -92,7 +95,7 @@ class World:
         """Drops everything in memory without a farewell, as a crash does."""
         self.kill()
         self.loop.elapsed += down
-        agent = self.agent = open_agent(Home(self.home), clock=self.now)
+        agent = self.agent = replace(open_agent(Home(self.home), clock=self.now), web=self.web.web)
         settings, self.bell = agent.settings, Bell(self.now)
         problem = unready(settings.mind, agent.secrets)
         take_over(agent, problem, fresh_try=True)
@@ -191,3 +194,16 @@ class World:
 
     def file(self, name):
         return (self.workspace / name).read_text()
+
+    def write(self, name, text, wait=2):
+        """Edits a file as the owner. The daemon would notice within its next slice."""
+        (self.workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.workspace / name).write_text(text)
+        self.bell.ring()
+        self.run(wait)
+
+    def use(self, tool, says="do it", **arguments):
+        """Has the model make one call in conversation, and returns the result."""
+        self.model.script = [call(tool, **arguments), "ok"]
+        self.tell(says)
+        return self.model.requests[-1].last

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import Any
 
 import click
 
@@ -71,3 +72,13 @@ def show(text: str, *, aside: bool = False) -> None:
 
 def show_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def show_table(heads: list[str], rows: list[list[Any]], empty: str) -> None:
+    if not rows:
+        show(empty)
+        return
+    cells = [heads, *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -9,6 +9,7 @@ import click
 from wakeful.cli.common import show, the_agent
 from wakeful.cli.main import where
 from wakeful.domain.errors import BadInput, WakefulError
+from wakeful.domain.text import one_line
 from wakeful.runtime import presence
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.probe import Finding, try_channels, try_model
@@ -48,6 +49,12 @@ def _findings(agent: Agent) -> Iterator[Finding]:
     yield from connections(agent)
     with agent.store.write() as tx:
         report = status(tx, agent)
+    yield from (Finding(False, problem) for problem in report["plan"]["problems"])
+    for routine in [*agent.settings.checks.values(), *agent.settings.jobs.values()]:
+        for name in (name for name in routine.secrets if not agent.secrets.get(name)):
+            yield Finding(False, f"A check or job needs {name}; add {name}=... to .env.")
+    for check in (check for check in report["checks"] if check["ok"] is False):
+        yield Finding(None, f"The check {check['name']} fails: {one_line(check['result'])}")
     for channel in report["channels"].values():
         if code := channel["pairing_code"]:
             yield Finding(None, f"No owner is paired; send the code {code} to your bot.")

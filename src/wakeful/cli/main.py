@@ -15,7 +15,7 @@ from wakeful.domain.errors import BadInput, WakefulError
 F = TypeVar("F", bound=Callable[..., object])
 
 COMMANDS = {
-    "init": ("setup", "Set up the model, budget, time zone and Telegram."),
+    "init": ("setup", "Set up the model, budget, time zone, Telegram and idle work."),
     "doctor": ("doctor", "Check every part, and name each fix."),
     "run": ("run", "Run the daemon, or with --once do what is due."),
     "chat": ("chat", "Talk in the terminal."),
@@ -37,6 +37,12 @@ COMMANDS = {
     "cost": ("report", "Show what has been spent."),
     "budget": ("control", "Show today's budget, or top it up."),
     "briefing": ("report", "Show what a turn would see, in tokens per part."),
+    "plan": ("plan", "List the plan's tasks, or fold and unfold its branches."),
+    "jobs": ("routines", "List, run or cancel jobs and reminders."),
+    "checks": ("routines", "List, try or cancel checks and watches."),
+    "busy": ("plan", "Run a command, and hold plan work back meanwhile."),
+    "backup": ("backup", "Make and verify a snapshot of the store and the workspace."),
+    "restore": ("backup", "Go back to a snapshot."),
     "approvals": ("approvals", "List, approve or deny what waits for your word."),
 }
 
@@ -69,6 +75,8 @@ class _Lazy(click.Group):
             hint = f"did you mean {guess}?" if guess else "see `wakeful --help`"
             if cmd_name in ("approve", "deny"):
                 hint = f"use `wakeful approvals {cmd_name} ID`"
+            elif cmd_name == "remind":
+                hint = 'use `wakeful say "/remind in 20m tea"`'
             raise BadInput(f"there is no command {cmd_name!r}; {hint}")
         module, summary = COMMANDS[cmd_name]
         command: click.Command = getattr(import_module(f"wakeful.cli.{module}"), cmd_name)

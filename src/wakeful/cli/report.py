@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from wakeful.cli.common import changing, json_option, show, show_json, the_agent
+from wakeful.cli.common import changing, json_option, show, show_json, show_table, the_agent
 from wakeful.cli.main import where
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, Event, EventState, Queue
@@ -97,7 +97,7 @@ def events(
         ]
         for e in found
     ]
-    _table(["TIME", "ID", "LEVEL", "STATE", "EVENT"], rows, "No events.")
+    show_table(["TIME", "ID", "LEVEL", "STATE", "EVENT"], rows, "No events.")
 
 
 def _event_record(event: Event, agent: Agent) -> dict[str, Any]:
@@ -144,7 +144,9 @@ def turns(id: int | None, limit: int | None, as_json: bool) -> None:
             ]
             for turn, r in zip(found, records, strict=True)
         ]
-        _table(["ID", "TIME", "CAUSE", "TOOK", "IN", "OUT", "COST", "OUTCOME"], rows, "No turns.")
+        show_table(
+            ["ID", "TIME", "CAUSE", "TOOK", "IN", "OUT", "COST", "OUTCOME"], rows, "No turns."
+        )
 
 
 def _turn_record(tx: Tx, turn: Turn, agent: Agent) -> dict[str, Any]:
@@ -194,16 +196,6 @@ def briefing(full: bool, as_json: bool) -> None:
     if full:
         past = [f"{said.role}: {said.text}" for said in shown.history]
         show("\n\n".join([shown.system, *past, shown.prompt, ""]))
-    _table(["PART", "TOKENS"], [*map(list, parts), ["total", sum(n for _, n in parts)]], "")
+    show_table(["PART", "TOKENS"], [*map(list, parts), ["total", sum(n for _, n in parts)]], "")
     for name in shown.left_out:
         show(f"Left out: {name}")
-
-
-def _table(heads: list[str], rows: list[list[Any]], empty: str) -> None:
-    if not rows:
-        show(empty)
-        return
-    cells = [heads, *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

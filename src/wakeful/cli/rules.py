@@ -9,7 +9,7 @@ from wakeful.cli.common import json_option, show, show_json, the_agent
 from wakeful.cli.main import where
 from wakeful.config.settings import Rule, Settings
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Level, Queue
+from wakeful.domain.events import Level, Queue, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import Span
 from wakeful.domain.text import span
@@ -67,7 +67,7 @@ def test(webhook: str | None, expect: str | None, as_json: bool, **fields: str |
         own = verdict.reason is Reason.RULE
         rule = (settings.rules if own else BUILT_IN)[verdict.rule - 1]
         taken_by = f"{'rule' if own else 'built-in rule'} {verdict.rule}: {_described(rule)}"
-    states = {name: _fate(verdict.queue, state, settings) for name, state in _states().items()}
+    states = {name: _fate(verdict, state, settings) for name, state in _states().items()}
     delays = [span(rung.after) for rung in settings.escalation.ladder if verdict.escalate_after]
     if as_json:
         show_json({"level": level, "rule": taken_by, "states": states, "reminders": delays})
@@ -95,10 +95,11 @@ def _states() -> dict[str, Situation]:
     }
 
 
-def _fate(queue: Queue, state: Situation, settings: Settings) -> str:
+def _fate(verdict: Triage, state: Situation, settings: Settings) -> str:
+    queue, batch = verdict.queue, Batch(0, 0, during_sleep=verdict.during_sleep)
     if queue is Queue.LOG:
         return "only recorded"
-    [decision] = admit(replace(state, waiting={queue: Batch(0, 0)}), settings.batching, 0)
+    [decision] = admit(replace(state, waiting={queue: batch}), settings.batching, 0)
     if isinstance(decision, Divert) or queue is Queue.DIGEST:
         return "held for the digest"
     if isinstance(decision, Hold) and decision.reason is not Reason.BATCHING:
@@ -106,4 +107,5 @@ def _fate(queue: Queue, state: Situation, settings: Settings) -> str:
     if queue is Queue.URGENT:
         return "a turn now; you are told"
     held = state.attention.holds_messages
-    return "a turn after batching" + ("; its messages wait for the morning" if held else "")
+    until = "the digest" if state.attention.sleep else "the morning"
+    return "a turn after batching" + f"; its messages wait for {until}" * held

@@ -1,4 +1,4 @@
-"""The `init` command: four questions, and the files that follow from the answers."""
+"""The `init` command: five questions, and the files that follow from the answers."""
 
 import ipaddress
 import sys
@@ -10,16 +10,22 @@ import click
 import tomlkit
 from pydantic import ValidationError
 
-from wakeful.cli.common import show, the_agent, the_home
+from wakeful.cli import presets
+from wakeful.cli.common import changing, show, the_agent, the_home
 from wakeful.cli.doctor import connections, show_finding
 from wakeful.cli.main import where
+from wakeful.config.home import MAIN
 from wakeful.config.load import explain, parse_settings, read_text
 from wakeful.config.settings import MindSettings, Settings, TelegramSettings
 from wakeful.config.values import parse_usd
 from wakeful.domain.errors import BadInput
+from wakeful.domain.text import usd
 from wakeful.minds.prices import find_pricing
 from wakeful.runtime import owners, presence
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.situation import OWNER_AT
 from wakeful.workspace import files
+from wakeful.workspace.places import Workspace
 
 T = TypeVar("T")
 
@@ -37,6 +43,11 @@ _OLLAMA_CONTEXT = 4096
 @click.option("--budget", metavar="USD", help="The most to spend in a day.")
 @click.option("--timezone", metavar="ZONE")
 @click.option("--telegram", is_flag=True, help="Use the bot whose token is TELEGRAM_BOT_TOKEN.")
+@click.option(
+    "--preset",
+    type=click.Choice(["worker", "none"]),
+    help="With worker, the default in a new home, it works from a plan while you are away.",
+)
 @where
 def init(
     yes: bool,
@@ -45,6 +56,7 @@ def init(
     budget: str | None,
     timezone: str | None,
     telegram: bool,
+    preset: str | None,
     starting: bool = False,
 ) -> None:
     """Safe to run again: what you do not change stays as it is."""
@@ -65,17 +77,29 @@ def init(
         form.put("channels.telegram.token_env", (bot := TelegramSettings()).token_env)
     if bot and not known(bot.token_env):
         form.ask_secret(bot.token_env, "Bot token (send /newbot to @BotFather to get one)")
+    workspace = Workspace(home.workspace(MAIN), home.root, ())
+    works = not presets.has_worker_plan(workspace) and form.choose_work(preset, usual=not text)
 
     home.create()
     for name, value in form.secrets.items():
         home.secrets(form.settings).save(name, value)
     if (answered := form.document.as_string()) != text:
         files.replace(home.settings_file.resolve(), answered.encode())
-    _conclude(starting)
+    with changing(agent := the_agent(as_saved=True)) as tx:
+        # Whoever has just answered questions is not away.
+        tx.state.set(OWNER_AT, tx.now)
+    if works:
+        presets.add_worker_plan(agent.workspace)
+        show(f"While you are away it works from PLAN.md, {_idle_cost(agent.settings)}.")
+    _conclude(agent, starting)
 
 
-def _conclude(starting: bool) -> None:
-    agent = the_agent(as_saved=True)
+def _idle_cost(settings: Settings) -> str:
+    most = usd(settings.budget.daily_usd * settings.budget.idle_share)
+    return "at no cost with this model" if settings.mind.free else f"for at most {most} a day"
+
+
+def _conclude(agent: Agent, starting: bool) -> None:
     show(f"Settings: {agent.home.settings_file}\nThe agent's files: {agent.workspace.root}")
     faults = [finding for finding in connections(agent) if not show_finding(finding)]
     if starting:
@@ -129,6 +153,20 @@ class _Form:
 
     def set_budget(self, typed: str) -> None:
         self.put("budget.daily_usd", parse_usd(typed))
+
+    def choose_work(self, preset: str | None, *, usual: bool) -> bool:
+        works = preset == "worker" if preset else usual
+        if self.asking and not preset:
+            show("It can check its health, make backups, and follow GitHub and arXiv for you.")
+            question = f"Should the agent work while you are away, {_idle_cost(self.settings)}?"
+            works = click.confirm(question, usual)
+        if works:
+            for name, check in presets.WORKER_CHECKS.items():
+                if name not in self.settings.checks:
+                    self.put(f"checks.{name}", check)
+            hosts = [*self.settings.fetch.hosts, *presets.WORKER_HOSTS]
+            self.put("fetch.hosts", list(dict.fromkeys(hosts)))
+        return works
 
     def choose_model(self, model: str | None, base_url: str | None) -> None:
         before = self.settings.mind

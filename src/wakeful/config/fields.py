@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
@@ -12,6 +12,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from wakeful.config.spelling import nearest
 from wakeful.config.values import parse_clock, parse_duration, parse_range
 from wakeful.domain.errors import BadInput
+
+NAME = r"[A-Za-z0-9_-]{1,40}"
+_HOST = r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?"
 
 
 def _typed(parse: Callable[[str], object]) -> BeforeValidator:
@@ -46,9 +49,9 @@ def machine_zone() -> str:
 
 
 def _url(url: str) -> str:
-    if not re.fullmatch(r"https?://([^\s/@]+@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/\S*)?", url):
+    if not re.fullmatch(rf"https?://([^\s/@]+@)?{_HOST}([/?]\S*)?", url):
         raise ValueError('needs an http:// or https:// address, such as "http://127.0.0.1:8080/v1"')
-    return url.rstrip("/")
+    return url
 
 
 def _variable(name: str) -> str:
@@ -72,7 +75,33 @@ def _folder(text: str) -> str:
     return text
 
 
+def _interval(text: str) -> float:
+    if text.strip().lower() == "off":
+        return 0
+    if (seconds := parse_duration(text)) < 1:
+        raise BadInput(f'{text!r} is under the least interval of "1s"')
+    return seconds
+
+
+def _names(tables: dict[str, Any]) -> dict[str, Any]:
+    for name in tables:
+        if not re.fullmatch(NAME, name):
+            raise ValueError(f"{name!r} is not a name of up to 40 letters, digits, - and _")
+    return tables
+
+
+def _host(name: str) -> str:
+    if not re.fullmatch(_HOST, name):
+        raise ValueError(f'{name!r} is not a host; write it as "nas.local" or "127.0.0.1:8080"')
+    return name.lower()
+
+
+T = TypeVar("T")
+
 Duration = Annotated[float, _typed(parse_duration)]
+Interval = Annotated[float, _typed(_interval)]
+Named = Annotated[dict[str, T], AfterValidator(_names)]
+Host = Annotated[str, AfterValidator(_host)]
 Clock = Annotated[int, _typed(parse_clock)]
 Hours = Annotated[tuple[int, int] | None, _typed(parse_range)]
 Route = Annotated[str, AfterValidator(_route)]
@@ -81,7 +110,8 @@ Folder = Annotated[str, AfterValidator(_folder)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0, strict=True)]
-Url = Annotated[str, AfterValidator(_url)]
+Page = Annotated[str, AfterValidator(_url)]
+Url = Annotated[Page, AfterValidator(lambda url: url.rstrip("/"))]
 Variable = Annotated[str, AfterValidator(_variable)]
 
 

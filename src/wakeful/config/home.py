@@ -36,6 +36,10 @@ class Home:
     def wake_file(self) -> Path:
         return self.root / ".wake-now"
 
+    @property
+    def backups(self) -> Path:
+        return self.root / "backups"
+
     def workspace(self, agent: str) -> Path:
         return self.root / "agents" / agent
 

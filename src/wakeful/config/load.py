@@ -24,6 +24,7 @@ _WANTED = {
     "int_parsing": "a number",
     "bool_type": "true or false, without quotes",
     "string_type": "text in quotes",
+    "string_pattern_mismatch": "some text",
     "tuple_type": "a list in square brackets",
     "dict_type": "a table of keys and values",
     "model_type": "a table of keys and values",
@@ -70,6 +71,8 @@ def _suggest(keys: list[str]) -> str:
     *table, typed = keys
     if table[:2] == ["channels", "webhooks"]:
         table = table[:2]
+    elif table[:1] in (["checks"], ["jobs"]):
+        table = table[:1]
     known = list(_keys(Settings, []))
     beside = [path[-1] for path in known if path[:-1] == table]
     elsewhere = next((path for path in known if path[-1] == typed), None)

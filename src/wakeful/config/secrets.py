@@ -27,6 +27,7 @@ class Secrets:
         stored = {name: value.strip() for name, value in found.items() if value}
         self._values = stored | {name: v.strip() for name, v in environ.items() if v.strip()}
         names = {EVENT_TOKEN, CONTROL_TOKEN, *named, *filter(_SECRET_NAME.search, stored)}
+        self._names = names
         self._hidden = {source.get(name, "") for name in names for source in (stored, self._values)}
 
     def get(self, name: str) -> str | None:
@@ -43,6 +44,12 @@ class Secrets:
         for name in (EVENT_TOKEN, CONTROL_TOKEN):
             if not self.get(name):
                 self.save(name, token_urlsafe(32))
+
+    def for_command(self, environ: Mapping[str, str], granted: Iterable[str]) -> dict[str, str]:
+        """An environment without the secrets, except those granted."""
+        hidden = self._names
+        clean = {n: v for n, v in environ.items() if n not in hidden and not _SECRET_NAME.search(n)}
+        return clean | {name: self._values[name] for name in granted if name in self._values}
 
     def redact(self, text: str) -> str:
         for secret in sorted(self._hidden, key=len, reverse=True):

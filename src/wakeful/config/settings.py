@@ -1,6 +1,5 @@
 """Every setting and its default."""
 
-import re
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -9,6 +8,7 @@ from pydantic import (
     AfterValidator,
     Field,
     StrictBool,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -19,7 +19,9 @@ from wakeful.config.fields import (
     Count,
     Duration,
     Folder,
+    Host,
     Hours,
+    Named,
     Pattern,
     Route,
     Table,
@@ -28,6 +30,7 @@ from wakeful.config.fields import (
     Zone,
     machine_zone,
 )
+from wakeful.config.routines import CheckSettings, JobSettings
 from wakeful.domain.events import Level
 
 # The providers that the api mind speaks to, and the variable that usually holds each one's key.
@@ -185,6 +188,10 @@ class IdleSettings(Table):
     after: Duration = 600
 
 
+class FetchSettings(Table):
+    hosts: tuple[Host, ...] = ()
+
+
 class ServerSettings(Table):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: Annotated[Count, Field(le=65535)] = 7717
@@ -208,15 +215,7 @@ class WebhookSettings(Table):
 
 class ChannelSettings(Table):
     telegram: TelegramSettings | None = None
-    webhooks: dict[str, WebhookSettings] = Field(default_factory=dict)
-
-    @field_validator("webhooks")
-    @classmethod
-    def _fit_a_url(cls, hooks: dict[str, WebhookSettings]) -> dict[str, WebhookSettings]:
-        for name in hooks:
-            if not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", name):
-                raise ValueError(f"{name!r} is not a name of up to 40 letters, digits, - and _")
-        return hooks
+    webhooks: Named[WebhookSettings] = Field(default_factory=dict)
 
 
 class Match(Table):
@@ -238,6 +237,7 @@ class Rule(Table):
     match: Match
     level: Level = Level.URGENT
     escalate: StrictBool = False
+    during_sleep: StrictBool = False
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
@@ -264,6 +264,19 @@ class Settings(Table):
     server: ServerSettings = ServerSettings()
     channels: ChannelSettings = ChannelSettings()
     rules: tuple[Rule, ...] = ()
+    fetch: FetchSettings = FetchSettings()
+    checks: Named[CheckSettings] = Field(default_factory=dict)
+    jobs: Named[JobSettings] = Field(default_factory=dict)
+
+    @field_validator("jobs")
+    @classmethod
+    def _have_their_checks(
+        cls, jobs: dict[str, JobSettings], info: ValidationInfo
+    ) -> dict[str, JobSettings]:
+        for name, job in jobs.items():
+            if job.gate and job.gate not in info.data.get("checks", [job.gate]):
+                raise ValueError(f"{name} names {job.gate!r}, and there is no [checks.{job.gate}]")
+        return jobs
 
     @property
     def zone(self) -> ZoneInfo:
@@ -273,4 +286,6 @@ class Settings(Table):
     def secret_names(self) -> list[str]:
         names = [self.mind.key_variable, *(h.secret_env for h in self.channels.webhooks.values())]
         names += [self.channels.telegram.token_env] if self.channels.telegram else []
+        names += [name for check in self.checks.values() for name in check.secrets]
+        names += [name for job in self.jobs.values() for name in job.secrets]
         return names + [name for name in [self.calendar and self.calendar.source_env] if name]

@@ -2,16 +2,28 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 
-class Action(TypedDict):
-    tool: str
+class FileAction(TypedDict):
+    tool: Literal["write", "edit"]
     arguments: dict[str, Any]
     path: str
     """Where the path led when the action was asked for."""
     before: str
     """A digest of that file at the time."""
+
+
+class RoutineAction(TypedDict):
+    tool: Literal["schedule", "watch", "cancel"]
+    arguments: dict[str, Any]
+
+
+Action = FileAction | RoutineAction
+
+
+def on_files(actions: list[Action]) -> list[FileAction]:
+    return [a for a in actions if a["tool"] == "write" or a["tool"] == "edit"]
 
 
 class ApprovalState(StrEnum):

@@ -34,7 +34,10 @@ class Queue(StrEnum):
     MESSAGE = "message"
     URGENT = "urgent"
     POKE = "poke"
+    JOB = "job"
+    CHECKLIST = "checklist"
     NORMAL = "normal"
+    PLAN = "plan"
     DIGEST = "digest"
     LOG = "log"
 
@@ -65,6 +68,16 @@ class MessageData(TypedDict, total=False):
     replying_to: str
     unreadable: str
     """What it carries that cannot be read yet, such as "photo"."""
+
+
+class JobData(TypedDict):
+    """The `data` of a job's event."""
+
+    name: str
+    due: float
+    skipped: int
+    """How many later times had passed too when it was noticed."""
+    silent: bool
 
 
 def new_id() -> str:
@@ -107,6 +120,8 @@ class Triage:
     weight: int = 0
     """How near the top of a digest it belongs."""
     escalate_after: float | None = None
+    during_sleep: bool = False
+    part: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +146,8 @@ class Event(Arrival):
     """The last turn that took it."""
     part: str | None
     """Set on events that go into their next turn together, and with no others."""
+    during_sleep: bool
+    """Whether it gets its turn although the owner sleeps."""
     failures: int
     repeats: int
     relay_at: float | None
@@ -139,6 +156,11 @@ class Event(Arrival):
     """When the owner is reminded of it, unless they write first."""
     rung: int
     """How many reminders have gone out."""
+
+
+def reports(event: Event) -> bool:
+    """Whether it is a job whose final text is sent."""
+    return event.queue is Queue.JOB and not event.data["silent"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,11 @@ from enum import StrEnum
 class Kind(StrEnum):
     REPLY = "reply"
     NOTIFY = "notify"
+    RESULT = "result"
+    """A job's final text."""
+    REMINDER = "reminder"
+    REPORT = "report"
+    """What a script or a watch found."""
     RELAY = "relay"
     MERGED_RELAY = "merged_relay"
     DIGEST = "digest"
@@ -18,7 +23,7 @@ class Kind(StrEnum):
     @property
     def from_model(self) -> bool:
         """A model's words are Markdown; the runtime's are plain text."""
-        return self in (Kind.REPLY, Kind.NOTIFY)
+        return self in (Kind.REPLY, Kind.NOTIFY, Kind.RESULT)
 
 
 class Delivery(StrEnum):

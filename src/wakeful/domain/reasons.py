@@ -23,6 +23,10 @@ class Reason(StrEnum):
     SENDER_LEVEL = "sender_level", "no rule matched, so the sender's level stands"
     DEFAULT_LEVEL = "default_level", "no rule matched and no level was given"
     NOTHING_NEW = "nothing_new", "it held no new text"
+    CHECK = "check", "a check's result changed"
+    JOB = "job", "a job fell due"
+    CHECKLIST = "checklist", "HEARTBEAT.md has new lines"
+    PLAN = "plan", "plan work was due"
 
     # Starting a turn
     MESSAGE = "message", "the owner wrote"
@@ -45,6 +49,10 @@ class Reason(StrEnum):
     OUTAGE = "outage", "the model's provider is failing"
     DIGEST = "digest", "digest events never cause a turn of their own"
     ASLEEP = "asleep", "the owner is in sleep mode"
+    OWNER_ACTIVE = "owner_active", "plan work waits until the owner is away"
+    BUSY = "busy", "the busy lock is held"
+    IDLE_SHARE = "idle_share", "plan work has had its share of today's budget"
+    IDLE_CAP = "idle_cap", "the rest of this hour's turns are kept for events and jobs"
     SNOOZED = "snoozed", "its key or source is snoozed"
     REPEAT = "repeat", "the owner has been told of this incident already"
 
@@ -56,6 +64,9 @@ class Reason(StrEnum):
     DIGESTED = "digested", "a digest covered it"
     RESOLVED = "resolved", "it ended an incident, and the owner was told"
     ANSWERED = "answered", "the owner answered its last reminder"
+    RAN = "ran", "it needed no model"
+    GATED = "gated", "its check said that there was nothing to do"
+    WITHDRAWN = "withdrawn", "it was cancelled or was no longer next"
     MERGED = "merged", "a later event with the same key replaced it"
     LOGGED = "logged", "events of level log are only recorded"
     FAILED = "failed", "it failed three turns"

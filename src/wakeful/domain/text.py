@@ -90,5 +90,11 @@ def moment(at: float, zone: tzinfo, now: float | None = None) -> str:
     return then.strftime("%H:%M:%S" if today else "%a %Y-%m-%d %H:%M")
 
 
+def soon(at: float, zone: tzinfo, now: float) -> str:
+    """A time to come, as short as is clear."""
+    then = datetime.fromtimestamp(at, zone)
+    return then.strftime("%a %H:%M" if abs(at - now) < 6 * 86400 else "%a %Y-%m-%d %H:%M")
+
+
 def iso(at: float | None, zone: tzinfo) -> str | None:
     return None if at is None else datetime.fromtimestamp(at, zone).isoformat(timespec="seconds")

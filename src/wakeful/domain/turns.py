@@ -18,6 +18,26 @@ def lane_of(cause: Queue) -> Lane:
     return Lane.CONVERSATION if cause is Queue.MESSAGE else Lane.BACKGROUND
 
 
+class Share(StrEnum):
+    """The part of the budget that a turn spends from. Each lies within the one before."""
+
+    CONVERSATION = "conversation"
+    BACKGROUND = "background"
+    IDLE = "idle"
+
+
+def share_of(cause: Queue) -> Share:
+    return Share.IDLE if cause is Queue.PLAN else Share(lane_of(cause))
+
+
+class Finish(StrEnum):
+    """What a model says of its work."""
+
+    DONE = "done"
+    MORE = "more"
+    BLOCKED = "blocked"
+
+
 class Outcome(StrEnum):
     DONE = "done"
     STEP_CAP = "step_cap"
@@ -25,6 +45,7 @@ class Outcome(StrEnum):
     FAILED = "failed"
     """The request was rejected for what it held. Only this counts against an event."""
     RESTARTED = "restarted"
+    YIELDED = "yielded"
     HELD = "held"
     OUTAGE = "outage"
     INTERRUPTED = "interrupted"
@@ -49,6 +70,7 @@ class Turn:
     progress_saved: bool = False
     summary: str = ""
     """The model's own account; outside text if the turn was exposed."""
+    finish: Finish | None = None
     ended_at: float | None = None
     outcome: Outcome | None = None
     detail: str = ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from wakeful.config.settings import BatchingSettings
 from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
-from wakeful.domain.turns import Lane, Turn, lane_of
+from wakeful.domain.turns import Lane, Share, Turn, lane_of, share_of
 from wakeful.policy import budget
 from wakeful.policy.attention import Attention, Occasion
 from wakeful.policy.batching import Batch, quiet_at, think_at
@@ -15,7 +15,17 @@ from wakeful.policy.retry import Outage
 
 TURNS_PER_HOUR = 30
 HOUR = 3600.0
-_BACKGROUND = {Queue.URGENT: Reason.URGENT, Queue.POKE: Reason.POKED, Queue.NORMAL: Reason.EVENTS}
+BACKGROUND = {
+    Queue.URGENT: Reason.URGENT,
+    Queue.POKE: Reason.POKED,
+    Queue.JOB: Reason.JOB,
+    Queue.CHECKLIST: Reason.CHECKLIST,
+    Queue.NORMAL: Reason.EVENTS,
+    Queue.PLAN: Reason.PLAN,
+}
+"""The queues that cause background turns, in order of precedence."""
+STANDING_WORK = (Queue.JOB, Queue.CHECKLIST, Queue.PLAN)
+_IDLE_TURNS_PER_HOUR = 20
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,12 @@ class Situation:
     paced_until: float = 0
     background_starts: Sequence[float] = ()
     """When the last hour's background turns began, oldest first."""
+    away_at: float = 0
+    """From when the owner counts as away."""
+    busy: bool = False
+
+    def owner_here(self, now: float) -> bool:
+        return now < self.away_at or Lane.CONVERSATION in self.running
 
 
 @dataclass(frozen=True)
@@ -57,6 +73,14 @@ class Start:
 @dataclass(frozen=True)
 class Restart:
     turn: Turn
+
+
+@dataclass(frozen=True)
+class Yield:
+    """The turn stops at its next step boundary."""
+
+    turn: Turn
+    to: Reason
 
 
 @dataclass(frozen=True)
@@ -87,15 +111,16 @@ class Digest:
     with_model: bool
 
 
-Decision = Start | Restart | Hold | Divert | Digest
+Decision = Start | Restart | Yield | Hold | Divert | Digest
 
 
 def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[Decision]:
     """One decision for each waiting batch, the owner's first."""
     waiting = situation.waiting
     batches = [(Queue.MESSAGE, batch) for batch in situation.messages]
-    batches += [(queue, waiting[queue]) for queue in _BACKGROUND if queue in waiting]
+    batches += [(queue, waiting[queue]) for queue in BACKGROUND if queue in waiting]
     busy = set(situation.running)
+    attention = situation.attention
     decisions: list[Decision] = []
     for queue, batch in batches:
         decision: Decision
@@ -104,11 +129,13 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
         else:
             decision = _for_events(queue, batch, situation, settings, now)
         if isinstance(decision, Start):
-            if lane_of(queue) in busy:
+            if lane_of(queue) in busy or (attention.due and queue in STANDING_WORK):
                 decision = Hold(queue, Reason.LANE_BUSY, conversation=batch.conversation)
-            busy.add(lane_of(queue))
+            else:
+                busy.add(lane_of(queue))
         decisions.append(decision)
-    attention = situation.attention
+    if gives_way := must_yield(situation, now):
+        decisions.append(gives_way)
     if attention.due:
         # A digest waits for nothing: where a turn would have to, the plain one goes out.
         barred = _barred(Queue.DIGEST, Batch(now, now), situation, now)
@@ -118,6 +145,19 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
         reason = Reason.ASLEEP if attention.sleep else Reason.DIGEST
         decisions.append(Hold(Queue.DIGEST, reason, attention.next_digest))
     return decisions
+
+
+def must_yield(situation: Situation, now: float) -> Yield | None:
+    turn = situation.running.get(Lane.BACKGROUND)
+    if not turn or turn.cause not in (Queue.PLAN, Queue.DIGEST):
+        return None
+    if Queue.URGENT in situation.waiting:
+        return Yield(turn, Reason.URGENT)
+    if turn.cause is Queue.DIGEST:
+        return None
+    if situation.messages or situation.owner_here(now):
+        return Yield(turn, Reason.MESSAGE)
+    return Yield(turn, Reason.BUSY) if situation.busy else None
 
 
 def _for_messages(
@@ -142,25 +182,46 @@ def _for_messages(
 def _for_events(
     queue: Queue, batch: Batch, situation: Situation, settings: BatchingSettings, now: float
 ) -> Start | Hold | Divert:
-    if queue is Queue.NORMAL and (reason := _diverted(situation)):
+    if queue is Queue.NORMAL and (reason := _diverted(batch, situation)):
         return Divert(reason)
+    if queue in STANDING_WORK and situation.attention.sleep and not batch.during_sleep:
+        return Hold(queue, Reason.ASLEEP, situation.attention.sleep.until)
+    if queue is Queue.PLAN and (hold := _not_idle(situation, now)):
+        return hold
     if hold := _barred(queue, batch, situation, now):
         return hold
-    if queue is Queue.NORMAL and not batch.closed:
+    if queue in (Queue.NORMAL, Queue.CHECKLIST) and not batch.closed:
         closes_at = quiet_at(batch, settings.window, settings)
-        if situation.paced_until > max(now, closes_at):
+        if queue is Queue.NORMAL and situation.paced_until > max(now, closes_at):
             return Hold(queue, Reason.PACING, situation.paced_until)
         if closes_at > now:
             return Hold(queue, Reason.BATCHING, closes_at)
-    return Start(queue, _BACKGROUND[queue])
+    return Start(queue, BACKGROUND[queue])
 
 
-def _diverted(situation: Situation) -> Reason | None:
+def _not_idle(situation: Situation, now: float) -> Hold | None:
+    """Plan work gets only what nothing else wants. Its waiting is never worth a message."""
+    money, starts = situation.money, situation.background_starts
+    if situation.messages or situation.owner_here(now):
+        until = situation.away_at if now < situation.away_at else None
+        return Hold(Queue.PLAN, Reason.OWNER_ACTIVE, until)
+    if situation.busy:
+        return Hold(Queue.PLAN, Reason.BUSY)
+    if money.past(budget.LOW) or money.short - {Share.IDLE}:
+        return Hold(Queue.PLAN, Reason.BUDGET_LOW, money.day.end)
+    if money.idle_spent:
+        return Hold(Queue.PLAN, Reason.IDLE_SHARE, money.day.end)
+    if len(starts) >= _IDLE_TURNS_PER_HOUR:
+        return Hold(Queue.PLAN, Reason.IDLE_CAP, starts[-_IDLE_TURNS_PER_HOUR] + HOUR)
+    return None
+
+
+def _diverted(batch: Batch, situation: Situation) -> Reason | None:
     """Where a normal event could either wait or go to the digest, the digest wins."""
     money = situation.money
-    if situation.attention.sleep:
+    if situation.attention.sleep and not batch.during_sleep:
         return Reason.ASLEEP
-    if money.past(budget.LOW) and not (money.past(1) or Lane.CONVERSATION in money.short):
+    if money.past(budget.LOW) and not (money.past(1) or Share.CONVERSATION in money.short):
         return Reason.BUDGET_LOW
     return Reason.NO_TOOLS if situation.no_tools else None
 
@@ -173,7 +234,7 @@ def _barred(queue: Queue, batch: Batch, situation: Situation, now: float) -> Hol
         return Hold(queue, Reason.NO_MODEL, None, money.day.name if owner else None)
     if pause:
         return Hold(queue, Reason.PAUSED, pause.until, str(pause.since) if owner else None)
-    if money.past(1) or money.short & {Lane.CONVERSATION, lane_of(queue)}:
+    if money.past(1) or money.short & {Share.CONVERSATION, share_of(queue)}:
         return Hold(queue, Reason.BUDGET_SPENT, money.day.end, money.episode)
     if not owner:
         if situation.no_tools and queue is not Queue.DIGEST:

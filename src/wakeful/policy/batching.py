@@ -24,6 +24,7 @@ class Batch:
     conversation: str | None = None
     window: float = 0
     """How long the sender must be silent before they are answered."""
+    during_sleep: bool = False
 
 
 def sender_window(times: Sequence[float], last_text: str, settings: BatchingSettings) -> float:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 
-from wakeful.domain.turns import Lane
+from wakeful.domain.turns import Share
 
 LOW = 0.8
 """From this share on, normal events cause no turn."""
@@ -33,8 +33,11 @@ class Money:
     limit: float
     spent: float = 0
     reserved: float = 0
-    short: frozenset[Lane] = frozenset()
-    """Lanes that were refused a request under this limit today."""
+    idle_share: float = 1
+    idle_used: float = 0
+    """What plan work has spent or reserved."""
+    short: frozenset[Share] = frozenset()
+    """Shares that were refused a request under this limit today."""
     free: bool = False
     """A model that costs nothing is never held for money."""
 
@@ -46,9 +49,16 @@ class Money:
     def past(self, share: float) -> bool:
         return not self.free and self.spent >= self.limit * share
 
-    def left(self, lane: Lane) -> float:
-        share = BACKGROUND if lane is Lane.BACKGROUND else 1
-        return self.limit * share - self.spent - self.reserved
+    def left(self, share: Share) -> float:
+        most = 1 if share is Share.CONVERSATION else BACKGROUND
+        left = self.limit * most - self.spent - self.reserved
+        idle_left = self.limit * self.idle_share - self.idle_used
+        return min(left, idle_left) if share is Share.IDLE else left
+
+    @property
+    def idle_spent(self) -> bool:
+        used_up = not self.free and self.idle_used >= self.limit * self.idle_share
+        return used_up or not self.idle_share or Share.IDLE in self.short
 
 
 def affordable_output(left: float, input_usd: float, token_usd: float, wanted: int) -> int | None:

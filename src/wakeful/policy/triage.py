@@ -53,7 +53,8 @@ def triage(
         reason, number, level, escalate = Reason.CAPPED, None, ceiling, False
     ladder = settings.escalation.ladder
     after = ladder[0].after if escalate and ladder and not event.resolved else None
-    return Triage(Queue(level.value), reason, number, _weight(event, level), after)
+    during_sleep = bool(found and found[1].during_sleep)
+    return Triage(Queue(level.value), reason, number, _weight(event, level), after, during_sleep)
 
 
 def _first_match(rules: tuple[Rule, ...], event: Arrival) -> tuple[int, Rule] | None:

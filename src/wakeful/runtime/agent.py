@@ -1,8 +1,10 @@
 """An agent's settings, secrets, store and workspace, opened together."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from wakeful.checks.probes import Prober
+from wakeful.checks.web import Web
 from wakeful.config.home import MAIN, Home
 from wakeful.config.load import parse_settings, read_text
 from wakeful.config.secrets import Secrets
@@ -12,6 +14,7 @@ from wakeful.runtime import presence
 from wakeful.store.database import open_database, unclean
 from wakeful.store.transaction import Clock, Store, Tx
 from wakeful.workspace.places import Workspace
+from wakeful.workspace.plan.editing import PlanFiles
 
 _IN_FORCE = "settings"
 
@@ -24,6 +27,16 @@ class Agent:
     secrets: Secrets
     store: Store
     workspace: Workspace
+    web: Web = field(default_factory=Web)
+
+    @property
+    def prober(self) -> Prober:
+        hosts = self.settings.fetch.hosts
+        return Prober(self.home.root, self.secrets, hosts, self.store.clock, self.web)
+
+    @property
+    def plan_files(self) -> PlanFiles:
+        return PlanFiles(self.workspace, self.settings)
 
 
 def open_agent(

@@ -1,18 +1,20 @@
-"""Asks the owner about an exposed turn's actions, and runs those that are allowed, once."""
+"""Asks the owner about a turn's actions, and runs those that are allowed, once."""
 
 import re
 from pathlib import Path
 
-from wakeful.domain.approvals import Approval, ApprovalState
+from wakeful.domain.approvals import Action, Approval, ApprovalState, on_files
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, Arrival, Queue, Triage
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
+from wakeful.domain.routines import RoutineKind
 from wakeful.domain.text import clip, quote, size
 from wakeful.domain.turns import Turn
 from wakeful.policy.trust import Zone
 from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
+from wakeful.tools import timetable
 from wakeful.tools.writing import GRANTS, run_approved
 
 _SHOWN_BYTES = 2400
@@ -22,8 +24,8 @@ def describe(approval: Approval, room: int | None = None) -> str:
     """The exact actions, or with `room` as much of them as fits and a warning."""
     lines, cut = [], False
     for action in approval.actions:
-        texts = dict(action["arguments"])
-        lines.append(f"{action['tool']} {texts.pop('path')!r}")
+        texts = {name: str(value) for name, value in action["arguments"].items() if name != "path"}
+        lines.append(_title(action) if "path" in action else action["tool"])
         for name, text in texts.items():
             most = room // len(approval.actions) // len(texts) if room else size(text)
             cut |= size(text) > most
@@ -33,8 +35,15 @@ def describe(approval: Approval, room: int | None = None) -> str:
     return "\n".join(lines)
 
 
+def _title(action: Action) -> str:
+    arguments = action["arguments"]
+    names = ("path", "name", "run", "prompt", "url", "file", "process", "disk")
+    subject = next((arguments[name] for name in names if name in arguments), "memory")
+    return f"{action['tool']} {clip(subject, 300)!r}"
+
+
 def headline(approval: Approval) -> str:
-    return ", ".join(f"{a['tool']} {a['arguments']['path']!r}" for a in approval.actions)
+    return ", ".join(map(_title, approval.actions))
 
 
 def ask(tx: Tx, turn: Turn) -> None:
@@ -46,10 +55,11 @@ def ask(tx: Tx, turn: Turn) -> None:
         yes, no = f"/approve {approval.id}", f"/deny {approval.id}"
         text = (
             f"Approval {approval.id}: turn {turn.id}, which ran because {turn.reason.sentence}, "
-            f"saw outside text and wants to\n{describe(approval, _SHOWN_BYTES)}\n"
+            f"{'saw outside text and ' * turn.exposed}wants to\n"
+            f"{describe(approval, _SHOWN_BYTES)}\n"
             f"Answer {yes} or {no} in chat, or use `wakeful approvals`."
         )
-        if turn.conversation:
+        if turn.conversation and turn.exposed:
             text += " /new clears outside text from this conversation."
         tx.outbox.add(
             Draft(
@@ -90,7 +100,9 @@ def _pending(tx: Tx, typed: str) -> Approval:
 def approve(tx: Tx, agent: Agent, typed: str, conversation: str | None, *, always: bool) -> None:
     approval = _pending(tx, typed)
     if always:
-        paths = [Path(action["path"]) for action in approval.actions]
+        paths = [Path(action["path"]) for action in on_files(approval.actions)]
+        if len(paths) < len(approval.actions):
+            raise BadInput("only files can be granted; approve it this once")
         if any(agent.workspace.zone(path) is Zone.STANDING for path in paths):
             raise BadInput("a file that briefings show cannot be granted; approve it this once")
         names = {*map(agent.workspace.name, paths), *(tx.state.get(GRANTS) or [])}
@@ -128,10 +140,28 @@ def run_allowed(agent: Agent, approval: Approval) -> None:
     text = f"Approval {approval.id} {result}: {headline(approval)}"
     with agent.store.write() as tx:
         tx.approvals.change(approval, state=ApprovalState.DONE)
+        if done and on_files(approval.actions):
+            tx.inbox.add([(_resumption(approval, text), Triage(Queue.POKE, Reason.OWNER))])
+        receipts = [_set_up(tx, agent, action) for action in approval.actions] if done else []
+        text = "\n".join(filter(None, [text, *receipts]))
         where = approval.conversation
         tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True))
-        if done:
-            tx.inbox.add([(_resumption(approval, text), Triage(Queue.POKE, Reason.OWNER))])
+
+
+def _set_up(tx: Tx, agent: Agent, action: Action) -> str:
+    """The receipt for an action on a check or a job."""
+    zone, arguments = agent.settings.zone, action["arguments"]
+    try:
+        if action["tool"] == "cancel":
+            return timetable.cancel(tx, arguments["name"])
+        if kind := {"watch": RoutineKind.CHECK, "schedule": RoutineKind.JOB}.get(action["tool"]):
+            routine = timetable.add(tx, timetable.drafted(kind, arguments, zone, tx.now))
+            # A watch gives its receipt with its first value.
+            waits = kind is RoutineKind.CHECK and not routine.memo
+            return "" if waits else timetable.receipt(routine, zone, tx.now)
+    except BadInput as error:
+        return f"Except {_title(action)}: {error}"
+    return ""
 
 
 def _resumption(approval: Approval, result: str) -> Arrival:

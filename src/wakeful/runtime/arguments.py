@@ -4,10 +4,13 @@ import re
 from datetime import tzinfo
 
 from wakeful.config.values import parse_clock, parse_duration
+from wakeful.config.when import Past, parse_when
 from wakeful.domain.errors import BadInput
+from wakeful.domain.text import moment
 from wakeful.policy.attention import next_at
 
 _SNOOZE_SECONDS = 3600
+_TIME_WORDS = 7
 
 
 def end_and_reason(typed: str, zone: tzinfo, now: float) -> tuple[float | None, str]:
@@ -46,3 +49,35 @@ def name_and_seconds(typed: str) -> tuple[str, float]:
     if not parts:
         return typed, _SNOOZE_SECONDS
     return parts[1], 0 if parts[2].lower() == "off" else parse_duration(parts[2])
+
+
+def time_and_text(typed: str, zone: tzinfo, now: float) -> tuple[float, str]:
+    """`in 20m tea` or `me to call Ann tomorrow at 9am`: the time stands at either end."""
+    typed = re.sub(r"(?i)^me\s+", "", typed.strip())
+    if re.search(r"(?i)^(every|daily)\b|\b(every \w+|daily)( at)? \d[\d:]* ?([ap]m)?$", typed):
+        raise BadInput("/remind is for one time; for something that repeats, just ask me")
+    words = list(re.finditer(r"\S+", typed))
+    lengths = range(min(len(words), _TIME_WORDS), 0, -1)
+    cuts = [(typed[: words[n - 1].end()], typed[words[n - 1].end() :]) for n in lengths]
+    cuts += [(typed[words[-n].start() :], typed[: words[-n].start()]) for n in lengths]
+    for number, (when, text) in enumerate(cuts):
+        # At the end, "2h" or "3 days" may well be part of the text.
+        if number >= len(lengths) and re.fullmatch(r"(?i)(an?|[\d.]+) ?(?![ap]m)[a-z]+\W*", when):
+            continue
+        try:
+            at = parse_when(when.strip(",:.!"), zone, now)
+        except Past:
+            raise
+        except BadInput:
+            continue
+        if not (text := re.sub(r"(?i)^to\s+", "", text.strip())):
+            raise BadInput(f"say what to remind you of, as in /remind {when} call Ann")
+        if re.search(r"(?i)^(tomorrow|on \w+day)\b|\b(tomorrow|on \w+day)$", text) and not (
+            re.search(r"(?i)day|morrow|night|^in |\d{4}-", when)
+        ):
+            raise BadInput(f"put the day beside the time, as in /remind tomorrow {when} call Ann")
+        return at, text
+    raise BadInput(
+        'I found no time in that. Write "/remind in 20m tea", "/remind 17:00 call Ann" or '
+        f'"/remind tomorrow 9am bins"; it is {moment(now, zone)} now'
+    )

@@ -9,10 +9,21 @@ from wakeful.domain.errors import BadInput, StoreError
 from wakeful.domain.events import Event
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.runtime import approvals, controls, cost, incidents, routes, sleep, status, why
+from wakeful.runtime import (
+    approvals,
+    controls,
+    cost,
+    incidents,
+    routes,
+    routines,
+    sleep,
+    status,
+    why,
+)
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.arguments import end_and_reason, name_and_seconds
 from wakeful.store.transaction import Tx
+from wakeful.tools import timetable
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +39,9 @@ MENU = {
     "pause": "No model requests, or none for a time: /pause 2h",
     "resume": "Allow model requests again",
     "poke": "A background turn now",
+    "remind": "A reminder: /remind in 20m tea, or /remind tomorrow 9am bins",
+    "jobs": "Reminders, jobs, watches and pending work",
+    "cancel": "Cancel one of those: /cancel NAME",
     "events": "The latest events, or one in full: /events ID",
     "cost": "What has been spent",
     "budget": "Today's budget, or top it up: /budget 2",
@@ -38,7 +52,7 @@ MENU = {
 }
 _COMMAND = re.compile(r"/([A-Za-z]\w{0,31})(?:\s+(.*))?", re.DOTALL)
 # Their answers can quote events or a model.
-_QUOTING = ("status", "why", "events", "approvals", "snooze")
+_QUOTING = ("status", "why", "events", "approvals", "snooze", "jobs", "cancel")
 
 
 def _parse(text: str) -> tuple[str, str]:
@@ -120,6 +134,15 @@ def _run(tx: Tx, agent: Agent, event: Event) -> str:
             return controls.resume(tx)
         case "poke":
             return controls.poke(tx, agent)
+        case "remind":
+            return routines.remind(tx, agent, rest, event.conversation)
+        case "jobs":
+            found = [line for line, _ in timetable.listing(tx, agent.settings.zone)]
+            return agent.secrets.redact("\n".join(found)) or "Nothing is set."
+        case "cancel":
+            if not rest:
+                raise BadInput("name one of those that /jobs lists; /stop ends the running turn")
+            return timetable.cancel(tx, rest)
         case "events":
             return why.events(tx, agent, rest)
         case "cost":

@@ -16,7 +16,7 @@ from wakeful.config.settings import ChannelSettings
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
 from wakeful.minds.choice import open_mind, unready
-from wakeful.runtime import controls, meetings, presence, situation
+from wakeful.runtime import controls, jobs, meetings, presence, situation
 from wakeful.runtime.agent import Agent, put_in_force
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.engine import Engine
@@ -35,6 +35,7 @@ def take_over(agent: Agent, problem: str | None, *, fresh_try: bool) -> None:
     """Puts the store in order after whatever ran the engine last."""
     with agent.store.write() as tx:
         tx.ledger.estimate()
+        jobs.report_cut_off(tx)
         tx.state.set(situation.UNREADY, problem)
         put_in_force(tx, agent.home)
         if not agent.settings.calendar:
@@ -84,7 +85,6 @@ async def _serve(agent: Agent, faces: Sequence[Face], pipe: int) -> None:
         asyncio.TaskGroup() as tasks,
     ):
         sender = Sender(agent, channels, bell)
-        tasks.create_task(_watch(agent, bell))
         for face in faces:
             tasks.create_task(face(agent, bell))
         for channel in channels:
@@ -99,6 +99,7 @@ async def _serve(agent: Agent, faces: Sequence[Face], pipe: int) -> None:
                 tasks.create_task(meetings.follow(agent, calendar, bell))
                 await asyncio.wait([first], timeout=_GRACE_SECONDS)
             engine = Engine(agent, mind, bell)
+            tasks.create_task(_watch(agent, engine, bell))
             try:
                 await engine.run()
             finally:
@@ -140,14 +141,14 @@ async def _catch_up(agent: Agent, causes: Collection[Queue], with_channels: bool
             await _wind_down(engine, sender)
 
 
-async def _watch(agent: Agent, bell: Bell) -> None:
-    """Notices what cannot ring: `.wake-now`, and a suspend, during which timers stand still."""
+async def _watch(agent: Agent, engine: Engine, bell: Bell) -> None:
+    """Notices what cannot ring: `.wake-now`, an edit, and a suspend, which stops timers."""
     wake_file = str(agent.home.wake_file)
     offset = time.time() - time.monotonic()
     while True:
         await asyncio.sleep(_SLICE_SECONDS)
         before, offset = offset, time.time() - time.monotonic()
-        if abs(offset - before) > 1:
+        if abs(offset - before) > 1 or engine.upkeep.files_moved():
             bell.ring()
         try:
             if os.access(wake_file, os.F_OK) and _take_poke(agent):

@@ -3,13 +3,14 @@
 from dataclasses import asdict, replace
 
 from wakeful.domain.approvals import ApprovalState
-from wakeful.domain.events import RUNTIME
+from wakeful.domain.events import RUNTIME, Queue
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.spans import Span
 from wakeful.domain.text import clip, count, moment, one_line, quote, usd
 from wakeful.domain.turns import Briefing
 from wakeful.policy.attention import Occasion, Sleep
 from wakeful.policy.digest import compose, heading
+from wakeful.runtime import worklog
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.sleep import DIGESTED_AT, DIGESTING, SLEPT
 from wakeful.store.transaction import Tx
@@ -24,6 +25,7 @@ _TASK = (
 )
 _ITEM_BYTES = 240
 _LEAST_ITEM_BYTES = 80
+_SUMMARY_BYTES = 700
 
 
 def begin(tx: Tx, occasion: Occasion) -> None:
@@ -55,9 +57,11 @@ def finish(tx: Tx, agent: Agent, highlights: str = "", turn: int | None = None) 
 
 
 def _notes(tx: Tx, agent: Agent, night: Span | None) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if night:
-        for turn in (worked := tx.turns.worked(*night))[-3:]:
+        notes += filter(None, [clip(worklog.take_summary(tx), _SUMMARY_BYTES)])
+        worked = [turn for turn in tx.turns.worked(*night) if turn.cause is not Queue.PLAN]
+        for turn in worked[-3:]:
             when = moment(turn.started_at, agent.settings.zone, turn.started_at)[:5]
             notes.append(f"Work at {when}: {one_line(turn.summary, 80) or 'changed files'}")
         if len(worked) > 3:

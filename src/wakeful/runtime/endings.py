@@ -2,20 +2,23 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import EventState, Queue
+from wakeful.domain.events import EventState, Queue, reports
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import moment, one_line, usd
-from wakeful.domain.turns import Lane, Outcome, Turn
+from wakeful.domain.turns import Finish, Lane, Outcome, Turn
 from wakeful.policy.batching import next_gap
 from wakeful.policy.retry import after_success
-from wakeful.runtime import approvals, digests, situation
+from wakeful.policy.schedule import late_mark
+from wakeful.runtime import approvals, digests, efforts, situation, sleep
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.situation import PACING
 from wakeful.store.transaction import Tx
+from wakeful.tools import timetable
+from wakeful.tools.reporting import MOST_MESSAGES
 from wakeful.workspace import progress
 
 log = logging.getLogger(__name__)
@@ -44,13 +47,21 @@ def end_turn(
         digests.finish(tx, agent, text, turn.id)
         return
     sent = [m.text for m in tx.outbox.of_turns(turn.attempts) if m.kind is Kind.NOTIFY]
-    if outcome is Outcome.DONE:
+    ended = replace(turn, summary=turn.summary or text, outcome=outcome)
+    if outcome is Outcome.DONE and (outage := situation.outage(tx, agent.settings)):
+        rest = after_success(outage, turn.lane)
+        tx.state.set(situation.OUTAGE, rest and asdict(rest))
+    if turn.cause is Queue.PLAN and outcome in efforts.ENDINGS:
         tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.TURN_DONE)
-        if outage := situation.outage(tx, agent.settings):
-            rest = after_success(outage, turn.lane)
-            tx.state.set(situation.OUTAGE, rest and asdict(rest))
+        efforts.after_turn(tx, agent, ended)
+    elif outcome is Outcome.DONE:
+        tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.TURN_DONE)
         if turn.lane is Lane.CONVERSATION:
             _reply(tx, turn, text, links, sent)
+        elif text and text not in sent and len(sent) < MOST_MESSAGES[turn.lane]:
+            _result(tx, agent, turn, text, links)
+        if turn.finish is Finish.MORE:
+            efforts.leave_for_later(tx, agent, ended)
     elif outcome is Outcome.STEP_CAP:
         _capped(tx, turn, detail, bool(sent))
     elif outcome is Outcome.STOPPED:
@@ -62,7 +73,11 @@ def end_turn(
         # What a background turn has begun is finished before new events are mixed in.
         begun = turn.lane is Lane.BACKGROUND and tx.calls.of_turns([turn.id])
         tx.inbox.release(turn.id, str(turn.id) if begun else None)
+    if receipts := timetable.receipts(tx, turn, take=True):
+        _notice(tx, turn, "\n".join(receipts), outside=True)
     approvals.ask(tx, turn)
+    if turn.lane is Lane.CONVERSATION:
+        tx.state.set(situation.OWNER_AT, tx.now)
     if outcome in (Outcome.DONE, Outcome.STEP_CAP, Outcome.STOPPED):
         _pace(tx, agent, turn, fruitful=bool(sent) or turn.changed)
         _record(tx, agent, turn, outcome, text)
@@ -71,6 +86,28 @@ def end_turn(
             _notice(
                 tx, turn, f"Turn {turn.id} ran because {turn.reason.sentence}: {outcome}, {cost}."
             )
+
+
+def speaks_freely(tx: Tx, turn: Turn) -> bool:
+    """An urgent turn is never held. A job that reports is held by sleep, not by quiet hours."""
+    if turn.cause is Queue.JOB:
+        return any(map(reports, tx.inbox.of_turn(turn.id, 1))) and not sleep.asleep(tx)
+    return turn.cause is Queue.URGENT
+
+
+def _result(tx: Tx, agent: Agent, turn: Turn, text: str, links: Sequence[str]) -> None:
+    for event in filter(reports, tx.inbox.of_turn(turn.id, 1)):
+        late = late_mark(event.data["due"], agent.settings.zone, turn.started_at)
+        tx.outbox.add(
+            Draft(
+                kind=Kind.RESULT,
+                text=f"{late}\n\n{text}".strip(),
+                passes=speaks_freely(tx, turn),
+                outside=turn.exposed,
+                links=links,
+                turn=turn.id,
+            )
+        )
 
 
 def _notice(tx: Tx, turn: Turn, text: str, *, outside: bool = False) -> None:
@@ -113,7 +150,7 @@ def _failed(tx: Tx, turn: Turn, detail: str) -> None:
         tx.inbox.release(turn.id)
         return
     tx.inbox.end_taken(turn.id, EventState.SET_ASIDE, Reason.FAILED)
-    what = f"the event {one_line(event.type)}" if event.outside else "your message"
+    what = "your message" if event.conversation else f"the event {one_line(event.type)}"
     text = f'I set aside {what} "{one_line(event.text)}" after three failed turns: {detail}'
     _notice(tx, turn, f"{text}\n{RETRY}", outside=True)
 

@@ -11,7 +11,7 @@ from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Outcome, Turn
 from wakeful.minds.choice import PricedMind
-from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Start, admit
+from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Start, Yield, admit
 from wakeful.runtime import (
     approvals,
     commands,
@@ -28,6 +28,7 @@ from wakeful.runtime.endings import end_turn
 from wakeful.runtime.purse import Purse
 from wakeful.runtime.situation import observe, waiting_messages
 from wakeful.runtime.turn import TurnRunner
+from wakeful.runtime.upkeep import Upkeep
 from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
@@ -42,17 +43,19 @@ class Engine:
         agent: Agent,
         mind: PricedMind | None,
         bell: Bell,
-        causes: Collection[Queue] = tuple(Queue),
+        causes: Collection[Queue] | None = None,
     ) -> None:
+        """With `causes` it does only what is due now, with turns only for those."""
         self._agent = agent
         self._bell = bell
-        self._causes = causes
+        self._causes = tuple(Queue) if causes is None else causes
+        self.upkeep = Upkeep(agent, bell, once=causes is not None)
         self._thinker = (mind.mind, Purse(agent, mind.pricing, bell)) if mind else None
         self._tasks: dict[int, asyncio.Task[None]] = {}
 
     @property
     def busy(self) -> bool:
-        return bool(self._work())
+        return bool(self._work()) or self.upkeep.settling
 
     async def run(self) -> None:
         while True:
@@ -60,6 +63,7 @@ class Engine:
                 deadline = self.step()
             except StoreError as error:
                 log.error("Work waits: %s", error)
+                self.upkeep.forget()
                 await asyncio.sleep(STORE_RETRY_SECONDS)
             else:
                 await self._bell.listen()(deadline)
@@ -81,7 +85,7 @@ class Engine:
                 commands.obey(self._agent, event)
             for turn, speak_at in started:
                 self._launch(turn, speak_at)
-            if changed or started:
+            if changed or started or tx.outbox.added:
                 self._bell.ring()
             if not changed:
                 return deadline
@@ -97,11 +101,12 @@ class Engine:
             await asyncio.wait(work)
         with self._agent.store.write() as tx:
             self._reconcile(tx)
+            self.upkeep.mark_busy(tx)
             tx.pile.stamp(None)
 
     def _work(self) -> list[asyncio.Future[Any]]:
         flights = self._thinker[1].flights if self._thinker else ()
-        work: list[asyncio.Future[Any]] = [*self._tasks.values(), *flights]
+        work: list[asyncio.Future[Any]] = [*self._tasks.values(), *flights, *self.upkeep.work]
         return [future for future in work if not future.done()]
 
     def _reconcile(self, tx: Tx) -> bool:
@@ -122,6 +127,8 @@ class Engine:
     def _decide(self, tx: Tx) -> tuple[bool, list[tuple[Turn, float]], float | None]:
         settings = self._agent.settings
         sleep_at = sleep.advance(tx)
+        upkeep = [self.upkeep.mark_busy(tx)]
+        upkeep += [self.upkeep.advance(tx)] if Queue.JOB in self._causes else []
         sifted = incidents.sift(tx)
         relayed, relay_at = notices.relay(tx)
         # Each of these changes what the next, and admission, would see.
@@ -131,15 +138,20 @@ class Engine:
         if sleep.admit_messages(tx, situation.attention):
             return True, [], None
         quiet = situation.attention.quiet
-        deadlines = [sleep_at, relay_at, tx.alerts.next_escalation(), quiet and quiet.end]
+        deadlines = [sleep_at, relay_at, tx.alerts.next_escalation(), quiet and quiet.end, *upkeep]
         deadlines += [tx.now + _BREATH_SECONDS] if tx.pile.stamp() else []
         changed, started = False, []
         for decision in admit(situation, settings.batching, tx.now):
             match decision:
+                case Start(Queue.PLAN) if not self.upkeep.plan_ready:
+                    pass
                 case Start() if decision.queue in self._causes:
                     started.append((begin_turn(tx, self._agent, decision), decision.speak_at))
                 case Restart(turn):
                     end_turn(tx, self._agent, turn.id, Outcome.RESTARTED, "the owner wrote more")
+                    changed = True
+                case Yield(turn, to) if not tx.calls.in_flight(turn.id):
+                    end_turn(tx, self._agent, turn.id, Outcome.YIELDED, to.sentence)
                     changed = True
                 case Divert(reason):
                     changed |= bool(tx.pile.divert(reason))
@@ -149,6 +161,7 @@ class Engine:
                 case Hold():
                     changed |= self._hold(tx, decision, situation)
                     deadlines.append(decision.until)
+        deadlines += [self.upkeep.mark_busy(tx)] if started else []
         return changed, started, min(filter(None, deadlines), default=None)
 
     def _digest(self, tx: Tx, digest: Digest) -> list[tuple[Turn, float]]:
@@ -182,7 +195,7 @@ def begin_turn(tx: Tx, agent: Agent, start: Start) -> Turn:
         messages = waiting_messages(tx)[start.conversation]
     else:
         queues = [start.queue, *([Queue.NORMAL] if start.queue is Queue.POKE else [])]
-        part = next((head.part for head in tx.inbox.waiting(start.queue, 1)), None)
+        part = head.part if (head := tx.inbox.head(start.queue)) else None
     tried = {event.turn for event in messages if event.turn}
     tried = tried.union(*(tx.inbox.turns_tried(queue, part) for queue in queues))
     attempts = {attempt for turn in map(tx.turns.get, tried) if turn for attempt in turn.attempts}

@@ -24,9 +24,10 @@ from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import one_line, size
 from wakeful.policy.triage import says_resolved, triage
-from wakeful.runtime import owners
+from wakeful.runtime import owners, worklog
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.commands import is_command
+from wakeful.runtime.situation import OWNER_AT
 from wakeful.store.transaction import Tx
 
 EMIT = "emit"
@@ -163,6 +164,18 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
     event = _add(tx, arrival, Triage(queue, Reason.OWNER))
     if queue is Queue.MESSAGE:
         tx.alerts.unmiss(tx.now - _IN_TIME_SECONDS)
+        tx.state.set(OWNER_AT, tx.now)
+        if not event.shared and (summary := worklog.take_summary(tx)):
+            where = event.conversation
+            tx.outbox.add(
+                Draft(
+                    kind=Kind.NOTICE,
+                    text=summary,
+                    conversation=where,
+                    outside=True,
+                    event=event.seq,
+                )
+            )
     if unreadable:
         rest = "I will answer its text." if readable else "Please put it in text."
         tx.outbox.add(

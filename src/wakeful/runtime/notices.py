@@ -42,6 +42,8 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
             return f"With {spent} used, the rest of today's budget is kept for you; {top_up}."
         case Reason.NO_TOOLS:
             return f"The model cannot call tools. {NO_TOOLS} `wakeful doctor` tests it again."
+        case Reason.ASLEEP if hold.queue is not Queue.DIGEST:
+            return f"That waits until {until or '`wakeful wake`'}, when the sleep ends."
         case Reason.DIGEST | Reason.ASLEEP:
             return f"The next digest comes {f'at {until}' if until else 'with `wakeful wake`'}."
         case Reason.TURN_CAP:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from wakeful.domain.errors import StoreError
 from wakeful.domain.reasons import Reason
-from wakeful.domain.turns import Lane, Turn, Usage
+from wakeful.domain.turns import Share, Turn, Usage, share_of
 from wakeful.minds.mind import Billing, MindError, Send
 from wakeful.minds.prices import Pricing, worst_case
 from wakeful.policy.budget import affordable_output
@@ -72,12 +72,12 @@ class Purse:
         if situation.pause(tx):
             raise Refused(Reason.PAUSED)
         money = situation.money(tx, settings)
-        left = money.left(turn.lane if turn else Lane.CONVERSATION)
+        left = money.left(share_of(turn.cause) if turn else Share.CONVERSATION)
         limit = affordable_output(left, input_usd, token_usd, settings.mind.max_output_tokens)
         # After a later step is refused, a fresh turn with its smaller request may still fit.
         if not limit and turn and not self.flights and not tx.ledger.of_turn(turn.id).requests:
-            lanes = sorted(money.short | {turn.lane})
-            tx.state.set(situation.SHORT, {situation.short_key(money, settings): lanes})
+            shares = sorted(money.short | {share_of(turn.cause)})
+            tx.state.set(situation.SHORT, {situation.short_key(money, settings): shares})
         return limit
 
     def _settle(self, entry: int, flight: Flight) -> None:

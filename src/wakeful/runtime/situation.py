@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from wakeful.config.settings import Settings
 from wakeful.domain.events import TERMINAL, Event, Queue
-from wakeful.domain.turns import Lane
+from wakeful.domain.turns import Share
 from wakeful.minds.choice import unready
-from wakeful.policy.admission import HOUR, Pause, Situation
+from wakeful.policy.admission import BACKGROUND, HOUR, Pause, Situation
 from wakeful.policy.batching import Batch, sender_window
 from wakeful.policy.budget import Money, day_of
 from wakeful.policy.retry import Outage
@@ -25,6 +25,8 @@ TOP_UP = "top_up"
 SHORT = "short"
 NO_TOOLS = "no_tools"
 UNREADY = "unready"
+OWNER_AT = "owner_at"
+BUSY = "busy"
 
 _HABIT_MESSAGES = 100
 _MOST_WAITING = 1000
@@ -32,9 +34,12 @@ _MOST_WAITING = 1000
 
 def observe(tx: Tx, settings: Settings) -> Situation:
     waiting = {}
-    for queue in (Queue.URGENT, Queue.POKE, Queue.NORMAL, Queue.DIGEST):
-        for head in tx.inbox.waiting(queue, 1):
-            waiting[queue] = Batch(head.since, tx.inbox.last_arrival(queue), bool(head.part))
+    for queue in tx.inbox.with_waiting([*BACKGROUND, Queue.DIGEST]):
+        head = tx.inbox.head(queue)
+        assert head
+        awake = head.during_sleep and (queue is Queue.JOB or tx.inbox.all_during_sleep(queue))
+        last = tx.inbox.last_arrival(queue)
+        waiting[queue] = Batch(head.since, last, bool(head.part), during_sleep=awake)
     return Situation(
         money=money(tx, settings),
         messages=[_batch(tx, events, settings) for events in waiting_messages(tx).values()],
@@ -49,7 +54,17 @@ def observe(tx: Tx, settings: Settings) -> Situation:
         ),
         paced_until=(tx.state.get(PACING) or {}).get("until", 0),
         background_starts=tx.turns.background_starts(tx.now - HOUR),
+        away_at=away_at(tx, settings),
+        busy=busy(tx),
     )
+
+
+def away_at(tx: Tx, settings: Settings) -> float:
+    return float(tx.state.get(OWNER_AT) or 0) + settings.idle.after
+
+
+def busy(tx: Tx) -> bool:
+    return bool(tx.state.get(BUSY))
 
 
 def observe_from_outside(tx: Tx, agent: Agent) -> Situation:
@@ -92,14 +107,16 @@ def money(tx: Tx, settings: Settings) -> Money:
         spent=spending.usd - spending.reserved_usd,
         reserved=spending.reserved_usd,
         free=settings.mind.free,
+        idle_share=settings.budget.idle_share,
+        idle_used=spending.idle_usd,
     )
     short = (tx.state.get(SHORT) or {}).get(short_key(today, settings), [])
-    return replace(today, short=frozenset(map(Lane, short)))
+    return replace(today, short=frozenset(map(Share, short)))
 
 
 def short_key(today: Money, settings: Settings) -> str:
     """A refusal stands until there is new money or another model."""
-    return f"{today.episode}:{settings.mind.model}:{settings.mind.price}"
+    return f"{today.episode}:{settings.mind.model}:{settings.mind.price}:{today.idle_share}"
 
 
 def pause(tx: Tx) -> Pause | None:

@@ -36,6 +36,10 @@ def _present(tx: Tx) -> Sleep | None:
     return policy.next_sleep(_stored(tx, _SLEEP), _meetings(tx), woken_at, tx.now)
 
 
+def asleep(tx: Tx) -> bool:
+    return bool((sleep := _present(tx)) and sleep.lasts(tx.now))
+
+
 def fall_asleep(tx: Tx, settings: Settings, until: float | None, reason: str) -> str:
     if until is not None and until <= tx.now:
         raise BadInput("a sleep needs to be longer than nothing")

@@ -6,9 +6,9 @@ from typing import Any
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, EventState, Queue
-from wakeful.domain.text import count, iso, moment, span, usd
+from wakeful.domain.text import count, iso, moment, one_line, span, usd
 from wakeful.policy.admission import Hold, Situation, admit
-from wakeful.runtime import owners, presence, routes
+from wakeful.runtime import owners, plan_report, presence, routes, routines
 from wakeful.runtime.agent import Agent, restart_needed
 from wakeful.runtime.health import health
 from wakeful.runtime.situation import observe_from_outside
@@ -20,6 +20,7 @@ from wakeful.tools.announcing import snoozes
 _STALE_POLL = 120
 _LONG_TURN = 120
 _DAY = 86400
+_SHOWN = 5
 Report = dict[str, Any]
 
 
@@ -27,11 +28,14 @@ def status(tx: Tx, agent: Agent) -> Report:
     """Needs a write transaction, as it may draw the pairing code."""
     settings, zone = agent.settings, agent.settings.zone
     advance(tx)
+    plan = routines.sync_from_outside(tx, agent)
     situation = observe_from_outside(tx, agent)
     running = presence.running(agent.home)
     decisions = admit(situation, settings.batching, tx.now)
-    wakes = [d.until if isinstance(d, Hold) else tx.now for d in decisions] + [
-        tx.alerts.next_relay()
+    wakes = [d.until if isinstance(d, Hold) else tx.now for d in decisions]
+    wakes += [
+        tx.alerts.next_relay(),
+        *(job.next_at for job in tx.routines.all() if "prompt" in job.spec),
     ]
     money, pause = situation.money, situation.pause
     problems: list[str] = []
@@ -61,6 +65,8 @@ def status(tx: Tx, agent: Agent) -> Report:
         "waiting": tx.inbox.counts(EventState.WAITING),
         "waiting_reasons": waiting_lines(tx, agent, situation),
         "next_wake": iso(min(filter(None, wakes), default=None), zone),
+        **routines.overview(tx, agent),
+        "plan": plan_report.overview(tx, plan),
         "set_aside": tx.inbox.set_aside_since(tx.now - _DAY),
         "approvals": len(tx.approvals.in_state(ApprovalState.PENDING)),
         "channels": _channels(tx, agent, running, problems),
@@ -148,8 +154,39 @@ def _next_command(report: Report, situation: Situation) -> str:
     return next((command for needed, command in steps if needed), "wakeful chat")
 
 
-def _clock(stamp: str | None) -> str | None:
-    return stamp and datetime.fromisoformat(stamp).strftime("%a %H:%M")
+def _clock(stamp: str | None, *, dated: bool = False) -> str | None:
+    return stamp and datetime.fromisoformat(stamp).strftime(
+        "%a %d %b %H:%M" if dated else "%a %H:%M"
+    )
+
+
+def _standing_work(report: Report) -> list[str]:
+    failing = [check for check in report["checks"] if check["ok"] is False]
+    lines = [f"Check {c['name']} fails: {one_line(c['result'])}" for c in failing[:_SHOWN]]
+    if report["checks"]:
+        lines.append(f"Checks: {len(report['checks'])}, of which {len(failing)} failing")
+    lines += [f"Job {j['name']} failed: {j['error']}" for j in report["jobs"] if j["error"]][
+        :_SHOWN
+    ]
+    if jobs := [job for job in report["jobs"] if job["next_run"]]:
+        first = min(jobs, key=lambda job: datetime.fromisoformat(job["next_run"]))
+        lines.append(
+            f"Jobs: {len(jobs)}; next {first['name']}, {_clock(first['next_run'], dated=True)}"
+        )
+    for line in report["checklist"]:
+        state = (
+            f"next run {_clock(line['next_run'], dated=True)}"
+            if line["next_run"]
+            else "no run is set"
+        )
+        lines.append(f"Checklist: {one_line(line['line'])} ({state})")
+    plan = report["plan"]
+    if plan["tasks"]:
+        failing_tasks = f", {plan['failing']} failing" * bool(plan["failing"])
+        lines.append(f"Plan: {count(plan['tasks'], 'task')}, {plan['due']:,} due{failing_tasks}")
+    if plan["pending"]:
+        lines.append(f"Pending work: {', '.join(plan['pending'])}")
+    return lines + [f"Skipped: {problem}" for problem in plan["problems"][:_SHOWN]]
 
 
 def as_text(report: Report) -> str:
@@ -178,6 +215,7 @@ def as_text(report: Report) -> str:
         for turn in report["turns"]
     ]
     lines += work + report["waiting_reasons"] or ["Idle: nothing is waiting."]
+    lines += _standing_work(report)
     for name, channel in report["channels"].items():
         ago = channel["last_poll_seconds_ago"]
         polled = "never" if ago is None else f"{span(ago)} ago"

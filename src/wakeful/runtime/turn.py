@@ -10,14 +10,16 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from wakeful.domain.errors import BadInput, StoreError
+from wakeful.domain.events import Queue
 from wakeful.domain.text import links_in
 from wakeful.domain.turns import Briefing, Lane, Outcome, Said, ToolSpec, Turn
 from wakeful.minds.mind import Mind, MindError, Send, Trouble
+from wakeful.policy.admission import must_yield
 from wakeful.policy.retry import after_failure
 from wakeful.runtime import situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
-from wakeful.runtime.endings import MOST_FAILURES, end_turn
+from wakeful.runtime.endings import MOST_FAILURES, end_turn, speaks_freely
 from wakeful.runtime.one_step import OneStep
 from wakeful.runtime.purse import Purse, Refused
 from wakeful.store.transaction import Tx
@@ -36,6 +38,10 @@ _STORE_TROUBLE_SECONDS = 30
 
 
 class _Circling(Exception):
+    pass
+
+
+class _Yielding(Exception):
     pass
 
 
@@ -88,6 +94,8 @@ class TurnRunner:
             await self._wait_for_silence()
         except _Circling as error:
             self._end(Outcome.STEP_CAP, str(error))
+        except _Yielding as error:
+            self._end(Outcome.YIELDED, str(error))
         except Refused as error:
             self._end(Outcome.HELD, str(error))
         except MindError as error:
@@ -112,7 +120,9 @@ class TurnRunner:
     def _is_last_chance(self) -> bool:
         with self._agent.store.read() as tx:
             events = tx.inbox.of_turn(self._turn.id, 2)
-        return len(events) == 1 and events[0].failures + 1 >= MOST_FAILURES
+        last = len(events) == 1 and events[0].failures + 1 >= MOST_FAILURES
+        # A task backs off after its first failure.
+        return last or self._turn.cause is Queue.PLAN
 
     async def _try_without_the_event(self, mind: Mind, briefing: Briefing) -> None:
         """A provider that rejects everything must not get every event set aside."""
@@ -177,7 +187,16 @@ class TurnRunner:
         if (seconds := self._speak_at - self._agent.store.clock()) > 0:
             await asyncio.sleep(seconds)
 
+    def _give_way(self) -> None:
+        """A step boundary. The engine ends a turn that yields, but not during a tool call."""
+        if self._turn.cause is Queue.PLAN:
+            with self._agent.store.read() as tx:
+                gives_way = must_yield(situation.observe(tx, self._agent.settings), tx.now)
+            if gives_way:
+                raise _Yielding(gives_way.to.sentence)
+
     async def request(self, size: int, send: Send[T]) -> T:
+        self._give_way()
         if self._steps >= MOST_STEPS:
             raise _Circling(f"it reached the cap of {MOST_STEPS} steps")
         self._steps += 1
@@ -188,21 +207,25 @@ class TurnRunner:
         effects = bool(found and found.effects)
         if effects:
             await self._wait_for_silence()
+        self._give_way()
         store = self._agent.store
         with store.write() as tx:
             turn = tx.turns.current(self._turn.id)
             if effects:
                 tx.turns.change(turn.id, open_until=None)
             call = tx.calls.begin(turn.id, tool, arguments)
+            passes = speaks_freely(tx, turn)
         scope = Scope(
             store=store,
             workspace=self._agent.workspace,
-            zone=self._agent.settings.zone,
+            settings=self._agent.settings,
+            prober=self._agent.prober,
             redact=self._agent.secrets.redact,
             turn=turn,
             call=call,
             room=self._room,
             links=self._links,
+            passes=passes,
         )
         result = await _use(found, scope, arguments) if found else Result("Error: no such tool")
         text = self._agent.secrets.redact(result.text)

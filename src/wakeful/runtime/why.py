@@ -9,7 +9,7 @@ from wakeful.domain.messages import Delivery, Message
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import clip, count, moment, one_line, span, usd
 from wakeful.domain.turns import Turn
-from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, admit
+from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Yield, admit
 from wakeful.runtime import notices, presence
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.situation import observe_from_outside
@@ -56,6 +56,8 @@ def forecast(tx: Tx, agent: Agent, queue: Queue) -> str:
 def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
     outlook = {}
     for decision in admit(situation, agent.settings.batching, tx.now):
+        if isinstance(decision, Yield):
+            continue
         if isinstance(decision, Restart):
             outlook[Queue.MESSAGE] = "The running turn restarts with it."
         elif isinstance(decision, Divert):
@@ -79,7 +81,7 @@ def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
 
 def waiting_lines(tx: Tx, agent: Agent, situation: Situation) -> list[str]:
     counts = tx.inbox.counts(EventState.WAITING)
-    nouns = {Queue.MESSAGE: "message", Queue.POKE: "poke"}
+    nouns = {Queue.MESSAGE: "message", Queue.POKE: "poke", Queue.JOB: "job", Queue.PLAN: "task"}
     alike = defaultdict(list)
     for queue, outlook in _outlook(tx, agent, situation).items():
         if queue in counts:
@@ -122,6 +124,11 @@ def _event(tx: Tx, agent: Agent, event: Event) -> list[str]:
         f"Event {event.id} ({one_line(event.type)}) came from {event.channel} at {at(event.at)}.",
         f"Its level is {event.level}: {event.triage.sentence}{rule}.",
     ]
+    if event.triage is Reason.JOB:
+        skipped = f", and {count(event.data['skipped'], 'later time')} had passed too"
+        lines.append(
+            f"It was due at {at(event.data['due'])}{skipped * bool(event.data['skipped'])}."
+        )
     if event.moved:
         lines.append(f"It was moved to the digest: {event.moved.sentence}.")
     if event.rung:

@@ -82,7 +82,7 @@ def _inspect(path: Path, thorough: bool) -> str:
         if isinstance(error, sqlite3.OperationalError) and "no such table" not in str(error):
             raise StoreError(f"cannot open {path}: {error}. Is the disk full?") from None
         raise StoreError(
-            f"{path} is damaged ({error}) and was left as it is. Restore a copy, or move "
+            f"{path} is damaged ({error}) and was left as it is. Use `wakeful restore`, or move "
             f"{path.name}* away to start with an empty store."
         ) from None
 

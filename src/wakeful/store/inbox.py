@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from itertools import compress
 from typing import Any, TypeVar
 
-from sqlalchemy import bindparam, func
+from sqlalchemy import Select, bindparam, exists, func, select
 
-from wakeful.domain.events import Arrival, Event, EventState, Queue, Triage
+from wakeful.domain.events import RUNTIME, Arrival, Event, EventState, Queue, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.policy.relay import RELAY_AFTER
 from wakeful.store.rows import Condition, Records
@@ -25,6 +27,12 @@ SILENT = {"relay_at": None, "escalate_at": None}
 def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
     """A statement takes only so many parameters."""
     return (items[start : start + 500] for start in range(0, len(items), 500))
+
+
+@cache
+def _any_waiting(queues: tuple[Queue, ...]) -> Select[*tuple[Any, ...]]:
+    mine = c.agent == bindparam("agent")
+    return select(*(exists().where(mine, _WAITING, c.queue == queue) for queue in queues))
 
 
 def _survivor(group: Sequence[Any]) -> dict[str, Any]:
@@ -77,6 +85,13 @@ class Inbox(EventRows):
         self._merge({row["key"] for row in rows})
         return len(rows)
 
+    def record(self, arrival: Arrival, cause: Reason, ending: Reason) -> Event:
+        """Stores something that the runtime has dealt with in this commit."""
+        seq = self._insert(**self._row(arrival, Triage(Queue.LOG, cause)) | {"reason": ending})
+        event = self.by_seq(seq)
+        assert event
+        return event
+
     def _row(self, arrival: Arrival, triage: Triage) -> dict[str, Any]:
         logged = triage.queue is Queue.LOG
         return vars(arrival) | {
@@ -89,6 +104,8 @@ class Inbox(EventRows):
             "escalate_at": triage.escalate_after and self._now + triage.escalate_after,
             "triage": triage.reason,
             "rule": triage.rule,
+            "part": triage.part,
+            "during_sleep": triage.during_sleep,
             "state": EventState.LOGGED if logged else EventState.WAITING,
             "reason": Reason.LOGGED if logged else None,
             "ended_at": self._now if logged else None,
@@ -185,6 +202,23 @@ class Inbox(EventRows):
     def waiting(self, queue: Queue, limit: int | None = None) -> list[Event]:
         """Longest wait first."""
         return self._find(_WAITING, c.queue == queue, order=c.since, limit=limit)
+
+    def with_waiting(self, queues: Sequence[Queue]) -> list[Queue]:
+        found = self._db.execute(_any_waiting(tuple(queues)), {"agent": self._agent}).one()
+        return list(compress(queues, found))
+
+    def head(self, queue: Queue) -> Event | None:
+        """The event that decides a queue's next turn. Jobs that may run in sleep come first."""
+        order = (c.during_sleep.desc(), c.since, c.seq) if queue is Queue.JOB else c.since
+        return self._first(_WAITING, c.queue == queue, order=order)
+
+    def all_during_sleep(self, queue: Queue) -> bool:
+        return not self._first(_WAITING, c.queue == queue, ~c.during_sleep)
+
+    def withdraw(self, key: str) -> None:
+        self._end(
+            EventState.HANDLED, Reason.WITHDRAWN, c.key == key, c.channel == RUNTIME, _WAITING
+        )
 
     def last_arrival(self, queue: Queue) -> float:
         statement = self._select(func.max(c.at)).where(_WAITING, c.queue == queue)

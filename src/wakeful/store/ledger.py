@@ -5,21 +5,24 @@ from typing import Any
 
 from sqlalchemy import case, func
 
-from wakeful.domain.turns import Usage
+from wakeful.domain.events import Queue
+from wakeful.domain.turns import Share, Usage, share_of
 from wakeful.store.rows import Condition, Rows
 from wakeful.store.schema import ledger
 
 c = ledger.c
 _RESERVED, _SETTLED, _ESTIMATED = "reserved", "settled", "estimated"
+_IDLE = [cause.value for cause in Queue if share_of(cause) is Share.IDLE]
 
 
 @dataclass(frozen=True)
 class Spending:
     requests: int
     usd: float
-    """All of it, the next two included."""
+    """All of it, the next three included."""
     reserved_usd: float
     estimated_usd: float
+    idle_usd: float
     input_tokens: int
     output_tokens: int
     cache_read_tokens: int
@@ -34,6 +37,7 @@ _TOTALS = (
     _sum(c.usd),
     _sum(case((c.state == _RESERVED, c.usd), else_=0)),
     _sum(case((c.state == _ESTIMATED, c.usd), else_=0)),
+    _sum(case((c.cause.in_(_IDLE), c.usd), else_=0)),
     _sum(c.input_tokens),
     _sum(c.output_tokens),
     _sum(c.cache_read_tokens),

@@ -16,6 +16,7 @@ _UNDELIVERED = c.state.in_([Delivery.WAITING, Delivery.SENDING])
 class Outbox(Records[Message]):
     table = outbox
     value = Message
+    added = False
 
     def add(self, draft: Draft) -> bool:
         """False if its `once` key was used before."""
@@ -23,6 +24,7 @@ class Outbox(Records[Message]):
             return False
         state = Delivery.WAITING if draft.conversation or draft.passes else Delivery.HELD
         self._insert(**vars(draft), at=self._now, state=state)
+        self.added = True
         return True
 
     def get(self, message_id: int) -> Message | None:

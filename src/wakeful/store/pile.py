@@ -37,7 +37,8 @@ class Pile(EventRows):
 
     def divert(self, reason: Reason) -> int:
         """Moves the normal events here. Their reminders go on."""
-        return self._move(reason, c.queue == Queue.NORMAL)
+        staying = [~c.during_sleep] if reason is Reason.ASLEEP else []
+        return self._move(reason, c.queue == Queue.NORMAL, *staying)
 
     def mute(self, event: Event, reason: Reason) -> None:
         """Its reminders go on: a VIP's second message may say something quite new."""

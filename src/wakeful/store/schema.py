@@ -21,7 +21,8 @@ from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import EventState, Level, Queue
 from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.domain.turns import Lane, Outcome
+from wakeful.domain.routines import RoutineKind
+from wakeful.domain.turns import Finish, Lane, Outcome
 
 REVISION = "0001"
 metadata = MetaData()
@@ -56,6 +57,7 @@ turns = _table(
     _needed("changed", Boolean, default=False),
     _needed("progress_saved", Boolean, default=False),
     _needed("summary", Text, default=""),
+    Column("finish", _word(Finish)),
     Column("ended_at", Double),
     Column("outcome", _word(Outcome)),
     _needed("detail", Text, default=""),
@@ -94,6 +96,7 @@ events = _table(
     Column("ended_at", Double),
     Column("turn", Integer, ForeignKey("turns.id")),
     Column("part", Text),
+    _needed("during_sleep", Boolean),
     _needed("failures", Integer, default=0),
     _needed("repeats", Integer, default=0),
     Column("relay_at", Double),
@@ -190,6 +193,41 @@ approvals = _table(
     _needed("actions", JSON),
     _needed("state", _word(ApprovalState)),
     Index("approvals_by_state", "agent", "state"),
+)
+
+routines = _table(
+    "routines",
+    "id",
+    _needed("kind", _word(RoutineKind)),
+    _needed("name", Text),
+    _needed("spec", JSON),
+    Column("next_at", Double),
+    _needed("configured", Boolean),
+    _needed("outside", Boolean),
+    _needed("asked", Boolean),
+    _needed("private", Boolean),
+    Column("conversation", Text),
+    _needed("running", Boolean),
+    _needed("memo", JSON),
+    Index("one_routine", "agent", "kind", "name", unique=True),
+    Index("routines_by_time", "agent", "next_at"),
+)
+
+efforts = _table(
+    "efforts",
+    "id",
+    _needed("key", Text),
+    _needed("title", Text),
+    _needed("rest", Text),
+    _needed("outside", Boolean),
+    _needed("retry_at", Double),
+    _needed("failures", Integer),
+    _needed("stalls", Integer),
+    Column("checked_at", Double),
+    Column("finding", Text),
+    Column("verifying", Integer, ForeignKey("turns.id")),
+    Column("done_at", Double),
+    Index("one_effort", "agent", "key", unique=True),
 )
 
 holds = _table(

@@ -13,6 +13,7 @@ from wakeful.store.inbox import Inbox
 from wakeful.store.ledger import Ledger
 from wakeful.store.outbox import Outbox
 from wakeful.store.pile import Pile
+from wakeful.store.routines import Efforts, Routines
 from wakeful.store.state import Holds, State
 from wakeful.store.trust import Approvals, Marks
 from wakeful.store.turns import Calls, Turns
@@ -36,6 +37,8 @@ class Tx:
         self.outbox = Outbox(connection, agent, now)
         self.approvals = Approvals(connection, agent, now)
         self.marks = Marks(connection, agent, now, home)
+        self.routines = Routines(connection, agent, now)
+        self.efforts = Efforts(connection, agent, now)
         self.holds = Holds(connection, agent, now)
 
 

@@ -56,6 +56,10 @@ class Turns(Records[Turn]):
     def latest(self, limit: int | None) -> list[Turn]:
         return self._find(order=c.id.desc(), limit=limit)
 
+    def since(self, start: float, limit: int) -> list[Turn]:
+        """Newest first."""
+        return self._find(c.started_at >= start, order=c.id.desc(), limit=limit)
+
     def worked(self, start: float, end: float) -> list[Turn]:
         """The background turns of that time that changed a file."""
         where = (c.lane == Lane.BACKGROUND, c.started_at.between(start, end), c.changed)
@@ -80,6 +84,9 @@ class Calls(Records[Call]):
 
     def complete(self, call: int, result: str) -> None:
         self._update(calls.c.id == call, result=result)
+
+    def in_flight(self, turn: int) -> bool:
+        return self._count(calls.c.turn == turn, calls.c.result.is_(None)) > 0
 
     def keep_replaced(self, call: int, text: str) -> None:
         self._update(calls.c.id == call, replaced=text)

@@ -1,11 +1,17 @@
 """Every tool, by name."""
 
+from wakeful.tools.fetching import FETCH
 from wakeful.tools.reading import READ, SEARCH
 from wakeful.tools.records import EVENTS, HISTORY
 from wakeful.tools.reporting import FINISH, NOTIFY, SAVE_PROGRESS
+from wakeful.tools.scheduling import REMIND, ROUTINES, SCHEDULE, WATCH
+from wakeful.tools.usage import USAGE
 from wakeful.tools.writing import EDIT, WRITE
 
 TOOLS = {
     tool.name: tool
-    for tool in (READ, SEARCH, WRITE, EDIT, EVENTS, HISTORY, NOTIFY, SAVE_PROGRESS, FINISH)
+    for tool in (
+        *(READ, SEARCH, WRITE, EDIT, FETCH, EVENTS, HISTORY, USAGE),
+        *(REMIND, SCHEDULE, WATCH, ROUTINES, NOTIFY, SAVE_PROGRESS, FINISH),
+    )
 }

@@ -9,15 +9,16 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event, Queue
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.text import one_line, size
-from wakeful.domain.turns import Lane, Turn
+from wakeful.domain.turns import Finish, Lane, Turn
 from wakeful.policy.incidents import repeats
 from wakeful.store.transaction import Tx
 from wakeful.tools.announcing import announced, snoozes
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import progress
 
-_MOST_MESSAGES = {Lane.BACKGROUND: 2, Lane.CONVERSATION: 10}
+MOST_MESSAGES = {Lane.BACKGROUND: 2, Lane.CONVERSATION: 10}
 _MOST_WEIGHED = 500
+_MOST_LONG_WORK = 10
 
 
 class Notify(BaseModel):
@@ -32,8 +33,8 @@ class SaveProgress(BaseModel):
     blockers: str = ""
 
 
-class Finish(BaseModel):
-    status: Literal["done", "blocked"] = "done"
+class Ending(BaseModel):
+    status: Literal["done", "more", "blocked"] = "done"
     summary: str = ""
 
 
@@ -48,7 +49,7 @@ async def _notify(scope: Scope, message: Notify) -> Result:
         if tx.outbox.has(once):
             return Result("That message was sent already.")
         sent = [m for m in tx.outbox.of_turns(turn.attempts) if m.kind is Kind.NOTIFY]
-        if len(sent) >= _MOST_MESSAGES[turn.lane]:
+        if len(sent) >= MOST_MESSAGES[turn.lane]:
             raise BadInput(f"this turn has sent its {len(sent)} messages")
         # In conversation the owner is waiting, so nothing is held back as a repeat.
         key = message.key if turn.lane is Lane.BACKGROUND else ""
@@ -63,7 +64,7 @@ async def _notify(scope: Scope, message: Notify) -> Result:
                 kind=Kind.NOTIFY,
                 text=text,
                 conversation=turn.conversation,
-                passes=turn.cause is Queue.URGENT,
+                passes=scope.passes,
                 key=(about[0].key if about else None) or key or None,
                 outside=turn.exposed,
                 links=scope.live_links(text),
@@ -113,9 +114,16 @@ async def _save_progress(scope: Scope, notes: SaveProgress) -> Result:
     return Result("Saved.")
 
 
-async def _finish(_: Scope, ending: Finish) -> Result:
-    blocked = "Blocked: " if ending.status == "blocked" else ""
-    return Result(blocked + ending.summary, finishes=True)
+async def _finish(scope: Scope, ending: Ending) -> Result:
+    status = Finish(ending.status)
+    with scope.store.write() as tx:
+        if status is Finish.MORE and scope.turn.cause is not Queue.PLAN:
+            if not ending.summary.strip():
+                raise BadInput("say in `summary` what is left to do")
+            if sum(not e.planned for e in tx.efforts.all().values()) >= _MOST_LONG_WORK:
+                raise BadInput(f"{_MOST_LONG_WORK} pieces of work are pending already; cancel one")
+        tx.turns.change(scope.turn.id, finish=status)
+    return Result("Blocked: " * (status is Finish.BLOCKED) + ending.summary, finishes=True)
 
 
 NOTIFY = Tool(
@@ -132,4 +140,9 @@ SAVE_PROGRESS = Tool(
     _save_progress,
     effects=True,
 )
-FINISH = Tool("finish", "End this turn.", Finish, _finish)
+FINISH = Tool(
+    "finish",
+    "End this turn. With `more`, what `summary` says is left goes on while the owner is away.",
+    Ending,
+    _finish,
+)

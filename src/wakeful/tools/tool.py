@@ -8,6 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from wakeful.checks.probes import Prober
+from wakeful.config.settings import Settings
 from wakeful.domain.text import links_in
 from wakeful.domain.turns import ToolSpec, Turn
 from wakeful.store.transaction import Store
@@ -20,7 +22,8 @@ class Scope:
 
     store: Store
     workspace: Workspace
-    zone: tzinfo
+    settings: Settings
+    prober: Prober
     redact: Callable[[str], str]
     """To be applied before a text is cut or searched, since half a secret is not recognised."""
     turn: Turn
@@ -29,6 +32,12 @@ class Scope:
     """Bytes that the result may take."""
     links: frozenset[str]
     """The URLs that have stood in the turn's input."""
+    passes: bool
+    """Whether its messages go out while unasked ones are held."""
+
+    @property
+    def zone(self) -> tzinfo:
+        return self.settings.zone
 
     def live_links(self, text: str) -> list[str]:
         return sorted(links_in(text) & self.links)
@@ -56,7 +65,11 @@ class Tool:
         """The schema without pydantic's titles and defaults: every request pays for each byte."""
         schema = self.arguments.model_json_schema()
         properties = {
-            name: {key: value for key, value in field.items() if key not in ("title", "default")}
+            name: {
+                key: value
+                for key, value in field.get("anyOf", [field])[0].items()
+                if key not in ("title", "default")
+            }
             for name, field in schema["properties"].items()
         }
         needed = schema.get("required", [])

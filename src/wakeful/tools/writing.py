@@ -1,21 +1,26 @@
 """The tools that change files, and the one place where trust decides whether they may."""
 
+from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from wakeful.domain.approvals import Action, ApprovalState
+from wakeful.domain.approvals import Action, FileAction, on_files
 from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Queue
 from wakeful.policy.trust import Verdict, may_write, own_words
 from wakeful.store.transaction import Store, Tx
+from wakeful.tools.asking import ask
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import files
 from wakeful.workspace.cause import MOST_MESSAGES
-from wakeful.workspace.places import PROGRESS, Workspace
+from wakeful.workspace.places import CHECKLIST, PROGRESS, Workspace
+from wakeful.workspace.plan.outline import PLANS
 
 GRANTS = "grants"
 """The state that lists the files which exposed turns may write."""
-_MOST_ACTIONS = 10
+# A turn that changed the file which caused it could stamp its own task, or cause itself again.
+_CAUSED_BY = {Queue.PLAN: PLANS, Queue.CHECKLIST: (CHECKLIST,)}
 
 
 class Write(BaseModel):
@@ -55,6 +60,8 @@ def _contents(path: Path) -> bytes:
 async def _change(scope: Scope, change: Write | Edit) -> Result:
     workspace, turn = scope.workspace, scope.turn
     path = workspace.locate(change.path)
+    if any(workspace.is_own(path, name) for name in _CAUSED_BY.get(turn.cause, ())):
+        raise BadInput("this turn cannot change that file; the runtime keeps its books")
     before = _contents(path)
     with scope.store.write() as tx:
         granted = workspace.name(path) in (tx.state.get(GRANTS) or [])
@@ -93,32 +100,19 @@ def _store(store: Store, path: Path, data: bytes, *, cleans: bool) -> None:
 
 
 def _ask(tx: Tx, scope: Scope, change: Write | Edit, path: Path) -> Result:
-    tool = "write" if isinstance(change, Write) else "edit"
-    arguments = change.model_dump() | {"path": scope.workspace.name(path)}
-    action = Action(tool=tool, arguments=arguments, path=str(path), before=files.digest(path))
-    asked = tx.approvals.in_state(ApprovalState.DRAFT, ApprovalState.PENDING)
-    draft = next((approval for approval in asked if approval.turn == scope.turn.id), None)
-    if same := next((approval for approval in asked if action in approval.actions), None):
-        number = same.id
-    else:
-        actions = [*(draft.actions if draft else []), action]
-        if len(actions) > _MOST_ACTIONS:
-            raise BadInput(f"one turn can ask for at most {_MOST_ACTIONS} actions")
-        # The owner should not be asked for something that could never be done.
-        _outcome(scope.workspace, actions)
-        if draft:
-            tx.approvals.change(draft, actions=actions)
-        number = draft.id if draft else tx.approvals.draft(scope.turn, action)
-    return Result(
-        f"Not done yet: this turn has seen outside text, so it needs approval {number}. The owner "
-        "is asked when the turn ends, and the runtime then does it. Do not repeat it."
+    action = FileAction(
+        tool="write" if isinstance(change, Write) else "edit",
+        arguments=change.model_dump() | {"path": scope.workspace.name(path)},
+        path=str(path),
+        before=files.digest(path),
     )
+    return ask(tx, scope.turn, action, partial(_outcome, scope.workspace))
 
 
 def _outcome(workspace: Workspace, actions: list[Action]) -> dict[Path, bytes]:
     """What each file would hold after the actions."""
     outcome: dict[Path, bytes] = {}
-    for action in actions:
+    for action in on_files(actions):
         change = _CHANGES[action["tool"]].model_validate(action["arguments"])
         path = workspace.locate(change.path)
         if str(path) != action["path"]:
@@ -131,7 +125,7 @@ def _outcome(workspace: Workspace, actions: list[Action]) -> dict[Path, bytes]:
 
 def run_approved(store: Store, workspace: Workspace, actions: list[Action]) -> None:
     """If any of the actions no longer fits its file, none is done."""
-    whole = {Path(action["path"]) for action in actions if action["tool"] == "write"}
+    whole = {Path(action["path"]) for action in on_files(actions) if action["tool"] == "write"}
     for path, data in _outcome(workspace, actions).items():
         _store(store, path, data, cleans=path in whole)
 

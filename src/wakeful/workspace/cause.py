@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from wakeful.domain.events import Event, Queue
-from wakeful.domain.text import clip, count, links_in, one_line, quote, shares, size
+from wakeful.domain.events import Event, JobData, Queue
+from wakeful.domain.text import clip, count, links_in, moment, one_line, quote, shares, size
 from wakeful.domain.turns import Turn
+from wakeful.policy.schedule import LATE
 from wakeful.store.transaction import Tx
 from wakeful.workspace.wording import outside_event, owner_message, tool_call
 
@@ -16,6 +17,15 @@ _SAMPLES = 40
 _TYPES = 20
 _INCIDENTS = 10
 _LEAST_SAMPLE = 300
+_CHECKLIST = (
+    "These lines of HEARTBEAT.md are new. For each that wants repeating, set up one thing, with "
+    "`line` set to its text: watch if that can do it, remind for fixed text, else schedule. Do not "
+    "do the work itself now. If a line cannot be set up, notify the owner why. Then finish."
+)
+_TASK = (
+    "The owner is away. Work on this one task, then call finish with a short summary: done only "
+    "if it is really done, more with what is left, or blocked. The runtime updates the plan."
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,24 @@ def background(tx: Tx, turn: Turn, zone: tzinfo, room: int) -> Part:
             sections.insert(0, f"Open incidents, by their key for notify:\n{listed}")
     text = "\n\n".join(sections)
     return Part(text, bool(outside) or total > len(samples), links_in(text))
+
+
+def standing_work(event: Event, zone: tzinfo, now: float, room: int) -> Part:
+    """A job, a task or the checklist's new lines. The event's text is the owner's or ours."""
+    sections = [clip(event.text, room)]
+    if event.queue is Queue.JOB:
+        job: JobData = event.data
+        late = f" It is late: it was due {moment(job['due'], zone)}." * (now - job["due"] > LATE)
+        sections.insert(0, f"[The job {job['name']} is due.{late} Do it now:]")
+    elif event.queue is Queue.CHECKLIST:
+        sections.insert(0, f"[{_CHECKLIST}]")
+    else:
+        sections.insert(0, f"[{_TASK}]")
+    if event.quoted:
+        source = "Its check printed" if event.queue is Queue.JOB else "Your note on what is left"
+        sections.append(f"[{source}:]\n{clip(quote(event.quoted), room)}")
+    links = links_in(event.text + "\n" + event.quoted * (event.queue is Queue.JOB))
+    return Part("\n\n".join(sections), bool(event.quoted), links)
 
 
 def earlier_attempts(tx: Tx, turn: Turn, room: int) -> Part:

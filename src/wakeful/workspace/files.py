@@ -35,20 +35,45 @@ def digest(path: Path) -> str:
     return hashlib.sha256(read_bytes(path)).hexdigest() if path.exists() else ""
 
 
-def replace(path: Path, data: bytes) -> None:
-    """Whoever reads the file, before or after a crash, gets the old bytes or the new."""
+class Changed(BadInput):
+    """Someone else has written the file since it was read."""
+
+
+def replace(
+    path: Path, data: bytes, *, unless_not: bytes | None = None, like: Path | None = None
+) -> None:
+    """Whoever reads the file, before or after a crash, gets the old bytes or the new.
+
+    With `unless_not`, the file must still hold those bytes. It keeps its mode, or takes `like`'s.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".wakeful-{token_hex(8)}")
     try:
         with draft.open("xb") as file:
-            if path.exists():
-                os.fchmod(file.fileno(), path.stat().st_mode)
+            if (like or path).exists():
+                os.fchmod(file.fileno(), (like or path).stat().st_mode)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        if unless_not is not None:
+            before = signature(path)
+            if not before or path.read_bytes() != unless_not or signature(path) != before:
+                raise Changed(f"{path.name} is being edited; try again")
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+Signature = tuple[float, int, int]
+
+
+def signature(path: Path | str) -> Signature | None:
+    """Differs after any write. It starts with the time of the last one."""
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return None
+    return stat.st_mtime, stat.st_size, stat.st_ino
 
 
 def printed(name: str) -> str:

@@ -10,13 +10,20 @@ from wakeful.workspace import files
 
 SOUL = "SOUL.md"
 PROGRESS = "PROGRESS.md"
-BRIEFED = (SOUL, "USER.md", "AGENTS.md", "MEMORY.md", "HEARTBEAT.md")
+CHECKLIST = "HEARTBEAT.md"
+PENDING = "pending-tasks.md"
+IDLE_LOG = "idle-log.md"
+BUSY = "agent-busy.lock"
+BRIEFED = (SOUL, "USER.md", "AGENTS.md", "MEMORY.md", CHECKLIST)
 _STANDING = (*BRIEFED, PROGRESS, "PLAN.md", "plan-tree.md", "memory", "skills")
-_RUNTIME = ("pending-tasks.md", "idle-log.md")
+_RUNTIME = (PENDING, IDLE_LOG, BUSY)
 _TEMPLATES = {
     SOUL: "# Soul\n\nYou are a personal assistant who is always on. Be brief, honest and useful.\n",
     "MEMORY.md": "# Memory\n",
-    "HEARTBEAT.md": "# Checklist\n\nWhat to look at in a background turn, most important first.\n",
+    CHECKLIST: (
+        "# Checklist\n\n<!-- One thing to a line, such as: Check https://example.com every 30 "
+        "minutes. A line that wants repeating becomes a check or a job. -->\n"
+    ),
     PROGRESS: "# Progress\n",
     "PLAN.md": "# Plan\n",
 }
@@ -35,6 +42,7 @@ class Workspace:
     def __init__(self, root: Path, home: Path, dirs: Sequence[str]) -> None:
         self.root = _real(root)
         self.dirs = [_real(folder) for folder in dirs]
+        self.unfolded = home / "backups" / "unfolded" / root.name
         self._home = home
 
     def create_missing(self) -> None:
@@ -47,6 +55,9 @@ class Workspace:
     def own(self, name: str) -> Path:
         """A file that the runtime reads itself, wherever the owner has linked it to."""
         return _real(self.root / name)
+
+    def is_own(self, path: Path, name: str) -> bool:
+        return _within(path, self.own(name))
 
     def locate(self, typed: str) -> Path:
         """Where a model's path leads once every link is followed, if the agent may go there."""
@@ -71,11 +82,11 @@ class Workspace:
 
     def zone(self, path: Path) -> Zone:
         wiki = self.root / "wiki"
-        if any(_within(path, self.own(name)) for name in _RUNTIME):
+        if any(self.is_own(path, name) for name in _RUNTIME):
             return Zone.RUNTIME
         if str(path).casefold().startswith(str(wiki / "plan-").casefold()):
             return Zone.RUNTIME
-        if any(_within(path, self.own(name)) for name in _STANDING):
+        if any(self.is_own(path, name) for name in _STANDING):
             return Zone.STANDING
         if path.is_relative_to(wiki):
             return Zone.WIKI

@@ -40,6 +40,25 @@ def upgrade() -> None:
     )
     op.create_index("one_mark", "marks", ["agent", "path"], unique=True)
     op.create_table(
+        "routines",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("kind", sa.String(32), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("spec", sa.JSON(), nullable=False),
+        sa.Column("next_at", sa.Double(), nullable=True),
+        sa.Column("configured", sa.Boolean(), nullable=False),
+        sa.Column("outside", sa.Boolean(), nullable=False),
+        sa.Column("asked", sa.Boolean(), nullable=False),
+        sa.Column("private", sa.Boolean(), nullable=False),
+        sa.Column("conversation", sa.Text(), nullable=True),
+        sa.Column("running", sa.Boolean(), nullable=False),
+        sa.Column("memo", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("one_routine", "routines", ["agent", "kind", "name"], unique=True)
+    op.create_index("routines_by_time", "routines", ["agent", "next_at"], unique=False)
+    op.create_table(
         "state",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
@@ -64,6 +83,7 @@ def upgrade() -> None:
         sa.Column("changed", sa.Boolean(), nullable=False),
         sa.Column("progress_saved", sa.Boolean(), nullable=False),
         sa.Column("summary", sa.Text(), nullable=False),
+        sa.Column("finish", sa.String(32), nullable=True),
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.Column("outcome", sa.String(32), nullable=True),
         sa.Column("detail", sa.Text(), nullable=False),
@@ -106,6 +126,28 @@ def upgrade() -> None:
     )
     op.create_index("calls_by_turn", "calls", ["agent", "turn"], unique=False)
     op.create_table(
+        "efforts",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("rest", sa.Text(), nullable=False),
+        sa.Column("outside", sa.Boolean(), nullable=False),
+        sa.Column("retry_at", sa.Double(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("stalls", sa.Integer(), nullable=False),
+        sa.Column("checked_at", sa.Double(), nullable=True),
+        sa.Column("finding", sa.Text(), nullable=True),
+        sa.Column("verifying", sa.Integer(), nullable=True),
+        sa.Column("done_at", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["verifying"],
+            ["turns.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("one_effort", "efforts", ["agent", "key"], unique=True)
+    op.create_table(
         "events",
         sa.Column("seq", sa.Integer(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
@@ -135,6 +177,7 @@ def upgrade() -> None:
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.Column("turn", sa.Integer(), nullable=True),
         sa.Column("part", sa.Text(), nullable=True),
+        sa.Column("during_sleep", sa.Boolean(), nullable=False),
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("repeats", sa.Integer(), nullable=False),
         sa.Column("relay_at", sa.Double(), nullable=True),

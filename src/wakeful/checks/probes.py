@@ -1,0 +1,171 @@
+"""Runs a check once, and says what it found."""
+
+import asyncio
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from hashlib import file_digest, sha256
+from pathlib import Path
+
+from wakeful.checks import parts, shell
+from wakeful.checks.web import Web, host_of
+from wakeful.config.routines import CheckSettings
+from wakeful.config.secrets import Secrets
+from wakeful.domain.errors import BadInput
+from wakeful.domain.routines import Reading
+from wakeful.domain.text import clip, one_line, span
+
+_USUAL_PERCENT = 90
+# A figure that hovers at its limit would otherwise raise an alert every few minutes.
+_PERCENT_TO_RECOVER = 2
+_TEXT_BYTES = 4000
+
+
+@dataclass(frozen=True)
+class Prober:
+    """Commands run in the home, and relative paths start there."""
+
+    home: Path
+    secrets: Secrets
+    hosts: Collection[str]
+    clock: Callable[[], float]
+    web: Web
+
+    async def run(self, command: str, granted: Iterable[str], timeout: float) -> shell.Ran:
+        env = self.secrets.for_command(os.environ, granted)
+        # So that `wakeful` in a command is this one, for this home.
+        path = os.pathsep.join([env.get("PATH", os.defpath), os.path.dirname(sys.executable)])
+        env |= {"PATH": path, "WAKEFUL_HOME": str(self.home)}
+        ran = await shell.run(command, self.home, env, timeout)
+        return replace(
+            ran, out=self.secrets.redact(ran.out), errors=self.secrets.redact(ran.errors)
+        )
+
+    async def read(
+        self, check: CheckSettings, *, private: bool = True, failing: bool = False
+    ) -> Reading:
+        try:
+            reading = await self._read(check, private, failing)
+        except BadInput as error:
+            reading = Reading(False, str(error), broken=True)
+        except TimeoutError:
+            reading = Reading(False, f"it timed out after {span(check.timeout)}", broken=True)
+        except OSError as error:
+            reading = Reading(False, f"it cannot be read: {error.strerror}", broken=True)
+        return replace(reading, text=clip(self.secrets.redact(reading.text), _TEXT_BYTES))
+
+    async def _read(self, check: CheckSettings, private: bool, failing: bool) -> Reading:
+        if check.run:
+            return _of_command(check, await self.run(check.run, check.secrets, check.timeout))
+        if check.url:
+            return await self._of_url(check, check.url, private)
+        # A dead network disk can block for ever.
+        return await asyncio.wait_for(asyncio.to_thread(self._here, check, failing), check.timeout)
+
+    async def _of_url(self, check: CheckSettings, url: str, private: bool) -> Reading:
+        hosts = [*self.hosts, host_of(url)] if private else self.hosts
+        content = check.for_change or check.limited
+        try:
+            response = await self.web.get(url, hosts, check.timeout, body=content)
+        except BadInput as error:
+            return Reading(False, str(error), broken=content or "fetch.hosts" in str(error))
+        if not (response.ok and content):
+            return Reading(response.ok, f"HTTP {response.status}", broken=content)
+        text, html = response.text, bool(check.select or "html" in response.type)
+        if check.json_path:
+            text, html = parts.json_text(text, check.json_path), False
+        elif html:
+            text = await asyncio.to_thread(parts.html_text, text, check.select)
+        return _judged(check, self.secrets.redact(text), _digest(text), plain=not html)
+
+    def _here(self, check: CheckSettings, failing: bool) -> Reading:
+        if check.process:
+            running = _is_running(check.process)
+            return Reading(running, f"{check.process} is {'' if running else 'not '}running")
+        if check.file:
+            return _of_file(check, self.home / os.path.expanduser(check.file), self.clock())
+        if check.disk:
+            disk = shutil.disk_usage(self.home / os.path.expanduser(check.disk))
+            what, used, free = f"the disk at {check.disk}", disk.used, disk.free
+        else:
+            import psutil
+
+            memory = psutil.virtual_memory()
+            what, used, free = "memory", memory.total - memory.available, memory.available
+        percent = 100 * used / max(1, used + free)
+        limit = _USUAL_PERCENT if check.above is None else check.above
+        ok = percent <= limit - _PERCENT_TO_RECOVER * failing
+        return Reading(ok, f"{what} is {percent:.0f}% full, with {free / 1e9:.1f} GB free")
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()
+
+
+def _judged(check: CheckSettings, text: str, digest: str, *, plain: bool) -> Reading:
+    if not check.limited:
+        return Reading(True, text, digest if check.for_change else None)
+    number, shown = parts.number_in(text, plain=plain), one_line(text, 200)
+    if check.above is not None and number > check.above:
+        return Reading(False, f"{shown}, which is above {check.above:,.10g}")
+    if check.below is not None and number < check.below:
+        return Reading(False, f"{shown}, which is below {check.below:,.10g}")
+    return Reading(True, shown)
+
+
+def wake_word(output: str) -> bool | None:
+    """What the last line says, if it is JSON with `wakeAgent`."""
+    for text in (output.rpartition("\n")[2], output):
+        try:
+            word = json.loads(text)["wakeAgent"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            continue
+        return word is not False
+    return None
+
+
+def _of_command(check: CheckSettings, ran: shell.Ran) -> Reading:
+    if ran.trouble:
+        return Reading(False, ran.account, broken=ran.broken)
+    if (wake := wake_word(ran.out)) is not None:
+        return Reading(True, ran.out, ran.digest, wake)
+    return _judged(check, ran.out, ran.digest, plain=True)
+
+
+def _of_file(check: CheckSettings, path: Path, now: float) -> Reading:
+    """A folder is as new as the newest thing directly in it."""
+    if not path.exists():
+        absent = f"{check.file} does not exist"
+        return Reading(True, absent, "absent") if check.for_change else Reading(False, absent)
+    entries = sorted(path.iterdir()) if path.is_dir() else [path.resolve()]
+    stats = [(entry.name, entry.lstat().st_mtime, entry.lstat().st_size) for entry in entries]
+    if not stats:
+        return Reading(
+            check.for_change, f"{check.file} is empty", "empty" * check.for_change or None
+        )
+    age = now - max(changed for _, changed, _ in stats)
+    text = f"{check.file} was last changed {span(age)} ago"
+    if check.max_age is not None:
+        return Reading(age <= check.max_age, text)
+    if not path.is_file() or stats[0][2] > 50_000_000:
+        return Reading(True, text, _digest(ascii(stats)))
+    with path.open("rb") as file:
+        return Reading(True, text, file_digest(file, "sha256").hexdigest())
+
+
+def _is_running(wanted: str) -> bool:
+    """By its name, or that of the script which it interprets; with a space, by its command line."""
+    import psutil
+
+    for process in psutil.process_iter(["name", "cmdline", "status"]):
+        words = process.info["cmdline"] or []
+        # `less nginx` and `grep nginx` are not nginx.
+        scripts = [word for word in words[1:2] if "." in word or "/" in word]
+        names = [process.info["name"], *map(os.path.basename, [*words[:1], *scripts])]
+        named = wanted in (*names, *words[:1]) or (" " in wanted and wanted in " ".join(words))
+        if named and process.info["status"] != psutil.STATUS_ZOMBIE:
+            return True
+    return False

@@ -1,0 +1,91 @@
+"""Runs a shell command with a deadline and an output cap. Nothing that it starts outlives it."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from wakeful.domain.text import span
+
+KEPT_BYTES = 16_000
+_MOST_BYTES = 100_000_000
+# Our end of its input closes when this process dies, even by SIGKILL, and then the group dies too.
+_GUARDED = (
+    'exec 3<&0; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec /bin/sh -c "$1" </dev/null 3<&-'
+)
+_CANNOT_RUN = (126, 127)
+
+
+@dataclass(frozen=True)
+class Ran:
+    out: str = ""
+    """The end of its output."""
+    errors: str = ""
+    digest: str = ""
+    """Of all its output."""
+    trouble: str | None = None
+    broken: bool = False
+    """Whether it could not be run, or was cut off."""
+
+    @property
+    def account(self) -> str:
+        return "\n".join(filter(None, [self.trouble, self.errors, self.out]))
+
+
+class _Collector(asyncio.SubprocessProtocol):
+    def __init__(self) -> None:
+        self.tails = {1: b"", 2: b""}
+        self.hash = sha256()
+        self.total = 0
+        self.over, self.closed = asyncio.Event(), asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self.tails[fd] = (self.tails[fd] + data)[-KEPT_BYTES:]
+        self.hash.update(data if fd == 1 else b"")
+        self.total += len(data)
+        if self.total > _MOST_BYTES:
+            self.over.set()
+
+    def process_exited(self) -> None:
+        self.over.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed.set()
+
+    def text(self, fd: int) -> str:
+        cut = "…" if len(self.tails[fd]) == KEPT_BYTES else ""
+        return cut + self.tails[fd].decode("utf-8-sig", errors="replace").replace("\0", "").strip()
+
+
+async def run(command: str, folder: Path, env: Mapping[str, str], timeout: float) -> Ran:
+    try:
+        process, output = await asyncio.get_running_loop().subprocess_exec(
+            _Collector,
+            *("/bin/sh", "-c", _GUARDED, "wakeful", command),
+            cwd=folder,
+            env=env,
+            start_new_session=True,
+        )
+    except OSError as error:
+        return Ran(trouble=f"it could not be started: {error.strerror}", broken=True)
+    try:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(output.over.wait(), timeout)
+        code = process.get_returncode()
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.get_pid(), signal.SIGKILL)
+        # A process that has left the group can keep the pipes open.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(output.closed.wait(), 1)
+        process.close()
+    trouble = f"exit status {code}" if code else None
+    if code is None:
+        flooded = output.total > _MOST_BYTES
+        trouble = "it printed over 100 MB" if flooded else f"it timed out after {span(timeout)}"
+    broken = code is None or code in _CANNOT_RUN
+    return Ran(output.text(1), output.text(2), output.hash.hexdigest(), trouble, broken)

@@ -1,0 +1,137 @@
+"""Gets a URL, and sends nothing to a private address unless its host is listed."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import span
+
+if TYPE_CHECKING:
+    import httpx2
+
+_MOST_BYTES = 5_000_000
+_MOST_REDIRECTS = 10
+_PORTS = {"http": 80, "https": 443}
+_NAT64 = ip_network("64:ff9b::/96")
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    type: str
+    text: str
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+
+def host_of(url: str) -> str:
+    """As `fetch.hosts` has it, with the port."""
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname or "", parts.port or _PORTS.get(parts.scheme)
+    except ValueError:
+        raise BadInput("that is not a URL") from None
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_listed(url: str, hosts: Collection[str]) -> bool:
+    host = host_of(url)
+    return host in hosts or host.rpartition(":")[0] in hosts
+
+
+def _public(address: IPv4Address | IPv6Address) -> bool:
+    if isinstance(address, IPv6Address):
+        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        if inner := address.ipv4_mapped or address.sixtofour or translated:
+            return _public(inner)
+        if address.is_site_local:
+            return False
+    return address.is_global and not (address.is_multicast or address.is_reserved)
+
+
+async def _resolve(host: str) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+
+
+@dataclass(frozen=True)
+class Web:
+    """Its errors quote nothing that a server sent, and no URL, which can hold a secret."""
+
+    resolve: Callable[[str], Awaitable[list[str]]] = _resolve
+    transport: "httpx2.AsyncBaseTransport | None" = None
+
+    async def get(
+        self, url: str, hosts: Collection[str], timeout: float, *, body: bool = True
+    ) -> Response:
+        import httpx2
+
+        try:
+            async with asyncio.timeout(timeout):
+                target = httpx2.URL(url)
+                for _ in range(_MOST_REDIRECTS):
+                    answer = await self._hop(target, hosts, body)
+                    if isinstance(answer, Response):
+                        return answer
+                    target = target.join(answer)
+        except TimeoutError:
+            raise BadInput(f"no answer in {span(timeout)}") from None
+        except socket.gaierror:
+            raise BadInput("its host name was not found") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ExceptionGroup) as error:
+            tls = ", over its certificate" if "CERTIFICATE" in str(error) else ""
+            raise BadInput(f"it cannot be reached ({type(error).__name__}{tls})") from None
+        raise BadInput(f"it redirects more than {_MOST_REDIRECTS} times")
+
+    async def _hop(self, url: "httpx2.URL", hosts: Collection[str], body: bool) -> Response | str:
+        """The response, or where it redirects to."""
+        import httpx2
+
+        if url.scheme not in _PORTS or not url.host:
+            raise BadInput("only http:// and https:// addresses can be fetched")
+        addresses = await self.resolve(url.raw_host.decode())
+        if not is_listed(str(url), hosts) and not all(_public(ip_address(a)) for a in addresses):
+            raise BadInput(
+                "it leads to a private or link-local address; the owner can list its host in "
+                "`fetch.hosts` in wakeful.toml"
+            )
+        for address in addresses[:-1]:
+            try:
+                return await self._ask(url, address, body)
+            except (httpx2.ConnectError, httpx2.ConnectTimeout):
+                continue
+        return await self._ask(url, addresses[-1], body)
+
+    async def _ask(self, url: "httpx2.URL", address: str, body: bool) -> Response | str:
+        """Connects to the address that was checked: a second look-up could give another."""
+        import httpx2
+
+        timeout = httpx2.Timeout(None, connect=10)
+        async with (
+            httpx2.AsyncClient(
+                transport=self.transport, trust_env=False, timeout=timeout
+            ) as client,
+            client.stream(
+                "GET",
+                url.copy_with(host=address),
+                headers={"Host": url.netloc.decode(), "User-Agent": "Wakeful"},
+                extensions={"sni_hostname": url.raw_host.decode()},
+            ) as response,
+        ):
+            if response.has_redirect_location:
+                return response.headers["location"]
+            data = bytearray()
+            if body:
+                async for chunk in response.aiter_bytes():
+                    data += chunk
+                    if len(data) > _MOST_BYTES:
+                        raise BadInput("it is over the limit of 5 MB")
+            text = data.decode(response.encoding or "utf-8", errors="replace").lstrip("\ufeff")
+            return Response(response.status_code, response.headers.get("content-type", ""), text)

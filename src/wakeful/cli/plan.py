@@ -1,0 +1,104 @@
+"""The `plan` and `busy` commands."""
+
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import click
+
+from wakeful.cli.common import changing, json_option, show, show_json, show_table, the_agent
+from wakeful.cli.main import where
+from wakeful.cli.routines import cancel
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import one_line, span
+from wakeful.runtime import folding, plan_report, presence
+from wakeful.workspace.busy import BusyLock
+
+_HOLD_SECONDS = 1
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@where
+@click.pass_context
+def plan(context: click.Context, as_json: bool) -> None:
+    """Lines that cannot be read are named on standard error."""
+    if context.invoked_subcommand:
+        return
+    agent = the_agent()
+    with agent.store.read() as tx:
+        found = agent.plan_files.read(tx.now)
+        records = plan_report.records(tx, agent, found)
+    rows = [
+        [
+            record["state"],
+            span(record["every_seconds"]) if record["recurring"] else "once",
+            "now"
+            if record["state"] == "due"
+            else (record["next_run"] or "-")[:16].replace("T", " "),
+            record.get("name") or f"{record['file']}:{record['line']}",
+            one_line(record["title"]),
+        ]
+        for record in ([] if as_json else records)
+    ]
+    empty = (
+        f"No tasks. Add a line such as `- [ ] Sort the photos` to {agent.workspace.root}/PLAN.md"
+    )
+    show_json(records) if as_json else show_table(
+        ["STATE", "EVERY", "NEXT", "WHERE", "TASK"], rows, empty
+    )
+    for problem in found.problems:
+        show(str(problem), aside=True)
+
+
+@plan.command()
+@click.argument("name", nargs=-1)
+@where
+def fold(name: tuple[str, ...]) -> None:
+    """Move a branch to wiki/, or every branch with no open one-off task."""
+    with changing(agent := the_agent()) as tx:
+        answer = folding.fold(tx, agent, " ".join(name))
+    show(answer)
+
+
+@plan.command()
+@click.argument("name", nargs=-1)
+@where
+def unfold(name: tuple[str, ...]) -> None:
+    """Bring a branch back, or all of them."""
+    with changing(agent := the_agent()) as tx:
+        answer = folding.unfold(tx, agent, " ".join(name))
+    show(answer)
+
+
+plan.add_command(cancel)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True)
+@where
+@click.pass_context
+def busy(context: click.Context, command: tuple[str, ...]) -> None:
+    """As in `wakeful busy -- make release`. Exits as the command does."""
+    agent = the_agent()
+    lock = BusyLock(agent.workspace, agent.home.root)
+    lock.hold("conversation", time.time())
+    presence.nudge(agent.home)
+    try:
+        try:
+            child = subprocess.Popen(command)
+        except OSError as error:
+            raise BadInput(f"cannot run {command[0]!r}: {error.strerror}") from None
+        # The terminal sends Ctrl-C to the command too, which decides what comes of it.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda sent, _: child.send_signal(sent))
+        while child.returncode is None:
+            lock.hold("conversation", time.time())
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_HOLD_SECONDS)
+    finally:
+        lock.release(time.time())
+        presence.nudge(agent.home)
+    context.exit(child.returncode if child.returncode >= 0 else 128 - child.returncode)

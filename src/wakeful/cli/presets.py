@@ -1,0 +1,54 @@
+"""What `init --preset` sets up."""
+
+from wakeful.workspace import files
+from wakeful.workspace.places import Workspace
+
+WORKER_HOSTS = ("api.github.com", "export.arxiv.org")
+WORKER_CHECKS: dict[str, dict[str, object]] = {
+    "disk": {"disk": ".", "above": 95, "every": "5m"},
+    "memory": {"memory": True, "above": 95, "every": "5m"},
+    "backup": {"run": "wakeful backup", "every": "off", "timeout": "10m"},
+}
+_TOPICS = (
+    "  Use the topics in USER.md or MEMORY.md, else the plan's active projects. With none,\n"
+    "  finish as done at once. A search is public: put in general keywords, nothing private.\n"
+)
+_WORKER_PLAN = f"""## ENSURE_CONTINUATION 🔁
+- Check the disk [check: disk]
+- Check the memory [check: memory]
+- Make and verify a backup [check: backup]
+
+## EXPAND_CAPABILITIES 🔁 [every: 3d]
+- Repair failing skills
+  Call usage. For each skill that a failed turn names, read the skill and open the turn, then mend
+  the skill. If that turn was exposed, write the mended skill to wiki/skill-drafts/NAME.md instead,
+  and do those last. If no failed turn names a skill, finish as done at once.
+- Draft skills from repeated work
+  Call usage, and read PROGRESS.md. For work that came up three times and has no skill, write a
+  SKILL.md, with `name` and `description` in its front matter, to wiki/skill-drafts/NAME.md.
+  If there is none, finish as done at once.
+
+## EXPAND_WORLD_MODEL 🔁
+- Scan GitHub
+{_TOPICS}  For up to three topics, fetch
+  https://api.github.com/search/repositories?q=KEYWORDS&sort=updated&per_page=5
+  with select "items.*.html_url,items.*.description". Add what is new and useful to wiki/github.md.
+- Scan arXiv
+{_TOPICS}  Fetch once, with the topics joined by +OR+:
+  https://export.arxiv.org/api/query?search_query=all:KEYWORD&sortBy=submittedDate&max_results=10
+  Add what is new and useful to wiki/arxiv.md, with links.
+"""
+
+
+def has_worker_plan(workspace: Workspace) -> bool:
+    paths = [workspace.own(name) for name in ("PLAN.md", "plan-tree.md")]
+    return any(path.is_file() and b"ENSURE_CONTINUATION" in path.read_bytes() for path in paths)
+
+
+def add_worker_plan(workspace: Workspace) -> None:
+    """Below whatever the plan holds."""
+    path = workspace.own("PLAN.md")
+    data = files.read_bytes(path)
+    ending = b"\r\n" if b"\r\n" in data else b"\n"
+    text = b"\n" * (2 - data.endswith(b"\n")) + _WORKER_PLAN.encode()
+    files.replace(path, data + text.replace(b"\n", ending), unless_not=data)

@@ -1,0 +1,159 @@
+"""The settings of a check and of a job. Those that tools make are held to the same."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+
+from wakeful.config.fields import Duration, Interval, Page, Table, Variable
+from wakeful.domain.events import Level
+
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+_SUBJECTS = ("run", "url", "file", "process", "disk", "memory")
+_GOES_WITH = {
+    "select": ("url",),
+    "json_path": ("url",),
+    "above": ("url", "run", "disk", "memory"),
+    "below": ("url", "run"),
+    "changed": ("url", "run", "file"),
+    "max_age": ("file",),
+    "secrets": ("run",),
+}
+
+
+def _cron(typed: str) -> str:
+    expression = _NICKNAMES.get(typed.strip().lower(), typed)
+    fields = "five fields: minute, hour, day, month and weekday"
+    if len(expression.split()) != 5:
+        raise ValueError(f'{typed!r} needs {fields}, as in "0 9 * * 1-5"')
+    try:
+        next(CronSim(expression, datetime(2001, 1, 1, tzinfo=UTC)))
+    except CronSimError as error:
+        raise ValueError(f"{typed!r}: {str(error).lower()}; it has {fields}") from None
+    except StopIteration:
+        raise ValueError(f"{typed!r} never falls due") from None
+    return expression
+
+
+def _moment(value: object) -> datetime:
+    try:
+        if ":" in str(value) and (moment := datetime.fromisoformat(str(value))).year < 3000:
+            return moment
+    except ValueError:
+        pass
+    raise ValueError(f'{str(value)!r} is not a date with a time; write "2030-04-23 17:00"')
+
+
+Text = Annotated[str, Field(pattern=r"\S", max_length=20_000)]
+Command = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$", max_length=20_000)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Timeout = Annotated[Duration, Field(gt=0)]
+
+
+class _Routine(Table):
+    line: Text | None = None
+    secrets: tuple[Variable, ...] = ()
+
+    def as_spec(self) -> dict[str, Any]:
+        """What was set, in a form that reads back the same."""
+        spec = self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        for name in spec.keys() & {"every", "timeout", "max_age"}:
+            spec[name] = f"{spec[name]:.3f}s" if spec[name] or name != "every" else "off"
+        return spec
+
+    def _given(self, *names: str) -> list[str]:
+        values: dict[str, Any] = vars(self)
+        return [n for n in names if values[n] not in (None, ()) and values[n] is not False]
+
+    def _one_of(self, *names: str) -> str:
+        if len(given := self._given(*names)) != 1:
+            found = f"; it has {' and '.join(given)}" if given else ""
+            raise ValueError(f"needs exactly one of {', '.join(names)}{found}")
+        return given[0]
+
+
+class CheckSettings(_Routine):
+    run: Command | None = None
+    url: Page | None = None
+    file: Command | None = None
+    process: Text | None = None
+    disk: Command | None = None
+    memory: StrictBool = False
+    select: Text | None = None
+    json_path: Text | None = None
+    above: Number | None = None
+    below: Number | None = None
+    changed: StrictBool = False
+    max_age: Duration | None = None
+    every: Interval | None = None
+    timeout: Timeout = 30
+    level: Level | None = None
+    note: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_one_subject(self) -> Self:
+        subject = self._one_of(*_SUBJECTS)
+        for name in self._given(*_GOES_WITH):
+            if subject not in _GOES_WITH[name]:
+                raise ValueError(f"{name} goes with {' or '.join(_GOES_WITH[name])}")
+        if self.select and self.json_path:
+            raise ValueError("takes select or json_path, not both")
+        if self.changed and self._given("above", "below", "max_age"):
+            raise ValueError("watches either for a change or for a limit, not both")
+        if self.health and not 0 <= (self.above or 0) <= 100:
+            raise ValueError("above is the percentage in use, from 0 to 100")
+        return self
+
+    @property
+    def subject(self) -> str:
+        return self._given(*_SUBJECTS)[0]
+
+    @property
+    def health(self) -> bool:
+        return self.subject in ("disk", "memory", "process")
+
+    @property
+    def limited(self) -> bool:
+        return bool(self._given("above", "below", "max_age"))
+
+    @property
+    def for_change(self) -> bool:
+        """A file, or a part of a page, that has no limit can only be watched for a change."""
+        return self.changed or (
+            bool(self._given("file", "select", "json_path")) and not self.limited
+        )
+
+
+class JobSettings(_Routine):
+    cron: Annotated[str, AfterValidator(_cron)] | None = None
+    every: Annotated[Duration, Field(ge=1)] | None = None
+    at: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    prompt: Text | None = None
+    run: Command | None = None
+    message: Text | None = None
+    check: str | None = None
+    unless: str | None = None
+    silent: StrictBool | None = None
+    during_sleep: StrictBool = False
+    timeout: Timeout = 600
+
+    @model_validator(mode="after")
+    def _says_when_and_what(self) -> Self:
+        self._one_of("cron", "every", "at")
+        self._one_of("prompt", "run", "message")
+        if self.check and self.unless:
+            raise ValueError("takes check or unless, not both")
+        if self.message and self.silent:
+            raise ValueError("a silent message would do nothing")
+        return self
+
+    @property
+    def gate(self) -> str | None:
+        return self.check or self.unless

@@ -1,0 +1,74 @@
+"""A moment in the future, as people and models type it."""
+
+import re
+from datetime import date, datetime, time, timedelta, tzinfo
+
+from wakeful.config.values import parse_clock, parse_duration
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import moment
+
+_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAY = re.compile(
+    r"(?:on )?\b(today|tonight|tomorrow|\d{4}-\d\d-\d\d|mon(?:day)?|tue(?:s|sday)?|wed(?:nesday)?"
+    r"|thu(?:rs|rsday)?|fri(?:day)?|sat(?:urday)?|sun(?:day)?)\b,?"
+)
+_WORDS = (("half an hour", "30m"), (r"\ban? ", "1 "), (" and ", " "), ("noon", "12:00"))
+# A time of day that has only just gone by is a slip; an earlier one means tomorrow.
+_JUST_PAST = 3600
+_FURTHEST = 10 * 366 * 86400
+
+
+class Past(BadInput):
+    pass
+
+
+def parse_when(typed: str, zone: tzinfo, now: float) -> float:
+    """`in 20m`, `17:00`, `tomorrow 9am`, `fri 17:00` or `2026-04-23 17:00`."""
+    text = " ".join(typed.lower().split())
+    for words, plain in _WORDS:
+        text = re.sub(words, plain, text)
+    clock = f"it is {moment(now, zone)} now"
+    try:
+        at = _read(text, zone, now)
+    except (BadInput, ValueError, OverflowError):
+        raise BadInput(
+            f'{typed!r} is not a time; write "in 20m", "17:00", "tomorrow 9am" or '
+            f'"{datetime.fromtimestamp(now, zone):%Y-%m-%d} 17:00"; {clock}'
+        ) from None
+    if at <= now:
+        raise Past(f"{moment(at, zone)} is in the past; {clock}")
+    if at > now + _FURTHEST:
+        raise Past(f"{typed!r} is over the limit of ten years ahead; {clock}")
+    return at
+
+
+def _read(text: str, zone: tzinfo, now: float) -> float:
+    if re.fullmatch(r"\d{4}-\d\d-\d\d[t ]\d\d:[\d:.]+(z|[-+][\d:]+)?", text):
+        stated = datetime.fromisoformat(text.upper())
+        return stated.replace(tzinfo=stated.tzinfo or zone).timestamp()
+    relative = re.fullmatch(r"(?:in )?([-+]?)(\d.*?)( ago| from now)?", text)
+    if relative and not re.search(r":|\d ?[ap]m\b|^\d{4}-|^[\d.]+$", relative[2]):
+        back = relative[1] == "-" or relative[3] == " ago"
+        return now + parse_duration(relative[2]) * (-1 if back else 1)
+    found = _DAY.search(text)
+    day = found[1] if found else ""
+    minutes = parse_clock(_DAY.sub("", text, count=1).strip().removeprefix("at "))
+    minutes += 720 * (day == "tonight" and minutes < 720)
+    today = datetime.fromtimestamp(now, zone).date()
+
+    def on(start: date, days: int = 0) -> float:
+        return (
+            datetime.combine(start, time(), zone) + timedelta(days, minutes=minutes)
+        ).timestamp()
+
+    if day[:1].isdigit():
+        return on(date.fromisoformat(day))
+    if day.startswith("to"):
+        return on(today, day == "tomorrow")
+    weekday = next((n for n, name in enumerate(_DAYS) if day and name.startswith(day)), None)
+    days = 0 if weekday is None else (weekday - today.weekday()) % 7
+    return (
+        on(today, days)
+        if on(today, days) > now - _JUST_PAST
+        else on(today, days + (7 if day else 1))
+    )

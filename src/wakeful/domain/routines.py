@@ -1,0 +1,55 @@
+"""Routines: the checks and jobs that fall due by the clock."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class RoutineKind(StrEnum):
+    CHECK = "check"
+    JOB = "job"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Routine:
+    kind: RoutineKind
+    name: str
+    spec: dict[str, Any]
+    """Its settings, as they would stand in wakeful.toml."""
+    next_at: float | None
+    configured: bool = False
+    """Whether it comes from wakeful.toml, rather than from a tool or `/remind`."""
+    outside: bool = False
+    """Whether an exposed turn chose its name and text."""
+    asked: bool = True
+    """False for a reminder that a background turn set: it is a message that nobody asked for."""
+    private: bool = True
+    """Whether its URL may lead to a private address."""
+    conversation: str | None = None
+    running: bool = False
+    """Set while its script runs, so that one which is cut off is not run twice."""
+    memo: dict[str, Any] = field(default_factory=dict)
+    """What its last run left for the next."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}:{self.name}"
+
+    @property
+    def line(self) -> str | None:
+        """The line of HEARTBEAT.md that it covers."""
+        return self.spec.get("line")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one run of a check found. Its text is outside text."""
+
+    ok: bool
+    text: str
+    value: str | None = None
+    """A digest of whatever is watched for a change."""
+    wake: bool | None = None
+    """What a command said with `wakeAgent`."""
+    broken: bool = False
+    """The command did not get as far as an answer."""

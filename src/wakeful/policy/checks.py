@@ -1,0 +1,49 @@
+"""What a check's reading means, beside the one before it."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any
+
+from wakeful.domain.routines import Reading
+
+Memo = Mapping[str, Any]
+
+
+class Change(StrEnum):
+    FAILED = "failed"
+    RECOVERED = "recovered"
+    CHANGED = "changed"
+
+
+def _differs(memo: Memo, reading: Reading) -> bool:
+    """The first value is only the baseline."""
+    return None not in (memo.get("value"), reading.value) and memo["value"] != reading.value
+
+
+def changes(memo: Memo, reading: Reading) -> list[Change]:
+    was_ok = memo.get("ok", True)
+    if not reading.ok:
+        return [Change.FAILED] if was_ok else []
+    news = _differs(memo, reading)
+    if reading.wake is not None:
+        news = reading.wake and (news or not memo.get("wake"))
+    return [Change.RECOVERED] * (not was_ok) + [Change.CHANGED] * news
+
+
+def remembered(memo: Memo, reading: Reading, now: float) -> dict[str, Any]:
+    """A value outlasts a failure, so that a site which comes back has not changed."""
+    seen = {"value": reading.value, "wake": reading.wake} if reading.ok else {}
+    since = memo.get("since", now) if memo.get("ok") == reading.ok else now
+    return {**memo, **seen, "ok": reading.ok, "text": reading.text, "at": now, "since": since}
+
+
+def opens(memo: Memo, reading: Reading) -> bool:
+    """Whether a job that names the check runs."""
+    if reading.wake is not None:
+        return reading.wake
+    return reading.ok and (reading.value is None or _differs(memo, reading))
+
+
+def passes(reading: Reading) -> bool:
+    """Whether a task that names the check needs no work."""
+    return reading.ok and not reading.wake

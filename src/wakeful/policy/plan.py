@@ -1,0 +1,58 @@
+"""Which tasks are due, in what order, and what a turn's ending means for its task."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+
+from wakeful.domain.plan import Effort, Mark, Task
+
+MOST_STALLS = 3
+RECHECK = 900.0
+"""A failed check says nothing of a task that has waited this long for its turn."""
+_DRIVES = ("ENSURE_CONTINUATION", "EXPAND_CAPABILITIES", "EXPAND_WORLD_MODEL")
+_FIRST_BACKOFF = 1800.0
+_LONGEST_BACKOFF = 86400.0
+
+
+def due_at(task: Task) -> float | None:
+    """None for a task that is finished or paused."""
+    if task.mark is Mark.OPEN:
+        return 0
+    if task.mark is Mark.PAUSED or not task.every:
+        return None
+    return task.last + task.every if task.last else 0
+
+
+def is_due(task: Task, now: float) -> bool:
+    return (at := due_at(task)) is not None and at <= now
+
+
+@lru_cache(maxsize=1024)
+def _rank(headings: tuple[str, ...]) -> int:
+    text = re.sub(r"[\s\\_-]+", "_", " ".join(headings).upper())
+    return next((rank for rank, drive in enumerate(_DRIVES) if drive in text), len(_DRIVES))
+
+
+def in_order(tasks: Iterable[Task]) -> list[Task]:
+    """A heading that is a task itself counts as its own heading."""
+    return sorted(tasks, key=lambda task: _rank(task.headings))
+
+
+def failed(effort: Effort, now: float) -> Effort:
+    wait = min(_FIRST_BACKOFF * 2 ** min(effort.failures, 10), _LONGEST_BACKOFF)
+    return Effort(
+        key=effort.key, title=effort.title, failures=effort.failures + 1, retry_at=now + wait
+    )
+
+
+def continued(
+    effort: Effort, rest: str, *, outside: bool, changed: bool, resume_at: float
+) -> Effort | None:
+    """None once it has stalled for good."""
+    stalls = 0 if changed else effort.stalls + 1
+    if stalls >= MOST_STALLS:
+        return None
+    if rest:
+        effort = replace(effort, rest=rest, outside=outside)
+    return replace(effort, stalls=stalls, retry_at=resume_at, checked_at=None)

@@ -1,0 +1,81 @@
+"""When checks and jobs fall due."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, tzinfo
+from itertools import islice, pairwise, takewhile
+
+from cronsim import CronSim
+
+from wakeful.config.routines import CheckSettings, JobSettings
+from wakeful.config.values import parse_duration
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import soon
+
+LATE = 120.0
+_CHECK_SECONDS = 300.0
+# A day on which the clocks go forward is an hour short.
+_DAILY = 23 * 3600
+_SAMPLED = 60
+_MOST_COUNTED = 1000
+_EVERY = re.compile(r"\b(?:every|each|once an?):? (?:([\d.]+) ?)?([a-z]+(?:\d+[a-z]+)?)\b")
+_ADVERBS: dict[str, float] = {"hourly": 3600, "daily": 86400, "weekly": 604800}
+
+
+def _times(cron: str, zone: tzinfo, after: float) -> Iterator[float]:
+    """In a repeated hour cronsim can step back, so earlier times are dropped."""
+    stamps = (time.timestamp() for time in CronSim(cron, datetime.fromtimestamp(after, zone)))
+    return (stamp for stamp in stamps if stamp > after)
+
+
+def first_due(job: JobSettings, zone: tzinfo, now: float) -> float | None:
+    if job.at:
+        at = job.at.replace(tzinfo=job.at.tzinfo or zone).timestamp()
+        # A one-off of long ago came with copied settings; it was not missed here.
+        return at if at > now - _DAILY else None
+    return next(_times(job.cron, zone, now), None) if job.cron else now + (job.every or 0)
+
+
+def next_due(job: JobSettings, zone: tzinfo, due: float, now: float) -> tuple[float | None, int]:
+    """The time after this one, and how many were missed in between."""
+    if job.every:
+        return on_the_beat(due, job.every, now), int((now - due) // job.every)
+    if not job.cron:
+        return None, 0
+    missed = takewhile(lambda at: at <= now, islice(_times(job.cron, zone, due), _MOST_COUNTED))
+    return next(_times(job.cron, zone, now), None), sum(1 for _ in missed)
+
+
+def late_mark(due: float, zone: tzinfo, now: float) -> str:
+    return f"(Late; it was due {soon(due, zone, now)}.) " if now - due > LATE else ""
+
+
+def on_the_beat(due: float, every: float, now: float) -> float:
+    """An interval counts from when a run was due, so that late runs do not add up."""
+    return due + ((now - due) // every + 1) * every
+
+
+def shortest_gap(job: JobSettings, zone: tzinfo, now: float) -> float:
+    if not job.cron:
+        return job.every or float("inf")
+    times = islice(_times(job.cron, zone, now), _SAMPLED)
+    return min((later - earlier for earlier, later in pairwise(times)), default=float("inf"))
+
+
+def is_silent(job: JobSettings, zone: tzinfo, now: float) -> bool:
+    return shortest_gap(job, zone, now) < _DAILY if job.silent is None else job.silent
+
+
+def check_interval(check: CheckSettings, *, is_gate: bool) -> float:
+    """Zero for a check that runs only for a job or a task."""
+    return check.every if check.every is not None else 0 if is_gate else _CHECK_SECONDS
+
+
+def stated_interval(line: str) -> float | None:
+    """The interval in "check the site every 30 minutes", if the line names exactly one."""
+    found = {_ADVERBS[word] for word in re.findall(r"\b(hourly|daily|weekly)\W*$", line.lower())}
+    for number, unit in _EVERY.findall(line.lower().replace("half an hour", "30m")):
+        with suppress(BadInput):
+            found.add(parse_duration(f"{number or 1}{unit}"))
+    return found.pop() if len(found) == 1 else None

@@ -1,0 +1,68 @@
+"""The plan as `plan` and `status` show it."""
+
+from typing import Any
+
+from wakeful.domain.plan import Effort, Mark, Task
+from wakeful.domain.text import iso
+from wakeful.policy.plan import due_at, in_order, is_due
+from wakeful.runtime.agent import Agent
+from wakeful.store.transaction import Tx
+from wakeful.workspace.plan.outline import Plan
+
+
+def records(tx: Tx, agent: Agent, plan: Plan) -> list[dict[str, Any]]:
+    """Pending work, then the tasks in the order in which they would run."""
+    efforts, zone = tx.efforts.all(), agent.settings.zone
+    found: list[dict[str, Any]] = [
+        {
+            "title": effort.title,
+            "due": True,
+            "recurring": False,
+            "state": "pending",
+            "name": effort.key,
+            "next_run": iso(max(effort.retry_at, tx.now), zone),
+            "left": effort.rest,
+        }
+        for effort in efforts.values()
+        if not effort.planned
+    ]
+    for task in in_order(plan.tasks):
+        effort = efforts.get(task.key)
+        due, at = is_due(task, tx.now), due_at(task)
+        found.append(
+            {
+                "title": task.title,
+                "due": due,
+                "recurring": bool(task.every),
+                "state": _state(task, effort, due),
+                "headings": list(task.headings),
+                "file": task.file,
+                "line": task.line,
+                "last": iso(task.last, zone),
+                "next_run": None
+                if at is None
+                else iso(max(at, tx.now, effort.retry_at if effort else 0), zone),
+                "every_seconds": task.every,
+                "check": task.check,
+                "failures": effort.failures if effort else 0,
+                "left": effort.rest if effort else "",
+            }
+        )
+    return found
+
+
+def _state(task: Task, effort: Effort | None, due: bool) -> str:
+    if due:
+        return "failing" if effort and effort.failures else "due"
+    return "paused" if task.mark is Mark.PAUSED else "fresh" if task.every else "finished"
+
+
+def overview(tx: Tx, plan: Plan) -> dict[str, Any]:
+    efforts = tx.efforts.all().values()
+    return {
+        "tasks": len(plan.tasks),
+        "due": sum(is_due(task, tx.now) for task in plan.tasks),
+        "failing": sum(effort.failures > 0 for effort in efforts),
+        "pending": [effort.key for effort in efforts if not effort.planned],
+        "problems": [str(problem) for problem in plan.problems],
+    }

@@ -1,0 +1,48 @@
+"""The tool that reads a page from the web."""
+
+import asyncio
+
+from pydantic import BaseModel
+
+from wakeful.checks import parts
+from wakeful.checks.web import is_listed
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import quote
+from wakeful.tools.reading import window
+from wakeful.tools.tool import Result, Scope, Tool
+
+_SECONDS = 30
+_READABLE = ("text/", "json", "xml", "javascript")
+
+
+class Fetch(BaseModel):
+    url: str
+    select: str = ""
+    offset: int = 0
+
+
+async def _fetch(scope: Scope, wanted: Fetch) -> Result:
+    hosts = scope.settings.fetch.hosts
+    # A URL of its own making could carry the workspace's contents away.
+    if scope.turn.exposed and wanted.url not in scope.links and not is_listed(wanted.url, hosts):
+        raise BadInput(
+            "this turn has seen outside text, so it fetches only URLs that stood in its input, "
+            "and hosts that the owner lists in `fetch.hosts` in wakeful.toml"
+        )
+    response = await scope.prober.web.get(wanted.url, hosts, _SECONDS)
+    if not response.ok:
+        raise BadInput(f"its server answered HTTP {response.status}")
+    kind, text = response.type.lower(), response.text
+    if kind and not any(word in kind for word in _READABLE):
+        raise BadInput("it is not text")
+    if "json" in kind and wanted.select:
+        text = "\n\n".join(parts.json_text(text, path) for path in wanted.select.split(","))
+    elif "html" in kind or "xml" in kind or wanted.select:
+        text = await asyncio.to_thread(parts.html_text, text, wanted.select or None)
+    text, note = window(scope.redact(text), wanted.offset, scope.room)
+    return Result(quote(text) + note, exposes=True, original=True)
+
+
+FETCH = Tool(
+    "fetch", "Get a URL's text. `select` is CSS, or JSON paths: items.*.name", Fetch, _fetch
+)

@@ -1,0 +1,217 @@
+"""The tools that set reminders, jobs and watches, and what trust lets each turn set."""
+
+import math
+import re
+from dataclasses import replace
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from wakeful.config.routines import CheckSettings, JobSettings
+from wakeful.config.when import parse_when
+from wakeful.domain.approvals import RoutineAction
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import TERMINAL, Queue
+from wakeful.domain.routines import Routine, RoutineKind
+from wakeful.domain.text import clip, iso, quote, span
+from wakeful.domain.turns import Lane
+from wakeful.policy.checks import remembered
+from wakeful.policy.schedule import shortest_gap, stated_interval
+from wakeful.store.transaction import Tx
+from wakeful.tools import timetable
+from wakeful.tools.asking import ask
+from wakeful.tools.tool import Result, Scope, Tool
+from wakeful.workspace import checklist
+from wakeful.workspace.cause import MOST_MESSAGES
+
+_UNASKED_REMINDERS = 2
+
+
+class Timing(BaseModel):
+    at: str = ""
+    every: str = ""
+    cron: str = ""
+    line: str = ""
+
+
+class Remind(Timing):
+    text: str
+
+
+class Schedule(Timing):
+    prompt: str = ""
+    run: str = ""
+    check: str = ""
+    silent: bool | None = None
+
+
+class Watch(BaseModel):
+    kind: Literal["url", "file", "process", "disk", "memory", "run"]
+    target: str = ""
+    select: str = ""
+    json_path: str = ""
+    above: float | None = None
+    below: float | None = None
+    changed: bool = False
+    max_age: str = ""
+    every: str = "5m"
+    note: str = ""
+    line: str = ""
+
+
+class Routines(BaseModel):
+    cancel: str = ""
+
+
+def _draft(scope: Scope, kind: RoutineKind, fields: dict[str, Any]) -> Routine:
+    spec = {name: value for name, value in fields.items() if value not in ("", None)}
+    now, stated = scope.store.clock(), None
+    if line := _line(scope, spec.pop("line", "")):
+        spec["line"], stated = line, stated_interval(line)
+    if stated and "cron" not in spec:
+        spec = {name: value for name, value in spec.items() if name != "at"}
+        spec["every"] = f"{stated:.0f}s"
+    if "at" in spec:
+        spec["at"] = iso(math.ceil(parse_when(spec["at"], scope.zone, now)), scope.zone)
+    routine = timetable.drafted(kind, spec, scope.zone, now)
+    if stated and "cron" in spec:
+        gap = shortest_gap(JobSettings.model_validate(spec), scope.zone, now)
+        if not math.isclose(gap, stated, rel_tol=0.05):
+            raise BadInput(
+                f"the line says every {span(stated)}; use `every`, or a cron that agrees"
+            )
+    return routine
+
+
+def _line(scope: Scope, typed: str) -> str | None:
+    """The checklist's line that was meant."""
+    if not typed and scope.turn.cause is not Queue.CHECKLIST:
+        return None
+    lines, wanted = checklist.open_lines(scope.workspace) or [], checklist.bare(typed).casefold()
+    found = [line for line in lines if line.casefold() == wanted]
+    found = found or [line for line in lines if wanted in line.casefold()]
+    if len(found) != 1:
+        raise BadInput("`line` needs the text of one unticked line of HEARTBEAT.md")
+    return found[0]
+
+
+def _set(tx: Tx, scope: Scope, routine: Routine) -> Result:
+    tx.turns.current(scope.turn.id)
+    routine = timetable.add(tx, routine)
+    receipt = timetable.receipt(routine, scope.zone, tx.now)
+    timetable.note(tx, scope.turn, receipt)
+    # A watch's value is outside text, so only the owner sees it.
+    shown = timetable.receipt(replace(routine, memo={}), scope.zone, tx.now)
+    return Result(f"{shown}\nThe runtime gives the owner this receipt; do not repeat it.")
+
+
+async def _remind(scope: Scope, wanted: Remind) -> Result:
+    turn = scope.turn
+    fields = wanted.model_dump(exclude={"text"}) | {"message": wanted.text}
+    routine = replace(
+        _draft(scope, RoutineKind.JOB, fields),
+        outside=turn.exposed,
+        asked=turn.lane is Lane.CONVERSATION or turn.cause is Queue.CHECKLIST,
+        conversation=None if turn.conversation == TERMINAL else turn.conversation,
+    )
+    with scope.store.write() as tx:
+        if turn.exposed and not routine.asked:
+            # Or an event could use reminders to get round the limit on its turn's messages.
+            if "at" not in routine.spec:
+                raise BadInput("after outside text, a background turn sets only one-off reminders")
+            if len(timetable.receipts(tx, turn)) >= _UNASKED_REMINDERS:
+                raise BadInput(f"this turn has set its {_UNASKED_REMINDERS} reminders")
+        return _set(tx, scope, routine)
+
+
+async def _schedule(scope: Scope, wanted: Schedule) -> Result:
+    if scope.turn.cause is Queue.JOB:
+        raise BadInput("a job cannot schedule another; do the work now")
+    if wanted.check and wanted.check not in scope.settings.checks:
+        raise BadInput("`check` needs the name of a check in wakeful.toml")
+    routine = _draft(scope, RoutineKind.JOB, wanted.model_dump())
+    with scope.store.write() as tx:
+        if wanted.run or scope.turn.exposed:
+            return ask(tx, scope.turn, RoutineAction(tool="schedule", arguments=routine.spec))
+        return _set(tx, scope, routine)
+
+
+async def _watch(scope: Scope, wanted: Watch) -> Result:
+    kind, target = wanted.kind, wanted.target
+    if kind == "file":
+        target = str(scope.workspace.locate(target))
+    subject = {kind: True if kind == "memory" else target or ("/" if kind == "disk" else "")}
+    fields = subject | wanted.model_dump(exclude={"kind", "target"}, exclude_defaults=True)
+    routine = _draft(scope, RoutineKind.CHECK, fields | {"every": wanted.every or "5m"})
+    with scope.store.write() as tx:
+        typed = kind == "url" and _owner_typed(tx, scope, target)
+        if kind == "run" or (scope.turn.exposed and not typed):
+            return ask(tx, scope.turn, RoutineAction(tool="watch", arguments=routine.spec))
+    check = CheckSettings.model_validate(routine.spec)
+    reading = await scope.prober.read(check, private=typed)
+    if reading.broken:
+        raise BadInput(f"not set: {reading.text}")
+    with scope.store.write() as tx:
+        memo, next_at = remembered({}, reading, tx.now), tx.now + (check.every or 0)
+        outside = scope.turn.exposed
+        routine = replace(routine, memo=memo, next_at=next_at, private=typed, outside=outside)
+        return _set(tx, scope, routine)
+
+
+def _owner_typed(tx: Tx, scope: Scope, url: str) -> bool:
+    def plain(word: str) -> str:
+        return re.sub(r"^https?://", "", word).rstrip("/.,;:!?")
+
+    conversation = scope.turn.conversation
+    events = tx.inbox.conversation(conversation, MOST_MESSAGES, math.inf) if conversation else []
+    texts = [event.text for event in events if not event.outside]
+    texts += checklist.open_lines(scope.workspace) or []
+    words = re.findall(r"""[^\s<>"'`()]+""", " ".join(texts))
+    return any(plain(url) == plain(word) and re.search("[.:]", plain(word)) for word in words)
+
+
+async def _routines(scope: Scope, wanted: Routines) -> Result:
+    with scope.store.write() as tx:
+        if not wanted.cancel:
+            found = timetable.listing(tx, scope.zone)
+            text = "\n".join(quote(line) if outside else line for line, outside in found)
+            exposes = any(outside for _, outside in found)
+            return Result(clip(text, scope.room) or "[None]", exposes=exposes)
+        routine = timetable.find(tx, wanted.cancel)
+        if scope.turn.exposed:
+            shown = {"name": wanted.cancel, "what": timetable.what(routine) if routine else ""}
+            return ask(tx, scope.turn, RoutineAction(tool="cancel", arguments=shown))
+        timetable.note(tx, scope.turn, timetable.cancel(tx, wanted.cancel))
+    return Result("Cancelled; the runtime tells the owner.")
+
+
+REMIND = Tool(
+    "remind",
+    "Send the owner fixed text later. Give one of `at` (in 20m, 17:00, 2030-01-31 09:00), "
+    "`every` (2h) or `cron`. `line` is the line of HEARTBEAT.md that this covers, if any.",
+    Remind,
+    _remind,
+    effects=True,
+)
+SCHEDULE = Tool(
+    "schedule",
+    "Run a `prompt` or shell command later; timed as remind. Prompts cost money: prefer watch.",
+    Schedule,
+    _schedule,
+    effects=True,
+)
+WATCH = Tool(
+    "watch",
+    "Tell the owner, at no cost, when `target` fails, changes or passes a limit. "
+    "`select` (CSS) or `json_path` picks part of a URL.",
+    Watch,
+    _watch,
+    effects=True,
+)
+ROUTINES = Tool(
+    "routines",
+    "List reminders, jobs, watches and pending work, or cancel one by name.",
+    Routines,
+    _routines,
+    effects=True,
+)

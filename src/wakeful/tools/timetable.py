@@ -1,0 +1,159 @@
+"""Adds, names and cancels checks and jobs, for the tools and the owner's commands alike."""
+
+from dataclasses import replace
+from datetime import datetime, tzinfo
+from typing import Any
+
+from cronsim import CronSim
+from pydantic import ValidationError
+
+from wakeful.config.load import explain
+from wakeful.config.routines import CheckSettings, JobSettings
+from wakeful.domain.errors import BadInput
+from wakeful.domain.routines import Routine, RoutineKind
+from wakeful.domain.text import moment, one_line, soon, span
+from wakeful.domain.turns import Turn
+from wakeful.policy.schedule import first_due, is_silent, shortest_gap
+from wakeful.store.transaction import Tx
+
+_SERIAL = "routine_serial"
+# For each kind: the first letter of its names, how many there may be, and how often each may run.
+_LIMITS = {
+    "reminder": ("r", 200, 300),
+    "prompt job": ("j", 20, 900),
+    "script job": ("s", 20, 60),
+    "watch": ("w", 50, 60),
+}
+
+
+def settings_of(routine: Routine) -> CheckSettings | JobSettings:
+    table = CheckSettings if routine.kind is RoutineKind.CHECK else JobSettings
+    try:
+        return table.model_validate(routine.spec)
+    except ValidationError as error:
+        raise BadInput(explain(error.errors()[0]).removeprefix(": ")) from None
+
+
+def _sort(routine: Routine) -> str:
+    if routine.kind is RoutineKind.CHECK:
+        return "watch"
+    spec = routine.spec
+    return "reminder" if "message" in spec else "prompt job" if "prompt" in spec else "script job"
+
+
+def drafted(kind: RoutineKind, spec: dict[str, Any], zone: tzinfo, now: float) -> Routine:
+    """A routine with no name yet, if it is valid and not too frequent."""
+    routine = Routine(kind=kind, name="", spec=spec, next_at=now)
+    settings, sort = settings_of(routine), _sort(routine)
+    gap = settings.every or 0
+    if isinstance(settings, JobSettings):
+        gap = shortest_gap(settings, zone, now)
+        routine = replace(routine, next_at=first_due(settings, zone, now) or now)
+    if gap < (least := _LIMITS[sort][2]):
+        raise BadInput(
+            f"a {sort} runs at most every {span(least)}; the owner can set a more frequent one "
+            "in wakeful.toml"
+        )
+    return routine
+
+
+def add(tx: Tx, routine: Routine) -> Routine:
+    """One that is there already is not added again."""
+    sort = _sort(routine)
+    letter, most, _ = _LIMITS[sort]
+    alike = [other for other in tx.routines.all() if not other.configured and _sort(other) == sort]
+    if same := next((other for other in alike if other.spec == routine.spec), None):
+        return same
+    if len(alike) >= most:
+        raise BadInput(f"the limit of {most} is reached for this kind ({sort}); cancel one first")
+    serial = tx.state.get(_SERIAL) or 0
+    while tx.routines.get(routine.kind, f"{letter}{(serial := serial + 1)}"):
+        pass
+    tx.state.set(_SERIAL, serial)
+    tx.routines.put(routine := replace(routine, name=f"{letter}{serial}"))
+    return routine
+
+
+def what(routine: Routine, room: int = 120) -> str:
+    spec = routine.spec
+    if routine.kind is RoutineKind.JOB:
+        return one_line(spec.get("message") or spec.get("prompt") or spec["run"], room)
+    check = CheckSettings.model_validate(spec)
+    subject = "memory" if check.memory else spec[check.subject]
+    details = [f"{name} {spec[name]:,.10g}" for name in ("above", "below") if name in spec]
+    details += [f"older than {span(check.max_age)}"] if check.max_age else []
+    part = check.select or check.json_path
+    words = [one_line(subject, room), part, *details, "for a change" * check.for_change]
+    return " ".join(filter(None, words))
+
+
+def how_often(routine: Routine) -> str:
+    settings = settings_of(routine)
+    if isinstance(settings, JobSettings) and settings.cron:
+        words = CronSim(settings.cron, datetime(2001, 1, 1)).explain()
+        return words[0].lower() + words[1:]
+    if settings.every:
+        return f"every {span(settings.every)}"
+    return "once" if routine.kind is RoutineKind.JOB else "when a job or task needs it"
+
+
+def receipt(routine: Routine, zone: tzinfo, now: float) -> str:
+    settings = settings_of(routine)
+    if isinstance(settings, CheckSettings):
+        value = f" Now: {one_line(routine.memo['text'], 200) or '(empty)'}" if routine.memo else ""
+        return f"Watching {what(routine)}, {how_often(routine)} ({routine.name}).{value}"
+    when = soon(routine.next_at or now, zone, now)
+    if not settings.at:
+        when += f", then {how_often(routine)}"
+    silent = not settings.message and is_silent(settings, zone, now)
+    return f"Set: {when}{', silent' * silent}: {what(routine)} ({routine.name})"
+
+
+def _receipts(turn: Turn) -> str:
+    return f"receipts:{turn.id}"
+
+
+def note(tx: Tx, turn: Turn, line: str) -> None:
+    """Keeps a receipt for the one message that goes out when the turn ends."""
+    if line not in (lines := tx.state.get(_receipts(turn)) or []):
+        tx.state.set(_receipts(turn), [*lines, line])
+
+
+def receipts(tx: Tx, turn: Turn, *, take: bool = False) -> list[str]:
+    lines: list[str] = tx.state.get(_receipts(turn)) or []
+    if take:
+        tx.state.set(_receipts(turn), None)
+    return lines
+
+
+def listing(tx: Tx, zone: tzinfo) -> list[tuple[str, bool]]:
+    """A line for each routine and each piece of long work, and whether it is outside text."""
+    found = []
+    for routine in tx.routines.all():
+        next_run = f", next {moment(routine.next_at, zone)}" if routine.next_at else ""
+        sort = f"{routine.kind} in wakeful.toml" if routine.configured else _sort(routine)
+        text = f"{routine.name} ({sort}): {what(routine)}; {how_often(routine)}{next_run}"
+        found.append((text, routine.outside))
+    efforts = (effort for effort in tx.efforts.all().values() if not effort.planned)
+    return found + [(f"{e.key} (pending work): {one_line(e.title)}", False) for e in efforts]
+
+
+def find(tx: Tx, name: str) -> Routine | None:
+    """What `cancel` would remove; None for pending work."""
+    if (effort := tx.efforts.get(name)) and not effort.planned:
+        return None
+    found = [routine for kind in RoutineKind if (routine := tx.routines.get(kind, name))]
+    if not found:
+        raise BadInput(f"there is no reminder, job, watch or pending work {one_line(name)!r}")
+    if not (own := [routine for routine in found if not routine.configured]):
+        raise BadInput(f"{name} comes from wakeful.toml; take it out there, and restart")
+    return own[0]
+
+
+def cancel(tx: Tx, name: str) -> str:
+    if routine := find(tx, name):
+        tx.routines.remove(routine)
+        tx.inbox.withdraw(routine.key)
+        return f"Cancelled {name}: {what(routine)}"
+    tx.efforts.remove(name)
+    return f"Cancelled the pending work {name}."

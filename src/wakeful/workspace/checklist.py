@@ -1,0 +1,32 @@
+"""The lines of HEARTBEAT.md that ask for something."""
+
+import re
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import one_line
+from wakeful.workspace import files
+from wakeful.workspace.places import CHECKLIST, Workspace
+from wakeful.workspace.plan import lines
+
+MOST_LINES = 200
+_LEAD = re.compile(r"\s*(?:(?:[-*+•]|\d{1,9}[.)])(?:\s+|$|(?=\[)))?(?:\[([ xX✓]?)\](?!\())?")
+
+
+def bare(line: str) -> str:
+    """A line without its bullet and box, as checks and jobs name it."""
+    return one_line(_LEAD.sub("", line, count=1), 1000)
+
+
+def open_lines(workspace: Workspace) -> list[str] | None:
+    """Without headings, comments and what is ticked. None if the file cannot be read."""
+    try:
+        text = files.read_text(workspace.own(CHECKLIST))
+    except (BadInput, OSError):
+        return None
+    found: dict[str, None] = {}
+    for line in lines.visible(text.split("\n")):
+        lead = _LEAD.match(line)
+        ticked = lead and (lead[1] or "").strip()
+        if not ticked and not line.lstrip().startswith("#") and re.search(r"\w", bare(line)):
+            found[bare(line)] = None
+    return list(found)[:MOST_LINES]

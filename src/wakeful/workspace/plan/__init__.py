@@ -1,0 +1,1 @@
+"""The plan as the owner writes it. Whatever is changed in it, every other byte stays."""

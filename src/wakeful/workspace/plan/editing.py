@@ -1,0 +1,168 @@
+"""Stamps, folds and unfolds. Each step replaces a whole file, unless the owner has changed it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import count
+
+from wakeful.config.settings import Settings
+from wakeful.domain.errors import BadInput
+from wakeful.domain.plan import Task
+from wakeful.workspace import files
+from wakeful.workspace.places import Workspace
+from wakeful.workspace.plan import lines, outline
+from wakeful.workspace.plan.outline import PLANS, Branch, Plan, folded_file
+
+_LONG_PLAN = 100
+
+
+@dataclass(frozen=True)
+class PlanFiles:
+    workspace: Workspace
+    settings: Settings
+
+    def read(self, now: float, instead: Mapping[str, bytes] | None = None) -> Plan:
+        def load(name: str) -> bytes | None:
+            path = self.workspace.own(name)
+            if name != PLANS[0] and path == self.workspace.own(PLANS[0]):
+                return None
+            if instead and name in instead:
+                return instead[name]
+            return files.read_bytes(path) if path.exists() else None
+
+        return outline.read(load, self.settings.checks, self.settings.zone, now)
+
+    def _swap(self, plan: Plan, name: str, text: Sequence[str]) -> None:
+        files.replace(self.workspace.own(name), lines.join(text), unless_not=plan.sources[name])
+
+    def stamp(self, plan: Plan, done: Mapping[str, float]) -> None:
+        """`done` gives the time for each key. One that the plan no longer has is passed over."""
+        by_file: dict[str, list[Task]] = defaultdict(list)
+        for task in plan.tasks:
+            if task.key in done:
+                by_file[task.file].append(task)
+        for name, tasks in by_file.items():
+            text = lines.split(plan.sources[name] or b"")
+            for task in tasks:
+                item, zone = plan.items[task.key], self.settings.zone
+                text[item.index] = lines.stamped(
+                    text[item.index], item, done[task.key], zone, recurring=bool(task.every)
+                )
+            self._swap(plan, name, text)
+
+    def fold(self, plan: Plan, branches: Sequence[Branch], now: float) -> list[str]:
+        """Of one file. Their bytes reach the wiki first, so a crash leaves only a spare copy."""
+        name = branches[0].file
+        text = lines.split(plan.sources[name] or b"")
+        taken = {source.casefold() for source in plan.sources}
+        bodies: dict[str, bytes] = {}
+        for branch in sorted(branches, key=lambda branch: -branch.item.index):
+            item, end = branch.item, _end(branch, text)
+            body = lines.join(text[item.body : end])
+            slug = self._free_name(item.title, body, taken)
+            bodies[folded_file(slug)] = body
+            line, at = text[item.index], len(item.shown.rstrip())
+            text[item.index] = f"{line[:at]} → wiki:plan-{slug}{line[at:]}"
+            del text[item.body : end]
+        after = self.read(now, bodies | {name: lines.join(text)})
+        if _meaning(after) != _meaning(plan):
+            raise BadInput("folding would change how the plan reads; look for an open comment")
+        for target, body in bodies.items():
+            files.replace(self.workspace.own(target), body, like=self.workspace.own(name))
+        self._swap(plan, name, text)
+        return list(bodies)
+
+    def _free_name(self, title: str, body: bytes, taken: set[str]) -> str:
+        stem = re.sub(r"[\W_]+", "-", title)[:50].strip("-") or "branch"
+        for number in count(1):
+            slug = f"{stem}-{number}" if number > 1 else stem
+            path = self.workspace.root / folded_file(slug)
+            spare = not path.is_symlink() and (not path.exists() or path.read_bytes() == body)
+            if spare and folded_file(slug).casefold() not in taken:
+                break
+        taken.add(folded_file(slug).casefold())
+        return slug
+
+    def unfold(self, plan: Plan, branches: Sequence[Branch], now: float) -> None:
+        """Of one file. The wiki's copy goes last."""
+        name = branches[0].file
+        text = lines.split(plan.sources[name] or b"")
+        targets = {}
+        for item in sorted((branch.item for branch in branches), key=lambda item: -item.index):
+            target = folded_file(item.link or "")
+            if (data := plan.sources.get(target)) is None:
+                raise BadInput(f"{target} cannot be read")
+            targets[target] = data
+            body = lines.split(data.removeprefix(b"\xef\xbb\xbf"))
+            line, link = text[item.index], lines.LINK.search(item.shown)
+            assert link
+            head = [line[: link.start()] + line[link.end() :], *text[item.index + 1 : item.body]]
+            first = next(lines.items(lines.visible(body), self.settings.zone, now), None)
+            # A file that another program folded brings its own heading.
+            if first and first.title == item.title and 0 < first.level <= item.level:
+                head = [] if not item.recurs or first.recurs else head
+            ending = line[len(line.rstrip("\r\n")) :] or "\n"
+            new = [*head, *body]
+            whole = len(new) - (item.body >= len(text))
+            new[:whole] = [t if t.endswith(("\r", "\n")) else t + ending for t in new[:whole]]
+            text[item.index : item.body] = new
+        for target, data in targets.items():
+            # An editor that still has the folded plan open may yet save it.
+            files.replace(self.workspace.unfolded / target.removeprefix("wiki/"), data)
+        self._swap(plan, name, text)
+        for target, data in targets.items():
+            with suppress(FileNotFoundError):
+                if (self.workspace.root / target).read_bytes() == data:
+                    (self.workspace.root / target).unlink()
+
+
+def _end(branch: Branch, text: Sequence[str]) -> int:
+    """Blank lines after a branch stay in the plan."""
+    end = branch.end
+    while end > branch.item.body and not text[end - 1].strip():
+        end -= 1
+    return end
+
+
+def _meaning(plan: Plan) -> tuple[list[Task], int]:
+    return [replace(task, file="", line=0, notes="") for task in plan.tasks], len(plan.problems)
+
+
+def to_unfold(plan: Plan, name: str, pinned: Collection[str]) -> list[Branch]:
+    links = (branch for branch in plan.branches if branch.file == name and branch.item.link)
+    return [
+        branch
+        for branch in links
+        if branch.open
+        and branch.item.title not in pinned
+        and plan.sources.get(folded_file(branch.item.link or "")) is not None
+    ]
+
+
+def to_fold(
+    plan: Plan, name: str, pinned: Collection[str], least: int = _LONG_PLAN
+) -> list[Branch]:
+    """The outermost branches of a long plan that have tasks, but no open one-off."""
+    text = lines.split(plan.sources[name] or b"")
+    if len(text) <= least:
+        return []
+    troubled = [problem.line or 0 for problem in plan.problems if problem.file == name]
+    found: list[Branch] = []
+    past = 0
+    for branch in sorted(plan.branches, key=lambda branch: branch.item.index):
+        item = branch.item
+        if branch.file != name or item.index < past or branch.title_of_file:
+            continue
+        if item.title in pinned:
+            past = branch.end
+        elif (
+            not (item.link or branch.open)
+            and any(task.file == name for task in branch.tasks)
+            and _end(branch, text) - item.body > bool(least)
+            and not any(item.index < line <= branch.end for line in troubled)
+        ):
+            found.append(branch)
+            past = branch.end
+    return found

@@ -1,0 +1,169 @@
+"""Reads the plan's files as one tree of tasks, folded branches included."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from hashlib import sha256
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.plan import Mark, Problem, Task
+from wakeful.domain.text import clip
+from wakeful.workspace.plan import lines
+from wakeful.workspace.plan.lines import Item
+
+PLANS = ("PLAN.md", "plan-tree.md")
+_USUAL_EVERY = 86400.0
+_NOTE_LINES = 60
+_NOTE_BYTES = 4000
+_DEEPEST = 20
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A heading with all that is under it, or a link."""
+
+    file: str
+    item: Item
+    end: int
+    """The index of the line after its last."""
+    tasks: Sequence[Task]
+    title_of_file: bool = False
+
+    @property
+    def open(self) -> bool:
+        return any(task.mark is Mark.OPEN and not task.every for task in self.tasks)
+
+
+@dataclass
+class Plan:
+    tasks: list[Task] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    branches: list[Branch] = field(default_factory=list)
+    sources: dict[str, bytes | None] = field(default_factory=dict)
+    """Each file that was looked for, as it was read."""
+    items: dict[str, Item] = field(default_factory=dict)
+    """By the key of their task."""
+
+
+def folded_file(name: str) -> str:
+    return f"wiki/plan-{name}.md"
+
+
+def read(
+    load: Callable[[str], bytes | None], checks: Collection[str], zone: tzinfo, now: float
+) -> Plan:
+    reader = _Reader(load, checks, zone, now)
+    for name in PLANS:
+        reader.file(name, (), 0)
+    return reader.plan
+
+
+@dataclass
+class _Reader:
+    load: Callable[[str], bytes | None]
+    checks: Collection[str]
+    zone: tzinfo
+    now: float
+    plan: Plan = field(default_factory=Plan)
+    seen: Counter[str] = field(default_factory=Counter)
+
+    def file(self, name: str, above: tuple[Item, ...], depth: int) -> None:
+        plan = self.plan
+        plan.sources[name] = None
+        try:
+            plan.sources[name] = data = self.load(name)
+        except (BadInput, OSError) as error:
+            plan.problems.append(Problem(name, None, getattr(error, "strerror", str(error))))
+            return
+        shown = lines.visible(lines.split(data or b""))
+        items = list(lines.items(shown, self.zone, self.now))
+        titles = [item for item in items if item.level == 1]
+        # Each heading that is still open, and how many tasks and problems came before it.
+        stack: list[tuple[Item, int, int]] = []
+
+        def close(level: int, end: int) -> None:
+            while stack and stack[-1][0].level >= level:
+                heading, tasks, problems = stack.pop()
+                path = (*above, *(entry[0] for entry in stack), heading)
+                empty = (len(plan.tasks), len(plan.problems)) == (tasks, problems)
+                if empty and (heading.stamp or heading.box) and not heading.link:
+                    self.task(name, heading, path, shown[heading.body : end])
+                else:
+                    only = len(titles) == 1 and titles[0] is heading and not stack
+                    plan.branches.append(Branch(name, heading, end, plan.tasks[tasks:], only))
+
+        for item in items:
+            if item.level:
+                close(item.level, item.index)
+            if item.check is not None and item.check not in self.checks and not item.problem:
+                item.problem = f"there is no [checks.{item.check}] in wakeful.toml"
+            if item.level:
+                stack.append((item, len(plan.tasks), len(plan.problems)))
+            path = (*above, *(entry[0] for entry in stack))
+            if item.problem:
+                plan.problems.append(Problem(name, item.index + 1, item.problem))
+            if item.link:
+                self.follow(name, item, path, depth)
+            elif not item.level and (item.marked or any(heading.recurs for heading in path)):
+                self.task(name, item, path, _below(shown, item))
+        close(0, len(shown))
+
+    def follow(self, name: str, link: Item, path: tuple[Item, ...], depth: int) -> None:
+        plan, target, before = self.plan, folded_file(link.link or ""), len(self.plan.tasks)
+        if target in plan.sources or depth >= _DEEPEST:
+            plan.problems.append(Problem(name, link.index + 1, f"{target} is linked already"))
+            return
+        self.file(target, path, depth + 1)
+        if plan.sources[target] is None:
+            plan.problems.append(Problem(name, link.index + 1, f"{target} cannot be found"))
+        if not link.level:
+            plan.branches.append(Branch(name, link, link.body, plan.tasks[before:]))
+
+    def task(self, name: str, item: Item, path: tuple[Item, ...], below: Sequence[str]) -> None:
+        chain = (item, *reversed(path))
+        # A heading's date is not handed down, so a bad one does its tasks no harm.
+        spoilt = any(h.problem and (h.check or "every" in h.shown.lower()) for h in path)
+        if item.problem or spoilt or not item.title:
+            return
+        every = next((one.every for one in chain if one.every), None)
+        every = every or (_USUAL_EVERY if any(one.recurs for one in chain) else None)
+        mark = item.mark or (Mark.DONE if item.last else Mark.OPEN)
+        if every and item.box and item.last and mark is Mark.OPEN:
+            mark = Mark.DONE
+        if mark is not Mark.DONE or every:
+            mark = Mark.PAUSED if any(one.mark is Mark.PAUSED for one in chain) else mark
+        headings = tuple(heading.title for heading in path)
+        identity = "\n".join([*headings, item.title])
+        self.seen[identity] += 1
+        key = sha256(f"{identity}\n{self.seen[identity]}".encode()).hexdigest()[:16]
+        notes = lines.join(["\n".join(below[:_NOTE_LINES]).strip("\n")]).decode(errors="replace")
+        self.plan.items[key] = item
+        self.plan.tasks.append(
+            Task(
+                key=key,
+                title=item.title,
+                headings=headings,
+                notes=clip(notes.rstrip(), _NOTE_BYTES),
+                file=name,
+                line=item.index + 1,
+                mark=mark,
+                last=item.last,
+                every=every,
+                check=next((one.check for one in chain if one.check), None),
+            )
+        )
+
+
+def _below(shown: Sequence[str], bullet: Item) -> list[str]:
+    """The lines that are indented under a bullet."""
+
+    def indent(text: str) -> int:
+        return len(text := text.expandtabs(4)) - len(text.lstrip())
+
+    found = []
+    for text in shown[bullet.body : bullet.body + _NOTE_LINES]:
+        if text.strip() and indent(text) <= indent(bullet.shown):
+            break
+        found.append(text)
+    return found
