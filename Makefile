@@ -21,6 +21,7 @@ lint: .venv/.dev
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks.wake_loop
 	$(BIN)/python -m benchmarks.digest
+	$(BIN)/python -m benchmarks.plan
 
 # The outside programs that test-all needs. This takes micromamba.
 tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors

@@ -107,7 +107,8 @@ class World:
             mind = PricedMind(ApiMind(model, settings.mind), find_pricing(settings.mind))
         bots = [Bot(bot, TOKEN, client) for bot in [settings.channels.telegram] if bot]
         sender = Sender(agent, bots, self.bell)
-        work = [Engine(agent, mind, self.bell).run(), sender.run(), sender.show_typing()]
+        self.engine = Engine(agent, mind, self.bell)
+        work = [self.engine.run(), sender.run(), sender.show_typing()]
         work += [Listener(agent, bot, self.bell).run() for bot in bots]
         if calendar := meetings.open_calendar(agent):
             self.loop.run_until_complete(meetings.refresh(agent, calendar, self.bell))
@@ -124,6 +125,9 @@ class World:
         self._tasks = []
         if self.agent:
             self.agent.store.close()
+            # A dead process holds no lock.
+            if (lock := self.engine.upkeep._lock)._handle is not None:
+                lock._close()
 
     def run(self, seconds):
         self.loop.run_until_complete(asyncio.sleep(seconds))
