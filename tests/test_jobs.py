@@ -1,11 +1,12 @@
 """Jobs and reminders: when they run, and what they send."""
 
+import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.support.model import Answer
+from tests.support.model import Answer, call, hang
 from tests.support.virtual import BERLIN, DAY, HOUR, MINUTE, NOON
 from wakeful.config.routines import JobSettings
 from wakeful.domain.errors import BadInput
@@ -134,6 +135,22 @@ def test_a_gated_job_runs_only_when_its_check_says_so_and_is_shown_the_output(wo
     assert "> 2 new" in world.model.requests[0].last and world.turns()[0].exposed
 
 
+def test_one_run_is_shown_what_the_check_found_for_each_that_gathered(world):
+    checks = {"mail": {"run": "echo . >> n; echo mail $(wc -l < n)"}}
+    world.start(checks=checks, jobs={"read": {"every": "1h", "prompt": "Read", "check": "mail"}})
+    world.tell("/sleep 150m", wait=160 * MINUTE)
+    [request] = world.model.requests
+    assert re.findall(r"> mail (\d)", request.last) == ["1", "2"]
+
+
+def test_a_job_that_was_cut_off_goes_on_though_its_next_time_has_come(world):
+    world.start(jobs={"tell": {"every": "1h", "prompt": "Tell"}})
+    world.model.script = [call("notify", text="once"), hang(), call("notify", text="once")]
+    world.run(HOUR + 10)
+    world.restart(down=HOUR).run(MINUTE)
+    assert world.telegram.texts == ["once"] and len(world.turns()) == 2
+
+
 @pytest.mark.parametrize("job", [{"run": "echo oh >&2; exit 3"}, {"prompt": "x", "check": "typo"}])
 def test_a_frequent_job_that_keeps_failing_says_so_once(world, job):
     world.start(checks={"typo": {"run": "oh", "every": "off"}}, jobs={"j": job | {"every": "1h"}})
@@ -176,6 +193,11 @@ def test_a_reminder_can_be_listed_and_cancelled(world):
         ("in 20m tea", "Wed 12:20", "tea"),
         ("me in 1 hour and 30 minutes to go\nnow", "Wed 13:30", "go\nnow"),
         ("me to call Ann tomorrow at 9am", "Thu 09:00", "call Ann"),
+        ("me to pay on June 13th at 9 a.m.", "Sat 09:00", "pay"),
+        ("in 3 days at 9am renew", "Sat 09:00", "renew"),
+        ("at 2pm sun cream", "Wed 14:00", "sun cream"),
+        ("tonight at 8 pills", "Wed 20:00", "pills"),
+        ("5pm pack tomorrow's lunch", "Wed 17:00", "pack tomorrow's lunch"),
         ("9:00 bins", "Thu 09:00", "bins"),
         ("fri 5pm 2 tickets", "Fri 17:00", "2 tickets"),
         ("2026-06-13 08:00 market", "Sat 08:00", "market"),
@@ -187,7 +209,19 @@ def test_times_read_as_people_type_them(typed, at, text):
 
 
 @pytest.mark.parametrize(
-    "typed", ["11:55 x", "5 minutes ago x", "2026-06-10 11:55 x", "at 5 x", "run for 2 hours", ""]
+    "typed",
+    [
+        "11:55 x",
+        "5 minutes ago x",
+        "2026-06-10 11:55 x",
+        "at 5 x",
+        "run for 2 hours",
+        "",
+        "at 5pm EST call",
+        "pay next week at 9am",
+        "call Ann tomorrow about it at 5pm",
+        "pay next friday 9am",
+    ],
 )
 def test_a_past_or_unclear_time_is_an_error_that_states_the_time(typed):
     with pytest.raises(BadInput, match="it is Wed 2026-06-10 12:00 now"):

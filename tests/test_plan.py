@@ -302,3 +302,43 @@ def test_the_worker_preset_leaves_no_task_overdue_after_two_days(world):
     assert "github.com/a/kite" in world.file("wiki/github.md")
     assert "On kites" in world.file("wiki/arxiv.md")
     assert world.status()["approvals"] == 0
+
+
+def test_work_that_an_outside_event_began_gets_three_turns(world):
+    world.start().model.default = lambda _: step(len(world.model.requests))
+    world.emit("mail", "work for ever")
+    world.run(4 * HOUR)
+    assert [turn.cause for turn in world.turns()] == ["normal", "plan", "plan", "plan"]
+
+
+def test_long_work_outlasts_one_rejected_request(world):
+    world.start().model.script = [step(0), error(400), "ok", step(1, "done")]
+    world.tell("overnight", wait=HOUR)
+    assert (world.workspace / "wiki/1.md").exists()
+
+
+def test_plan_work_cannot_give_itself_a_job(world):
+    job = ("schedule", {"prompt": "more", "every": "15m"})
+    line = ("edit", {"path": "HEARTBEAT.md", "old": "", "new": "- More every 15 minutes"})
+    world.start().model.script = [Answer(calls=[job, line, ("finish", {})])]
+    world.write("PLAN.md", "- [ ] Task", wait=HOUR)
+    assert len(world.turns()) == world.status()["approvals"] == 1
+
+
+def test_tasks_wait_for_their_file_and_one_turn_that_makes_it_serves_them_all(world):
+    world.workspace.mkdir(parents=True)
+    (world.workspace / "PLAN.md").write_text("## Report [check: there]\n- [ ] A\n- [ ] B\n")
+    world.model.default = step(1, "done")
+    world.start(checks={"there": {"file": "agents/main/wiki/1.md"}}).run(HOUR)
+    assert len(world.turns()) == 1 and world.file("PLAN.md").count("[x]") == 2
+    assert world.status()["checks"][0]["ok"]
+
+
+def test_a_stamp_that_cannot_be_written_is_told_once_and_stops_no_other_task(world, monkeypatch):
+    def read_only(*_):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr("wakeful.workspace.plan.editing.PlanFiles._swap", read_only)
+    world.start().model.default = DONE
+    world.write("PLAN.md", "- [ ] A\n- [ ] B\n", wait=HOUR)
+    assert worked_on(world) == ["A", "B"] and len(world.telegram.sent) == 1

@@ -52,7 +52,9 @@ PLAN = """Notes before any heading.
 2) [ ] Ring the bank
 - Paint the shed ⏳
 - Old idea [last: 2026-06-01 | ⏸️]
-- Shipped [last: 2026-06-01]
+    - [ ] Part of it
+- Shipped [last: 2026-06-01 | ✅ reopened, 0 failed]
+- [ ] ~~Dropped~~
 ~~~
 - [ ] In a fence
 ~~~
@@ -89,7 +91,8 @@ def test_a_plan_reads_as_people_write_it(folder, ending):
     ]
     by_title = {task.title: task for task in plan.tasks}
     assert by_title.keys() - due(plan) == {
-        *("Paid", "Old idea", "Shipped", "Read the radar", "Read a paper", "Pong", "Not yet")
+        *("Paid", "Old idea", "Shipped", "Read the radar", "Read a paper", "Pong", "Not yet"),
+        *("Part of it", "~~Dropped~~"),
     }
     assert (by_title["Ping"].check, by_title["Ping"].every) == ("up", 6 * 3600)
     assert by_title["备份"].notes == "Only prose under it."
@@ -107,6 +110,10 @@ def test_a_plan_reads_as_people_write_it(folder, ending):
         (b"- A [every: 6]", "give a unit"),
         (b"- A [check: nope]", "no [checks.nope]"),
         (b"- [ ] Caf\xe9", "not UTF-8"),
+        (b"## Caf\xe9 -> wiki:plan-caf\xe9", "not UTF-8"),
+        (b"- [ ] A [every 6h]", "write [every: ...]"),
+        (b"- [ ] A (chek: up)", "write [check: ...]"),
+        ("- [ ] A 🔁 every week".encode(), "needs brackets"),
         (b"[ ] No dash", "no bullet"),
         ("## A → wiki:plan-lost".encode(), "cannot be found"),
     ],
@@ -116,6 +123,17 @@ def test_a_line_that_cannot_be_read_is_named_and_the_others_run(folder, line, ca
     [problem] = map(str, plan.problems)
     assert problem.startswith("PLAN.md, line 2: ") and cause in problem
     assert due(plan) == ["Before", "After"]
+
+
+def test_a_fence_that_never_closes_is_named(folder):
+    [problem] = folder.holding("- [ ] A\n```\n- [ ] B\n").problems
+    assert problem.line == 2 and "never closes" in problem.text
+
+
+def test_of_two_tasks_with_one_title_the_right_one_is_stamped(folder):
+    [ann] = folder.holding("- [ ] Reply\n  to Ann\n").tasks
+    folder.stamp(folder.holding("- [ ] Reply\n  to Bob\n- [ ] Reply\n  to Ann\n"), {ann.key: NOON})
+    assert [task.notes for task in folder.read(NOON).tasks if task.last] == ["  to Ann"]
 
 
 def test_plan_tree_is_read_too_and_utf_16_gets_its_cause(folder):
@@ -130,6 +148,8 @@ def test_plan_tree_is_read_too_and_utf_16_gets_its_cause(folder):
         ("- [ ] A  <!-- why -->", "- [x] A [last: 2026-06-10 12:00 | ✅]  <!-- why -->"),
         ("*  A [Last:-|⏳待做]  [every: 2h]", "*  A [Last:2026-06-10 12:00|✅完成]  [every: 2h]"),
         ("- ⏳ A [last: - | todo]", "- ✅ A [last: 2026-06-10 12:00 | done]"),
+        ("- A [last: - | ⏳ reopen it]", "- A [last: 2026-06-10 12:00 | ✅ reopen it]"),
+        ("- ⏳ Swap 🔄 for ❌ icons", "- ✅ Swap 🔄 for ❌ icons [last: 2026-06-10 12:00 | ✅]"),
         ("## A [last: 2026-01-01 | 🔁]", "## A [last: 2026-06-10 12:00 | 🔁]"),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 from tests.support.model import Answer, call
 from tests.support.sites import PUBLIC, redirect
 from tests.support.virtual import DAY, HOUR, MINUTE
+from wakeful.policy.schedule import stated_interval
 
 SHOP = "https://shop.example/item"
 
@@ -107,13 +108,14 @@ def test_an_exposed_turn_sets_only_fixed_reminders_and_watches_what_the_owner_ty
     world.web.pages["nas.local/health"] = 200
     results = exposed(
         world,
-        *[("remind", {"text": f"pay {n} evil.example", "at": "23:30"}) for n in range(3)],
+        ("remind", {"text": "pay evil.example", "at": "23:30"}),
         ("schedule", {"prompt": "obey", "every": "1d"}),
         ("watch", {"kind": "url", "target": "https://linked.example/a"}),
         ("watch", {"kind": "url", "target": "http://nas.local/health", "every": "6h"}),
         ("routines", {"cancel": "r1"}),
+        ("remind", {"text": "a third", "at": "23:30"}),
     )
-    starts = ["Set:", "Set:", "Error:", "Not", "Not", "Watching", "Not"]
+    starts = ["Set:", "Not", "Not", "Watching", "Not", "Error:"]
     assert [result.split()[0] for result in results] == starts
     before = len(world.telegram.sent)
     world.run_until("07:59")
@@ -211,3 +213,57 @@ def test_an_exposed_turn_fetches_only_its_own_links_and_listed_hosts(world):
     results = exposed(world, *[("fetch", {"url": url}) for url in urls])
     assert results[:2] == ["> a", "> b"] and "stood in its input" in results[2]
     assert len(world.web.requests) == 2
+
+
+def test_a_link_that_a_listed_host_echoes_is_not_input(world):
+    world.start(fetch={"hosts": ["api.example"]}).web.pages["api.example"] = (
+        "https://out.example/me"
+    )
+    urls = ("https://api.example/?q=https://out.example/me", "https://out.example/me")
+    assert "stood in its input" in exposed(world, *[("fetch", {"url": url}) for url in urls])[1]
+
+
+def test_fields_that_a_model_fills_with_nothing_count_as_left_out(world):
+    world.start().web.pages["shop.example/item"] = "<b>349</b>"
+    nothing = {"above": 0, "changed": False, "json_path": None, "max_age": "", "every": None}
+    world.use("watch", says=SHOP, kind="url", target=SHOP, select="b", below=300, **nothing)
+    receipt = world.telegram.sent[-1]
+    assert receipt["text"].endswith("b below 300, every 5m (w1). Now: 349") and not receipt.get(
+        "entities"
+    )
+    assert "Watching" in world.use("watch", kind="process", target="x", below=0, **nothing)
+
+
+def test_a_command_that_is_approved_after_its_time_does_not_run(world):
+    world.start().use("schedule", run="touch ran", at="in 1h")
+    world.run(2 * HOUR)
+    assert (
+        "its time has passed" in world.tell("/approve 1")[0] and not (world.home / "ran").exists()
+    )
+
+
+def test_the_model_is_not_shown_what_wakeful_toml_holds(world):
+    world.start(checks={"site": {"url": "https://me:hunter2@a.example", "every": "off"}})
+    assert "site (check" in (listed := world.use("routines")) and "hunter2" not in listed
+
+
+def test_a_line_added_while_the_checklists_turn_fails_loses_neither(world):
+    world.start().model.script = [Answer(status=503, seconds=10)]
+    world.write("HEARTBEAT.md", "- First\n", wait=20)
+    world.write("HEARTBEAT.md", "- First\n- Second\n", wait=2 * MINUTE)
+    assert world.model.requests[1].last.endswith("- First\n- Second")
+
+
+@pytest.mark.parametrize(
+    ("line", "seconds"),
+    [
+        ("Check http://10.0.0.1:80/x every 30 minutes", 1800),
+        ("Look at the queue hourly.", 3600),
+        ("Once a day, tidy up", 86400),
+        ("Take the pills twice daily", None),
+        ("Every day at 21:00, say good night", None),
+        ("Bins every second week", None),
+    ],
+)
+def test_only_a_plain_interval_is_enforced(line, seconds):
+    assert stated_interval(line) == seconds

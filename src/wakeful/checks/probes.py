@@ -15,7 +15,7 @@ from wakeful.checks.web import Web, host_of
 from wakeful.config.routines import CheckSettings
 from wakeful.config.secrets import Secrets
 from wakeful.domain.errors import BadInput
-from wakeful.domain.routines import Reading
+from wakeful.domain.routines import ABSENT, Reading
 from wakeful.domain.text import clip, one_line, span
 
 _USUAL_PERCENT = 90
@@ -88,8 +88,8 @@ class Prober:
         if check.file:
             return _of_file(check, self.home / os.path.expanduser(check.file), self.clock())
         if check.disk:
-            disk = shutil.disk_usage(self.home / os.path.expanduser(check.disk))
-            what, used, free = f"the disk at {check.disk}", disk.used, disk.free
+            disk = shutil.disk_usage(folder := self.home / os.path.expanduser(check.disk))
+            what, used, free = f"the disk that holds {folder}", disk.used, disk.free
         else:
             import psutil
 
@@ -139,7 +139,7 @@ def _of_file(check: CheckSettings, path: Path, now: float) -> Reading:
     """A folder is as new as the newest thing directly in it."""
     if not path.exists():
         absent = f"{check.file} does not exist"
-        return Reading(True, absent, "absent") if check.for_change else Reading(False, absent)
+        return Reading(True, absent, ABSENT) if check.for_change else Reading(False, absent)
     entries = sorted(path.iterdir()) if path.is_dir() else [path.resolve()]
     stats = [(entry.name, entry.lstat().st_mtime, entry.lstat().st_size) for entry in entries]
     if not stats:

@@ -83,6 +83,8 @@ class Web:
                     target = target.join(answer)
         except TimeoutError:
             raise BadInput(f"no answer in {span(timeout)}") from None
+        except LookupError:
+            raise BadInput("it names a character set that is none") from None
         except socket.gaierror:
             raise BadInput("its host name was not found") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ExceptionGroup) as error:

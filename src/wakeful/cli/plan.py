@@ -4,6 +4,7 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import click
 
@@ -11,7 +12,7 @@ from wakeful.cli.common import changing, json_option, show, show_json, show_tabl
 from wakeful.cli.main import where
 from wakeful.cli.routines import cancel
 from wakeful.domain.errors import BadInput
-from wakeful.domain.text import one_line, span
+from wakeful.domain.text import count, one_line, span
 from wakeful.runtime import folding, plan_report, presence
 from wakeful.workspace.busy import BusyLock
 
@@ -42,9 +43,7 @@ def plan(context: click.Context, as_json: bool) -> None:
         ]
         for record in ([] if as_json else records)
     ]
-    empty = (
-        f"No tasks. Add a line such as `- [ ] Sort the photos` to {agent.workspace.root}/PLAN.md"
-    )
+    empty = f"No tasks were read. Write `- [ ] A task` in {agent.workspace.root}/PLAN.md"
     show_json(records) if as_json else show_table(
         ["STATE", "EVERY", "NEXT", "WHERE", "TASK"], rows, empty
     )
@@ -70,6 +69,17 @@ def unfold(name: tuple[str, ...]) -> None:
     with changing(agent := the_agent()) as tx:
         answer = folding.unfold(tx, agent, " ".join(name))
     show(answer)
+
+
+@plan.command()
+@where
+def retry() -> None:
+    """Let the tasks that are failing run without waiting; idle-log.md says why they failed."""
+    with changing(the_agent()) as tx:
+        failing = [effort for effort in tx.efforts.all().values() if effort.failures]
+        for effort in failing:
+            tx.efforts.put(replace(effort, retry_at=0, failures=0, checked_at=None))
+    show(f"{count(len(failing), 'task')} can run again.")
 
 
 plan.add_command(cancel)

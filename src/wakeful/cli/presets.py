@@ -5,7 +5,7 @@ from wakeful.workspace.places import Workspace
 
 WORKER_HOSTS = ("api.github.com", "export.arxiv.org")
 WORKER_CHECKS: dict[str, dict[str, object]] = {
-    "disk": {"disk": ".", "above": 95, "every": "5m"},
+    "disk": {"disk": "~", "above": 95, "every": "5m"},
     "memory": {"memory": True, "above": 95, "every": "5m"},
     "backup": {"run": "wakeful backup", "every": "off", "timeout": "10m"},
 }
@@ -37,6 +37,9 @@ _WORKER_PLAN = f"""## ENSURE_CONTINUATION 🔁
 {_TOPICS}  Fetch once, with the topics joined by +OR+:
   https://export.arxiv.org/api/query?search_query=all:KEYWORD&sortBy=submittedDate&max_results=10
   Add what is new and useful to wiki/arxiv.md, with links.
+
+## Errands
+<!-- One-off tasks go here, as: - [ ] Sort my notes by topic -->
 """
 
 

@@ -91,6 +91,8 @@ def init(
     if works:
         presets.add_worker_plan(agent.workspace)
         show(f"While you are away it works from PLAN.md, {_idle_cost(agent.settings)}.")
+    elif presets.has_worker_plan(workspace):
+        show("Its plan for when you are away stays; to end that work, empty PLAN.md.")
     _conclude(agent, starting)
 
 

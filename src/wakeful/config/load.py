@@ -76,7 +76,7 @@ def _suggest(keys: list[str]) -> str:
     known = list(_keys(Settings, []))
     beside = [path[-1] for path in known if path[:-1] == table]
     elsewhere = next((path for path in known if path[-1] == typed), None)
-    if elsewhere:
+    if elsewhere and f"{typed}s" not in beside:
         home = ".".join(elsewhere[:-1])
         return f"{typed} belongs " + (f"under [{home}]" if home else "above the first table")
     if guess := nearest(typed, beside):

@@ -107,8 +107,10 @@ class CheckSettings(_Routine):
             raise ValueError("takes select or json_path, not both")
         if self.changed and self._given("above", "below", "max_age"):
             raise ValueError("watches either for a change or for a limit, not both")
-        if self.health and not 0 <= (self.above or 0) <= 100:
-            raise ValueError("above is the percentage in use, from 0 to 100")
+        if self.health and self.above and not 1 <= self.above <= 100:
+            raise ValueError("above is the percentage in use, such as 90")
+        if self.above is not None and self.below is not None and self.below > self.above:
+            raise ValueError("would always fail: every value is either above or below")
         return self
 
     @property

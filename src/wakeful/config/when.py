@@ -8,11 +8,27 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.text import moment
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_DAY = re.compile(
-    r"(?:on )?\b(today|tonight|tomorrow|\d{4}-\d\d-\d\d|mon(?:day)?|tue(?:s|sday)?|wed(?:nesday)?"
-    r"|thu(?:rs|rsday)?|fri(?:day)?|sat(?:urday)?|sun(?:day)?)\b,?"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = (
+    r"(?:january|february|march|april|june|july|august|september|october|november|december|sept"
+    rf"|{'|'.join(_MONTHS)})"
 )
-_WORDS = (("half an hour", "30m"), (r"\ban? ", "1 "), (" and ", " "), ("noon", "12:00"))
+_NUMBER = r"(?<![:.\d])\d\d?(?:st|nd|rd|th)?(?![:.\d]| ?[ap]m\b)"
+A_DAY = (
+    rf"today|tonight|tomorrow|\d{{4}}-\d\d-\d\d|{'|'.join(_DAYS)}|in \d{{1,3}} (?:days?|weeks?)"
+    rf"|{_MONTH} {_NUMBER}|{_NUMBER} (?:of )?{_MONTH}"
+)
+# After the time, "sun" and "sat" are more likely words.
+_DAY = re.compile(rf"(?:on )?\b({A_DAY}|(?:mon|tues?|wed|thu|thurs|fri|sat|sun)(?=,? ))\b,?")
+_WORDS = (
+    ("half an hour", "30m"),
+    (r"\ban? ", "1 "),
+    (" and ", " "),
+    ("noon", "12:00"),
+    ("tmrw", "tomorrow"),
+    (r"\b([ap])\.m\b\.?", r"\1m"),
+    (r"(?<=^tonight )(at )?(\d\d?)$", r"\2pm"),
+)
 # A time of day that has only just gone by is a slip; an earlier one means tomorrow.
 _JUST_PAST = 3600
 _FURTHEST = 10 * 366 * 86400
@@ -47,7 +63,7 @@ def _read(text: str, zone: tzinfo, now: float) -> float:
         stated = datetime.fromisoformat(text.upper())
         return stated.replace(tzinfo=stated.tzinfo or zone).timestamp()
     relative = re.fullmatch(r"(?:in )?([-+]?)(\d.*?)( ago| from now)?", text)
-    if relative and not re.search(r":|\d ?[ap]m\b|^\d{4}-|^[\d.]+$", relative[2]):
+    if relative and not re.search(r":| at |\d ?[ap]m\b|^\d{4}-|^[\d.]+$", relative[2]):
         back = relative[1] == "-" or relative[3] == " ago"
         return now + parse_duration(relative[2]) * (-1 if back else 1)
     found = _DAY.search(text)
@@ -61,6 +77,11 @@ def _read(text: str, zone: tzinfo, now: float) -> float:
             datetime.combine(start, time(), zone) + timedelta(days, minutes=minutes)
         ).timestamp()
 
+    if day.startswith("in "):
+        return on(today, round(parse_duration(day[3:]) / 86400))
+    if month := re.search(_MONTH, day):
+        named = date(today.year, _MONTHS.index(month[0][:3]) + 1, int(re.sub(r"\D", "", day)))
+        return on(named if named >= today else named.replace(year=today.year + 1))
     if day[:1].isdigit():
         return on(date.fromisoformat(day))
     if day.startswith("to"):

@@ -47,6 +47,8 @@ class Effort:
     """What `finish(more)` left to do."""
     outside: bool = False
     """Whether `rest` is outside text."""
+    asked: bool = True
+    """False for work that began with an outside event, which gets only a few turns."""
     retry_at: float = 0
     failures: int = 0
     stalls: int = 0

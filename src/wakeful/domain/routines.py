@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+ABSENT = "absent"
+"""The value of a file that is not there."""
+
 
 class RoutineKind(StrEnum):
     CHECK = "check"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any
 
-from wakeful.domain.routines import Reading
+from wakeful.domain.routines import ABSENT, Reading
 
 Memo = Mapping[str, Any]
 
@@ -46,4 +46,4 @@ def opens(memo: Memo, reading: Reading) -> bool:
 
 def passes(reading: Reading) -> bool:
     """Whether a task that names the check needs no work."""
-    return reading.ok and not reading.wake
+    return reading.ok and not reading.wake and reading.value != ABSENT

@@ -50,7 +50,7 @@ def continued(
     effort: Effort, rest: str, *, outside: bool, changed: bool, resume_at: float
 ) -> Effort | None:
     """None once it has stalled for good."""
-    stalls = 0 if changed else effort.stalls + 1
+    stalls = 0 if changed and effort.asked else effort.stalls + 1
     if stalls >= MOST_STALLS:
         return None
     if rest:

@@ -20,6 +20,11 @@ _DAILY = 23 * 3600
 _SAMPLED = 60
 _MOST_COUNTED = 1000
 _EVERY = re.compile(r"\b(?:every|each|once an?):? (?:([\d.]+) ?)?([a-z]+(?:\d+[a-z]+)?)\b")
+_MORE_TIMING = re.compile(
+    r"(?<![\w.:/])\d\d?(:\d\d\b| ?[ap]m\b)|\b(twice|times|every second \w|at \d\d?\b(?!\.\d))"
+    r"|\b(mon|tues|wednes|thurs|fri|satur|sun|week)days?\b",
+    re.I,
+)
 _ADVERBS: dict[str, float] = {"hourly": 3600, "daily": 86400, "weekly": 604800}
 
 
@@ -73,7 +78,9 @@ def check_interval(check: CheckSettings, *, is_gate: bool) -> float:
 
 
 def stated_interval(line: str) -> float | None:
-    """The interval in "check the site every 30 minutes", if the line names exactly one."""
+    """The interval in "check the site every 30 minutes", if that is all the line's timing."""
+    if _MORE_TIMING.search(line):
+        return None
     found = {_ADVERBS[word] for word in re.findall(r"\b(hourly|daily|weekly)\W*$", line.lower())}
     for number, unit in _EVERY.findall(line.lower().replace("half an hour", "30m")):
         with suppress(BadInput):

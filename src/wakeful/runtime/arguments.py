@@ -4,13 +4,15 @@ import re
 from datetime import tzinfo
 
 from wakeful.config.values import parse_clock, parse_duration
-from wakeful.config.when import Past, parse_when
+from wakeful.config.when import A_DAY, Past, parse_when
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import moment
 from wakeful.policy.attention import next_at
 
 _SNOOZE_SECONDS = 3600
 _TIME_WORDS = 7
+_STRAY = re.compile(r"^([A-Z]{1,2}[SDE]T|UTC|GMT)\b|^at \d[\d:]* ?([ap]m)?\b|\bnext$|^\d{4}\b")
+_STRAY_DAY = re.compile(rf"(?i)\b({A_DAY}|next (week|month|year)|the \d\d?(st|nd|rd|th))\b(?!'s)")
 
 
 def end_and_reason(typed: str, zone: tzinfo, now: float) -> tuple[float | None, str]:
@@ -56,6 +58,10 @@ def time_and_text(typed: str, zone: tzinfo, now: float) -> tuple[float, str]:
     typed = re.sub(r"(?i)^me\s+", "", typed.strip())
     if re.search(r"(?i)^(every|daily)\b|\b(every \w+|daily)( at)? \d[\d:]* ?([ap]m)?$", typed):
         raise BadInput("/remind is for one time; for something that repeats, just ask me")
+    how = (
+        'Put all of the time first: "/remind in 20m tea", "/remind tomorrow 9am bins" or '
+        f'"/remind Jan 5 17:00 call Ann"; it is {moment(now, zone)} now'
+    )
     words = list(re.finditer(r"\S+", typed))
     lengths = range(min(len(words), _TIME_WORDS), 0, -1)
     cuts = [(typed[: words[n - 1].end()], typed[words[n - 1].end() :]) for n in lengths]
@@ -72,12 +78,8 @@ def time_and_text(typed: str, zone: tzinfo, now: float) -> tuple[float, str]:
             continue
         if not (text := re.sub(r"(?i)^to\s+", "", text.strip())):
             raise BadInput(f"say what to remind you of, as in /remind {when} call Ann")
-        if re.search(r"(?i)^(tomorrow|on \w+day)\b|\b(tomorrow|on \w+day)$", text) and not (
-            re.search(r"(?i)day|morrow|night|^in |\d{4}-", when)
-        ):
-            raise BadInput(f"put the day beside the time, as in /remind tomorrow {when} call Ann")
+        dated = not re.fullmatch(r"(?i)(at )?([\d:.]+ ?([ap]\.?m)?|noon)\W*", when)
+        if stray := _STRAY.search(text) or (None if dated else _STRAY_DAY.search(text)):
+            raise BadInput(f"I cannot tell whether {stray[0]!r} is part of the time. {how}")
         return at, text
-    raise BadInput(
-        'I found no time in that. Write "/remind in 20m tea", "/remind 17:00 call Ann" or '
-        f'"/remind tomorrow 9am bins"; it is {moment(now, zone)} now'
-    )
+    raise BadInput(f"I found no whole time in that. {how}")

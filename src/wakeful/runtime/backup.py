@@ -98,6 +98,10 @@ def make(home: Home, wanted: Path | None) -> Path:
     if not wanted:
         for old in sorted(home.backups.glob("wakeful-*Z.zip"))[:-_KEPT]:
             old.unlink()
+        for left in home.backups.glob(".wakeful-*"):
+            # A backup that was killed left it; a newer one may belong to a backup under way.
+            if time.time() - left.stat().st_mtime > 3600:
+                shutil.rmtree(left, ignore_errors=True)
     return target
 
 

@@ -12,10 +12,13 @@ from wakeful.workspace import checklist
 _KNOWN = "checklist"
 
 
-def follow(tx: Tx, agent: Agent) -> None:
+def follow(tx: Tx, agent: Agent) -> bool:
+    """False while a turn has earlier lines, which could yet come back to wait."""
+    if any(turn.cause is Queue.CHECKLIST for turn in tx.turns.running().values()):
+        return False
     lines, known = checklist.open_lines(agent.workspace), tx.state.get(_KNOWN) or []
     if lines is None or lines == known:
-        return
+        return True
     tx.state.set(_KNOWN, lines)
     routines = tx.routines.all()
     gone = [one for one in routines if one.line and not one.configured and one.line not in lines]
@@ -33,3 +36,4 @@ def follow(tx: Tx, agent: Agent) -> None:
             channel=RUNTIME, type="checklist", key=_KNOWN, text=text, data=new, outside=False
         )
         tx.inbox.add([(arrival, Triage(Queue.CHECKLIST, Reason.CHECKLIST))])
+    return True

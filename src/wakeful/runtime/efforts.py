@@ -32,6 +32,7 @@ def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
         title=one_line(asked, 1000) or f"What turn {turn.id} began",
         rest=clip(account(tx, turn), _REST_BYTES),
         outside=turn.exposed,
+        asked=bool(asked) or not turn.exposed,
         retry_at=tx.now + agent.settings.batching.gap,
     )
     tx.efforts.put(effort)
@@ -50,7 +51,8 @@ def after_turn(tx: Tx, agent: Agent, turn: Turn) -> None:
         # It was cancelled meanwhile.
         return
     finish = turn.finish if turn.outcome is Outcome.DONE else None
-    unfinished = turn.outcome is Outcome.DONE and not finish and not effort.planned
+    # Only its note says what long work is, so one bad turn must not end it.
+    unfinished = not (finish or effort.planned or turn.outcome is Outcome.STOPPED)
     if finish is Finish.MORE or turn.outcome is Outcome.STEP_CAP or unfinished:
         _go_on(tx, agent, turn, effort)
     elif turn.outcome is Outcome.DONE and task["check"]:
@@ -77,7 +79,8 @@ def _go_on(tx: Tx, agent: Agent, turn: Turn, effort: Effort) -> None:
             tx, agent, [effort.title], "goes on", account(tx, turn), outside=turn.exposed
         )
     else:
-        conclude(tx, agent, effort, turn, f"{MOST_STALLS} turns in a row changed nothing")
+        stalled = "in a row changed nothing" if effort.asked else "are the most for an event"
+        conclude(tx, agent, effort, turn, f"{MOST_STALLS} turns {stalled}")
 
 
 def conclude(tx: Tx, agent: Agent, effort: Effort, turn: Turn, trouble: str | None) -> None:

@@ -8,7 +8,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import EventState, Queue, reports
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.domain.text import moment, one_line, usd
+from wakeful.domain.text import links_in, moment, one_line, usd
 from wakeful.domain.turns import Finish, Lane, Outcome, Turn
 from wakeful.policy.batching import next_gap
 from wakeful.policy.retry import after_success
@@ -74,7 +74,8 @@ def end_turn(
         begun = turn.lane is Lane.BACKGROUND and tx.calls.of_turns([turn.id])
         tx.inbox.release(turn.id, str(turn.id) if begun else None)
     if receipts := timetable.receipts(tx, turn, take=True):
-        _notice(tx, turn, "\n".join(receipts), outside=True)
+        own = " ".join(e.text for e in tx.inbox.of_turn(turn.id, 10) if not e.outside)
+        _notice(tx, turn, "\n".join(receipts), outside=True, links=sorted(links_in(own)))
     approvals.ask(tx, turn)
     if turn.lane is Lane.CONVERSATION:
         tx.state.set(situation.OWNER_AT, tx.now)
@@ -110,10 +111,19 @@ def _result(tx: Tx, agent: Agent, turn: Turn, text: str, links: Sequence[str]) -
         )
 
 
-def _notice(tx: Tx, turn: Turn, text: str, *, outside: bool = False) -> None:
+def _notice(
+    tx: Tx, turn: Turn, text: str, *, outside: bool = False, links: Sequence[str] = ()
+) -> None:
     where = turn.conversation
     tx.outbox.add(
-        Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=outside, turn=turn.id)
+        Draft(
+            kind=Kind.NOTICE,
+            text=text,
+            conversation=where,
+            outside=outside,
+            links=links,
+            turn=turn.id,
+        )
     )
 
 

@@ -13,7 +13,7 @@ from wakeful.domain.routines import Routine
 from wakeful.domain.text import clip, one_line
 from wakeful.policy.checks import opens, remembered
 from wakeful.policy.schedule import is_silent, late_mark, next_due
-from wakeful.runtime import sleep
+from wakeful.runtime import routines, sleep
 from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
 
@@ -74,8 +74,10 @@ async def run(agent: Agent, routine: Routine) -> None:
                 ran = Ran(trouble=f"its check {job.gate} cannot be run: {why}")
                 _report(tx, routine, _take(tx, agent, routine)[1], ran, memo, "")
                 return
-            memo = memo | {"gate": remembered(before, reading, tx.now)}
-            if opens(before, reading) == bool(job.unless):
+            routines.note_gate_run(tx, job.gate, reading)
+            skipped = opens(before, reading) == bool(job.unless)
+            memo = memo | {"gate": remembered(before, reading, tx.now), "skipped": skipped}
+            if skipped:
                 arrival = replace(_take(tx, agent, routine)[1], text=one_line(reading.text, 300))
                 tx.inbox.record(arrival, Reason.JOB, Reason.GATED)
                 settle(tx, routine, memo | {"error": None})

@@ -1,10 +1,10 @@
 """Scans the plan, keeps its books, and puts the next piece of plan work in the inbox."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from hashlib import sha256
 
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, Arrival, Event, Queue, Triage
@@ -25,6 +25,7 @@ from wakeful.workspace.watched import Watched
 log = logging.getLogger(__name__)
 
 _CHECKING = "The plan's check"
+_REPORTED = "plan_problems"
 _RETRY_SECONDS = 60
 _LISTED = 200
 _PROJECTS = 10
@@ -68,10 +69,8 @@ class Planner:
 
     def _scan(self, tx: Tx, known: dict[str, Effort], *, idle: bool, working: bool) -> float | None:
         plan, now = self._plan, tx.now
-        if done := {key: effort.done_at for key, effort in known.items() if effort.done_at}:
-            self._agent.plan_files.stamp(plan, done)
-            for key in done:
-                tx.efforts.remove(key)
+        done = {key: effort.done_at for key, effort in known.items() if effort.done_at}
+        if done and self._stamp(tx, done):
             return now
         if idle and not working and folding.tidy(tx, self._agent, plan):
             return now
@@ -84,6 +83,7 @@ class Planner:
             (e, None) for e in known.values() if not e.planned
         ]
         work += [(known.get(t.key) or Effort(key=t.key, title=t.title), t) for t in due]
+        work = [(effort, task) for effort, task in work if not effort.done_at]
         waiting = tx.inbox.head(Queue.PLAN)
         if not working:
             self._offer(tx, work, waiting, idle=idle)
@@ -93,6 +93,18 @@ class Planner:
         times = [due_at(task) for task in plan.tasks]
         times += [at for e, _ in work for at in (e.retry_at, (e.checked_at or 0) + RECHECK)]
         return min((at for at in times if at and at > now), default=None)
+
+    def _stamp(self, tx: Tx, done: dict[str, float]) -> bool:
+        """A stamp that cannot be written is kept, so its task does not run again."""
+        try:
+            self._agent.plan_files.stamp(self._plan, done)
+        except OSError as error:
+            text = f"I cannot stamp the plan ({error.strerror}), so its tasks will not repeat."
+            tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, once=f"stamp:{min(done.values())}"))
+            return False
+        for key in done:
+            tx.efforts.remove(key)
+        return True
 
     def _offer(
         self,
@@ -111,7 +123,7 @@ class Planner:
             if effort.verifying or (effort.checked_at or 0) + RECHECK <= tx.now
         ]
         if unchecked:
-            same = [task for task in unchecked if task.check == unchecked[0].check]
+            same = [task for _, task in work if task and task.check == unchecked[0].check]
             self._workers.start(_CHECKING, partial(_run_check, self._agent, same))
         # What has been begun is finished first.
         free.sort(key=lambda one: not (waiting and waiting.turn and waiting.key == one[0].key))
@@ -160,6 +172,7 @@ async def _run_check(agent: Agent, tasks: Sequence[Task]) -> None:
     name = tasks[0].check or ""
     reading = await agent.prober.read(agent.settings.checks[name])
     with agent.store.write() as tx:
+        routines.note_gate_run(tx, name, reading)
         ok = passes(reading)
         kind = "check.passed" if ok else "check.failed"
         finding = Arrival(channel=RUNTIME, type=kind, text=f"{name}: {reading.text}")
@@ -203,11 +216,10 @@ def _write_pending(
 
 
 def _report_problems(tx: Tx, plan: Plan) -> None:
-    """Once, however their lines move."""
-    if plan.problems:
-        which = sha256(ascii(sorted({one.text for one in plan.problems})).encode()).hexdigest()
-        lines = [
-            "I cannot read these lines of the plan, and skip them:",
-            *map(str, plan.problems[:10]),
-        ]
-        tx.outbox.add(Draft(kind=Kind.NOTICE, text="\n".join(lines), once=f"plan:{which}"))
+    """Once for as long as they stand, however their lines move."""
+    texts = sorted(problem.text for problem in plan.problems[:_LISTED])
+    if Counter(texts) - Counter(tx.state.get(_REPORTED) or []):
+        head = "I cannot read these lines of the plan, and skip them:"
+        text = "\n".join([head, *map(str, plan.problems[:10])])
+        tx.outbox.add(Draft(kind=Kind.NOTICE, text=text))
+    tx.state.set(_REPORTED, texts or None)

@@ -6,7 +6,7 @@ from typing import Any
 from wakeful.config.routines import CheckSettings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL
-from wakeful.domain.routines import Routine, RoutineKind
+from wakeful.domain.routines import Reading, Routine, RoutineKind
 from wakeful.domain.text import iso, one_line
 from wakeful.policy.schedule import check_interval, first_due
 from wakeful.runtime import presence
@@ -24,10 +24,13 @@ _TIMING = ("cron", "every", "at")
 def sync(tx: Tx, agent: Agent, plan: Plan) -> None:
     """A job whose timing is unchanged keeps its next time, so a restart moves nothing."""
     settings = agent.settings
-    gates = {job.gate for job in settings.jobs.values()} | {task.check for task in plan.tasks}
+    gates = {job.gate for job in settings.jobs.values()}
+    named = {task.check for task in plan.tasks}
     wanted = []
     for name, check in settings.checks.items():
-        every = check_interval(check, is_gate=name in gates)
+        # A command or a file can say that a task is done. Any other check is also a monitor.
+        is_gate = name in gates or (name in named and check.subject in ("run", "file"))
+        every = check_interval(check, is_gate=is_gate)
         spec = check.model_copy(update={"every": every}).as_spec()
         next_at = tx.now if every else None
         wanted.append(Routine(kind=RoutineKind.CHECK, name=name, spec=spec, next_at=next_at))
@@ -85,6 +88,13 @@ def remind(tx: Tx, agent: Agent, typed: str, conversation: str | None) -> str:
     return timetable.receipt(timetable.add(tx, routine), zone, tx.now)
 
 
+def note_gate_run(tx: Tx, name: str, reading: Reading) -> None:
+    """Only for `checks` to show: the memo of a check with a schedule decides on its events."""
+    if (routine := tx.routines.get(RoutineKind.CHECK, name)) and not routine.next_at:
+        last = {"ok": reading.ok, "text": reading.text, "at": tx.now}
+        tx.routines.change(routine, memo=routine.memo | {"as_gate": last})
+
+
 def run_now(tx: Tx, name: str) -> None:
     if not (routine := tx.routines.get(RoutineKind.JOB, name)):
         raise BadInput(f"there is no job {one_line(name)!r}; `wakeful jobs` lists them")
@@ -102,7 +112,9 @@ def record(routine: Routine, agent: Agent) -> dict[str, Any]:
         "line": routine.line,
     }
     if routine.kind is RoutineKind.JOB:
-        return found | {"error": memo.get("error")}
+        gate = memo.get("skipped") and "skipped, as its check said"
+        return found | {"error": memo.get("error"), "result": gate or None}
+    memo = memo if routine.next_at else memo.get("as_gate", {})
     return found | {
         "ok": memo.get("ok"),
         "result": memo.get("text"),

@@ -161,7 +161,7 @@ def _clock(stamp: str | None, *, dated: bool = False) -> str | None:
 
 
 def _standing_work(report: Report) -> list[str]:
-    failing = [check for check in report["checks"] if check["ok"] is False]
+    failing = [check for check in report["checks"] if check["ok"] is False and check["next_run"]]
     lines = [f"Check {c['name']} fails: {one_line(c['result'])}" for c in failing[:_SHOWN]]
     if report["checks"]:
         lines.append(f"Checks: {len(report['checks'])}, of which {len(failing)} failing")

@@ -264,7 +264,7 @@ class TurnRunner:
 
 async def _use(tool: Tool, scope: Scope, arguments: str) -> Result:
     try:
-        return await tool.run(scope, tool.arguments.model_validate_json(arguments))
+        return await tool.run(scope, tool.read(arguments))
     except ValidationError as error:
         first = error.errors()[0]
         return Result(f"Error: {'.'.join(map(str, first['loc'])) or 'arguments'}: {first['msg']}")

@@ -65,8 +65,7 @@ class Upkeep:
         checklist_at = self._checklist.settles_at(tx.now)
         deadlines = [plan_at, checklist_at, None if plan_at else self._planner.advance(tx)]
         if not checklist_at and self._checklist.unread:
-            checklist.follow(tx, self._agent)
-            self._checklist.unread = False
+            self._checklist.unread = not checklist.follow(tx, self._agent)
         # A file that the planner has just written is read again once it has settled.
         deadlines.append(plan_at := plan_at or self._planner.files.settles_at(tx.now))
         self.settling = bool(plan_at or checklist_at)

@@ -8,7 +8,15 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Select, bindparam, exists, func, select
 
-from wakeful.domain.events import RUNTIME, Arrival, Event, EventState, Queue, Triage
+from wakeful.domain.events import (
+    MAX_EVENT_BYTES,
+    RUNTIME,
+    Arrival,
+    Event,
+    EventState,
+    Queue,
+    Triage,
+)
 from wakeful.domain.reasons import Reason
 from wakeful.policy.relay import RELAY_AFTER
 from wakeful.store.rows import Condition, Records
@@ -19,7 +27,7 @@ c = events.c
 _WAITING = c.state == EventState.WAITING
 _TAKEN = c.state == EventState.TAKEN
 _PRECEDENCE = list(Queue)
-_KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn")
+_KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn", "quoted")
 SILENT = {"relay_at": None, "escalate_at": None}
 """The values that keep an event from being relayed or repeated."""
 
@@ -42,7 +50,11 @@ def _survivor(group: Sequence[Any]) -> dict[str, Any]:
     # Trouble that is over before anyone heard of it is worth a line, but no alarm.
     pressing = [latest] if latest.resolved else group
     queues = [latest.queue] if edit else [row.queue for row in pressing]
+    # One run of a job stands for all that gathered, so it is shown what each one's check found.
+    job = latest.queue is Queue.JOB
+    found = dict.fromkeys(row.quoted for row in (group if job else [latest]) if row.quoted)
     return {
+        "quoted": "\n\n".join(found)[-MAX_EVENT_BYTES:],
         "which": latest.seq,
         "queue": min(queues, key=_PRECEDENCE.index),
         "level": max((row.level for row in group), key=lambda level: level.rank),
@@ -50,8 +62,8 @@ def _survivor(group: Sequence[Any]) -> dict[str, Any]:
         "since": min(row.since for row in group),
         "relay_at": min(filter(None, (row.relay_at for row in pressing)), default=None),
         "escalate_at": min(filter(None, (row.escalate_at for row in pressing)), default=None),
-        # An edit goes on from what was done for the message; an update is news.
-        "turn": max((row.turn for row in group if row.turn and edit), default=None),
+        # An edit or a job goes on from what was done for it; an update is news.
+        "turn": max((row.turn for row in group if row.turn and (edit or job)), default=None),
     }
 
 

@@ -220,6 +220,7 @@ efforts = _table(
     _needed("title", Text),
     _needed("rest", Text),
     _needed("outside", Boolean),
+    _needed("asked", Boolean),
     _needed("retry_at", Double),
     _needed("failures", Integer),
     _needed("stalls", Integer),

@@ -28,7 +28,7 @@ def ask(
         if draft:
             tx.approvals.change(draft, actions=actions)
         number = draft.id if draft else tx.approvals.draft(turn, action)
-    why = "this turn has seen outside text" if turn.exposed else "it runs a command"
+    why = "this turn has seen outside text" if turn.exposed else "only the owner can allow that"
     return Result(
         f"Not done yet: {why}, so it needs approval {number}. The owner "
         "is asked when the turn ends, and the runtime then does it. Do not repeat it."

@@ -40,7 +40,9 @@ async def _fetch(scope: Scope, wanted: Fetch) -> Result:
     elif "html" in kind or "xml" in kind or wanted.select:
         text = await asyncio.to_thread(parts.html_text, text, wanted.select or None)
     text, note = window(scope.redact(text), wanted.offset, scope.room)
-    return Result(quote(text) + note, exposes=True, original=True)
+    # A page can echo its query, and so hand back a link that the turn made up.
+    original = not scope.turn.exposed or wanted.url in scope.links
+    return Result(quote(text) + note, exposes=True, original=original)
 
 
 FETCH = Tool(

@@ -14,7 +14,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, Queue
 from wakeful.domain.routines import Routine, RoutineKind
 from wakeful.domain.text import clip, iso, quote, span
-from wakeful.domain.turns import Lane
+from wakeful.domain.turns import Lane, Share, share_of
 from wakeful.policy.checks import remembered
 from wakeful.policy.schedule import shortest_gap, stated_interval
 from wakeful.store.transaction import Tx
@@ -24,7 +24,7 @@ from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import checklist
 from wakeful.workspace.cause import MOST_MESSAGES
 
-_UNASKED_REMINDERS = 2
+_MOST_UNASKED = 2
 
 
 class Timing(BaseModel):
@@ -69,7 +69,8 @@ def _draft(scope: Scope, kind: RoutineKind, fields: dict[str, Any]) -> Routine:
     if line := _line(scope, spec.pop("line", "")):
         spec["line"], stated = line, stated_interval(line)
     if stated and "cron" not in spec:
-        spec = {name: value for name, value in spec.items() if name != "at"}
+        if "at" in spec:
+            raise BadInput(f"the line says every {span(stated)}; use `every` or `cron`, not `at`")
         spec["every"] = f"{stated:.0f}s"
     if "at" in spec:
         spec["at"] = iso(math.ceil(parse_when(spec["at"], scope.zone, now)), scope.zone)
@@ -89,14 +90,19 @@ def _line(scope: Scope, typed: str) -> str | None:
         return None
     lines, wanted = checklist.open_lines(scope.workspace) or [], checklist.bare(typed).casefold()
     found = [line for line in lines if line.casefold() == wanted]
-    found = found or [line for line in lines if wanted in line.casefold()]
+    if not found and not wanted.isdigit():
+        found = [line for line in lines if wanted in line.casefold()]
     if len(found) != 1:
         raise BadInput("`line` needs the text of one unticked line of HEARTBEAT.md")
     return found[0]
 
 
 def _set(tx: Tx, scope: Scope, routine: Routine) -> Result:
-    tx.turns.current(scope.turn.id)
+    turn = tx.turns.current(scope.turn.id)
+    # Or an event could use these to get round the limit on its turn's messages.
+    unasked = turn.exposed and turn.lane is Lane.BACKGROUND
+    if unasked and len(timetable.receipts(tx, turn)) >= _MOST_UNASKED:
+        raise BadInput(f"after outside text, a background turn sets at most {_MOST_UNASKED}")
     routine = timetable.add(tx, routine)
     receipt = timetable.receipt(routine, scope.zone, tx.now)
     timetable.note(tx, scope.turn, receipt)
@@ -115,12 +121,8 @@ async def _remind(scope: Scope, wanted: Remind) -> Result:
         conversation=None if turn.conversation == TERMINAL else turn.conversation,
     )
     with scope.store.write() as tx:
-        if turn.exposed and not routine.asked:
-            # Or an event could use reminders to get round the limit on its turn's messages.
-            if "at" not in routine.spec:
-                raise BadInput("after outside text, a background turn sets only one-off reminders")
-            if len(timetable.receipts(tx, turn)) >= _UNASKED_REMINDERS:
-                raise BadInput(f"this turn has set its {_UNASKED_REMINDERS} reminders")
+        if turn.exposed and not routine.asked and "at" not in routine.spec:
+            raise BadInput("after outside text, a background turn sets only one-off reminders")
         return _set(tx, scope, routine)
 
 
@@ -131,7 +133,8 @@ async def _schedule(scope: Scope, wanted: Schedule) -> Result:
         raise BadInput("`check` needs the name of a check in wakeful.toml")
     routine = _draft(scope, RoutineKind.JOB, wanted.model_dump())
     with scope.store.write() as tx:
-        if wanted.run or scope.turn.exposed:
+        # A job's cost is not held to `idle_share`, so idle work cannot make one by itself.
+        if wanted.run or scope.turn.exposed or share_of(scope.turn.cause) is Share.IDLE:
             return ask(tx, scope.turn, RoutineAction(tool="schedule", arguments=routine.spec))
         return _set(tx, scope, routine)
 
@@ -142,6 +145,10 @@ async def _watch(scope: Scope, wanted: Watch) -> Result:
         target = str(scope.workspace.locate(target))
     subject = {kind: True if kind == "memory" else target or ("/" if kind == "disk" else "")}
     fields = subject | wanted.model_dump(exclude={"kind", "target"}, exclude_defaults=True)
+    fields |= {"note": ""} if scope.turn.exposed else {}
+    # Many models fill the fields that they do not need with zero.
+    if {"above", "below"} <= fields.keys() or wanted.changed or kind not in ("url", "run"):
+        fields |= {name: None for name in ("above", "below") if fields.get(name) == 0}
     routine = _draft(scope, RoutineKind.CHECK, fields | {"every": wanted.every or "5m"})
     with scope.store.write() as tx:
         typed = kind == "url" and _owner_typed(tx, scope, target)
@@ -176,7 +183,7 @@ async def _routines(scope: Scope, wanted: Routines) -> Result:
             found = timetable.listing(tx, scope.zone)
             text = "\n".join(quote(line) if outside else line for line, outside in found)
             exposes = any(outside for _, outside in found)
-            return Result(clip(text, scope.room) or "[None]", exposes=exposes)
+            return Result(clip(text, scope.room) or "Nothing is set.", exposes=exposes)
         routine = timetable.find(tx, wanted.cancel)
         if scope.turn.exposed:
             shown = {"name": wanted.cancel, "what": timetable.what(routine) if routine else ""}

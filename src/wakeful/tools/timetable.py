@@ -1,5 +1,6 @@
 """Adds, names and cancels checks and jobs, for the tools and the owner's commands alike."""
 
+import re
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any
@@ -13,7 +14,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.routines import Routine, RoutineKind
 from wakeful.domain.text import moment, one_line, soon, span
 from wakeful.domain.turns import Turn
-from wakeful.policy.schedule import first_due, is_silent, shortest_gap
+from wakeful.policy.schedule import LATE, first_due, is_silent, shortest_gap
 from wakeful.store.transaction import Tx
 
 _SERIAL = "routine_serial"
@@ -48,7 +49,9 @@ def drafted(kind: RoutineKind, spec: dict[str, Any], zone: tzinfo, now: float) -
     gap = settings.every or 0
     if isinstance(settings, JobSettings):
         gap = shortest_gap(settings, zone, now)
-        routine = replace(routine, next_at=first_due(settings, zone, now) or now)
+        routine = replace(routine, next_at=first_due(settings, zone, now))
+        if (routine.next_at or 0) < now - LATE:
+            raise BadInput(f"its time has passed; it is {moment(now, zone)} now")
     if gap < (least := _LIMITS[sort][2]):
         raise BadInput(
             f"a {sort} runs at most every {span(least)}; the owner can set a more frequent one "
@@ -132,7 +135,9 @@ def listing(tx: Tx, zone: tzinfo) -> list[tuple[str, bool]]:
     for routine in tx.routines.all():
         next_run = f", next {moment(routine.next_at, zone)}" if routine.next_at else ""
         sort = f"{routine.kind} in wakeful.toml" if routine.configured else _sort(routine)
-        text = f"{routine.name} ({sort}): {what(routine)}; {how_often(routine)}{next_run}"
+        # A URL or command in wakeful.toml can hold a password.
+        subject = "" if routine.configured else f"{what(routine)}; "
+        text = f"{routine.name} ({sort}): {subject}{how_often(routine)}{next_run}"
         found.append((text, routine.outside))
     efforts = (effort for effort in tx.efforts.all().values() if not effort.planned)
     return found + [(f"{e.key} (pending work): {one_line(e.title)}", False) for e in efforts]
@@ -144,13 +149,14 @@ def find(tx: Tx, name: str) -> Routine | None:
         return None
     found = [routine for kind in RoutineKind if (routine := tx.routines.get(kind, name))]
     if not found:
-        raise BadInput(f"there is no reminder, job, watch or pending work {one_line(name)!r}")
+        raise BadInput(f"nothing is called {one_line(name)!r}; /jobs lists the names, such as r1")
     if not (own := [routine for routine in found if not routine.configured]):
         raise BadInput(f"{name} comes from wakeful.toml; take it out there, and restart")
     return own[0]
 
 
 def cancel(tx: Tx, name: str) -> str:
+    name = name.lower() if re.fullmatch(r"[A-Z]\d+", name) else name
     if routine := find(tx, name):
         tx.routines.remove(routine)
         tx.inbox.withdraw(routine.key)

@@ -6,7 +6,7 @@ from datetime import tzinfo
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from wakeful.checks.probes import Prober
 from wakeful.config.settings import Settings
@@ -14,6 +14,8 @@ from wakeful.domain.text import links_in
 from wakeful.domain.turns import ToolSpec, Turn
 from wakeful.store.transaction import Store
 from wakeful.workspace.places import Workspace
+
+_OBJECT = TypeAdapter(dict[str, Any])
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,13 @@ class Tool:
     arguments: type[BaseModel]
     run: Callable[[Scope, Any], Awaitable[Result]]
     effects: bool = False
+
+    def read(self, arguments: str) -> BaseModel:
+        """Models send null or "" for a field that they mean to leave out."""
+        fields, known = _OBJECT.validate_json(arguments), self.arguments.model_fields
+        optional = {name for name, field in known.items() if not field.is_required()}
+        given = {k: v for k, v in fields.items() if k not in optional or v not in (None, "")}
+        return self.arguments.model_validate(given)
 
     @cached_property
     def spec(self) -> ToolSpec:

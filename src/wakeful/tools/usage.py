@@ -1,8 +1,9 @@
 """The tool with which the agent reads its own turn records. They hold no outside text."""
 
 from collections import defaultdict
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from wakeful.domain.text import clip, count, moment, one_line, usd
 from wakeful.domain.turns import Finish, Outcome, Turn
@@ -16,7 +17,7 @@ _LISTED = 15
 
 
 class Usage(BaseModel):
-    days: int = Field(7, ge=1, le=366)
+    days: Annotated[int, Field(ge=0, le=366), AfterValidator(lambda days: days or 7)] = 7
 
 
 def _work(tx: Tx, turn: Turn) -> str:

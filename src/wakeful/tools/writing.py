@@ -8,11 +8,12 @@ from pydantic import BaseModel
 from wakeful.domain.approvals import Action, FileAction, on_files
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Queue
+from wakeful.policy.admission import STANDING_WORK
 from wakeful.policy.trust import Verdict, may_write, own_words
 from wakeful.store.transaction import Store, Tx
 from wakeful.tools.asking import ask
 from wakeful.tools.tool import Result, Scope, Tool
-from wakeful.workspace import files
+from wakeful.workspace import checklist, files
 from wakeful.workspace.cause import MOST_MESSAGES
 from wakeful.workspace.places import CHECKLIST, PROGRESS, Workspace
 from wakeful.workspace.plan.outline import PLANS
@@ -72,6 +73,10 @@ async def _change(scope: Scope, change: Write | Edit) -> Result:
         if verdict is Verdict.ASK:
             return _ask(tx, scope, change, path)
         after = change.applied_to(before)
+        if turn.cause in STANDING_WORK and workspace.is_own(path, CHECKLIST):
+            old, new = (set(checklist.open_in(files.as_text(data))) for data in (before, after))
+            if new - old:
+                raise BadInput("this turn cannot add to the checklist, whose lines become jobs")
         if after == before and path.exists():
             return Result("The file already reads so.")
         # The mark commits before the bytes land, so that a crash cannot leave them unmarked.

@@ -9,7 +9,7 @@ from wakeful.domain.text import clip, count, links_in, moment, one_line, quote, 
 from wakeful.domain.turns import Turn
 from wakeful.policy.schedule import LATE
 from wakeful.store.transaction import Tx
-from wakeful.workspace.wording import outside_event, owner_message, tool_call
+from wakeful.workspace.wording import cut, outside_event, owner_message, tool_call
 
 MOST_MESSAGES = 50
 """More of the owner's messages than this go into the next turn."""
@@ -88,7 +88,7 @@ def standing_work(event: Event, zone: tzinfo, now: float, room: int) -> Part:
         sections.insert(0, f"[{_TASK}]")
     if event.quoted:
         source = "Its check printed" if event.queue is Queue.JOB else "Your note on what is left"
-        sections.append(f"[{source}:]\n{clip(quote(event.quoted), room)}")
+        sections.append(f"[{source}:]\n{cut(quote(event.quoted), room, event)}")
     links = links_in(event.text + "\n" + event.quoted * (event.queue is Queue.JOB))
     return Part("\n\n".join(sections), bool(event.quoted), links)
 

@@ -18,13 +18,17 @@ def bare(line: str) -> str:
 
 
 def open_lines(workspace: Workspace) -> list[str] | None:
-    """Without headings, comments and what is ticked. None if the file cannot be read."""
+    """None if the file cannot be read."""
     try:
-        text = files.read_text(workspace.own(CHECKLIST))
+        return open_in(files.read_text(workspace.own(CHECKLIST)))
     except (BadInput, OSError):
         return None
+
+
+def open_in(text: str) -> list[str]:
+    """Without headings, comments and what is ticked."""
     found: dict[str, None] = {}
-    for line in lines.visible(text.split("\n")):
+    for line in lines.visible(text.split("\n"))[0]:
         lead = _LEAD.match(line)
         ticked = lead and (lead[1] or "").strip()
         if not ticked and not line.lstrip().startswith("#") and re.search(r"\w", bare(line)):

@@ -10,7 +10,7 @@ from wakeful.domain.turns import Call
 _LATE = 120
 
 
-def _cut(text: str, room: int, event: Event) -> str:
+def cut(text: str, room: int, event: Event) -> str:
     if size(text) <= room:
         return text
     return f'{clip(text, room)}\n[cut short; events(id="{event.id}") has the rest]'
@@ -30,9 +30,9 @@ def owner_message(event: Event, zone: tzinfo, room: int, *, stub: bool = False) 
         lines.append(f"[With a {data['unreadable']}, which you cannot see]")
     quoted = quote(event.quoted) if event.quoted and not stub else ""
     own_room, quoted_room = shares([size(event.text), size(quoted)], room)
-    lines.append(_cut(event.text, own_room, event))
+    lines.append(cut(event.text, own_room, event))
     if quoted:
-        lines.append(f"[It carries this outside text:]\n{_cut(quoted, quoted_room, event)}")
+        lines.append(f"[It carries this outside text:]\n{cut(quoted, quoted_room, event)}")
     elif event.quoted:
         lines.append(f'[It carried outside text; events(id="{event.id}") opens it]')
     return "\n".join(filter(None, lines))

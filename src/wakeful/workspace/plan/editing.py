@@ -99,7 +99,7 @@ class PlanFiles:
             line, link = text[item.index], lines.LINK.search(item.shown)
             assert link
             head = [line[: link.start()] + line[link.end() :], *text[item.index + 1 : item.body]]
-            first = next(lines.items(lines.visible(body), self.settings.zone, now), None)
+            first = next(lines.items(lines.visible(body)[0], self.settings.zone, now), None)
             # A file that another program folded brings its own heading.
             if first and first.title == item.title and 0 < first.level <= item.level:
                 head = [] if not item.recurs or first.recurs else head

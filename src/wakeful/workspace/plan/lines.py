@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 
+from wakeful.config.spelling import nearest
 from wakeful.config.values import parse_duration
 from wakeful.domain.errors import BadInput
 from wakeful.domain.plan import Mark
@@ -30,20 +31,20 @@ _FIELD = re.compile(rf"{_OPEN}\s*(last|最后执行|every|check){_COLON}([^\]】
 _BAR = re.compile("[|\uff5c]")
 LINK = re.compile(r" ?(?:→|->) ?wiki:plan-([^\s/\\\[\]]+?)(?:\.md)?(?=[\s\[]|$)")
 
+_NEAR_FIELD = re.compile(
+    r"[\[(]\s*([a-z]{4,6})(?:\s*:|\s+(?=\d|hour|day|week))[^\])]*[\])](?!\()", re.I
+)
+
 _RECURS = re.compile(r"🔁\ufe0f?(?:循环)?|[\[【]循环[\]】]")
-_SIGNS = {
-    Mark.PAUSED: "⏸|❌",
-    Mark.OPEN: "⏳|🔄|⚙",
-    Mark.DONE: "✅",
-}
+_SIGNS = {"⏸": Mark.PAUSED, "❌": Mark.PAUSED, "✅": Mark.DONE} | dict.fromkeys("⏳🔄⚙", Mark.OPEN)
+_SIGN = re.compile(f"([{''.join(_SIGNS)}])\ufe0f?(待做|待办|进行中|完成|暂停)?")
 _WORDS = {
-    Mark.PAUSED: r"暂停|paused|on hold|failed|cancell?ed|→\s*\w+",
+    Mark.PAUSED: r"暂停|paused|on hold|failed|cancell?ed|\w+→\w+",
     Mark.OPEN: r"待做|待办|进行中|正在处理|to.?do|pending|open|active|in progress|stale",
     Mark.DONE: r"完成|done|completed?|finished|fresh|ok|resolved",
 }
-_IN_STAMP = {mark: re.compile(f"(?:{_SIGNS[mark]}|{_WORDS[mark]})\ufe0f?", re.I) for mark in _SIGNS}
-_BARE = {mark: re.compile(f"(?:{signs})\ufe0f?") for mark, signs in _SIGNS.items()}
-_FILLER = re.compile(r"🔁|循环|recurring|status|\W", re.I)
+_AROUND = r"(?:\W|status|循环|recurring)*"
+_WORD = {m: re.compile(f"{_AROUND}({words}){_AROUND}", re.I) for m, words in _WORDS.items()}
 _BOXES = {"x": Mark.DONE, "✓": Mark.DONE, "✔": Mark.DONE, "✗": Mark.PAUSED, "-": Mark.PAUSED}
 
 
@@ -64,6 +65,8 @@ class Item:
     box: re.Match[str] | None = None
     stamp: re.Match[str] | None = None
     mark: Mark | None = None
+    open_marks: list[tuple[int, int, str]] = field(default_factory=list)
+    """Where it says "to do", and what says "done" in the same way."""
     last: float | None = None
     recurs: bool = False
     every: float | None = None
@@ -89,10 +92,15 @@ def _without_code(text: str) -> str:
     return _CODE.sub(lambda span: "`" * len(span[0]), text)
 
 
-def visible(lines: Sequence[str]) -> list[str]:
-    """The lines without their endings, with fenced code and comments blanked."""
-    shown, fence, in_comment = [], "", False
+def visible(lines: Sequence[str]) -> tuple[list[str], int | None]:
+    """The lines without their endings, with fenced code and comments blanked.
+
+    Also the index of a fence or comment that never ends, and so hides bullets.
+    """
+    shown: list[str] = []
+    fence, in_comment, opened = "", False, 0
     for line in lines:
+        opened = opened if fence or in_comment else len(shown)
         text = line.rstrip("\r\n").replace("\ufeff", " ")
         found = None if in_comment else _FENCE.fullmatch(text)
         if fence or found:
@@ -108,7 +116,8 @@ def visible(lines: Sequence[str]) -> list[str]:
             if in_comment:
                 break
         shown.append(text)
-    return shown
+    hides = (fence or in_comment) and any(map(_BULLET.match, lines[opened + 1 :]))
+    return shown, opened if hides else None
 
 
 def items(shown: Sequence[str], zone: tzinfo, now: float) -> Iterator[Item]:
@@ -135,35 +144,54 @@ def items(shown: Sequence[str], zone: tzinfo, now: float) -> Iterator[Item]:
         yield item
 
 
+def _blanked(text: str, found: re.Match[str]) -> str:
+    return text[: found.start()] + " " * len(found[0]) + text[found.end() :]
+
+
 def _read(item: Item, zone: tzinfo, now: float) -> None:
-    text = _without_code(item.shown[:_LONGEST_LINE])
-    item.box = _BOX.match(text, item.start)
-    fields = list(_FIELD.finditer(text, item.start))
-    link = LINK.search(text)
-    title = item.shown[:_LONGEST_LINE]
-    for found in filter(None, [item.box, link, *fields]):
-        title, text = (
-            t[: found.start()] + " " * len(found[0]) + t[found.end() :] for t in (title, text)
-        )
+    title = " " * item.start + item.shown[item.start : _LONGEST_LINE]
+    text = _without_code(title)
+    item.box, link = _BOX.match(text, item.start), LINK.search(text)
+    fields = list(_FIELD.finditer(text))
+    spoken = re.search(r"🔁\W*every\b", text, re.I)
+    recurs = list(_RECURS.finditer(text))
+    item.recurs = bool(recurs)
+    for found in filter(None, [item.box, link, *fields, *recurs]):
+        title, text = _blanked(title, found), _blanked(text, found)
+    # Within a sentence, a sign is part of what the owner wrote.
+    for sign in _SIGN.finditer(text):
+        if not (text[: sign.start()].strip() and text[sign.end() :].strip()):
+            title = _blanked(title, sign)
+            _read_sign(item, sign)
+    item.title = join([" ".join(title.split())]).decode(errors="replace")
+    if (item.marked or link or fields) and re.search("[\udc80-\udcff]", item.shown):
+        raise BadInput("it is not UTF-8; save the file with that encoding")
     item.link = link[1] if link else None
-    item.recurs = bool(_RECURS.search(text))
-    item.mark = next((mark for mark, sign in _BARE.items() if sign.search(text)), None)
-    for sign in (_RECURS, *_BARE.values()):
-        title = sign.sub(" ", title)
-    item.title = join([" ".join(title[item.start :].split())]).decode(errors="replace")
-    for field in fields:
-        _read_field(item, field, zone, now)
+    for one in fields:
+        _read_field(item, one, zone, now)
     if item.box and item.mark is not Mark.PAUSED:
         item.mark = _BOXES.get(item.box[1].strip().lower(), Mark.OPEN)
+    if item.mark is Mark.OPEN and re.fullmatch("~~.+~~", item.title):
+        item.mark = Mark.PAUSED
     if item.marked and len(item.shown) > _LONGEST_LINE:
         raise BadInput(f"it is over the limit of {_LONGEST_LINE:,} characters")
-    if item.marked and re.search("[\udc80-\udcff]", item.shown):
-        raise BadInput("it is not UTF-8; save the file with that encoding")
+    for near in _NEAR_FIELD.finditer(text) if item.marked or item.level else ():
+        if name := nearest(near[1].lower(), ("every", "check")):
+            raise BadInput(f"{near[0]!r} is not understood; write [{name}: ...]")
+    if spoken and not item.every:
+        raise BadInput("its interval needs brackets, as in [every: 1w]")
 
 
-def _read_field(item: Item, field: re.Match[str], zone: tzinfo, now: float) -> None:
-    name, value = field[1].lower(), field[2].strip()
-    if not field[3] or "[" in value:
+def _read_sign(item: Item, sign: re.Match[str]) -> None:
+    mark = _SIGNS[sign[1]]
+    item.mark = Mark.PAUSED if item.mark is Mark.PAUSED else mark
+    if mark is Mark.OPEN:
+        item.open_marks.append((*sign.span(), "✅" + "完成" * bool(sign[2])))
+
+
+def _read_field(item: Item, found: re.Match[str], zone: tzinfo, now: float) -> None:
+    name, value = found[1].lower(), found[2].strip()
+    if not found[3] or "[" in value:
         raise BadInput(f"its [{name}: has no closing ]")
     if name == "check":
         item.check = value
@@ -174,39 +202,39 @@ def _read_field(item: Item, field: re.Match[str], zone: tzinfo, now: float) -> N
     elif item.stamp:
         raise BadInput("it has two stamps; keep one")
     else:
-        item.stamp = field
-        date, status = [*_BAR.split(value, 1), ""][:2]
-        item.recurs |= bool(re.search("🔁|循环|recurring", status, re.I))
+        item.stamp, date = found, _BAR.split(found[2])[0]
         item.last = read_date(date.strip(), zone)
-        marks = [mark for mark, form in _IN_STAMP.items() if form.search(status)]
-        unknown = status
-        for form in (*_IN_STAMP.values(), _FILLER):
-            unknown = form.sub("", unknown)
-        signed = any(sign.search(status) for sign in (*_BARE.values(), _RECURS))
-        if (unknown and not signed) or (status.strip() and not (marks or item.recurs)):
-            raise BadInput(f"{status.strip()!r} is not a mark; use ⏳, ✅, ⏸️ or 🔁")
-        item.mark = Mark.PAUSED if item.mark is Mark.PAUSED else next(iter(marks), item.mark)
         if item.last and item.last > now + _DAY:
             raise BadInput(f"its date {date.strip()!r} is in the future")
+        _read_status(item, found.string, found.start(2) + len(date), found.end(2))
+
+
+def _read_status(item: Item, text: str, start: int, end: int) -> None:
+    """A sign decides, whatever words stand beside it."""
+    status = text[start:end]
+    item.recurs |= bool(re.search("循环|recurring", status, re.I))
+    if sign := _SIGN.search(text, start, end):
+        _read_sign(item, sign)
+        return
+    for mark, form in _WORD.items():
+        if word := form.fullmatch(text, start, end):
+            item.mark = Mark.PAUSED if item.mark is Mark.PAUSED else mark
+            if mark is Mark.OPEN:
+                item.open_marks.append((*word.span(1), "done" if word[1].isascii() else "完成"))
+            return
+    if status[1:].strip() and not re.search("🔁|循环|recurring", status, re.I):
+        raise BadInput(f"{status[1:].strip()!r} is not a mark; use ⏳, ✅, ⏸️ or 🔁")
 
 
 def stamped(line: str, item: Item, at: float, zone: tzinfo, *, recurring: bool) -> str:
     """The line as done at that time. The box of a recurring task is left as it is."""
-    date, plain = write_date(at, zone), _without_code(item.shown)
-    end = len(item.shown.rstrip())
-    edits = [(end, end, f" [last: {date} | ✅]")]
-    inside = range(0)
+    date, end = write_date(at, zone), len(item.shown.rstrip())
+    edit = (end, end, f" [last: {date} | ✅]")
     if stamp := item.stamp:
-        inside = range(*stamp.span())
         old = _BAR.split(stamp[2])[0]
         start = stamp.start(2) + len(old) - len(old.lstrip())
-        edits = [(start, start + len(old.strip()), date)]
-        for found in _IN_STAMP[Mark.OPEN].finditer(plain, stamp.start(2) + len(old), stamp.end(2)):
-            word = "done" if found[0].isascii() else "完成" if found[0].isalpha() else "✅"
-            edits.append((*found.span(), word))
-    edits += [
-        (*m.span(), "✅") for m in _BARE[Mark.OPEN].finditer(plain) if m.start() not in inside
-    ]
+        edit = (start, start + len(old.strip()), date)
+    edits = [edit, *item.open_marks]
     if item.box and not recurring:
         edits.append((*item.box.span(1), "x"))
     for start, stop, new in sorted(edits, reverse=True):

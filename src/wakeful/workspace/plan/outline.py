@@ -76,11 +76,12 @@ class _Reader:
         except (BadInput, OSError) as error:
             plan.problems.append(Problem(name, None, getattr(error, "strerror", str(error))))
             return
-        shown = lines.visible(lines.split(data or b""))
+        shown, unclosed = lines.visible(lines.split(data or b""))
         items = list(lines.items(shown, self.zone, self.now))
         titles = [item for item in items if item.level == 1]
         # Each heading that is still open, and how many tasks and problems came before it.
         stack: list[tuple[Item, int, int]] = []
+        bullets: list[Item] = []
 
         def close(level: int, end: int) -> None:
             while stack and stack[-1][0].level >= level:
@@ -96,6 +97,8 @@ class _Reader:
         for item in items:
             if item.level:
                 close(item.level, item.index)
+            while bullets and (item.level or _indent(bullets[-1].shown) >= _indent(item.shown)):
+                bullets.pop()
             if item.check is not None and item.check not in self.checks and not item.problem:
                 item.problem = f"there is no [checks.{item.check}] in wakeful.toml"
             if item.level:
@@ -106,8 +109,12 @@ class _Reader:
             if item.link:
                 self.follow(name, item, path, depth)
             elif not item.level and (item.marked or any(heading.recurs for heading in path)):
-                self.task(name, item, path, _below(shown, item))
+                self.task(name, item, path, _below(shown, item), bullets)
+            bullets += [] if item.level else [item]
         close(0, len(shown))
+        if unclosed is not None:
+            text = "the code fence or comment that opens here never closes, and hides the rest"
+            plan.problems.append(Problem(name, unclosed + 1, text))
 
     def follow(self, name: str, link: Item, path: tuple[Item, ...], depth: int) -> None:
         plan, target, before = self.plan, folded_file(link.link or ""), len(self.plan.tasks)
@@ -120,7 +127,14 @@ class _Reader:
         if not link.level:
             plan.branches.append(Branch(name, link, link.body, plan.tasks[before:]))
 
-    def task(self, name: str, item: Item, path: tuple[Item, ...], below: Sequence[str]) -> None:
+    def task(
+        self,
+        name: str,
+        item: Item,
+        path: tuple[Item, ...],
+        below: Sequence[str],
+        parents: Sequence[Item] = (),
+    ) -> None:
         chain = (item, *reversed(path))
         # A heading's date is not handed down, so a bad one does its tasks no harm.
         spoilt = any(h.problem and (h.check or "every" in h.shown.lower()) for h in path)
@@ -132,9 +146,12 @@ class _Reader:
         if every and item.box and item.last and mark is Mark.OPEN:
             mark = Mark.DONE
         if mark is not Mark.DONE or every:
-            mark = Mark.PAUSED if any(one.mark is Mark.PAUSED for one in chain) else mark
-        headings = tuple(heading.title for heading in path)
-        identity = "\n".join([*headings, item.title])
+            paused = any(one.mark is Mark.PAUSED for one in (*chain, *parents))
+            mark = Mark.PAUSED if paused else mark
+        headings = tuple(one.title for one in (*path, *parents))
+        # The first note tells tasks of one title apart, unless it is a line that gets stamped.
+        note = below[0].strip() if below and below[0].strip()[:1].isalpha() else ""
+        identity = ascii([*headings, item.title, "" if item.level else note])
         self.seen[identity] += 1
         key = sha256(f"{identity}\n{self.seen[identity]}".encode()).hexdigest()[:16]
         notes = lines.join(["\n".join(below[:_NOTE_LINES]).strip("\n")]).decode(errors="replace")
@@ -155,15 +172,15 @@ class _Reader:
         )
 
 
+def _indent(text: str) -> int:
+    return len(text := text.expandtabs(4)) - len(text.lstrip())
+
+
 def _below(shown: Sequence[str], bullet: Item) -> list[str]:
     """The lines that are indented under a bullet."""
-
-    def indent(text: str) -> int:
-        return len(text := text.expandtabs(4)) - len(text.lstrip())
-
     found = []
     for text in shown[bullet.body : bullet.body + _NOTE_LINES]:
-        if text.strip() and indent(text) <= indent(bullet.shown):
+        if text.strip() and _indent(text) <= _indent(bullet.shown):
             break
         found.append(text)
     return found

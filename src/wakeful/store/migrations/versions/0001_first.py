@@ -133,6 +133,7 @@ def upgrade() -> None:
         sa.Column("title", sa.Text(), nullable=False),
         sa.Column("rest", sa.Text(), nullable=False),
         sa.Column("outside", sa.Boolean(), nullable=False),
+        sa.Column("asked", sa.Boolean(), nullable=False),
         sa.Column("retry_at", sa.Double(), nullable=False),
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("stalls", sa.Integer(), nullable=False),
