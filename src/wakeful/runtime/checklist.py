@@ -26,7 +26,7 @@ def follow(tx: Tx, agent: Agent) -> bool:
         done = [timetable.cancel(tx, routine.name) for routine in gone]
         text = "\n".join(["HEARTBEAT.md no longer asks for these.", *done])
         tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, outside=True))
-    waiting = {line for event in tx.inbox.waiting(Queue.CHECKLIST) for line in event.data}
+    waiting = {line for event in tx.inbox.waiting(Queue.CHECKLIST, 1) for line in event.data}
     new = [line for line in lines if line in waiting or line not in known]
     new = [line for line in new if not covering(routines, line)]
     tx.inbox.withdraw(_KNOWN)

@@ -2,17 +2,25 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import func, select
+from sqlalchemy import func
 
 from wakeful.domain.events import Event, EventState, Incident, Queue
 from wakeful.domain.reasons import Reason
 from wakeful.store.inbox import EventRows
-from wakeful.store.rows import Records
+from wakeful.store.rows import Records, prepared
 from wakeful.store.schema import events, incidents
 
 c = events.c
 _WAITING = c.state == EventState.WAITING
 _TAKEN = c.state == EventState.TAKEN
+_NEXT_RELAY = prepared(events, func.min(c.relay_at)).where(c.relay_at.is_not(None))
+_NEXT_ESCALATION = prepared(events, func.min(c.escalate_at)).where(c.escalate_at.is_not(None))
+_ABOUT_INCIDENTS = prepared(events, Event).where(
+    c.key.in_(prepared(incidents, incidents.c.key)),
+    _WAITING,
+    c.outside,
+    c.resolved | (c.queue == Queue.URGENT) | (c.queue == Queue.NORMAL),
+)
 
 
 class Alerts(EventRows):
@@ -28,8 +36,7 @@ class Alerts(EventRows):
         return self._end(EventState.HANDLED, Reason.RELAYED, *urgent, relay_at=self._now)
 
     def next_relay(self) -> float | None:
-        statement = self._select(func.min(c.relay_at)).where(c.relay_at.is_not(None))
-        at: float | None = self._db.scalar(statement)
+        at: float | None = self._run(_NEXT_RELAY).scalar()
         return at
 
     def relays_due(self, limit: int) -> list[Event]:
@@ -43,8 +50,7 @@ class Alerts(EventRows):
     # Escalation
 
     def next_escalation(self) -> float | None:
-        statement = self._select(func.min(c.escalate_at)).where(c.escalate_at.is_not(None))
-        at: float | None = self._db.scalar(statement)
+        at: float | None = self._run(_NEXT_ESCALATION).scalar()
         return at
 
     def escalations_due(self, by: float) -> list[Event]:
@@ -66,9 +72,7 @@ class Alerts(EventRows):
 
     def about_incidents(self) -> list[Event]:
         """The waiting events that repeat an incident or resolve it."""
-        keys = select(incidents.c.key).where(incidents.c.agent == self._agent)
-        news = c.resolved | c.queue.in_([Queue.URGENT, Queue.NORMAL])
-        return self._find(c.key.in_(keys), _WAITING, c.outside, news)
+        return self._read(_ABOUT_INCIDENTS)
 
 
 class Incidents(Records[Incident]):

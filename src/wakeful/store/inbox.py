@@ -6,7 +6,7 @@ from functools import cache
 from itertools import compress
 from typing import Any, TypeVar
 
-from sqlalchemy import Select, bindparam, exists, func, select
+from sqlalchemy import bindparam, func, select
 
 from wakeful.domain.events import (
     MAX_EVENT_BYTES,
@@ -19,13 +19,16 @@ from wakeful.domain.events import (
 )
 from wakeful.domain.reasons import Reason
 from wakeful.policy.relay import RELAY_AFTER
-from wakeful.store.rows import Condition, Records
+from wakeful.store.rows import Condition, Records, Statement, prepared
 from wakeful.store.schema import events, incidents
 
 T = TypeVar("T")
 c = events.c
 _WAITING = c.state == EventState.WAITING
 _TAKEN = c.state == EventState.TAKEN
+_QUEUED = (_WAITING, c.queue == bindparam("queue"))
+_LONGEST_FIRST = prepared(events, Event).where(*_QUEUED).order_by(c.since).limit(bindparam("most"))
+_LAST_ARRIVAL = prepared(events, func.max(c.at)).where(*_QUEUED)
 _PRECEDENCE = list(Queue)
 _KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn", "quoted")
 SILENT = {"relay_at": None, "escalate_at": None}
@@ -38,9 +41,8 @@ def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 @cache
-def _any_waiting(queues: tuple[Queue, ...]) -> Select[*tuple[Any, ...]]:
-    mine = c.agent == bindparam("agent")
-    return select(*(exists().where(mine, _WAITING, c.queue == queue) for queue in queues))
+def _any_waiting(queues: tuple[Queue, ...]) -> Statement:
+    return select(*(prepared(events, c.seq).where(_WAITING, c.queue == q).exists() for q in queues))
 
 
 def _survivor(group: Sequence[Any]) -> dict[str, Any]:
@@ -211,17 +213,19 @@ class Inbox(EventRows):
 
     # Waiting
 
-    def waiting(self, queue: Queue, limit: int | None = None) -> list[Event]:
+    def waiting(self, queue: Queue, limit: int) -> list[Event]:
         """Longest wait first."""
-        return self._find(_WAITING, c.queue == queue, order=c.since, limit=limit)
+        return self._read(_LONGEST_FIRST, queue=queue, most=limit)
 
     def with_waiting(self, queues: Sequence[Queue]) -> list[Queue]:
-        found = self._db.execute(_any_waiting(tuple(queues)), {"agent": self._agent}).one()
+        found = self._run(_any_waiting(tuple(queues))).one()
         return list(compress(queues, found))
 
     def head(self, queue: Queue) -> Event | None:
         """The event that decides a queue's next turn. Jobs that may run in sleep come first."""
-        order = (c.during_sleep.desc(), c.since, c.seq) if queue is Queue.JOB else c.since
+        if queue is not Queue.JOB:
+            return next(iter(self.waiting(queue, 1)), None)
+        order = (c.during_sleep.desc(), c.since, c.seq)
         return self._first(_WAITING, c.queue == queue, order=order)
 
     def all_during_sleep(self, queue: Queue) -> bool:
@@ -233,8 +237,7 @@ class Inbox(EventRows):
         )
 
     def last_arrival(self, queue: Queue) -> float:
-        statement = self._select(func.max(c.at)).where(_WAITING, c.queue == queue)
-        return float(self._db.scalar(statement) or 0)
+        return float(self._run(_LAST_ARRIVAL, queue=queue).scalar() or 0)
 
     def end(self, event: Event, reason: Reason) -> None:
         self._end(EventState.HANDLED, reason, c.seq == event.seq, **SILENT)

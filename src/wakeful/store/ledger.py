@@ -3,11 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import case, func
+from sqlalchemy import bindparam, case, func
 
 from wakeful.domain.events import Queue
 from wakeful.domain.turns import Share, Usage, share_of
-from wakeful.store.rows import Condition, Rows
+from wakeful.store.rows import Condition, Rows, prepared
 from wakeful.store.schema import ledger
 
 c = ledger.c
@@ -42,6 +42,7 @@ _TOTALS = (
     _sum(c.output_tokens),
     _sum(c.cache_read_tokens),
 )
+_SINCE = prepared(ledger, *_TOTALS).where(c.at >= bindparam("start"))
 
 
 class Ledger(Rows):
@@ -67,7 +68,7 @@ class Ledger(Rows):
         return Spending(*self._db.execute(self._select(*_TOTALS).where(where)).one())
 
     def since(self, start: float) -> Spending:
-        return self._total(c.at >= start)
+        return Spending(*self._run(_SINCE, start=start).one())
 
     def between(self, start: float, end: float) -> Spending:
         return self._total(c.at.between(start, end))

@@ -6,11 +6,13 @@ from typing import Any
 from sqlalchemy import func
 
 from wakeful.domain.messages import Delivery, Draft, Kind, Message
-from wakeful.store.rows import Records
+from wakeful.store.rows import Records, prepared
 from wakeful.store.schema import outbox
 
 c = outbox.c
 _UNDELIVERED = c.state.in_([Delivery.WAITING, Delivery.SENDING])
+_HELD = prepared(outbox, Message).where(c.state == Delivery.HELD)
+_FIRSTS = prepared(outbox, func.min(c.id)).where(_UNDELIVERED).group_by(c.conversation)
 
 
 class Outbox(Records[Message]):
@@ -38,15 +40,14 @@ class Outbox(Records[Message]):
 
     def heads(self) -> list[Message]:
         """The oldest undelivered message for each conversation, oldest first."""
-        first = self._select(func.min(c.id)).where(_UNDELIVERED).group_by(c.conversation)
-        ids = list(self._db.scalars(first))
+        ids = list(self._run(_FIRSTS).scalars())
         return self._find(c.id.in_(ids), order=c.id) if ids else []
 
     def undelivered(self, conversation: str | None) -> list[Message]:
         return self._find(_UNDELIVERED, c.conversation == conversation, order=c.id)
 
     def held(self) -> list[Message]:
-        return sorted(self._find(c.state == Delivery.HELD), key=lambda message: message.id)
+        return sorted(self._read(_HELD), key=lambda message: message.id)
 
     def count_undelivered(self) -> int:
         return self._count(_UNDELIVERED)

@@ -2,12 +2,17 @@
 
 from typing import Any
 
+from sqlalchemy import bindparam
+
 from wakeful.domain.plan import Effort
 from wakeful.domain.routines import Routine, RoutineKind
-from wakeful.store.rows import Condition, Records
+from wakeful.store.rows import Condition, Records, prepared
 from wakeful.store.schema import efforts, routines
 
 c = routines.c
+_SCHEDULED = prepared(routines, Routine).where(c.next_at.is_not(None))
+_SOONEST = _SCHEDULED.order_by(c.next_at, c.id).limit(bindparam("most"))
+_EFFORTS = prepared(efforts, Effort).order_by(efforts.c.id)
 
 
 def _same(routine: Routine) -> Condition:
@@ -35,7 +40,7 @@ class Routines(Records[Routine]):
         self._delete(_same(routine))
 
     def soonest(self, limit: int) -> list[Routine]:
-        return self._find(c.next_at.is_not(None), order=(c.next_at, c.id), limit=limit)
+        return self._read(_SOONEST, most=limit)
 
 
 class Efforts(Records[Effort]):
@@ -43,7 +48,7 @@ class Efforts(Records[Effort]):
     value = Effort
 
     def all(self) -> dict[str, Effort]:
-        return {effort.key: effort for effort in self._find(order=efforts.c.id)}
+        return {effort.key: effort for effort in self._read(_EFFORTS)}
 
     def get(self, key: str) -> Effort | None:
         return self._first(efforts.c.key == key)

@@ -5,15 +5,34 @@ from dataclasses import fields
 from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    CursorResult,
+    Select,
+    Table,
+    bindparam,
+    func,
+    select,
+)
 
 T = TypeVar("T")
 Condition = ColumnElement[bool]
+Statement = Select[*tuple[Any, ...]]
 
 
 @cache
-def _all_of(table: Table, value: Any) -> Select[*tuple[Any, ...]]:
+def _all_of(table: Table, value: Any) -> Statement:
     return select(*(table.c[field.name] for field in fields(value)))
+
+
+def prepared(table: Table, *columns: Any) -> Statement:
+    """For what every step asks: building a statement takes four times as long as running it.
+
+    `columns` are columns, or one domain value whose fields name them.
+    """
+    chosen = _all_of(table, columns[0]) if isinstance(columns[0], type) else select(*columns)
+    return chosen.where(table.c.agent == bindparam("agent"))
 
 
 class Rows:
@@ -28,14 +47,17 @@ class Rows:
     def _mine(self) -> Condition:
         return self.table.c.agent == self._agent
 
-    def _select(self, *columns: Any) -> Select[*tuple[Any, ...]]:
+    def _select(self, *columns: Any) -> Statement:
         return select(*columns).where(self._mine)
 
-    def _pairs(self, statement: Select[*tuple[Any, ...]]) -> dict[Any, Any]:
+    def _run(self, statement: Statement, **values: Any) -> CursorResult[*tuple[Any, ...]]:
+        return self._db.execute(statement, {"agent": self._agent, **values})
+
+    def _pairs(self, statement: Statement) -> dict[Any, Any]:
         return {row[0]: row[1] for row in self._db.execute(statement)}
 
     def _count(self, *where: Condition) -> int:
-        return int(self._db.scalar(self._select(func.count()).where(*where)))
+        return int(self._db.scalar(self._select(func.count()).where(*where)) or 0)
 
     def _insert(self, **values: Any) -> int:
         statement = self.table.insert().returning(*self.table.primary_key)
@@ -60,6 +82,9 @@ class Records(Rows, Generic[T]):
             limit
         )
         return [self.value(**row) for row in self._db.execute(statement).mappings()]
+
+    def _read(self, statement: Statement, **values: Any) -> list[T]:
+        return [self.value(**row) for row in self._run(statement, **values).mappings()]
 
     def _first(self, *where: Condition, order: Any = None) -> T | None:
         return next(iter(self._find(*where, order=order, limit=1)), None)

@@ -6,8 +6,10 @@ from typing import Any
 
 from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
-from wakeful.store.rows import Records, Rows
+from wakeful.store.rows import Records, Rows, prepared
 from wakeful.store.schema import holds, state
+
+_VALUES = prepared(state, state.c.name, state.c.value)
 
 
 class State(Rows):
@@ -15,7 +17,7 @@ class State(Rows):
 
     @cached_property
     def _values(self) -> dict[str, Any]:
-        return self._pairs(self._select(state.c.name, state.c.value))
+        return {row.name: row.value for row in self._run(_VALUES)}
 
     def get(self, name: str) -> Any:
         return self._values.get(name)

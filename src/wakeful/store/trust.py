@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, bindparam
 
 from wakeful.domain.approvals import Action, Approval, ApprovalState
 from wakeful.domain.turns import Turn
-from wakeful.store.rows import Records, Rows
+from wakeful.store.rows import Records, Rows, prepared
 from wakeful.store.schema import approvals, marks
 
 c = approvals.c
+_IN_STATE = prepared(approvals, Approval).where(c.state.in_(bindparam("states"))).order_by(c.id)
 
 
 class Approvals(Records[Approval]):
@@ -32,7 +33,7 @@ class Approvals(Records[Approval]):
         return self._first(c.id == approval_id)
 
     def in_state(self, *states: ApprovalState) -> list[Approval]:
-        return self._find(c.state.in_(states), order=c.id)
+        return self._read(_IN_STATE, states=states)
 
     def change(self, approval: Approval, **values: Any) -> None:
         self._update(c.id == approval.id, **values)

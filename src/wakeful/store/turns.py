@@ -3,13 +3,22 @@
 from collections.abc import Collection
 from typing import Any
 
+from sqlalchemy import bindparam, or_
+
 from wakeful.domain.turns import Call, Lane, Outcome, Turn, lane_of
 from wakeful.policy.admission import Start
-from wakeful.store.rows import Records
+from wakeful.store.rows import Records, prepared
 from wakeful.store.schema import calls, turns
 
 c = turns.c
-_RUNNING = c.running_in.in_(list(Lane))
+_RUNNING = or_(*(c.running_in == lane for lane in Lane))
+_ALL_RUNNING = prepared(turns, Turn).where(_RUNNING)
+_BY_ID = prepared(turns, Turn).where(c.id == bindparam("id"))
+_STARTS = prepared(turns, c.started_at).where(
+    c.lane == Lane.BACKGROUND,
+    c.started_at > bindparam("after"),
+    c.outcome.is_distinct_from(Outcome.OUTAGE),
+)
 
 
 class TurnOver(Exception):
@@ -35,7 +44,7 @@ class Turns(Records[Turn]):
         return self.current(turn_id)
 
     def get(self, turn_id: int) -> Turn | None:
-        return self._first(c.id == turn_id)
+        return next(iter(self._read(_BY_ID, id=turn_id)), None)
 
     def current(self, turn_id: int) -> Turn:
         turn = self.get(turn_id)
@@ -51,7 +60,7 @@ class Turns(Records[Turn]):
         self.change(turn_id, running_in=None, ended_at=self._now, outcome=outcome, detail=detail)
 
     def running(self) -> dict[Lane, Turn]:
-        return {turn.lane: turn for turn in self._find(_RUNNING)}
+        return {turn.lane: turn for turn in self._read(_ALL_RUNNING)}
 
     def latest(self, limit: int | None) -> list[Turn]:
         return self._find(order=c.id.desc(), limit=limit)
@@ -67,12 +76,7 @@ class Turns(Records[Turn]):
 
     def background_starts(self, after: float) -> list[float]:
         """Oldest first. Tries during an outage did no work, and have a backoff of their own."""
-        statement = self._select(c.started_at).where(
-            c.lane == Lane.BACKGROUND,
-            c.started_at > after,
-            c.outcome.is_distinct_from(Outcome.OUTAGE),
-        )
-        return sorted(self._db.scalars(statement))
+        return sorted(self._run(_STARTS, after=after).scalars())
 
 
 class Calls(Records[Call]):
