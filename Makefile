@@ -7,9 +7,10 @@ run: .venv/.installed
 	@exec $(BIN)/wakeful run
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not outside"
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not outside and not slow"
 
 test-all: test
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
 	$(BIN)/pytest -q -m outside
 
 lint: .venv/.dev
@@ -22,6 +23,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.wake_loop
 	$(BIN)/python -m benchmarks.digest
 	$(BIN)/python -m benchmarks.plan
+	$(BIN)/python -m benchmarks.agents
 
 # The outside programs that test-all needs. This takes micromamba.
 tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors

@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -13,8 +14,12 @@ def world(request, tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     # Virtual hours would otherwise be spent mostly on empty polls.
     if "real_polls" not in request.keywords:
-        monkeypatch.setattr("wakeful.channels.telegram.bot._POLL_SECONDS", 1800)
+        monkeypatch.setattr("wakeful.channels.telegram.bot._POLL_SECONDS", 4 * 3600)
     world = World(tmp_path.resolve())
+    watch = logging.Handler()
+    watch.emit = lambda record: record.exc_info and world.faults.append(record)
+    for name in ("engine", "workers"):
+        monkeypatch.setattr(logging.getLogger(f"wakeful.runtime.{name}"), "handlers", [watch])
     yield world
     world.kill()
     world.loop.close()

@@ -13,7 +13,7 @@ from tests.support.process import until
 from tests.support.settings import KEY
 from tests.support.virtual import DAY, HOUR, MINUTE
 from wakeful.checks.parts import number_in
-from wakeful.config.load import parse_settings
+from wakeful.config.load import parse_agents
 from wakeful.config.routines import CheckSettings
 from wakeful.domain.errors import BadInput
 
@@ -241,4 +241,4 @@ def test_a_killed_daemon_takes_its_script_along_and_does_not_run_it_again(site):
 )
 def test_a_wrong_check_or_job_is_refused_with_its_cause(text, message):
     with pytest.raises(BadInput, match=message):
-        parse_settings(text)
+        parse_agents(text)

@@ -38,6 +38,7 @@ def settings(site):
     return tomllib.loads((site.home / "wakeful.toml").read_text())
 
 
+@pytest.mark.slow
 def test_with_no_model_everything_else_works_and_the_output_says_how_to_add_one(site):
     site.env["OPENAI_API_KEY"] = "sk-made-up-and-must-not-be-picked"
     assert "wakeful init" in site.run("init", "--yes").stdout
@@ -89,6 +90,7 @@ def test_init_keeps_what_is_there_and_drops_another_models_price(site):
     assert "price" not in settings(site)["mind"]
 
 
+@pytest.mark.slow
 def test_doctor_finds_a_model_without_tools_through_the_ledger(site):
     site.configure()
     refusal = error(400, "test does not support tools")
@@ -111,6 +113,7 @@ def test_doctor_names_each_fix(site):
     assert site.json("cost")["requests_today"] == 0
 
 
+@pytest.mark.slow
 def test_an_event_can_be_followed_from_emit_to_its_approved_action(site):
     site.configure(telegram=False)
     site.model.script = [call("write", path="MEMORY.md", content="new fact")]
@@ -132,6 +135,7 @@ def test_an_event_can_be_followed_from_emit_to_its_approved_action(site):
     assert "MEMORY.md" in [part["part"] for part in site.json("briefing")]
 
 
+@pytest.mark.slow
 def test_say_reports_why_it_gets_no_reply_and_set_aside_work_can_be_retried(site):
     site.configure(telegram=False, budget={"daily_usd": 0})
     assert "wakeful budget 2" in site.run("say", "hi").stdout

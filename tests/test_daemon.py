@@ -58,6 +58,7 @@ def test_a_reply_and_an_accepted_event_survive_kill_9(site):
     assert site.json("status")["waiting"] == {"digest": 1}
 
 
+@pytest.mark.slow
 def test_sigterm_ends_cleanly_and_run_once_does_what_was_left(site):
     site.configure().start()
     site.model.script = [hang()]
@@ -86,6 +87,7 @@ def test_a_second_daemon_is_refused_and_a_dead_one_blocks_nothing(site):
     assert site.start().json("status")["running"]
 
 
+@pytest.mark.slow
 def test_the_cli_steers_a_running_daemon(site):
     site.configure(telegram=False).start()
     assert site.run("say", "hi").stdout == "ok\n"
@@ -95,7 +97,7 @@ def test_the_cli_steers_a_running_daemon(site):
     until(lambda: len(site.model.requests) == 2)
     # A half-made edit of the settings must not take the brake away.
     (site.home / "wakeful.toml").write_text("oops")
-    assert "saved settings cannot be used" in site.run("status").stdout
+    assert "old settings stay in force" in site.run("status").stdout
     assert site.run("stop").stdout == "Stopped turn 2.\n"
     assert not (site.home / ".wake-now").exists()
 
@@ -118,6 +120,7 @@ def test_a_truncated_store_is_a_loud_error_and_is_left_alone(site, keep):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+@pytest.mark.slow
 def test_a_full_disk_refuses_new_input_and_loses_nothing(site):
     site.configure().start()
     until(lambda: site.telegram.called("getUpdates"))
@@ -175,6 +178,7 @@ def test_a_request_over_the_limit_is_refused_before_its_body_is_sent(site):
     assert b" 413 " in answer and b"25 MB" in answer
 
 
+@pytest.mark.slow
 def test_secrets_are_in_no_log_status_or_error(site):
     site.configure().start()
     site.model.default = error(401, f"bad key {KEY}")
@@ -190,6 +194,7 @@ def test_secrets_are_in_no_log_status_or_error(site):
         assert secret not in shown and secret.encode() not in stored
 
 
+@pytest.mark.slow
 def test_kill_9_at_each_commit_of_a_digest_loses_and_repeats_nothing(site):
     agent = open_agent(Home(site.configure().home))
     with agent.store.write() as tx:

@@ -123,7 +123,7 @@ def test_an_exposed_turn_sets_only_fixed_reminders_and_watches_what_the_owner_ty
 
 
 def test_an_edit_of_the_checklist_gets_one_turn_and_its_interval_is_kept(world):
-    world.start(quiet={"hours": "off"}).web.pages["shop.example/item"] = 200
+    world.start(autonomy={"enabled": False}).web.pages["shop.example/item"] = 200
     site = ("watch", {"kind": "url", "target": SHOP, "every": "5m", "line": "check the shop"})
     water = ("remind", {"text": "Water", "cron": "0 9 * * *", "line": "Water"})
     world.model.script = [

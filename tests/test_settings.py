@@ -3,7 +3,7 @@
 import pytest
 
 from wakeful.config.home import Home
-from wakeful.config.load import parse_settings
+from wakeful.config.load import parse_agents
 from wakeful.config.secrets import Secrets
 from wakeful.config.values import parse_duration
 from wakeful.domain.errors import BadInput
@@ -49,24 +49,24 @@ RULE = '[[rules]]\nmatch = { type = "a" }\nlevel = "log"\n'
 def test_a_wrong_setting_names_its_line_and_the_fix(tmp_path, text, line, words, ending):
     (tmp_path / "wakeful.toml").write_bytes(f"\ufeff{text}\n".replace("\n", ending).encode())
     with pytest.raises(BadInput) as caught:
-        Home(tmp_path).settings()
+        Home(tmp_path).roster()["main"]
     assert f"line {line}" in str(caught.value) and words in str(caught.value)
 
 
 def test_empty_tables_are_plain_defaults():
-    settings = parse_settings("[mind]\n[budget]\n[batching]\n[server]\n[channels]")
-    assert settings == parse_settings("")
+    settings = parse_agents("[mind]\n[budget]\n[batching]\n[server]\n[channels]")["main"]
+    assert settings == parse_agents("")["main"]
     assert (settings.budget.daily_usd, settings.mind.model) == (5, None)
 
 
 @pytest.mark.parametrize("typed", ["23:00-08:00", "11pm - 8am", "23:00\u20138:00", "23.00 to 8.00"])
 def test_a_range_reads_as_people_type_it(typed):
-    assert parse_settings(f'[quiet]\nhours = "{typed}"').quiet.hours == (23 * 60, 32 * 60)
+    assert parse_agents(f'[quiet]\nhours = "{typed}"')["main"].quiet.hours == (23 * 60, 32 * 60)
 
 
 def test_a_secret_put_in_place_of_its_name_is_not_repeated():
     with pytest.raises(BadInput, match=r"goes in \.env") as caught:
-        parse_settings('[channels.telegram]\ntoken_env = "123:secret-token"')
+        parse_agents('[channels.telegram]\ntoken_env = "123:secret-token"')
     assert "secret-token" not in str(caught.value)
 
 

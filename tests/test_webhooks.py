@@ -55,9 +55,7 @@ def post(world, monkeypatch):
     bot = {"owners": [4242], "api_url": "http://127.0.0.1:1"}
     rules = [{"match": {"source": "shop", "type": "fraud"}, "level": "urgent"}]
     world.start(channels=HOOKS | {"telegram": bot}, mind=None, rules=rules)
-    client = httpx2.AsyncClient(
-        transport=httpx2.ASGITransport(application(world.agent, world.bell))
-    )
+    client = httpx2.AsyncClient(transport=httpx2.ASGITransport(application(world.host)))
 
     def post(name, body, headers=BEARER):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()

@@ -27,7 +27,7 @@ def _run(home, fatal):
             if len(commits) == fatal:
                 os.kill(os.getpid(), signal.SIGKILL)
 
-    run_once(open_agent(Home(home)), tuple(Queue), channels=True)
+    run_once(open_agent(Home(home)), tuple(Queue), everyone=True)
 
 
 def run_engine(home, fatal_commit=None):

@@ -1,8 +1,10 @@
 """The real engine, store, mind and channel in virtual time, against in-process stand-ins."""
 
 import asyncio
+import random
 import selectors
 import time
+from copy import copy
 from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -13,24 +15,15 @@ from starlette.applications import Starlette
 from tests.support.model import Model, call
 from tests.support.settings import write_home
 from tests.support.sites import Sites
-from tests.support.telegram import TOKEN, Telegram
-from wakeful.channels.telegram.bot import Telegram as Bot
+from tests.support.telegram import Telegram
 from wakeful.config.home import Home
-from wakeful.config.secrets import Secrets
 from wakeful.config.values import parse_clock
-from wakeful.minds.api import ApiMind
-from wakeful.minds.choice import PricedMind, unready
-from wakeful.minds.prices import find_pricing
-from wakeful.minds.providers import build_model
 from wakeful.policy.attention import next_at
-from wakeful.runtime import controls, cost, meetings, status, why
-from wakeful.runtime.agent import open_agent
-from wakeful.runtime.bell import Bell
-from wakeful.runtime.daemon import take_over
-from wakeful.runtime.engine import Engine
+from wakeful.runtime import controls, cost, status, why
+from wakeful.runtime.agent import open_agent, put_saved_in_force
+from wakeful.runtime.host import Host
 from wakeful.runtime.intake import accept_events, check_events
-from wakeful.runtime.listener import Listener
-from wakeful.runtime.sender import Sender
+from wakeful.runtime.reloading import reload
 
 NOON = datetime.fromisoformat("2026-06-10T12:00:00+02:00").timestamp()
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -81,6 +74,9 @@ class World:
         self.model, self.telegram = Model(self.now), Telegram(self.now)
         self.app = Starlette(routes=self.model.routes + self.telegram.routes)
         self.web = Sites()
+        self.dice = random.Random(0)
+        self.faults = []
+        """What the engine and its workers caught and logged, to keep the others going."""
         self.agent = None
         self._tasks = []
 
@@ -95,27 +91,42 @@ class World:
         """Drops everything in memory without a farewell, as a crash does."""
         self.kill()
         self.loop.elapsed += down
-        agent = self.agent = replace(open_agent(Home(self.home), clock=self.now), web=self.web.web)
-        settings, self.bell = agent.settings, Bell(self.now)
-        problem = unready(settings.mind, agent.secrets)
-        take_over(agent, problem, fresh_try=True)
+        agent = open_agent(Home(self.home), clock=self.now)
+        self.agent = replace(agent, web=self.web.web, random=self.dice)
         client = httpx2.AsyncClient(transport=httpx2.ASGITransport(self.app))
-        mind = None
-        if not problem:
-            key = Secrets(agent.home.env_file, {}).get("MODEL_KEY")
-            model = build_model(settings.mind, key, client)
-            mind = PricedMind(ApiMind(model, settings.mind), find_pricing(settings.mind))
-        bots = [Bot(bot, TOKEN, client) for bot in [settings.channels.telegram] if bot]
-        sender = Sender(agent, bots, self.bell)
-        self.engine = Engine(agent, mind, self.bell)
-        work = [self.engine.run(), sender.run(), sender.show_typing()]
-        work += [Listener(agent, bot, self.bell).run() for bot in bots]
-        if calendar := meetings.open_calendar(agent):
-            self.loop.run_until_complete(meetings.refresh(agent, calendar, self.bell))
-            work.append(meetings.follow(agent, calendar, self.bell))
-        self._tasks = [self.loop.create_task(one) for one in work]
+        self.host = Host(self.agent, lambda: client, self._spawn)
+
+        async def begin():
+            put_saved_in_force(self.agent)
+            self.host.enrol(agent.roster)
+            self.host.connect()
+            await self.host.make_ready()
+
+        self.loop.run_until_complete(begin())
+        self.bell = self.host.members["main"].bell
         self.run(0.01)
         return self
+
+    def _spawn(self, work):
+        self._tasks.append(self.loop.create_task(work))
+        return self._tasks[-1]
+
+    def reconfigure(self, **tables):
+        """Saves other settings beside the running agents."""
+        write_home(self.home, URL, **tables)
+        return self.reload()
+
+    def reload(self):
+        self.loop.run_until_complete(reload(self.host))
+        self.run(0.01)
+        return self
+
+    def of(self, name):
+        """The same world, as another agent has it."""
+        other, member = copy(self), self.host.members[name]
+        other.agent, other.bell = member.agent, member.bell
+        other.workspace = member.agent.workspace.root
+        return other
 
     def kill(self):
         while tasks := asyncio.all_tasks(self.loop):
@@ -126,13 +137,15 @@ class World:
         if self.agent:
             self.agent.store.close()
             # A dead process holds no lock.
-            if (lock := self.engine.upkeep._lock)._handle is not None:
-                lock._close()
+            for member in self.host.members.values():
+                if (lock := member.engine.upkeep._lock)._handle is not None:
+                    lock._close()
 
     def run(self, seconds):
         self.loop.run_until_complete(asyncio.sleep(seconds))
         for task in self._tasks:
-            assert not task.done(), task.result()
+            assert not task.done() or task.cancelled() or task.result() is None
+        assert not self.faults, self.faults[0].exc_info
 
     def clock(self, at=None):
         return datetime.fromtimestamp(at or self.now(), BERLIN).strftime("%a %H:%M")

@@ -1,24 +1,27 @@
-"""Opens the configured channels. Each is imported only when it is used."""
+"""Builds the configured channels. Each is imported only when it is used."""
 
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING
 
 from wakeful.channels.channel import Channel
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings import ChannelSettings
 
+if TYPE_CHECKING:
+    import httpx2
 
-@asynccontextmanager
-async def open_channels(
-    settings: ChannelSettings, secrets: Secrets
-) -> AsyncIterator[list[Channel]]:
-    channels: list[Channel] = []
-    async with AsyncExitStack() as stack:
-        if telegram := settings.telegram:
-            import httpx2
 
-            from wakeful.channels.telegram.bot import Telegram
+def accounts(
+    settings: ChannelSettings, secrets: Secrets, client: "Callable[[], httpx2.AsyncClient]"
+) -> dict[Hashable, Callable[[], Channel]]:
+    """How to build each channel, by its account. Agents with one account share one connection."""
+    if not (bot := settings.telegram):
+        return {}
+    token = secrets.get(bot.token_env)
 
-            client = await stack.enter_async_context(httpx2.AsyncClient())
-            channels.append(Telegram(telegram, secrets.get(telegram.token_env), client))
-        yield channels
+    def build() -> Channel:
+        from wakeful.channels.telegram.bot import Telegram
+
+        return Telegram(bot, token, client())
+
+    return {(bot.api_url, token, token or bot.token_env): build}

@@ -10,7 +10,8 @@ from typing import Any
 
 import click
 
-from wakeful.config.home import MAIN, Home
+from wakeful.config.agents import MAIN
+from wakeful.config.home import Home
 from wakeful.domain.events import MAX_EVENT_BYTES
 from wakeful.domain.text import printable
 from wakeful.runtime import presence
@@ -24,21 +25,23 @@ class _Redacting(logging.Formatter):
     def __init__(self, agent: Agent) -> None:
         super().__init__("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S")
         self.converter = lambda at: datetime.fromtimestamp(at or 0, agent.settings.zone).timetuple()
-        self._secrets = agent.secrets
+        self._agent = agent
 
     def format(self, record: logging.LogRecord) -> str:
-        return printable(self._secrets.redact(super().format(record)))
+        return printable(self._agent.secrets.redact(super().format(record)))
 
 
 def the_home() -> Home:
     return Home.find(click.get_current_context().meta.get("wakeful.home"))
 
 
-def the_agent(*, thorough: bool = False, as_saved: bool = False) -> Agent:
+def the_name() -> str:
+    return str(click.get_current_context().meta.get("wakeful.agent", MAIN))
+
+
+def the_agent(name: str | None = None, *, thorough: bool = False, as_saved: bool = False) -> Agent:
     context = click.get_current_context()
-    agent = open_agent(
-        the_home(), context.meta.get("wakeful.agent", MAIN), thorough=thorough, as_saved=as_saved
-    )
+    agent = open_agent(the_home(), name or the_name(), thorough=thorough, as_saved=as_saved)
     context.call_on_close(agent.store.close)
     handler = logging.StreamHandler()
     handler.setFormatter(_Redacting(agent))
@@ -52,8 +55,8 @@ def changing(agent: Agent) -> Iterator[Tx]:
     with agent.store.write() as tx:
         yield tx
         # The daemon waits for this lock, so it looks even if we die right after the commit.
-        presence.nudge(agent.home)
-    presence.nudge(agent.home)
+        presence.nudge(agent.home, agent.name)
+    presence.nudge(agent.home, agent.name)
 
 
 def text_or_stdin(text: str) -> str:

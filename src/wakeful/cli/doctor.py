@@ -1,13 +1,17 @@
 """The `doctor` command."""
 
 import asyncio
+import json
+import re
 import shutil
 from collections.abc import Iterator
 
 import click
 
-from wakeful.cli.common import show, the_agent
+from wakeful.cli.common import show, the_agent, the_name
 from wakeful.cli.main import where
+from wakeful.config.agents import MAIN
+from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.domain.text import one_line
 from wakeful.runtime import presence
@@ -28,8 +32,31 @@ def doctor(context: click.Context) -> None:
     """Makes one small model request, through the ledger. Exits 1 if something needs fixing."""
     agent = the_agent(thorough=True, as_saved=True)
     show_finding(Finding(True, f"The settings and the store in {agent.home.root} are sound."))
+    for name in [agent.name] if the_name() != MAIN else list(agent.roster):
+        show(f"In force for {name}:\n" + agent.secrets.redact(_in_force(agent.roster[name])))
     if not all([show_finding(finding) for finding in _findings(agent)]):  # noqa: C419
         context.exit(1)
+
+
+def _in_force(settings: Settings) -> str:
+    """A line for each table. Checks, jobs and rules have commands of their own."""
+    values = settings.model_dump(
+        mode="json", exclude_none=True, exclude={"checks", "jobs", "rules"}
+    )
+    values["quiet"] = settings.quiet.model_dump(include={"hours", *settings.quiet.model_fields_set})
+    # A calendar's address is often its only password.
+    values.get("calendar", {}).pop("source", None)
+    lines = [
+        f"  {name}: {_inline(value)}" for name, value in values.items() if value not in ({}, [])
+    ]
+    return re.sub(r"://[^/@\s]+@", "://", "\n".join(lines))
+
+
+def _inline(value: object, braces: bool = False) -> str:
+    if not isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    text = ", ".join(f"{key} = {_inline(inner, True)}" for key, inner in value.items())
+    return f"{{ {text} }}" if braces else text
 
 
 def show_finding(finding: Finding) -> bool:
@@ -41,7 +68,7 @@ def show_finding(finding: Finding) -> bool:
 def connections(agent: Agent) -> Iterator[Finding]:
     yield asyncio.run(try_model(agent))
     yield from asyncio.run(try_channels(agent))
-    presence.nudge(agent.home)
+    presence.nudge(agent.home, agent.name)
 
 
 def _findings(agent: Agent) -> Iterator[Finding]:
@@ -63,8 +90,6 @@ def _findings(agent: Agent) -> Iterator[Finding]:
         yield from (
             Finding(False, problem) for problem in report["problems"] if "calendar" not in problem
         )
-        if report["restart_needed"]:
-            yield Finding(False, "The settings have changed since it started; restart it.")
         return
     yield Finding(None, "The daemon is not running; `wakeful run` starts it.")
     try:

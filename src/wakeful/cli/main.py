@@ -41,6 +41,7 @@ COMMANDS = {
     "jobs": ("routines", "List, run or cancel jobs and reminders."),
     "checks": ("routines", "List, try or cancel checks and watches."),
     "busy": ("plan", "Run a command, and hold plan work back meanwhile."),
+    "agents": ("agents", "List, add or remove agents."),
     "backup": ("backup", "Make and verify a snapshot of the store and the workspace."),
     "restore": ("backup", "Go back to a snapshot."),
     "approvals": ("approvals", "List, approve or deny what waits for your word."),

@@ -94,7 +94,7 @@ def busy(context: click.Context, command: tuple[str, ...]) -> None:
     agent = the_agent()
     lock = BusyLock(agent.workspace, agent.home.root)
     lock.hold("conversation", time.time())
-    presence.nudge(agent.home)
+    presence.nudge(agent.home, agent.name)
     try:
         try:
             child = subprocess.Popen(command)
@@ -110,5 +110,5 @@ def busy(context: click.Context, command: tuple[str, ...]) -> None:
                 child.wait(_HOLD_SECONDS)
     finally:
         lock.release(time.time())
-        presence.nudge(agent.home)
+        presence.nudge(agent.home, agent.name)
     context.exit(child.returncode if child.returncode >= 0 else 128 - child.returncode)

@@ -9,6 +9,33 @@ WORKER_CHECKS: dict[str, dict[str, object]] = {
     "memory": {"memory": True, "above": 95, "every": "5m"},
     "backup": {"run": "wakeful backup", "every": "off", "timeout": "10m"},
 }
+DRIVES: dict[str, dict[str, dict[str, object]]] = {
+    "worker": {
+        "curiosity": {
+            "about": "Learn one thing that helps the owner's projects, and note it in wiki/",
+            "rise": "2d",
+        },
+    },
+    "companion": {
+        "connection": {
+            "about": "Get in touch, if there is something worth asking or telling",
+            "rise": "1d",
+            "events": {"message": -0.3},
+        },
+        "curiosity": {
+            "about": "Follow up something that the owner mentioned, and note it in wiki/",
+            "rise": "36h",
+            "events": {"message": 0.02},
+            "opposes": "order",
+        },
+        "order": {"about": "Tidy MEMORY.md and your notes", "rise": "4d"},
+        "care": {
+            "about": "Things have gone wrong for the owner; see whether you can help",
+            "events": {"*fail*": 0.1, "system/health*": 0.1, "message": -0.3},
+            "cooldown": "6h",
+        },
+    },
+}
 _TOPICS = (
     "  Use the topics in USER.md or MEMORY.md, else the plan's active projects. With none,\n"
     "  finish as done at once. A search is public: put in general keywords, nothing private.\n"

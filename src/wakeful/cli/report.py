@@ -11,9 +11,9 @@ from wakeful.cli.main import where
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, Event, EventState, Queue
 from wakeful.domain.reasons import Reason
-from wakeful.domain.text import clip, iso, moment, one_line, quote, size, tokens, usd
+from wakeful.domain.text import iso, moment, one_line, size, tokens, usd
 from wakeful.domain.turns import Lane, Turn
-from wakeful.runtime import controls
+from wakeful.runtime import controls, transcript
 from wakeful.runtime import cost as spending
 from wakeful.runtime import status as state
 from wakeful.runtime import why as reasons
@@ -124,17 +124,13 @@ def turns(id: int | None, limit: int | None, as_json: bool) -> None:
         records = [_turn_record(tx, turn, agent) for turn in found]
         if id:
             records[0]["calls"] = [asdict(call) for call in tx.calls.of_turns([id])]
+            records[0]["events"] = transcript.events(tx, agent, found[0])
             story = reasons.why(tx, agent, f"t{id}")
     if as_json:
         show_json(records)
     elif id:
         show(story)
-        for call in records[0]["calls"]:
-            show(f"\n{call['tool']} {call['arguments']}")
-            show(quote(clip(call["result"] or "(no result)", 2000)))
-            if call["replaced"]:
-                show(f"It replaced:\n{quote(call['replaced'])}")
-        show(f"\nIts own account:\n{quote(found[0].summary)}")
+        show(f"\n{transcript.as_text(records[0]['events'])}")
     else:
         rows = [
             [

@@ -8,10 +8,11 @@ from functools import partial
 
 import click
 
-from wakeful.cli.common import show, the_agent, the_home
+from wakeful.cli.common import show, the_agent, the_home, the_name
 from wakeful.cli.main import where
 from wakeful.cli.setup import init
 from wakeful.cli.talk import as_shown, waiting_for_terminal
+from wakeful.config.agents import MAIN
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
 from wakeful.domain.text import one_line
@@ -25,6 +26,8 @@ from wakeful.web.server import bind, serve
 
 log = logging.getLogger(__name__)
 
+_GREETED = 20
+
 
 @click.command()
 @click.option("--once", is_flag=True, help="Do what is due and exit, as from cron.")
@@ -34,13 +37,15 @@ def run(context: click.Context, once: bool) -> None:
     """On a terminal, a home with no settings is set up first."""
     if not once and sys.stdin.isatty() and not the_home().settings_file.exists():
         context.invoke(init, starting=True)
-    agent = the_agent(thorough=True, as_saved=True)
+    agent = the_agent(MAIN, thorough=True, as_saved=True)
+    if the_name() != MAIN:
+        raise click.UsageError("one daemon runs every agent; leave out --agent")
     logging.getLogger("wakeful").setLevel(logging.INFO)
     if once:
         _greet(agent)
-        run_once(agent, tuple(Queue), channels=True)
+        run_once(agent, tuple(Queue), everyone=True)
     else:
-        run_forever(agent, partial(_faces, agent))
+        run_forever(agent, partial(_faces, agent), [_announce])
         log.info("Stopped")
 
 
@@ -50,18 +55,20 @@ def _faces(agent: Agent) -> Sequence[Face]:
     show(f"Wakeful is running in {agent.home.root}, and takes events at http://{host}:{port}")
     _greet(agent)
     show("Talk to it with `wakeful chat` in another terminal. Ctrl-C stops it.")
-    return [partial(serve, listening), _announce]
+    return [partial(serve, listening)]
 
 
-def _greet(agent: Agent) -> None:
-    if problem := unready(agent.settings.mind, agent.secrets):
-        show(f"{problem} Until then, messages wait.")
-    for problem in missing_secrets(agent):
-        show(problem)
-    with agent.store.write() as tx:
-        code = owners.pairing_code(tx, agent.settings)
-    if code:
-        show(f"To pair, send the code {code} to your Telegram bot.")
+def _greet(main: Agent) -> None:
+    for name in list(main.roster)[:_GREETED]:
+        agent, who = main.sibling(name), f"{name}: " * (name != MAIN)
+        if problem := unready(agent.settings.mind, agent.secrets):
+            show(f"{who}{problem} Until then, messages wait.")
+        for problem in missing_secrets(agent):
+            show(who + problem)
+        with agent.store.write() as tx:
+            code = owners.pairing_code(tx, agent.settings)
+        if code:
+            show(f"{who}To pair, send the code {code} to your Telegram bot.")
 
 
 async def _announce(agent: Agent, bell: Bell) -> None:
@@ -73,6 +80,7 @@ async def _announce(agent: Agent, bell: Bell) -> None:
             waiting = {m.id: m for m in waiting_for_terminal(tx, agent) if not m.conversation}
             for number in waiting.keys() - told:
                 text = one_line(as_shown(waiting[number]), 200)
-                log.info("For you, in `wakeful chat`: %s", text)
+                which = f" --agent {agent.name}" * (agent.name != MAIN)
+                log.info("For you, in `wakeful chat%s`: %s", which, text)
             told = set(waiting)
         await wait(None)

@@ -8,21 +8,20 @@ from urllib.parse import urlsplit
 
 import click
 import tomlkit
-from pydantic import ValidationError
 
 from wakeful.cli import presets
-from wakeful.cli.common import changing, show, the_agent, the_home
+from wakeful.cli.common import changing, show, the_agent, the_home, the_name
 from wakeful.cli.doctor import connections, show_finding
 from wakeful.cli.main import where
-from wakeful.config.home import MAIN
-from wakeful.config.load import explain, parse_settings, read_text
+from wakeful.config.agents import MAIN
+from wakeful.config.load import parse_agents, read_text
 from wakeful.config.settings import MindSettings, Settings, TelegramSettings
 from wakeful.config.values import parse_usd
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import usd
 from wakeful.minds.prices import find_pricing
 from wakeful.runtime import owners, presence
-from wakeful.runtime.agent import Agent
+from wakeful.runtime.agent import Agent, check_known
 from wakeful.runtime.situation import OWNER_AT
 from wakeful.workspace import files
 from wakeful.workspace.places import Workspace
@@ -45,8 +44,8 @@ _OLLAMA_CONTEXT = 4096
 @click.option("--telegram", is_flag=True, help="Use the bot whose token is TELEGRAM_BOT_TOKEN.")
 @click.option(
     "--preset",
-    type=click.Choice(["worker", "none"]),
-    help="With worker, the default in a new home, it works from a plan while you are away.",
+    type=click.Choice(["worker", "companion", "none"]),
+    help="worker, the default in a new home, works from a plan; companion has drives.",
 )
 @where
 def init(
@@ -62,9 +61,11 @@ def init(
     """Safe to run again: what you do not change stays as it is."""
     home = the_home()
     text = read_text(home.settings_file)
-    form = _Form(text, parse_settings(text, str(home.settings_file)))
+    roster, name = parse_agents(text, str(home.settings_file)), the_name()
+    check_known(name, roster)
+    form = _Form(text, name, roster[name])
     form.asking = not yes and sys.stdin.isatty()
-    known = home.secrets(form.settings).get
+    known = home.secrets(roster).get
 
     form.choose_model(model, base_url)
     if form.settings.mind.model and not known(key := form.settings.mind.key_variable):
@@ -77,12 +78,13 @@ def init(
         form.put("channels.telegram.token_env", (bot := TelegramSettings()).token_env)
     if bot and not known(bot.token_env):
         form.ask_secret(bot.token_env, "Bot token (send /newbot to @BotFather to get one)")
-    workspace = Workspace(home.workspace(MAIN), home.root, ())
+    workspace = Workspace(home.workspace(name), home.root, ())
     works = not presets.has_worker_plan(workspace) and form.choose_work(preset, usual=not text)
+    form.add_drives("worker" if works else preset)
 
     home.create()
-    for name, value in form.secrets.items():
-        home.secrets(form.settings).save(name, value)
+    for variable, value in form.secrets.items():
+        home.secrets(roster).save(variable, value)
     if (answered := form.document.as_string()) != text:
         files.replace(home.settings_file.resolve(), answered.encode())
     with changing(agent := the_agent(as_saved=True)) as tx:
@@ -91,8 +93,10 @@ def init(
     if works:
         presets.add_worker_plan(agent.workspace)
         show(f"While you are away it works from PLAN.md, {_idle_cost(agent.settings)}.")
+    elif preset == "companion":
+        show(f"Its drives wake it now and then, {_idle_cost(agent.settings)}.")
     elif presets.has_worker_plan(workspace):
-        show("Its plan for when you are away stays; to end that work, empty PLAN.md.")
+        show("Its plan for when you are away stays; to end that work, set budget.idle_share = 0.")
     _conclude(agent, starting)
 
 
@@ -111,14 +115,15 @@ def _conclude(agent: Agent, starting: bool) -> None:
     if code:
         show(f"Once it runs, send the code {code} to your bot to pair.")
     first = "fix the above, then " if faults else ""
-    first += "stop the daemon, then " if presence.running(agent.home) else ""
-    show(f"Next: {first}wakeful run")
+    which = f" --agent {agent.name}" * (agent.name != MAIN)
+    show(f"Next: {first}wakeful {f'chat{which}' if presence.running(agent.home) else 'run'}")
 
 
 class _Form:
     """The settings as answered so far. Nothing is written until every answer is good."""
 
-    def __init__(self, text: str, settings: Settings) -> None:
+    def __init__(self, text: str, name: str, settings: Settings) -> None:
+        self.name = name
         self.document = tomlkit.parse(text)
         self.settings = settings
         self.secrets: dict[str, str] = {}
@@ -127,18 +132,22 @@ class _Form:
     def put(self, dotted: str, value: object) -> None:
         """None removes the key."""
         document = tomlkit.parse(self.document.as_string())
-        *tables, key = dotted.split(".")
+        own = self.name != MAIN or _has(document, f"agents.{MAIN}.{dotted}")
+        *tables, key = (f"agents.{self.name}.{dotted}" if own else dotted).split(".")
+        if value is None and not _has(document, ".".join([*tables, key])):
+            return
         table: Any = document
         for name in tables:
             table = table.setdefault(name, {})
         if value is None:
-            table.pop(key, None)
+            del table[key]
         else:
             table[key] = value
         try:
-            self.settings = Settings.model_validate(document.unwrap())
-        except ValidationError as error:
-            raise BadInput(explain(error.errors()[0])) from None
+            self.settings = parse_agents(document.as_string())[self.name]
+        except BadInput as error:
+            # The line is that of a file which has not been written.
+            raise BadInput(str(error).partition(": ")[2]) from None
         self.document = document
 
     def answer(self, question: str, given: str | None, default: str, use: Callable[[str], T]) -> T:
@@ -151,10 +160,12 @@ class _Form:
                 show(str(error))
 
     def set_zone(self, name: str) -> None:
-        self.put("timezone", name)
+        if self.name == MAIN or name != self.settings.timezone:
+            self.put("timezone", name)
 
     def set_budget(self, typed: str) -> None:
-        self.put("budget.daily_usd", parse_usd(typed))
+        if self.name == MAIN or parse_usd(typed) != self.settings.budget.daily_usd:
+            self.put("budget.daily_usd", parse_usd(typed))
 
     def choose_work(self, preset: str | None, *, usual: bool) -> bool:
         works = preset == "worker" if preset else usual
@@ -169,6 +180,13 @@ class _Form:
             hosts = [*self.settings.fetch.hosts, *presets.WORKER_HOSTS]
             self.put("fetch.hosts", list(dict.fromkeys(hosts)))
         return works
+
+    def add_drives(self, preset: str | None) -> None:
+        """One that opposes another comes after it."""
+        drives = presets.DRIVES.get(preset or "", {})
+        for name, drive in sorted(drives.items(), key=lambda entry: "opposes" in entry[1]):
+            if name not in self.settings.drives:
+                self.put(f"drives.{name}", drive)
 
     def choose_model(self, model: str | None, base_url: str | None) -> None:
         before = self.settings.mind
@@ -192,7 +210,8 @@ class _Form:
         self._set_price()
 
     def _set_model(self, name: str) -> None:
-        if name:
+        # What another agent leaves as it is, it goes on inheriting.
+        if name and (self.name == MAIN or name != self.settings.mind.model):
             self.put("mind.kind", "api")
             self.put("mind.model", name)
 
@@ -223,6 +242,14 @@ class _Form:
         if self.asking:
             value = click.prompt(question, "", hide_input=True, show_default=False).strip()
             self.secrets |= {variable: value} if value else {}
+
+
+def _has(table: Any, dotted: str) -> bool:
+    for name in dotted.split("."):
+        if name not in table:
+            return False
+        table = table[name]
+    return True
 
 
 def _local(mind: MindSettings) -> bool:

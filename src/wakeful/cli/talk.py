@@ -78,7 +78,7 @@ class Terminal:
     def _let_work(self, causes: Collection[Queue]) -> None:
         if not presence.running(self._agent.home):
             with suppress(presence.AlreadyRunning):
-                if not run_once(self._agent, causes, channels=False):
+                if not run_once(self._agent, causes, everyone=False):
                     raise click.Abort
         time.sleep(_POLL_SECONDS)
 

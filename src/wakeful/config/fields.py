@@ -7,14 +7,23 @@ from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from wakeful.config.spelling import nearest
 from wakeful.config.values import parse_clock, parse_duration, parse_range
 from wakeful.domain.errors import BadInput
+from wakeful.domain.text import span
 
 NAME = r"[A-Za-z0-9_-]{1,40}"
 _HOST = r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?"
+
+
+class Within(ValueError):
+    """A mistake in one key of a table that is checked as a whole."""
+
+    def __init__(self, text: str, *place: str | int) -> None:
+        super().__init__(text)
+        self.place = place
 
 
 def _typed(parse: Callable[[str], object]) -> BeforeValidator:
@@ -86,7 +95,7 @@ def _interval(text: str) -> float:
 def _names(tables: dict[str, Any]) -> dict[str, Any]:
     for name in tables:
         if not re.fullmatch(NAME, name):
-            raise ValueError(f"{name!r} is not a name of up to 40 letters, digits, - and _")
+            raise Within(f"{name!r} is not a name of up to 40 letters, digits, - and _", name)
     return tables
 
 
@@ -96,19 +105,37 @@ def _host(name: str) -> str:
     return name.lower()
 
 
+def _exactly(seconds: float) -> str:
+    short = span(seconds)
+    return (
+        short if seconds < 86400 * 366 and parse_duration(short) == seconds else f"{seconds:.3f}s"
+    )
+
+
+def _time(minutes: int) -> str:
+    return f"{minutes // 60 % 24:02}:{minutes % 60:02}"
+
+
 T = TypeVar("T")
 
-Duration = Annotated[float, _typed(parse_duration)]
-Interval = Annotated[float, _typed(_interval)]
+Duration = Annotated[float, _typed(parse_duration), PlainSerializer(_exactly)]
+Interval = Annotated[
+    float, _typed(_interval), PlainSerializer(lambda s: _exactly(s) if s else "off")
+]
 Named = Annotated[dict[str, T], AfterValidator(_names)]
 Host = Annotated[str, AfterValidator(_host)]
-Clock = Annotated[int, _typed(parse_clock)]
-Hours = Annotated[tuple[int, int] | None, _typed(parse_range)]
+Clock = Annotated[int, _typed(parse_clock), PlainSerializer(_time)]
+Hours = Annotated[
+    tuple[int, int] | None,
+    _typed(parse_range),
+    PlainSerializer(lambda h: "-".join(map(_time, h)) if h else "off"),
+]
 Route = Annotated[str, AfterValidator(_route)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Folder = Annotated[str, AfterValidator(_folder)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
+Fraction = Annotated[Amount, Field(le=1)]
 Count = Annotated[int, Field(ge=0, strict=True)]
 Page = Annotated[str, AfterValidator(_url)]
 Url = Annotated[Page, AfterValidator(lambda url: url.rstrip("/"))]

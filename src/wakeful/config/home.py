@@ -1,14 +1,13 @@
 """Where things are in a Wakeful home."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wakeful.config.load import parse_settings, read_text
+from wakeful.config.load import parse_agents, read_text
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings import Settings
-
-MAIN = "main"
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,11 @@ class Home:
     def create(self) -> None:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    def settings(self) -> Settings:
-        return parse_settings(read_text(self.settings_file), str(self.settings_file))
+    def roster(self) -> dict[str, Settings]:
+        """Each agent's settings, as they are saved."""
+        return parse_agents(read_text(self.settings_file), str(self.settings_file))
 
-    def secrets(self, settings: Settings) -> Secrets:
-        return Secrets(self.env_file, os.environ, settings.secret_names)
+    def secrets(self, roster: Mapping[str, Settings]) -> Secrets:
+        """Every agent's, so that none reaches another's prompt."""
+        named = {name for settings in roster.values() for name in settings.secret_names}
+        return Secrets(self.env_file, os.environ, named)

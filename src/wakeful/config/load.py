@@ -1,14 +1,17 @@
 """Reads wakeful.toml, and says where it is wrong."""
 
 import tomllib
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from wakeful.config.fields import Table
+from wakeful.config import agents
+from wakeful.config.fields import Table, Within
 from wakeful.config.settings import Settings
 from wakeful.config.spelling import nearest
 from wakeful.domain.errors import BadInput
@@ -43,16 +46,38 @@ def read_text(path: Path) -> str:
         raise BadInput(f"{path} is not UTF-8; save it with that encoding") from None
 
 
-def parse_settings(text: str, name: str = "wakeful.toml") -> Settings:
+def parse_agents(text: str, name: str = "wakeful.toml") -> dict[str, Settings]:
+    """Main's come first."""
     try:
-        return Settings.model_validate(tomllib.loads(text))
+        document = tomllib.loads(text)
+        top = {key: value for key, value in document.items() if key != "agents"}
+        shared, tables = _validated(top, ()), agents.own_tables(document)
+        total = shared.total.shared_by(len(tables), shared.timezone)
+        # Or each agent would look the machine's zone up again.
+        top["timezone"] = shared.timezone
+        roster = {
+            agent: _validated(agents.laid_over(top, agent, own), ("agents", agent)).model_copy(
+                update={"total": total}
+            )
+            for agent, own in tables.items()
+        }
+        agents.check_apart(roster)
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{name} is not valid TOML: {error}; {_SYNTAX}") from None
+    except Within as error:
+        raise BadInput(f"{name}, line {_line(text, document, error.place)}: {error}") from None
+    return roster
+
+
+def _validated(table: dict[str, Any], under: tuple[str, ...]) -> Settings:
+    try:
+        return Settings.model_validate(table)
     except ValidationError as error:
         # A misspelt key also makes the right one missing; the misspelling is the cause.
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        place = first["loc"][:-1] if first["type"] == "missing" else first["loc"]
-        raise BadInput(f"{name}, line {_line(text, place)}: {explain(first)}") from None
+        first["loc"] += getattr(first.get("ctx", {}).get("error"), "place", ())
+        prefix = "".join(f"{part}." for part in under)
+        raise Within(prefix + explain(first), *under, *first["loc"]) from None
 
 
 def explain(error: ErrorDetails) -> str:
@@ -71,9 +96,9 @@ def _suggest(keys: list[str]) -> str:
     *table, typed = keys
     if table[:2] == ["channels", "webhooks"]:
         table = table[:2]
-    elif table[:1] in (["checks"], ["jobs"]):
+    elif table[:1] in (["checks"], ["jobs"], ["drives"]):
         table = table[:1]
-    known = list(_keys(Settings, []))
+    known = [*_keys(Settings, []), ["agents"]]
     beside = [path[-1] for path in known if path[:-1] == table]
     elsewhere = next((path for path in known if path[-1] == typed), None)
     if elsewhere and f"{typed}s" not in beside:
@@ -93,19 +118,25 @@ def _keys(annotation: Any, above: list[str]) -> Iterator[list[str]]:
         yield from _keys(inner, above)
 
 
-def _line(text: str, place: Sequence[str | int]) -> int:
-    """The line where a key starts. No TOML reader keeps positions, so this reads growing heads."""
-    lines = text.split("\n")
-    start = 1
-    for end in range(1, len(lines) + 1):
+def _depth(found: Any, place: Sequence[str | int]) -> int:
+    """How much of the way to a key exists."""
+    for depth, part in enumerate(place):
         try:
-            found: Any = tomllib.loads("\n".join(lines[:end]))
-            for part in place:
-                found = found[part]
-        except tomllib.TOMLDecodeError:
-            continue
+            found = found[part]
         except (LookupError, TypeError):
-            start = end + 1
-        else:
-            break
-    return start
+            return depth
+    return len(place)
+
+
+def _line(text: str, document: dict[str, Any], place: Sequence[str | int]) -> int:
+    """Where a key starts, or the table that lacks it. No TOML reader keeps positions."""
+    lines, wanted = text.split("\n"), _depth(document, place)
+
+    def begun_by(last: int) -> bool:
+        # A value that spans lines can be read only once it has ended.
+        for end in range(last, len(lines) + 1):
+            with suppress(tomllib.TOMLDecodeError):
+                return _depth(tomllib.loads("\n".join(lines[:end]) + "\n"), place) >= wanted
+        return True
+
+    return bisect_left(range(1, len(lines) + 1), True, key=begun_by) + 1

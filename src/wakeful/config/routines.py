@@ -63,10 +63,7 @@ class _Routine(Table):
 
     def as_spec(self) -> dict[str, Any]:
         """What was set, in a form that reads back the same."""
-        spec = self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-        for name in spec.keys() & {"every", "timeout", "max_age"}:
-            spec[name] = f"{spec[name]:.3f}s" if spec[name] or name != "every" else "off"
-        return spec
+        return self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
     def _given(self, *names: str) -> list[str]:
         values: dict[str, Any] = vars(self)

@@ -30,6 +30,9 @@ class Secrets:
         self._names = names
         self._hidden = {source.get(name, "") for name in names for source in (stored, self._values)}
 
+    def same_as(self, other: "Secrets") -> bool:
+        return (self._values, self._hidden) == (other._values, other._hidden)
+
     def get(self, name: str) -> str | None:
         return self._values.get(name)
 

@@ -7,18 +7,21 @@ from zoneinfo import ZoneInfo
 from pydantic import (
     AfterValidator,
     Field,
+    PrivateAttr,
     StrictBool,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
+from wakeful.config.autonomy import AutonomySettings, Drives
 from wakeful.config.fields import (
     Amount,
     Clock,
     Count,
     Duration,
     Folder,
+    Fraction,
     Host,
     Hours,
     Named,
@@ -27,6 +30,7 @@ from wakeful.config.fields import (
     Table,
     Url,
     Variable,
+    Within,
     Zone,
     machine_zone,
 )
@@ -95,7 +99,7 @@ class MindSettings(Table):
 
 class BudgetSettings(Table):
     daily_usd: Amount = 5.0
-    idle_share: Annotated[Amount, Field(le=1)] = 0.4
+    idle_share: Fraction = 0.4
 
 
 class BatchingSettings(Table):
@@ -175,13 +179,26 @@ class CalendarSettings(Table):
         return self
 
 
-class AutonomySettings(Table):
-    enabled: StrictBool = True
-    min_gap: Duration = 600
-    max_per_hour: Count = 4
-    max_messages: Count = 2
-    max_rounds: Count = 1
-    silence: Duration = 120
+class TotalSettings(Table):
+    """What all agents have between them."""
+
+    daily_usd: Amount | None = None
+    running_turns: Annotated[Count, Field(ge=1)] = 8
+    _sharing: tuple[int, str] = PrivateAttr((1, "UTC"))
+
+    @property
+    def agents(self) -> int:
+        return self._sharing[0]
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self._sharing[1])
+
+    def shared_by(self, agents: int, timezone: str) -> "TotalSettings":
+        shared = self.model_copy()
+        if self.daily_usd is not None:
+            shared._sharing = (agents, timezone)
+        return shared
 
 
 class IdleSettings(Table):
@@ -251,6 +268,7 @@ class Rule(Table):
 class Settings(Table):
     timezone: Zone = Field(default_factory=machine_zone)
     dirs: tuple[Folder, ...] = ()
+    commands: StrictBool = True
     mind: MindSettings = MindSettings()
     budget: BudgetSettings = BudgetSettings()
     batching: BatchingSettings = BatchingSettings()
@@ -260,6 +278,8 @@ class Settings(Table):
     escalation: EscalationSettings = EscalationSettings()
     calendar: CalendarSettings | None = None
     autonomy: AutonomySettings = AutonomySettings()
+    drives: Drives = Field(default_factory=dict)
+    total: TotalSettings = TotalSettings()
     idle: IdleSettings = IdleSettings()
     server: ServerSettings = ServerSettings()
     channels: ChannelSettings = ChannelSettings()
@@ -275,7 +295,8 @@ class Settings(Table):
     ) -> dict[str, JobSettings]:
         for name, job in jobs.items():
             if job.gate and job.gate not in info.data.get("checks", [job.gate]):
-                raise ValueError(f"{name} names {job.gate!r}, and there is no [checks.{job.gate}]")
+                key = "check" if job.check else "unless"
+                raise Within(f"there is no [checks.{job.gate}]", name, key)
         return jobs
 
     @property

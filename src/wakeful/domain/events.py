@@ -38,6 +38,7 @@ class Queue(StrEnum):
     CHECKLIST = "checklist"
     NORMAL = "normal"
     PLAN = "plan"
+    AUTONOMY = "autonomy"
     DIGEST = "digest"
     LOG = "log"
 

@@ -27,6 +27,7 @@ class Reason(StrEnum):
     JOB = "job", "a job fell due"
     CHECKLIST = "checklist", "HEARTBEAT.md has new lines"
     PLAN = "plan", "plan work was due"
+    AUTONOMY = "autonomy", "it woke by itself"
 
     # Starting a turn
     MESSAGE = "message", "the owner wrote"
@@ -49,10 +50,13 @@ class Reason(StrEnum):
     OUTAGE = "outage", "the model's provider is failing"
     DIGEST = "digest", "digest events never cause a turn of their own"
     ASLEEP = "asleep", "the owner is in sleep mode"
-    OWNER_ACTIVE = "owner_active", "plan work waits until the owner is away"
+    OWNER_ACTIVE = "owner_active", "idle work waits until the owner is away"
     BUSY = "busy", "the busy lock is held"
-    IDLE_SHARE = "idle_share", "plan work has had its share of today's budget"
+    IDLE_SHARE = "idle_share", "idle work has had its share of today's budget"
     IDLE_CAP = "idle_cap", "the rest of this hour's turns are kept for events and jobs"
+    WAKE_LIMIT = "wake_limit", "autonomous wakes keep their gap and their hourly cap"
+    NO_AUTONOMY = "no_autonomy", "autonomy is off"
+    CROWDED = "crowded", "as many turns are running as all agents together may have"
     SNOOZED = "snoozed", "its key or source is snoozed"
     REPEAT = "repeat", "the owner has been told of this incident already"
 

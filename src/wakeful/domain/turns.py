@@ -8,6 +8,9 @@ from typing import Any, Literal
 from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
 
+ROUND = "(round)"
+"""In a transcript, the call that stands for a further round. No tool can have this name."""
+
 
 class Lane(StrEnum):
     CONVERSATION = "conversation"
@@ -27,7 +30,7 @@ class Share(StrEnum):
 
 
 def share_of(cause: Queue) -> Share:
-    return Share.IDLE if cause is Queue.PLAN else Share(lane_of(cause))
+    return Share.IDLE if cause in (Queue.PLAN, Queue.AUTONOMY) else Share(lane_of(cause))
 
 
 class Finish(StrEnum):

@@ -2,14 +2,17 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings import MindSettings
 from wakeful.minds.mind import Mind
 from wakeful.minds.prices import Pricing, find_pricing
+
+if TYPE_CHECKING:
+    import httpx2
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class PricedMind:
 def unready(settings: MindSettings, secrets: Secrets) -> str | None:
     """What keeps the model from being used, with its fix."""
     if not settings.model:
-        return "No model is set. Add one with `wakeful init`, then start Wakeful anew."
+        return "No model is set. Add one with `wakeful init`."
     if settings.needs_key and not secrets.get(settings.key_variable):
         return f"The model has no key. Add {settings.key_variable}=... to .env in the Wakeful home."
     if not find_pricing(settings):
@@ -32,23 +35,21 @@ def unready(settings: MindSettings, secrets: Secrets) -> str | None:
     return None
 
 
-@asynccontextmanager
-async def open_mind(settings: MindSettings, secrets: Secrets) -> AsyncIterator[PricedMind | None]:
-    """Yields None while no model is ready."""
+async def load_mind(
+    settings: MindSettings, secrets: Secrets, client: "Callable[[], httpx2.AsyncClient]"
+) -> PricedMind | None:
+    """None while no model is ready."""
     if unready(settings, secrets) or not (pricing := find_pricing(settings)):
-        yield None
-        return
-    import httpx2
-
+        return None
     # pydantic-ai would otherwise ask its makers for updates.
     os.environ.update(PYDANTIC_AI_NO_BANNER="1", PYDANTIC_AI_NO_VERSION_CHECK="1")
+    http = client()
 
     def load() -> Mind:
         from wakeful.minds.api import ApiMind
         from wakeful.minds.providers import build_model
 
-        return ApiMind(build_model(settings, secrets.get(settings.key_variable), client), settings)
+        return ApiMind(build_model(settings, secrets.get(settings.key_variable), http), settings)
 
-    async with httpx2.AsyncClient() as client:
-        # The imports take seconds, in which input is already being stored.
-        yield PricedMind(await asyncio.to_thread(load), pricing)
+    # The imports take seconds, in which input is already being stored.
+    return PricedMind(await asyncio.to_thread(load), pricing)

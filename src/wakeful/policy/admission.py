@@ -1,5 +1,6 @@
 """The one admission: which waiting events get a turn now, and why the others do not."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -22,9 +23,10 @@ BACKGROUND = {
     Queue.CHECKLIST: Reason.CHECKLIST,
     Queue.NORMAL: Reason.EVENTS,
     Queue.PLAN: Reason.PLAN,
+    Queue.AUTONOMY: Reason.AUTONOMY,
 }
 """The queues that cause background turns, in order of precedence."""
-STANDING_WORK = (Queue.JOB, Queue.CHECKLIST, Queue.PLAN)
+STANDING_WORK = (Queue.JOB, Queue.CHECKLIST, Queue.PLAN, Queue.AUTONOMY)
 _IDLE_TURNS_PER_HOUR = 20
 
 
@@ -54,10 +56,19 @@ class Situation:
     """When the last hour's background turns began, oldest first."""
     away_at: float = 0
     """From when the owner counts as away."""
+    silent_at: float = 0
+    """From when they have been silent for long enough for an autonomous wake."""
+    wake_at: float = 0
+    """From when the limits allow one."""
+    autonomy: bool = True
     busy: bool = False
+    crowded: frozenset[Lane] = frozenset()
+    """Lanes for which the cap on all agents' turns leaves no room."""
 
-    def owner_here(self, now: float) -> bool:
-        return now < self.away_at or Lane.CONVERSATION in self.running
+    def owner_leaves_at(self, queue: Queue) -> float:
+        if self.messages or Lane.CONVERSATION in self.running:
+            return math.inf
+        return self.silent_at if queue is Queue.AUTONOMY else self.away_at
 
 
 @dataclass(frozen=True)
@@ -95,7 +106,8 @@ class Hold:
     @property
     def relays(self) -> bool:
         """Urgent events do not wait for a turn that is not coming soon."""
-        return self.queue is Queue.URGENT and self.reason not in (Reason.LANE_BUSY, Reason.OUTAGE)
+        brief = (Reason.LANE_BUSY, Reason.CROWDED, Reason.OUTAGE)
+        return self.queue is Queue.URGENT and self.reason not in brief
 
 
 @dataclass(frozen=True)
@@ -131,6 +143,8 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
         if isinstance(decision, Start):
             if lane_of(queue) in busy or (attention.due and queue in STANDING_WORK):
                 decision = Hold(queue, Reason.LANE_BUSY, conversation=batch.conversation)
+            elif lane_of(queue) in situation.crowded:
+                decision = Hold(queue, Reason.CROWDED, conversation=batch.conversation)
             else:
                 busy.add(lane_of(queue))
         decisions.append(decision)
@@ -139,7 +153,7 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
     if attention.due:
         # A digest waits for nothing: where a turn would have to, the plain one goes out.
         barred = _barred(Queue.DIGEST, Batch(now, now), situation, now)
-        free = Lane.BACKGROUND not in busy and not barred
+        free = Lane.BACKGROUND not in busy | situation.crowded and not barred
         decisions.append(Digest(attention.due, free and attention.worth_a_model))
     elif Queue.DIGEST in waiting:
         reason = Reason.ASLEEP if attention.sleep else Reason.DIGEST
@@ -149,14 +163,16 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
 
 def must_yield(situation: Situation, now: float) -> Yield | None:
     turn = situation.running.get(Lane.BACKGROUND)
-    if not turn or turn.cause not in (Queue.PLAN, Queue.DIGEST):
+    if not turn or turn.cause not in (Queue.PLAN, Queue.AUTONOMY, Queue.DIGEST):
         return None
     if Queue.URGENT in situation.waiting:
         return Yield(turn, Reason.URGENT)
     if turn.cause is Queue.DIGEST:
         return None
-    if situation.messages or situation.owner_here(now):
+    if now < situation.owner_leaves_at(turn.cause):
         return Yield(turn, Reason.MESSAGE)
+    if turn.cause is Queue.AUTONOMY and not situation.autonomy:
+        return Yield(turn, Reason.NO_AUTONOMY)
     return Yield(turn, Reason.BUSY) if situation.busy else None
 
 
@@ -186,7 +202,7 @@ def _for_events(
         return Divert(reason)
     if queue in STANDING_WORK and situation.attention.sleep and not batch.during_sleep:
         return Hold(queue, Reason.ASLEEP, situation.attention.sleep.until)
-    if queue is Queue.PLAN and (hold := _not_idle(situation, now)):
+    if share_of(queue) is Share.IDLE and (hold := _not_idle(queue, situation, now)):
         return hold
     if hold := _barred(queue, batch, situation, now):
         return hold
@@ -199,20 +215,21 @@ def _for_events(
     return Start(queue, BACKGROUND[queue])
 
 
-def _not_idle(situation: Situation, now: float) -> Hold | None:
-    """Plan work gets only what nothing else wants. Its waiting is never worth a message."""
+def _not_idle(queue: Queue, situation: Situation, now: float) -> Hold | None:
+    """Idle work gets only what nothing else wants. Its waiting is never worth a message."""
     money, starts = situation.money, situation.background_starts
-    if situation.messages or situation.owner_here(now):
-        until = situation.away_at if now < situation.away_at else None
-        return Hold(Queue.PLAN, Reason.OWNER_ACTIVE, until)
-    if situation.busy:
-        return Hold(Queue.PLAN, Reason.BUSY)
-    if money.past(budget.LOW) or money.short - {Share.IDLE}:
-        return Hold(Queue.PLAN, Reason.BUDGET_LOW, money.day.end)
-    if money.idle_spent:
-        return Hold(Queue.PLAN, Reason.IDLE_SHARE, money.day.end)
-    if len(starts) >= _IDLE_TURNS_PER_HOUR:
-        return Hold(Queue.PLAN, Reason.IDLE_CAP, starts[-_IDLE_TURNS_PER_HOUR] + HOUR)
+    hourly = starts[-_IDLE_TURNS_PER_HOUR] + HOUR if len(starts) >= _IDLE_TURNS_PER_HOUR else 0
+    low = money.past(budget.LOW) or money.short - {Share.IDLE}
+    for reason, until in (
+        (Reason.OWNER_ACTIVE, situation.owner_leaves_at(queue)),
+        (Reason.BUSY, math.inf if situation.busy else 0),
+        (Reason.BUDGET_LOW, money.renews_at if low else 0),
+        (Reason.IDLE_SHARE, money.renews_at if money.idle_spent else 0),
+        (Reason.IDLE_CAP, hourly),
+        (Reason.WAKE_LIMIT, situation.wake_at if queue is Queue.AUTONOMY else 0),
+    ):
+        if now < until:
+            return Hold(queue, reason, until if until < math.inf else None)
     return None
 
 
@@ -235,7 +252,7 @@ def _barred(queue: Queue, batch: Batch, situation: Situation, now: float) -> Hol
     if pause:
         return Hold(queue, Reason.PAUSED, pause.until, str(pause.since) if owner else None)
     if money.past(1) or money.short & {Share.CONVERSATION, share_of(queue)}:
-        return Hold(queue, Reason.BUDGET_SPENT, money.day.end, money.episode)
+        return Hold(queue, Reason.BUDGET_SPENT, money.renews_at, money.episode)
     if not owner:
         if situation.no_tools and queue is not Queue.DIGEST:
             return Hold(queue, Reason.NO_TOOLS, None, "told")

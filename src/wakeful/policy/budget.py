@@ -1,9 +1,11 @@
 """The daily ceiling, and the steps on the way to it."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 
 from wakeful.domain.turns import Share
+from wakeful.policy.sharing import Pot
 
 LOW = 0.8
 """From this share on, normal events cause no turn."""
@@ -35,21 +37,37 @@ class Money:
     reserved: float = 0
     idle_share: float = 1
     idle_used: float = 0
-    """What plan work has spent or reserved."""
+    """What plan work and autonomy have spent or reserved."""
     short: frozenset[Share] = frozenset()
     """Shares that were refused a request under this limit today."""
     free: bool = False
     """A model that costs nothing is never held for money."""
+    pot: Pot | None = None
 
     @property
     def episode(self) -> str:
         """Changes whenever there is new money."""
-        return f"{self.day.name}:{self.limit}"
+        shared = f":{self.pot.limit}:{self.pot.renews_at}:{self.pot.agents}" if self.pot else ""
+        return f"{self.day.name}:{self.limit}{shared}"
+
+    @property
+    def renews_at(self) -> float:
+        return min(self.day.end, self.pot.renews_at) if self.pot else self.day.end
 
     def past(self, share: float) -> bool:
         return not self.free and self.spent >= self.limit * share
 
     def left(self, share: Share) -> float:
+        return min(self.own_left(share), self.pot_left(share))
+
+    def pot_left(self, share: Share) -> float:
+        if not (pot := self.pot):
+            return math.inf
+        if share is Share.CONVERSATION:
+            return pot.limit - pot.used
+        return pot.limit * BACKGROUND - pot.used - pot.kept_for_others
+
+    def own_left(self, share: Share) -> float:
         most = 1 if share is Share.CONVERSATION else BACKGROUND
         left = self.limit * most - self.spent - self.reserved
         idle_left = self.limit * self.idle_share - self.idle_used

@@ -1,33 +1,48 @@
 """An agent's settings, secrets, store and workspace, opened together."""
 
 import time
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from random import Random
 
 from wakeful.checks.probes import Prober
 from wakeful.checks.web import Web
-from wakeful.config.home import MAIN, Home
-from wakeful.config.load import parse_settings, read_text
+from wakeful.config.agents import MAIN
+from wakeful.config.home import Home
+from wakeful.config.load import parse_agents, read_text
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings import Settings
+from wakeful.config.spelling import nearest
 from wakeful.domain.errors import BadInput
 from wakeful.runtime import presence
 from wakeful.store.database import open_database, unclean
 from wakeful.store.transaction import Clock, Store, Tx
+from wakeful.workspace import files
 from wakeful.workspace.places import Workspace
 from wakeful.workspace.plan.editing import PlanFiles
 
 _IN_FORCE = "settings"
+_LOOKED_AT = "settings_stamps"
+_REFUSED = "settings_refused"
+_RELOAD_SECONDS = 5
 
 
-@dataclass(frozen=True)
+@dataclass
 class Agent:
+    """In a daemon, a reload replaces the roster, the secrets and the workspace."""
+
     name: str
     home: Home
-    settings: Settings
+    roster: Mapping[str, Settings]
     secrets: Secrets
     store: Store
     workspace: Workspace
     web: Web = field(default_factory=Web)
+    random: Random = field(default_factory=Random)
+
+    @property
+    def settings(self) -> Settings:
+        return self.roster[self.name]
 
     @property
     def prober(self) -> Prober:
@@ -37,6 +52,21 @@ class Agent:
     @property
     def plan_files(self) -> PlanFiles:
         return PlanFiles(self.workspace, self.settings)
+
+    def sibling(self, name: str) -> "Agent":
+        workspace = workspace_of(self.home, name, self.roster[name])
+        return replace(self, name=name, store=self.store.of(name), workspace=workspace)
+
+
+def workspace_of(home: Home, name: str, settings: Settings) -> Workspace:
+    return Workspace(home.workspace(name), home.root, settings.dirs)
+
+
+def check_known(name: str, roster: Mapping[str, Settings]) -> None:
+    if name not in roster:
+        guess = nearest(name, roster)
+        hint = f"did you mean {guess}?" if guess else "`wakeful agents` lists them"
+        raise BadInput(f"there is no agent {name!r}; {hint}")
 
 
 def open_agent(
@@ -52,33 +82,58 @@ def open_agent(
     Beside a running daemon the settings are those in force, so that a half-made edit neither
     misreports a limit nor disables `pause`. `as_saved` reads the file all the same.
     """
-    if name != MAIN:
-        raise BadInput(f"there is no agent {name!r}; the only one is {MAIN}")
     running = presence.running(home)
-    settings = None if running and not as_saved else home.settings()
+    roster = None if running and not as_saved else home.roster()
+    if roster:
+        check_known(name, roster)
     home.create()
     crashed = unclean(home.store_file) and not running
     database = open_database(home.store_file, thorough=thorough or crashed)
     store = Store(database, name, clock, home.root)
-    if settings is None:
+    if running:
+        _await_reload(home, store)
+    if roster is None:
         with store.read() as tx:
-            settings = parse_settings(tx.state.get(_IN_FORCE)["text"])
-    workspace = Workspace(home.workspace(name), home.root, settings.dirs)
+            check_known(name, roster := parse_agents(in_force(tx)))
+    workspace = workspace_of(home, name, roster[name])
     workspace.create_missing()
     with presence.setting_up(home):
-        secrets = home.secrets(settings)
+        secrets = home.secrets(roster)
         secrets.add_missing_tokens()
-    return Agent(name, home, settings, secrets, store, workspace)
+    return Agent(name, home, roster, secrets, store, workspace)
 
 
-def _stamps(home: Home) -> list[float]:
-    paths = (home.settings_file, home.env_file)
-    return [path.stat().st_mtime if path.exists() else 0 for path in paths]
+def stamps(home: Home) -> str:
+    return str([files.signature(path) for path in (home.settings_file, home.env_file)])
 
 
-def put_in_force(tx: Tx, home: Home) -> None:
-    tx.state.set(_IN_FORCE, {"text": read_text(home.settings_file), "stamps": _stamps(home)})
+def _await_reload(home: Home, store: Store) -> None:
+    """A command that follows an edit should not report on what was before it."""
+    deadline = time.monotonic() + _RELOAD_SECONDS
+    while time.monotonic() < deadline:
+        with store.read() as tx:
+            if tx.common.get(_LOOKED_AT) == stamps(home):
+                return
+        time.sleep(0.1)
 
 
-def restart_needed(tx: Tx, home: Home) -> bool:
-    return presence.running(home) and tx.state.get(_IN_FORCE)["stamps"] != _stamps(home)
+def put_in_force(tx: Tx, looked_at: str, text: str | None, refused: str | None = None) -> None:
+    """With no text, the saved settings were refused and the old ones stay."""
+    tx.common.set(_REFUSED, refused)
+    tx.common.set(_LOOKED_AT, looked_at)
+    if text is not None:
+        tx.common.set(_IN_FORCE, text)
+
+
+def in_force(tx: Tx) -> str:
+    return str(tx.common.get(_IN_FORCE) or "")
+
+
+def refusal(tx: Tx) -> str | None:
+    why: str | None = tx.common.get(_REFUSED)
+    return why
+
+
+def put_saved_in_force(agent: Agent) -> None:
+    with agent.store.write() as tx:
+        put_in_force(tx, stamps(agent.home), read_text(agent.home.settings_file))

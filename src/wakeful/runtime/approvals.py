@@ -37,7 +37,7 @@ def describe(approval: Approval, room: int | None = None) -> str:
 
 def _title(action: Action) -> str:
     arguments = action["arguments"]
-    names = ("path", "name", "run", "prompt", "url", "file", "process", "disk")
+    names = ("path", "name", "run", "prompt", "message", "url", "file", "process", "disk")
     subject = next((arguments[name] for name in names if name in arguments), "memory")
     return f"{action['tool']} {clip(subject, 300)!r}"
 
@@ -154,6 +154,8 @@ def _set_up(tx: Tx, agent: Agent, action: Action) -> str:
     try:
         if action["tool"] == "cancel":
             return timetable.cancel(tx, arguments["name"])
+        if "run" in arguments and not agent.settings.commands:
+            raise BadInput("this agent may no longer set commands")
         if kind := {"watch": RoutineKind.CHECK, "schedule": RoutineKind.JOB}.get(action["tool"]):
             routine = timetable.add(tx, timetable.drafted(kind, arguments, zone, tx.now))
             # A watch gives its receipt with its first value.

@@ -3,23 +3,29 @@
 from wakeful.domain.events import RUNTIME, Arrival, Queue, Triage
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
+from wakeful.runtime import autonomy
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.routines import covering
+from wakeful.runtime.routines import CHECKLIST_LINES, covering
+from wakeful.runtime.situation import HEARD_AT
 from wakeful.store.transaction import Tx
 from wakeful.tools import timetable
 from wakeful.workspace import checklist
 
-_KNOWN = "checklist"
+_KEY = "checklist"
 
 
 def follow(tx: Tx, agent: Agent) -> bool:
     """False while a turn has earlier lines, which could yet come back to wait."""
     if any(turn.cause is Queue.CHECKLIST for turn in tx.turns.running().values()):
         return False
-    lines, known = checklist.open_lines(agent.workspace), tx.state.get(_KNOWN) or []
+    lines, known = checklist.open_lines(agent.workspace), tx.state.get(CHECKLIST_LINES) or []
     if lines is None or lines == known:
         return True
-    tx.state.set(_KNOWN, lines)
+    tx.state.set(CHECKLIST_LINES, lines)
+    autonomy.checklist_edited(tx, agent)
+    # No turn that starts by itself can add a line, so that was the owner.
+    if set(lines) - set(known):
+        tx.state.set(HEARD_AT, tx.now)
     routines = tx.routines.all()
     gone = [one for one in routines if one.line and not one.configured and one.line not in lines]
     if gone:
@@ -29,11 +35,11 @@ def follow(tx: Tx, agent: Agent) -> bool:
     waiting = {line for event in tx.inbox.waiting(Queue.CHECKLIST, 1) for line in event.data}
     new = [line for line in lines if line in waiting or line not in known]
     new = [line for line in new if not covering(routines, line)]
-    tx.inbox.withdraw(_KNOWN)
+    tx.inbox.withdraw(_KEY)
     if new:
         text = "\n".join(f"- {line}" for line in new)
         arrival = Arrival(
-            channel=RUNTIME, type="checklist", key=_KNOWN, text=text, data=new, outside=False
+            channel=RUNTIME, type="checklist", key=_KEY, text=text, data=new, outside=False
         )
         tx.inbox.add([(arrival, Triage(Queue.CHECKLIST, Reason.CHECKLIST))])
     return True

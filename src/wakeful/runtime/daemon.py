@@ -1,4 +1,4 @@
-"""Runs the engine, the channels and the faces: for good, or for as long as something is due."""
+"""Runs the agents, their channels and the faces: for good, or for as long as something is due."""
 
 import asyncio
 import logging
@@ -6,66 +6,54 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Collection, Coroutine, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from typing import Any
 
-from wakeful.channels.choice import open_channels
-from wakeful.config.settings import ChannelSettings
+from wakeful.config.agents import MAIN
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
-from wakeful.minds.choice import open_mind, unready
-from wakeful.runtime import controls, jobs, meetings, presence, situation
-from wakeful.runtime.agent import Agent, put_in_force
+from wakeful.runtime import controls, meetings, presence
+from wakeful.runtime.agent import Agent, put_saved_in_force
 from wakeful.runtime.bell import Bell
-from wakeful.runtime.engine import Engine
-from wakeful.runtime.listener import Listener
-from wakeful.runtime.sender import Sender
-from wakeful.runtime.sleep import MEETINGS
+from wakeful.runtime.host import Host, Work
+from wakeful.runtime.http import http_client
+from wakeful.runtime.reloading import reload
+from wakeful.workspace.watched import Watched
 
 log = logging.getLogger(__name__)
 
-Face = Callable[[Agent, Bell], Coroutine[Any, Any, None]]
+Face = Callable[[Host], Work]
+Observer = Callable[[Agent, Bell], Work]
 _SLICE_SECONDS = 1.5
-_GRACE_SECONDS = 2
+_AGENTS_A_SLICE = 25
+_PIPE_BYTES = 65536
 
 
-def take_over(agent: Agent, problem: str | None, *, fresh_try: bool) -> None:
-    """Puts the store in order after whatever ran the engine last."""
-    with agent.store.write() as tx:
-        tx.ledger.estimate()
-        jobs.report_cut_off(tx)
-        tx.state.set(situation.UNREADY, problem)
-        put_in_force(tx, agent.home)
-        if not agent.settings.calendar:
-            tx.state.set(MEETINGS, None)
-        # Whoever restarts after fixing a key expects a try now. A time that was stated stands.
-        stored = tx.state.get(situation.OUTAGE)
-        if fresh_try and stored and not stored["stated"]:
-            tx.state.set(situation.OUTAGE, stored | {"until": min(tx.now, stored["until"])})
-
-
-def run_forever(agent: Agent, faces: Callable[[], Sequence[Face]]) -> None:
+def run_forever(
+    main: Agent, faces: Callable[[], Sequence[Face]], observers: Sequence[Observer]
+) -> None:
     """`faces` is called once this process is known to be the only daemon."""
-    with presence.sole_engine(agent.home, patient=True):
-        take_over(agent, unready(agent.settings.mind, agent.secrets), fresh_try=True)
-        served = faces()
-        with presence.listening(agent.home) as pipe:
-            _until_signal(_serve(agent, served, pipe))
+    with presence.sole_engine(main.home, patient=True):
+        saved = Watched(main.home.root, [main.home.settings_file.name, main.home.env_file.name])
+        put_saved_in_force(main)
+        _until_signal(_serve(main, faces(), observers, saved))
 
 
-def run_once(agent: Agent, causes: Collection[Queue], *, channels: bool) -> bool:
-    """Does what is due, with turns only for these causes. Returns False if a signal ended it."""
+def run_once(agent: Agent, causes: Collection[Queue], *, everyone: bool) -> bool:
+    """Does what is due, with turns only for these causes. Returns False if a signal ended it.
+
+    Unless it is for `everyone`, it runs this agent alone, without its channels.
+    """
     # Nothing more would be fetched while a batch stayed open, so each is closed at once.
-    batching = agent.settings.batching.model_copy(update={"max_wait": 0})
-    agent = replace(agent, settings=agent.settings.model_copy(update={"batching": batching}))
+    roster = {
+        name: one.model_copy(update={"batching": one.batching.model_copy(update={"max_wait": 0})})
+        for name, one in agent.roster.items()
+    }
     with presence.sole_engine(agent.home, patient=False):
-        take_over(agent, unready(agent.settings.mind, agent.secrets), fresh_try=False)
-        return _until_signal(_catch_up(agent, causes, channels))
+        return _until_signal(_catch_up(replace(agent, roster=roster), causes, everyone))
 
 
-def _until_signal(work: Coroutine[Any, Any, None]) -> bool:
+def _until_signal(work: Work) -> bool:
     async def main() -> bool:
         task = asyncio.create_task(work)
         if threading.current_thread() is threading.main_thread():
@@ -77,84 +65,91 @@ def _until_signal(work: Coroutine[Any, Any, None]) -> bool:
     return asyncio.run(main())
 
 
-async def _serve(agent: Agent, faces: Sequence[Face], pipe: int) -> None:
-    bell = Bell(agent.store.clock)
-    asyncio.get_running_loop().add_reader(pipe, lambda: bell.ring(os.read(pipe, 4096)))
-    async with (
-        open_channels(agent.settings.channels, agent.secrets) as channels,
-        asyncio.TaskGroup() as tasks,
-    ):
-        sender = Sender(agent, channels, bell)
-        for face in faces:
-            tasks.create_task(face(agent, bell))
-        for channel in channels:
-            tasks.create_task(Listener(agent, channel, bell).run())
-        if channels:
-            tasks.create_task(sender.run())
-            tasks.create_task(sender.show_typing())
-        async with open_mind(agent.settings.mind, agent.secrets) as mind:
-            if calendar := meetings.open_calendar(agent):
-                # A meeting may be on now, but a slow server must not keep the owner waiting.
-                first = tasks.create_task(meetings.refresh(agent, calendar, bell))
-                tasks.create_task(meetings.follow(agent, calendar, bell))
-                await asyncio.wait([first], timeout=_GRACE_SECONDS)
-            engine = Engine(agent, mind, bell)
-            tasks.create_task(_watch(agent, engine, bell))
+async def _serve(
+    main: Agent, faces: Sequence[Face], observers: Sequence[Observer], saved: Watched
+) -> None:
+    with presence.listening(main.home) as pipe:
+        async with http_client() as client, asyncio.TaskGroup() as tasks:
+            host = Host(main, client, tasks.create_task, observers=observers)
+            host.enrol(main.roster)
+            host.connect()
+            asyncio.get_running_loop().add_reader(pipe, _nudged, host, pipe)
+            for face in faces:
+                tasks.create_task(face(host))
             try:
-                await engine.run()
+                await host.make_ready()
+                await _watch(host, saved)
             finally:
-                await _wind_down(engine, sender)
+                asyncio.get_running_loop().remove_reader(pipe)
+                await host.close()
 
 
-async def _wind_down(engine: Engine, sender: Sender) -> None:
-    with suppress(StoreError):
-        await engine.close(_GRACE_SECONDS)
-    # A send that is cut off would have to be repeated.
-    with suppress(TimeoutError):
-        await asyncio.wait_for(sender.sending.acquire(), _GRACE_SECONDS)
+def _nudged(host: Host, pipe: int) -> None:
+    data = os.read(pipe, _PIPE_BYTES)
+    # A pipe that was nearly full may have turned some away.
+    names = host.members if len(data) > _PIPE_BYTES // 8 else data.decode(errors="ignore").split()
+    for name in host.members.keys() & names:
+        host.members[name].bell.ring()
 
 
-async def _catch_up(agent: Agent, causes: Collection[Queue], with_channels: bool) -> None:
+async def _catch_up(agent: Agent, causes: Collection[Queue], everyone: bool) -> None:
     bell = Bell(agent.store.clock)
-    wanted = agent.settings.channels if with_channels else ChannelSettings()
-    async with (
-        open_channels(wanted, agent.secrets) as channels,
-        open_mind(agent.settings.mind, agent.secrets) as mind,
-    ):
-        for channel in channels:
-            await Listener(agent, channel, bell).drain()
-        if with_channels and (calendar := meetings.open_calendar(agent)):
-            await meetings.refresh(agent, calendar, bell)
-        _take_poke(agent)
-        engine, sender = Engine(agent, mind, bell, causes), Sender(agent, channels, bell)
+    async with http_client() as client:
+        host = Host(agent, client, None, causes=causes)
+        host.enrol(agent.roster if everyone else [agent.name], bell)
+        members = host.members.values()
         try:
+            await host.make_ready()
+            if everyone:
+                await _fetch(host)
             while True:
                 wait = bell.listen()
-                engine.step()
-                busy = engine.busy
-                await sender.flush()
+                for member in members:
+                    member.engine.step()
+                busy = host.pool.queue or any(member.engine.busy for member in members)
+                for member in members:
+                    await member.sender.flush()
                 if not busy:
                     break
                 # No nudge reaches this process, so it looks for a `stop` by itself.
                 await wait(agent.store.clock() + _SLICE_SECONDS / 3)
         finally:
-            await _wind_down(engine, sender)
+            await host.close()
 
 
-async def _watch(agent: Agent, engine: Engine, bell: Bell) -> None:
+async def _fetch(host: Host) -> None:
+    host.connect()
+    for listener in host.listeners.values():
+        await listener.drain()
+    for member in host.members.values():
+        if calendar := meetings.open_calendar(member.agent):
+            await meetings.refresh(member.agent, calendar, member.bell)
+    _take_poke(host.members[MAIN].agent)
+
+
+async def _watch(host: Host, saved: Watched) -> None:
     """Notices what cannot ring: `.wake-now`, an edit, and a suspend, which stops timers."""
-    wake_file = str(agent.home.wake_file)
-    offset = time.time() - time.monotonic()
+    main = host.members[MAIN]
+    wake_file, offset, first = str(main.agent.home.wake_file), time.time() - time.monotonic(), 0
     while True:
         await asyncio.sleep(_SLICE_SECONDS)
         before, offset = offset, time.time() - time.monotonic()
-        if abs(offset - before) > 1 or engine.upkeep.files_moved():
-            bell.ring()
+        members = list(host.members.values())
+        # Looking at every agent's files each time would make idle agents cost work.
+        first = first + _AGENTS_A_SLICE if first + _AGENTS_A_SLICE < len(members) else 0
+        some = members[first : first + _AGENTS_A_SLICE] + [main] * bool(first)
+        suspended = abs(offset - before) > 1
+        for member in members if suspended else some:
+            if suspended or member.engine.upkeep.files_moved():
+                member.bell.ring()
         try:
-            if os.access(wake_file, os.F_OK) and _take_poke(agent):
-                bell.ring()
+            if os.access(wake_file, os.F_OK) and _take_poke(main.agent):
+                main.bell.ring()
+            if (saved.unread or saved.moved()) and not saved.settles_at(time.time()):
+                await reload(host)
+                saved.unread = False
         except (StoreError, OSError) as error:
-            log.error("Cannot take .wake-now: %s", error)
+            log.error("Cannot take .wake-now or the saved settings: %s", error)
 
 
 def _take_poke(agent: Agent) -> bool:

@@ -12,8 +12,6 @@ from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
 from wakeful.tools import timetable
 
-ENDINGS = (Outcome.DONE, Outcome.STEP_CAP, Outcome.STOPPED, Outcome.FAILED)
-"""After any other outcome, the same event gets another turn."""
 _REST_BYTES = 4000
 
 
@@ -44,7 +42,7 @@ def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
 
 
 def after_turn(tx: Tx, agent: Agent, turn: Turn) -> None:
-    """For plan work that has come to one of the `ENDINGS`."""
+    """For plan work whose event will get no other turn."""
     task: TaskData = tx.inbox.of_turn(turn.id, 1)[0].data
     effort = tx.efforts.get(task["key"]) or Effort(key=task["key"], title=task["title"])
     if not effort.planned and not effort.rest:

@@ -9,22 +9,24 @@ from wakeful.domain.events import EventState, Queue, reports
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import links_in, moment, one_line, usd
-from wakeful.domain.turns import Finish, Lane, Outcome, Turn
+from wakeful.domain.turns import Finish, Lane, Outcome, Share, Turn, share_of
 from wakeful.policy.batching import next_gap
 from wakeful.policy.retry import after_success
 from wakeful.policy.schedule import late_mark
-from wakeful.runtime import approvals, digests, efforts, situation, sleep
+from wakeful.runtime import approvals, autonomy, digests, efforts, situation, sleep
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.situation import PACING
 from wakeful.store.transaction import Tx
 from wakeful.tools import timetable
-from wakeful.tools.reporting import MOST_MESSAGES
+from wakeful.tools.allowance import MOST_MESSAGES
 from wakeful.workspace import progress
 
 log = logging.getLogger(__name__)
 
 ANNOUNCE_TURNS = "announce_turns"
 MOST_FAILURES = 3
+# Idle work backs off after these. After any other outcome, its event gets another turn.
+_IDLE_ENDINGS = (Outcome.DONE, Outcome.STEP_CAP, Outcome.STOPPED, Outcome.FAILED)
 RETRY = "`wakeful events --retry` tries again."
 
 
@@ -51,9 +53,12 @@ def end_turn(
     if outcome is Outcome.DONE and (outage := situation.outage(tx, agent.settings)):
         rest = after_success(outage, turn.lane)
         tx.state.set(situation.OUTAGE, rest and asdict(rest))
-    if turn.cause is Queue.PLAN and outcome in efforts.ENDINGS:
+    if share_of(turn.cause) is Share.IDLE and outcome in _IDLE_ENDINGS:
         tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.TURN_DONE)
-        efforts.after_turn(tx, agent, ended)
+        if turn.cause is Queue.PLAN:
+            efforts.after_turn(tx, agent, ended)
+        else:
+            autonomy.after_turn(tx, agent, turn, spoke=bool(sent))
     elif outcome is Outcome.DONE:
         tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.TURN_DONE)
         if turn.lane is Lane.CONVERSATION:

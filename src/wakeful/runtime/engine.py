@@ -3,14 +3,16 @@
 import asyncio
 import logging
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
-from wakeful.domain.turns import Outcome, Turn
+from wakeful.domain.turns import Lane, Outcome, Turn, lane_of
 from wakeful.minds.choice import PricedMind
+from wakeful.minds.mind import Mind
 from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Start, Yield, admit
 from wakeful.runtime import (
     approvals,
@@ -25,8 +27,9 @@ from wakeful.runtime import (
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.endings import end_turn
+from wakeful.runtime.pool import Pool
 from wakeful.runtime.purse import Purse
-from wakeful.runtime.situation import observe, waiting_messages
+from wakeful.runtime.situation import CROWDED, observe, waiting_messages
 from wakeful.runtime.turn import TurnRunner
 from wakeful.runtime.upkeep import Upkeep
 from wakeful.store.transaction import Tx
@@ -34,6 +37,7 @@ from wakeful.store.transaction import Tx
 log = logging.getLogger(__name__)
 
 STORE_RETRY_SECONDS = 5
+_FAULT_RETRY_SECONDS = 60
 _BREATH_SECONDS = 0.02
 
 
@@ -41,8 +45,8 @@ class Engine:
     def __init__(
         self,
         agent: Agent,
-        mind: PricedMind | None,
         bell: Bell,
+        pool: Pool,
         causes: Collection[Queue] | None = None,
     ) -> None:
         """With `causes` it does only what is due now, with turns only for those."""
@@ -50,21 +54,33 @@ class Engine:
         self._bell = bell
         self._causes = tuple(Queue) if causes is None else causes
         self.upkeep = Upkeep(agent, bell, once=causes is not None)
-        self._thinker = (mind.mind, Purse(agent, mind.pricing, bell)) if mind else None
-        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._pool = pool
+        self._thinker: tuple[Mind, Purse] | None = None
+        self._tasks: dict[int, tuple[asyncio.Task[None], Lane]] = {}
 
     @property
     def busy(self) -> bool:
         return bool(self._work()) or self.upkeep.settling
 
+    def use(self, mind: PricedMind | None) -> None:
+        """For the turns to come, under the settings that the agent has now."""
+        self._thinker = None
+        if mind:
+            self._thinker = (mind.mind, Purse(self._agent, mind.pricing, self._bell, self._pool))
+        self.upkeep.forget()
+        self._bell.ring()
+
     async def run(self) -> None:
         while True:
             try:
                 deadline = self.step()
-            except StoreError as error:
-                log.error("Work waits: %s", error)
+            except Exception as error:
+                # A fault in one agent's step must not end the other agents.
+                fault = not isinstance(error, StoreError)
+                log.error("The work of %s waits: %s", self._agent.name, error, exc_info=fault)
                 self.upkeep.forget()
-                await asyncio.sleep(STORE_RETRY_SECONDS)
+                self._settle([lane for task, lane in self._tasks.values() if not task.done()], ())
+                await asyncio.sleep(_FAULT_RETRY_SECONDS if fault else STORE_RETRY_SECONDS)
             else:
                 await self._bell.listen()(deadline)
 
@@ -99,26 +115,29 @@ class Engine:
             for future in work:
                 future.cancel()
             await asyncio.wait(work)
+        self._settle((), ())
         with self._agent.store.write() as tx:
             self._reconcile(tx)
             self.upkeep.mark_busy(tx)
             tx.pile.stamp(None)
 
     def _work(self) -> list[asyncio.Future[Any]]:
-        flights = self._thinker[1].flights if self._thinker else ()
-        work: list[asyncio.Future[Any]] = [*self._tasks.values(), *flights, *self.upkeep.work]
+        work: list[asyncio.Future[Any]] = [task for task, _ in self._tasks.values()]
+        work += [*self._pool.flights_of(self._agent.name), *self.upkeep.work]
         return [future for future in work if not future.done()]
 
     def _reconcile(self, tx: Tx) -> bool:
         """The store says which turns run. After a crash, `stop` or a follow-up the tasks differ."""
         running = {turn.id for turn in tx.turns.running().values()}
-        for turn_id, task in list(self._tasks.items()):
+        for turn_id, (task, _) in list(self._tasks.items()):
             if task.done() or turn_id not in running:
                 del self._tasks[turn_id]
                 task.cancel()
                 turn = tx.turns.get(turn_id)
-                if self._thinker and turn and turn.outcome is Outcome.STOPPED:
-                    self._thinker[1].cut_off(turn_id)
+                for flight, its_turn in self._pool.flights_of(self._agent.name).items():
+                    # Its reservation stands.
+                    if its_turn == turn_id and turn and turn.outcome is Outcome.STOPPED:
+                        flight.cancel()
         orphans = running - self._tasks.keys()
         for turn_id in orphans:
             end_turn(tx, self._agent, turn_id, Outcome.INTERRUPTED)
@@ -140,8 +159,19 @@ class Engine:
         quiet = situation.attention.quiet
         deadlines = [sleep_at, relay_at, tx.alerts.next_escalation(), quiet and quiet.end, *upkeep]
         deadlines += [tx.now + _BREATH_SECONDS] if tx.pile.stamp() else []
-        changed, started = False, []
-        for decision in admit(situation, settings.batching, tx.now):
+        changed, started, until = self._admit(tx, situation)
+        deadlines += [*until, self.upkeep.mark_busy(tx) if started else None]
+        return changed, started, min(filter(None, deadlines), default=None)
+
+    def _admit(
+        self, tx: Tx, situation: Situation
+    ) -> tuple[bool, list[tuple[Turn, float]], list[float | None]]:
+        settings, talking = self._agent.settings, bool(situation.messages)
+        cap = settings.total.running_turns
+        crowded = self._pool.crowded(self._agent.name, situation.running, cap, talking=talking)
+        decisions = admit(replace(situation, crowded=crowded), settings.batching, tx.now)
+        changed, started, deadlines = False, [], []
+        for decision in decisions:
             match decision:
                 case Start(Queue.PLAN) if not self.upkeep.plan_ready:
                     pass
@@ -161,8 +191,15 @@ class Engine:
                 case Hold():
                     changed |= self._hold(tx, decision, situation)
                     deadlines.append(decision.until)
-        deadlines += [self.upkeep.mark_busy(tx)] if started else []
-        return changed, started, min(filter(None, deadlines), default=None)
+        holds = (one for one in decisions if isinstance(one, Hold) and one.queue in self._causes)
+        held = {lane_of(hold.queue) for hold in holds if hold.reason is Reason.CROWDED}
+        tx.state.set(CROWDED, sorted(held) or None)
+        self._settle([*situation.running, *(turn.lane for turn, _ in started)], held)
+        return changed, started, deadlines
+
+    def _settle(self, running: Collection[Lane], held: Collection[Lane]) -> None:
+        cap = self._agent.settings.total.running_turns
+        self._pool.settle(self._agent.name, running, held, self._bell, cap)
 
     def _digest(self, tx: Tx, digest: Digest) -> list[tuple[Turn, float]]:
         digests.begin(tx, digest.occasion)
@@ -184,8 +221,8 @@ class Engine:
             work = digest_turn.run(self._agent, purse, mind, turn)
         else:
             work = TurnRunner(self._agent, purse, self._bell, turn, speak_at).run(mind)
-        self._tasks[turn.id] = asyncio.create_task(work)
-        self._tasks[turn.id].add_done_callback(self._bell.ring)
+        self._tasks[turn.id] = (task := asyncio.create_task(work), turn.lane)
+        task.add_done_callback(self._bell.ring)
 
 
 def begin_turn(tx: Tx, agent: Agent, start: Start) -> Turn:

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
+from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
 
 
@@ -12,9 +13,19 @@ class Health:
     error: str | None = None
 
 
-def health(tx: Tx, channel: str) -> Health:
-    return Health(**(tx.state.get(f"channel:{channel}") or {}))
+def health(tx: Tx, name: str) -> Health:
+    return Health(**(tx.common.get(f"health:{name}") or {}))
 
 
-def save_health(tx: Tx, channel: str, state: Health) -> None:
-    tx.state.set(f"channel:{channel}", asdict(state))
+def save_health(tx: Tx, name: str, state: Health) -> None:
+    tx.common.set(f"health:{name}", asdict(state))
+
+
+def of_bot(agent: Agent) -> str:
+    """Agents that share a bot share its health."""
+    bot = agent.settings.channels.telegram
+    return f"telegram:{bot.token_env}" if bot else ""
+
+
+def of_calendar(agent: Agent) -> str:
+    return f"calendar:{agent.name}"

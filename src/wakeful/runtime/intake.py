@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -27,7 +27,7 @@ from wakeful.policy.triage import says_resolved, triage
 from wakeful.runtime import owners, worklog
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.commands import is_command
-from wakeful.runtime.situation import OWNER_AT
+from wakeful.runtime.situation import HEARD_AT, OWNER_AT
 from wakeful.store.transaction import Tx
 
 EMIT = "emit"
@@ -70,17 +70,22 @@ def check_size(*texts: str) -> None:
 def check_events(
     agent: Agent, bodies: Sequence[object], hook: str | None = None
 ) -> list[tuple[Arrival, Triage]]:
-    """Validates and triages all, or none. Whatever their type, these are outside text."""
+    return [event for _, event in checking(agent, bodies, hook, {})]
+
+
+def checking(
+    agent: Agent, bodies: Sequence[object], hook: str | None, others: Mapping[str, Agent]
+) -> Iterator[tuple[str, tuple[Arrival, Triage]]]:
+    """Validates and triages each for its agent. Whatever their type, these are outside text."""
     if len(bodies) > MOST_EVENTS:
         raise TooLarge(f"{len(bodies):,} events are over the limit of {MOST_EVENTS:,} at a time")
-    checked = []
     for number, body in enumerate(bodies, 1):
+        target = others.get(str(body.get("agent")), agent) if isinstance(body, dict) else agent
         try:
-            checked.append(_check_event(agent, body, hook))
+            yield target.name, _check_event(target, body, hook)
         except BadInput as error:
             where = f"event {number}: " if len(bodies) > 1 else ""
             raise type(error)(f"{where}{error}") from None
-    return checked
 
 
 def _check_event(agent: Agent, raw: object, hook: str | None) -> tuple[Arrival, Triage]:
@@ -151,6 +156,7 @@ def _add(tx: Tx, arrival: Arrival, verdict: Triage) -> Event:
 
 def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
     tx.alerts.acknowledge()
+    tx.state.set(HEARD_AT, tx.now)
     data: MessageData = arrival.data or MessageData()
     unreadable = data.get("unreadable")
     readable = bool(arrival.text.strip() or arrival.quoted)

@@ -9,7 +9,7 @@ from wakeful.domain.messages import Draft, Kind
 from wakeful.policy.budget import day_of
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
-from wakeful.runtime.health import Health, health, save_health
+from wakeful.runtime.health import Health, health, of_calendar, save_health
 from wakeful.runtime.sleep import MEETINGS
 
 log = logging.getLogger(__name__)
@@ -42,15 +42,15 @@ async def _read(agent: Agent, calendar: Calendar) -> None:
     else:
         with agent.store.write() as tx:
             tx.state.set(MEETINGS, [list(meeting) for meeting in meetings])
-            save_health(tx, "calendar", Health(polled_at=tx.now))
+            save_health(tx, of_calendar(agent), Health(polled_at=tx.now))
 
 
 def _failed(agent: Agent, problem: str) -> None:
     with agent.store.write() as tx:
-        before = health(tx, "calendar")
+        before = health(tx, of_calendar(agent))
         if before.error != problem:
             log.warning("The calendar cannot be read: %s", problem)
-        save_health(tx, "calendar", Health(polled_at=before.polled_at, error=problem))
+        save_health(tx, of_calendar(agent), Health(polled_at=before.polled_at, error=problem))
         if tx.now - (before.polled_at or 0) > _TELL_AFTER:
             text = f"The calendar cannot be read, so I may disturb a meeting: {problem}"
             episode = before.polled_at or day_of(tx.now, agent.settings.zone).name

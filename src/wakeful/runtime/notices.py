@@ -5,7 +5,9 @@ from wakeful.domain.events import TERMINAL, Event, Queue
 from wakeful.domain.messages import Delivery, Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import clip, count, moment, one_line, usd
+from wakeful.domain.turns import share_of
 from wakeful.policy.admission import TURNS_PER_HOUR, Hold, Situation
+from wakeful.policy.budget import Money
 from wakeful.policy.relay import PERIOD, plan_relays
 from wakeful.runtime import routes
 from wakeful.store.transaction import Tx
@@ -31,6 +33,12 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
             return str(situation.unready)
         case Reason.PAUSED:
             return f"Paused{until and f' until {until}'}. `wakeful resume` or /resume ends that."
+        case Reason.BUDGET_SPENT if _pot_is_short(money, hold):
+            part = "" if hold.queue is Queue.MESSAGE else "this agent's part of "
+            return (
+                f"For today, {part}the budget that all agents share is spent. It renews at "
+                f"{until}; total.daily_usd in wakeful.toml sets it."
+            )
         case Reason.BUDGET_SPENT:
             whose = "" if hold.queue is Queue.MESSAGE or money.past(1) else " for background work"
             rest = "" if money.past(1) else ", and one more request could cost more than is left"
@@ -54,6 +62,10 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
     return sentence[0].upper() + sentence[1:] + (f", until {until}." if until else ".")
 
 
+def _pot_is_short(money: Money, hold: Hold) -> bool:
+    return money.pot_left(share_of(hold.queue)) < money.own_left(share_of(hold.queue))
+
+
 def kept(hold: Hold, situation: Situation, settings: Settings, now: float) -> str:
     what = "Your message is" if hold.queue is Queue.MESSAGE else "Waiting events are"
     return f"{explain(hold, situation, settings, now)} {what} kept for later."
@@ -66,6 +78,7 @@ def tell(tx: Tx, hold: Hold, situation: Situation, settings: Settings) -> bool:
     spent = hold.reason is Reason.BUDGET_SPENT
     # That background work has stopped does not yet tell the owner that replies have.
     scope = hold.queue is Queue.MESSAGE or situation.money.past(1) if spent else ""
+    top_up = spent and not _pot_is_short(situation.money, hold)
     where = hold.conversation or routes.first(tx, settings)
     once = f"{hold.reason}:{hold.episode}:{scope}:{where}"
     # A notice that waits for a digest has told the owner nothing yet.
@@ -77,7 +90,7 @@ def tell(tx: Tx, hold: Hold, situation: Situation, settings: Settings) -> bool:
             text=kept(hold, situation, settings, tx.now),
             conversation=hold.conversation,
             outside=hold.reason is Reason.OUTAGE,
-            buttons=[("Add $1", "/budget 1"), ("Add $5", "/budget 5")] if spent else [],
+            buttons=[("Add $1", "/budget 1"), ("Add $5", "/budget 5")] if top_up else [],
             once=once,
         )
     )

@@ -31,11 +31,15 @@ def pairing_code(tx: Tx, settings: Settings) -> str | None:
     return str(tx.state.get(_CODE))
 
 
+def holds_code(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
+    code = None if arrival.shared else pairing_code(tx, settings)
+    typed = arrival.text.removeprefix("/start").strip().upper()
+    return code is not None and secrets.compare_digest(typed.encode(), code.encode())
+
+
 def pair(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
     """Whether this message held the code, and so made its sender the owner."""
-    code = pairing_code(tx, settings)
-    typed = arrival.text.removeprefix("/start").strip().upper()
-    if not code or arrival.shared or not secrets.compare_digest(typed.encode(), code.encode()):
+    if not holds_code(tx, settings, arrival):
         return False
     tx.state.set(_PAIRED, [arrival.sender])
     tx.state.set(_CODE, None)

@@ -38,7 +38,7 @@ class Planner:
         self._plan = Plan()
         self._scanned: object = None
         self._deadline: float | None = None
-        self.files = Watched(agent.workspace, PLANS)
+        self.files = Watched(agent.workspace.root, PLANS)
         self.ready = False
         """Whether the event that waits may have its turn: it is still next, and its check fails."""
 

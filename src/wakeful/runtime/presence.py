@@ -76,7 +76,7 @@ def running(home: Home) -> bool:
     return False
 
 
-def nudge(home: Home) -> None:
-    """Tells the daemon, if there is one, that the store has changed."""
+def nudge(home: Home, agent: str) -> None:
+    """Tells the daemon, if there is one, that this agent's part of the store has changed."""
     with suppress(OSError), _opened(_pipe(home), os.O_WRONLY | os.O_NONBLOCK) as handle:
-        os.write(handle, b".")
+        os.write(handle, f"{agent}\n".encode())

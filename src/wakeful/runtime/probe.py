@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 
 from wakeful.channels.channel import ChannelError
-from wakeful.channels.choice import open_channels
+from wakeful.channels.choice import accounts
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import count
 from wakeful.domain.turns import Briefing
-from wakeful.minds.choice import PricedMind, open_mind, unready
+from wakeful.minds.choice import PricedMind, load_mind, unready
 from wakeful.minds.mind import MindError, Trouble
 from wakeful.runtime import notices, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
+from wakeful.runtime.http import http_client
 from wakeful.runtime.meetings import open_calendar
 from wakeful.runtime.one_step import OneStep
+from wakeful.runtime.pool import Pool
 from wakeful.runtime.purse import Purse, Refused
 from wakeful.tools.reporting import FINISH
 
@@ -27,8 +29,8 @@ class Finding:
 
 async def try_model(agent: Agent) -> Finding:
     settings = agent.settings.mind
-    async with open_mind(settings, agent.secrets) as mind:
-        if mind is None:
+    async with http_client() as client:
+        if not (mind := await load_mind(settings, agent.secrets, client)):
             return Finding(False if settings.model else None, str(unready(settings, agent.secrets)))
         try:
             return await _converse(agent, mind)
@@ -40,7 +42,7 @@ async def try_model(agent: Agent) -> Finding:
 
 
 async def _converse(agent: Agent, mind: PricedMind) -> Finding:
-    purse = Purse(agent, mind.pricing, Bell(agent.store.clock))
+    purse = Purse(agent, mind.pricing, Bell(agent.store.clock), Pool())
     system, model = "This is a test of the connection.", agent.settings.mind.model
     trial, refused = OneStep(purse, None, [FINISH.spec]), False
     try:
@@ -67,8 +69,9 @@ async def _converse(agent: Agent, mind: PricedMind) -> Finding:
 async def try_channels(agent: Agent) -> list[Finding]:
     """Only the credentials: a poll would take updates from a running daemon."""
     findings = []
-    async with open_channels(agent.settings.channels, agent.secrets) as channels:
-        for channel in channels:
+    async with http_client() as client:
+        for build in accounts(agent.settings.channels, agent.secrets, client).values():
+            channel = build()
             name = channel.name.capitalize()
             try:
                 findings.append(Finding(True, f"{name} knows the bot {await channel.connect({})}."))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from wakeful.domain.errors import StoreError
 from wakeful.domain.reasons import Reason
@@ -14,11 +14,11 @@ from wakeful.policy.budget import affordable_output
 from wakeful.runtime import situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
+from wakeful.runtime.pool import Flight, Pool
 from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-Flight = asyncio.Future[tuple[Any, Usage]]
 
 
 class Refused(Exception):
@@ -28,60 +28,66 @@ class Refused(Exception):
 
 
 class Purse:
-    def __init__(self, agent: Agent, pricing: Pricing, bell: Bell) -> None:
+    def __init__(self, agent: Agent, pricing: Pricing, bell: Bell, pool: Pool) -> None:
         self._agent = agent
+        # After a reload, a running turn keeps its model, and so must its price and limit.
+        self._mind = agent.settings.mind
         self._pricing = pricing
         self._bell = bell
-        self.flights: dict[Flight, int | None] = {}
-        """Requests under way, and their turns. They can outlive them."""
+        self._pool = pool
 
     async def request(self, turn: Turn | None, size: int, send: Send[T]) -> T:
         """With no turn, this is the owner's own test of the model."""
-        wanted = self._agent.settings.mind.max_output_tokens
-        input_usd, token_usd = worst_case(self._pricing, size, wanted)
+        input_usd, token_usd = worst_case(self._pricing, size, self._mind.max_output_tokens)
         while True:
             with self._agent.store.write() as tx:
-                if limit := self._allowed(tx, turn, input_usd, token_usd):
+                limit, awaited = self._allowed(tx, turn, input_usd, token_usd)
+                if limit:
                     usd = input_usd + token_usd * limit
-                    cause = turn.cause.value if turn else "doctor"
-                    model = self._agent.settings.mind.model or ""
+                    cause, model = turn.cause.value if turn else "doctor", self._mind.model or ""
                     entry = tx.ledger.reserve(turn.id if turn else None, cause, model, usd)
                     break
-            if not self.flights:
+            if not awaited:
                 raise Refused(Reason.BUDGET_SPENT)
             # Most of what another request has reserved comes back when it settles.
-            await asyncio.wait(self.flights, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
         flight = asyncio.ensure_future(send(limit))
-        self.flights[flight] = turn.id if turn else None
+        self._pool.flights[flight] = (self._agent.name, turn.id if turn else None)
         flight.add_done_callback(partial(self._settle, entry))
         # A paid request that is no longer wanted is left to finish, so that its cost is known.
         if usd:
             await asyncio.wait([flight])
         return (await flight)[0]
 
-    def cut_off(self, turn: int | None = None) -> None:
-        """Cancels one turn's requests, or all. Their reservations stand."""
-        for flight, owner in self.flights.items():
-            if turn in (None, owner):
-                flight.cancel()
-
-    def _allowed(self, tx: Tx, turn: Turn | None, input_usd: float, token_usd: float) -> int | None:
+    def _allowed(
+        self, tx: Tx, turn: Turn | None, input_usd: float, token_usd: float
+    ) -> tuple[int | None, list[Flight]]:
+        """The output limit, or else the requests whose end could make room."""
         settings = self._agent.settings
         if turn:
             tx.turns.current(turn.id)
         if situation.pause(tx):
             raise Refused(Reason.PAUSED)
         money = situation.money(tx, settings)
-        left = money.left(share_of(turn.cause) if turn else Share.CONVERSATION)
-        limit = affordable_output(left, input_usd, token_usd, settings.mind.max_output_tokens)
+        share = share_of(turn.cause) if turn else Share.CONVERSATION
+
+        def fitting(left: float) -> int | None:
+            return affordable_output(left, input_usd, token_usd, self._mind.max_output_tokens)
+
+        if limit := fitting(money.left(share)):
+            return limit, []
+        awaited = list(self._pool.flights_of(self._agent.name))
+        back = money.pot.others_reserved if money.pot else 0
+        if fitting(min(money.own_left(share), money.pot_left(share) + back)):
+            awaited = list(self._pool.flights)
         # After a later step is refused, a fresh turn with its smaller request may still fit.
-        if not limit and turn and not self.flights and not tx.ledger.of_turn(turn.id).requests:
-            shares = sorted(money.short | {share_of(turn.cause)})
+        if turn and not awaited and not tx.ledger.of_turn(turn.id).requests:
+            shares = sorted(money.short | {share})
             tx.state.set(situation.SHORT, {situation.short_key(money, settings): shares})
-        return limit
+        return None, awaited
 
     def _settle(self, entry: int, flight: Flight) -> None:
-        del self.flights[flight]
+        del self._pool.flights[flight]
         error = None if flight.cancelled() else flight.exception()
         billing = error.billing if isinstance(error, MindError) else Billing.UNKNOWN
         usage = None if flight.cancelled() or error else flight.result()[1]

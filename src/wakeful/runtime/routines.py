@@ -17,6 +17,7 @@ from wakeful.tools import timetable
 from wakeful.workspace import checklist
 from wakeful.workspace.plan.outline import Plan
 
+CHECKLIST_LINES = "checklist"
 _ZONE = "routine_zone"
 _TIMING = ("cron", "every", "at")
 
@@ -124,6 +125,12 @@ def record(routine: Routine, agent: Agent) -> dict[str, Any]:
 
 def covering(routines: list[Routine], line: str) -> list[Routine]:
     return [one for one in routines if one.line and checklist.bare(one.line) == line]
+
+
+def uncovered(tx: Tx) -> list[str]:
+    lines = tx.state.get(CHECKLIST_LINES) or []
+    found = tx.routines.all() if lines else []
+    return [line for line in lines if not covering(found, line)]
 
 
 def overview(tx: Tx, agent: Agent) -> dict[str, Any]:

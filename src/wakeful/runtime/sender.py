@@ -23,9 +23,9 @@ _TYPING_DELAY = 0.1
 
 
 class Sender:
-    def __init__(self, agent: Agent, channels: Sequence[Channel], bell: Bell) -> None:
+    def __init__(self, agent: Agent, bell: Bell) -> None:
         self._agent = agent
-        self._channels = {channel.name: channel for channel in channels}
+        self.channels: dict[str, Channel] = {}
         self._bell = bell
         self.sending = asyncio.Lock()
         """Held while a part is under way, so that a shutdown can wait for its outcome."""
@@ -75,7 +75,7 @@ class Sender:
             await wait(shown[1])
 
     def _channel(self, conversation: str) -> Channel | None:
-        return self._channels.get(conversation.partition(":")[0])
+        return self.channels.get(conversation.partition(":")[0])
 
     def _targets(self, tx: Tx, message: Message) -> list[tuple[str, Channel]]:
         found = routes.of_message(tx, self._agent.settings, message)

@@ -3,16 +3,18 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from wakeful.config.settings import Settings
+from wakeful.config.settings import Settings, TotalSettings
 from wakeful.domain.events import TERMINAL, Event, Queue
-from wakeful.domain.turns import Share
+from wakeful.domain.turns import Lane, Share
 from wakeful.minds.choice import unready
 from wakeful.policy.admission import BACKGROUND, HOUR, Pause, Situation
+from wakeful.policy.autonomy import allowed_at
 from wakeful.policy.batching import Batch, sender_window
 from wakeful.policy.budget import Money, day_of
 from wakeful.policy.retry import Outage
+from wakeful.policy.sharing import Pot
 from wakeful.runtime import presence
-from wakeful.runtime.agent import Agent, restart_needed
+from wakeful.runtime.agent import Agent
 from wakeful.runtime.sleep import attention
 from wakeful.store.transaction import Tx
 from wakeful.workspace.cause import MOST_MESSAGES
@@ -26,7 +28,9 @@ SHORT = "short"
 NO_TOOLS = "no_tools"
 UNREADY = "unready"
 OWNER_AT = "owner_at"
+HEARD_AT = "heard_at"
 BUSY = "busy"
+CROWDED = "crowded"
 
 _HABIT_MESSAGES = 100
 _MOST_WAITING = 1000
@@ -55,12 +59,25 @@ def observe(tx: Tx, settings: Settings) -> Situation:
         paced_until=(tx.state.get(PACING) or {}).get("until", 0),
         background_starts=tx.turns.background_starts(tx.now - HOUR),
         away_at=away_at(tx, settings),
+        silent_at=silent_at(tx, settings),
+        wake_at=wake_at(tx, settings) if Queue.AUTONOMY in waiting else 0,
+        autonomy=settings.autonomy.enabled,
         busy=busy(tx),
+        crowded=frozenset(map(Lane, tx.state.get(CROWDED) or [])),
     )
 
 
 def away_at(tx: Tx, settings: Settings) -> float:
     return float(tx.state.get(OWNER_AT) or 0) + settings.idle.after
+
+
+def silent_at(tx: Tx, settings: Settings) -> float:
+    return float(tx.state.get(OWNER_AT) or 0) + settings.autonomy.silence
+
+
+def wake_at(tx: Tx, settings: Settings) -> float:
+    wakes = tx.turns.wakes(settings.autonomy.max_per_hour)
+    return allowed_at([(t.started_at, t.ended_at or tx.now) for t in wakes], settings.autonomy)
 
 
 def busy(tx: Tx) -> bool:
@@ -70,11 +87,10 @@ def busy(tx: Tx) -> bool:
 def observe_from_outside(tx: Tx, agent: Agent) -> Situation:
     """A daemon's word on its model counts, since its environment may hold a key that ours lacks."""
     situation = observe(tx, agent.settings)
-    if not presence.running(agent.home):
-        return replace(situation, unready=unready(agent.settings.mind, agent.secrets))
-    if situation.unready and restart_needed(tx, agent.home):
-        return replace(situation, unready="The daemon has not read the new settings; restart it.")
-    return situation
+    if presence.running(agent.home):
+        return situation
+    problem = unready(agent.settings.mind, agent.secrets)
+    return replace(situation, unready=problem, crowded=frozenset())
 
 
 def waiting_messages(tx: Tx) -> dict[str | None, list[Event]]:
@@ -109,9 +125,19 @@ def money(tx: Tx, settings: Settings) -> Money:
         free=settings.mind.free,
         idle_share=settings.budget.idle_share,
         idle_used=spending.idle_usd,
+        pot=_pot(tx, settings.total),
     )
     short = (tx.state.get(SHORT) or {}).get(short_key(today, settings), [])
     return replace(today, short=frozenset(map(Share, short)))
+
+
+def _pot(tx: Tx, total: TotalSettings) -> Pot | None:
+    if total.daily_usd is None:
+        return None
+    day = day_of(tx.now, total.zone)
+    own, others = tx.ledger.since(day.start), tx.ledger.of_others(day.start)
+    reserved = sum(other.reserved_usd for other in others)
+    return Pot(total.daily_usd, day.end, total.agents, own.usd, [o.usd for o in others], reserved)
 
 
 def short_key(today: Money, settings: Settings) -> str:

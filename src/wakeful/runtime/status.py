@@ -3,14 +3,14 @@
 from datetime import datetime
 from typing import Any
 
+from wakeful.config.agents import MAIN
 from wakeful.domain.approvals import ApprovalState
-from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, EventState, Queue
 from wakeful.domain.text import count, iso, moment, one_line, span, usd
 from wakeful.policy.admission import Hold, Situation, admit
-from wakeful.runtime import owners, plan_report, presence, routes, routines
-from wakeful.runtime.agent import Agent, restart_needed
-from wakeful.runtime.health import health
+from wakeful.runtime import autonomy, owners, plan_report, presence, routes, routines
+from wakeful.runtime.agent import Agent, refusal
+from wakeful.runtime.health import health, of_bot, of_calendar
 from wakeful.runtime.situation import observe_from_outside
 from wakeful.runtime.sleep import advance
 from wakeful.runtime.why import waiting_lines
@@ -42,14 +42,12 @@ def status(tx: Tx, agent: Agent) -> Report:
     if situation.outage and (decisions or situation.running or tx.now < situation.outage.until):
         since = moment(situation.outage.since, zone, tx.now)
         problems.append(f"The model has been failing since {since}: {situation.outage.error}")
-    try:
-        agent.home.settings()
-    except BadInput as error:
-        problems.append(f"The saved settings cannot be used: {error}")
+    if running and (refused := refusal(tx)):
+        # It can quote any agent's settings.
+        problems.append(refused if agent.name == MAIN else "The saved settings were refused.")
     report = {
         "agent": agent.name,
         "running": running,
-        "restart_needed": restart_needed(tx, agent.home),
         "model": settings.mind.model,
         "model_problem": situation.unready,
         "tools": not situation.no_tools,
@@ -66,6 +64,7 @@ def status(tx: Tx, agent: Agent) -> Report:
         "waiting_reasons": waiting_lines(tx, agent, situation),
         "next_wake": iso(min(filter(None, wakes), default=None), zone),
         **routines.overview(tx, agent),
+        "autonomy": autonomy.overview(tx, agent),
         "plan": plan_report.overview(tx, plan),
         "set_aside": tx.inbox.set_aside_since(tx.now - _DAY),
         "approvals": len(tx.approvals.in_state(ApprovalState.PENDING)),
@@ -74,12 +73,12 @@ def status(tx: Tx, agent: Agent) -> Report:
         "problems": problems,
         "healthy": running and not problems,
     }
-    return report | {"next": _next_command(report, situation)}
+    return report | {"next": _for(agent, _next_command(report, situation))}
 
 
 def _attention(tx: Tx, agent: Agent, situation: Situation, problems: list[str]) -> Report:
     zone, state = agent.settings.zone, situation.attention
-    if agent.settings.calendar and (error := health(tx, "calendar").error):
+    if agent.settings.calendar and (error := health(tx, of_calendar(agent)).error):
         problems.append(f"The calendar cannot be read: {error}")
     waiting = tx.inbox.counts(EventState.WAITING)
     held = waiting.get(Queue.DIGEST, 0) + waiting.get(Queue.NORMAL, 0) + len(tx.outbox.held())
@@ -100,7 +99,7 @@ def _attention(tx: Tx, agent: Agent, situation: Situation, problems: list[str]) 
 def _channels(tx: Tx, agent: Agent, running: bool, problems: list[str]) -> Report:
     if not agent.settings.channels.telegram:
         return {}
-    state = health(tx, "telegram")
+    state = health(tx, of_bot(agent))
     ago = None if state.polled_at is None else tx.now - state.polled_at
     fresh = ago is not None and ago < _STALE_POLL
     if state.error:
@@ -137,9 +136,13 @@ def _outbox(tx: Tx, agent: Agent, problems: list[str]) -> Report:
     }
 
 
+def _for(agent: Agent, command: str) -> str:
+    own = agent.name != MAIN and command.startswith("wakeful") and command != "wakeful run"
+    return f"{command} --agent {agent.name}" if own else command
+
+
 def _next_command(report: Report, situation: Situation) -> str:
     steps = (
-        (report["restart_needed"], "stop the daemon, then wakeful run"),
         (not report["model"], "wakeful init"),
         (not report["running"] and not report["model_problem"], "wakeful run"),
         (report["model_problem"] or report["problems"], "wakeful doctor"),
@@ -193,8 +196,6 @@ def as_text(report: Report) -> str:
     state = "running, " + ("healthy" if report["healthy"] else "unhealthy")
     lines = [f"Wakeful is {state if report['running'] else 'not running'}."]
     lines += [f"Problem: {problem}" for problem in report["problems"]]
-    if report["restart_needed"]:
-        lines.append("The settings or .env have changed since it started; restart to use them.")
     tools = "" if report["tools"] else " (cannot call tools)"
     if not (report["model_problem"] and report["model_problem"] in str(report["waiting_reasons"])):
         lines.append(report["model_problem"] or f"Model: {report['model']}{tools}")
@@ -215,7 +216,7 @@ def as_text(report: Report) -> str:
         for turn in report["turns"]
     ]
     lines += work + report["waiting_reasons"] or ["Idle: nothing is waiting."]
-    lines += _standing_work(report)
+    lines += _standing_work(report) + autonomy.as_lines(report["autonomy"])
     for name, channel in report["channels"].items():
         ago = channel["last_poll_seconds_ago"]
         polled = "never" if ago is None else f"{span(ago)} ago"

@@ -11,8 +11,18 @@ from pydantic import ValidationError
 
 from wakeful.domain.errors import BadInput, StoreError
 from wakeful.domain.events import Queue
-from wakeful.domain.text import links_in
-from wakeful.domain.turns import Briefing, Lane, Outcome, Said, ToolSpec, Turn
+from wakeful.domain.text import links_in, span
+from wakeful.domain.turns import (
+    ROUND,
+    Briefing,
+    Lane,
+    Outcome,
+    Said,
+    Share,
+    ToolSpec,
+    Turn,
+    share_of,
+)
 from wakeful.minds.mind import Mind, MindError, Send, Trouble
 from wakeful.policy.admission import must_yield
 from wakeful.policy.retry import after_failure
@@ -24,6 +34,8 @@ from wakeful.runtime.one_step import OneStep
 from wakeful.runtime.purse import Purse, Refused
 from wakeful.store.transaction import Tx
 from wakeful.store.turns import TurnOver
+from wakeful.tools import allowance
+from wakeful.tools.allowance import MOST_MESSAGES
 from wakeful.tools.catalogue import TOOLS
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import cause
@@ -75,6 +87,8 @@ class TurnRunner:
         self._room = room_for(agent.settings.mind) // 4
         self._links: frozenset[str] = frozenset()
         self._steps = 0
+        self._most_steps = MOST_STEPS
+        self._most_messages = MOST_MESSAGES[turn.lane]
         self._repeats: Counter[tuple[str, str, str]] = Counter()
         self.summary = ""
 
@@ -90,7 +104,9 @@ class TurnRunner:
 
     async def _run(self, mind: Mind) -> None:
         try:
-            text = await self._think(mind)
+            self._count_earlier_steps()
+            waking = self._turn.cause is Queue.AUTONOMY
+            text = await (self._think_in_rounds(mind) if waking else self._think(mind))
             await self._wait_for_silence()
         except _Circling as error:
             self._end(Outcome.STEP_CAP, str(error))
@@ -108,6 +124,26 @@ class TurnRunner:
         else:
             await self._commit(text)
 
+    async def _think_in_rounds(self, mind: Mind) -> str:
+        limits, turn = self._agent.settings.autonomy, self._turn
+        try:
+            async with asyncio.timeout(limits.max_time):
+                for number in range(1, limits.max_rounds + 1):
+                    with self._agent.store.read() as tx:
+                        this_round = allowance.used(tx, turn) + limits.round_messages
+                    self._most_messages = min(limits.max_messages, this_round)
+                    text = await self._think(mind)
+                    if self.finished or number == limits.max_rounds:
+                        break
+                    self._most_steps = self._steps + limits.extra_steps
+                    with self._agent.store.write() as tx:
+                        tx.turns.current(turn.id)
+                        call = tx.calls.begin(turn.id, ROUND, "")
+                        tx.calls.complete(call, text)
+        except TimeoutError:
+            raise _Circling(f"it reached its time limit of {span(limits.max_time)}") from None
+        return text
+
     async def _think(self, mind: Mind) -> str:
         briefing = self._briefing()
         try:
@@ -121,8 +157,8 @@ class TurnRunner:
         with self._agent.store.read() as tx:
             events = tx.inbox.of_turn(self._turn.id, 2)
         last = len(events) == 1 and events[0].failures + 1 >= MOST_FAILURES
-        # A task backs off after its first failure.
-        return last or self._turn.cause is Queue.PLAN
+        # Idle work backs off after its first failure.
+        return last or share_of(self._turn.cause) is Share.IDLE
 
     async def _try_without_the_event(self, mind: Mind, briefing: Briefing) -> None:
         """A provider that rejects everything must not get every event set aside."""
@@ -151,11 +187,16 @@ class TurnRunner:
             briefing, self.tools = prepare(tx, self._agent, self._turn)
             if briefing.exposed:
                 tx.turns.change(self._turn.id, exposed=True)
+        self._links |= briefing.links
+        return briefing
+
+    def _count_earlier_steps(self) -> None:
+        if not self._turn.earlier:
+            return
+        with self._agent.store.read() as tx:
             earlier = filter(None, map(tx.turns.get, self._turn.earlier))
             counted = [turn.id for turn in earlier if turn.outcome is not Outcome.OUTAGE]
             self._steps = sum(tx.ledger.of_turn(turn).requests for turn in counted)
-        self._links = briefing.links
-        return briefing
 
     def _end(self, outcome: Outcome, detail: str) -> None:
         with self._agent.store.write() as tx:
@@ -189,7 +230,7 @@ class TurnRunner:
 
     def _give_way(self) -> None:
         """A step boundary. The engine ends a turn that yields, but not during a tool call."""
-        if self._turn.cause is Queue.PLAN:
+        if share_of(self._turn.cause) is Share.IDLE:
             with self._agent.store.read() as tx:
                 gives_way = must_yield(situation.observe(tx, self._agent.settings), tx.now)
             if gives_way:
@@ -197,8 +238,8 @@ class TurnRunner:
 
     async def request(self, size: int, send: Send[T]) -> T:
         self._give_way()
-        if self._steps >= MOST_STEPS:
-            raise _Circling(f"it reached the cap of {MOST_STEPS} steps")
+        if self._steps >= self._most_steps:
+            raise _Circling(f"it reached the cap of {self._most_steps} steps")
         self._steps += 1
         return await self._purse.request(self._turn, size, send)
 
@@ -225,6 +266,7 @@ class TurnRunner:
             call=call,
             room=self._room,
             links=self._links,
+            most_messages=self._most_messages,
             passes=passes,
         )
         result = await _use(found, scope, arguments) if found else Result("Error: no such tool")

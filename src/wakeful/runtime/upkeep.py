@@ -1,13 +1,12 @@
-"""What the engine does without a model: checks, jobs, the checklist, the plan, the busy lock."""
+"""What the engine does without a model: checks, jobs, the plan, drives, the busy lock."""
 
 import asyncio
 import logging
 from functools import partial
 
-from wakeful.domain.events import Queue
 from wakeful.domain.routines import RoutineKind
-from wakeful.domain.turns import Lane
-from wakeful.runtime import checklist, checks, jobs, routines, situation
+from wakeful.domain.turns import Lane, Share, share_of
+from wakeful.runtime import autonomy, checklist, checks, jobs, routines, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.planner import Planner
@@ -33,15 +32,15 @@ class Upkeep:
         self._fired: set[str] = set()
         self._workers = Workers(bell)
         self._lock = BusyLock(agent.workspace, agent.home.root)
-        self._marker = Watched(agent.workspace, [BUSY])
+        self._marker = Watched(agent.workspace.root, [BUSY])
         self.settling = False
         self.forget()
 
     def forget(self) -> None:
-        """For when a transaction has failed, and with it what was noted of the files."""
+        """For new settings, and after a failed transaction, whose notes of the files are lost."""
         self._synced = False
         self._planner = Planner(self._agent, self._workers)
-        self._checklist = Watched(self._agent.workspace, [CHECKLIST])
+        self._checklist = Watched(self._agent.workspace.root, [CHECKLIST])
 
     @property
     def work(self) -> list[asyncio.Task[None]]:
@@ -69,7 +68,10 @@ class Upkeep:
         # A file that the planner has just written is read again once it has settled.
         deadlines.append(plan_at := plan_at or self._planner.files.settles_at(tx.now))
         self.settling = bool(plan_at or checklist_at)
-        return min(filter(None, [*deadlines, self._fire(tx)]), default=None)
+        return min(
+            filter(None, [*deadlines, self._fire(tx), autonomy.advance(tx, self._agent)]),
+            default=None,
+        )
 
     def _fire(self, tx: Tx) -> float | None:
         while True:
@@ -90,7 +92,7 @@ class Upkeep:
     def mark_busy(self, tx: Tx) -> float | None:
         """Holds the busy lock for the turns that run, and notes whether anyone else does."""
         turns = tx.turns.running()
-        working = any(turn.cause is Queue.PLAN for turn in turns.values())
+        working = any(share_of(turn.cause) is Share.IDLE for turn in turns.values())
         reason = "conversation" if Lane.CONVERSATION in turns else "idle-loop" * working
         busy = False
         try:

@@ -10,7 +10,7 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.text import clip, count, moment, one_line, span, usd
 from wakeful.domain.turns import Turn
 from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Yield, admit
-from wakeful.runtime import notices, presence
+from wakeful.runtime import autonomy, notices, presence
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.situation import observe_from_outside
 from wakeful.store.transaction import Tx
@@ -81,7 +81,13 @@ def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
 
 def waiting_lines(tx: Tx, agent: Agent, situation: Situation) -> list[str]:
     counts = tx.inbox.counts(EventState.WAITING)
-    nouns = {Queue.MESSAGE: "message", Queue.POKE: "poke", Queue.JOB: "job", Queue.PLAN: "task"}
+    nouns = {
+        Queue.MESSAGE: "message",
+        Queue.POKE: "poke",
+        Queue.JOB: "job",
+        Queue.PLAN: "task",
+        Queue.AUTONOMY: "wake",
+    }
     alike = defaultdict(list)
     for queue, outlook in _outlook(tx, agent, situation).items():
         if queue in counts:
@@ -103,6 +109,7 @@ def _silence(tx: Tx, agent: Agent) -> list[str]:
         lines.append(f"Not delivered yet: {count(undelivered, 'message')}; see `wakeful status`.")
     if not lines and not situation.running:
         lines.append(f"Idle: {Reason.IDLE.sentence}.")
+    lines += autonomy.as_lines(autonomy.overview(tx, agent))
     if situation.pause:
         lines.append(f"Paused since {moment(situation.pause.since, agent.settings.zone, tx.now)}.")
     if situation.attention.holds_messages:
@@ -154,6 +161,8 @@ def _event(tx: Tx, agent: Agent, event: Event) -> list[str]:
 def _turn(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
     started = moment(turn.started_at, agent.settings.zone, tx.now)
     lines = [f"Turn {turn.id} started at {started}: {turn.reason.sentence}."]
+    if turn.cause in (Queue.JOB, Queue.PLAN, Queue.AUTONOMY):
+        lines += [one_line(e.text.partition("\n")[0], 300) for e in tx.inbox.of_turn(turn.id, 1)]
     if turn.exposed:
         lines.append("It saw outside text, which limits what it may change.")
     if turn.ended_at is None:

@@ -1,9 +1,10 @@
 """The one ledger: a row for every model request."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, case, func
+from sqlalchemy import bindparam, case, func, select
 
 from wakeful.domain.events import Queue
 from wakeful.domain.turns import Share, Usage, share_of
@@ -69,6 +70,17 @@ class Ledger(Rows):
 
     def since(self, start: float) -> Spending:
         return Spending(*self._run(_SINCE, start=start).one())
+
+    def of_others(self, start: float) -> list[Spending]:
+        """For the total budget."""
+        statement = select(*_TOTALS).where(c.at >= start, c.agent != self._agent)
+        # As an expression, so that SQLite reads today's rows and not each agent's history.
+        return [Spending(*row) for row in self._db.execute(statement.group_by(c.agent + ""))]
+
+    def requests(self, turn: int) -> list[Mapping[str, Any]]:
+        columns = (c.at, c.state, c.usd, c.input_tokens, c.output_tokens)
+        found = self._db.execute(self._select(*columns).where(c.turn == turn).order_by(c.id))
+        return [dict(row) for row in found.mappings()]
 
     def between(self, start: float, end: float) -> Spending:
         return self._total(c.at.between(start, end))

@@ -65,6 +65,7 @@ turns = _table(
     Column("running_in", _word(Lane)),
     Index("one_running_turn_per_lane", "agent", "running_in", unique=True),
     Index("turns_by_start", "agent", "lane", "started_at"),
+    Index("turns_by_cause", "agent", "cause", "id"),
 )
 
 events = _table(
@@ -151,6 +152,7 @@ ledger = _table(
     _needed("cache_read_tokens", Integer, default=0),
     _needed("cache_write_tokens", Integer, default=0),
     Index("ledger_by_time", "agent", "at"),
+    Index("ledger_of_all_agents", "at"),
     Index("ledger_by_turn", "agent", "turn"),
 )
 
@@ -240,9 +242,7 @@ holds = _table(
     Index("holds_by_queue", "agent", "queue", "at"),
 )
 
-marks = _table(
-    "marks", "id", _needed("path", Text), Index("one_mark", "agent", "path", unique=True)
-)
+marks = _table("marks", "id", _needed("path", Text), Index("one_mark", "path", unique=True))
 
 state = _table(
     "state",

@@ -26,6 +26,9 @@ class Tx:
 
     def __init__(self, connection: Connection, agent: str, now: float, home: Path) -> None:
         self.now = now
+        self._parts = (connection, home)
+        self.common = State(connection, "*", now)
+        """What belongs to the daemon, and to no one agent."""
         self.state = State(connection, agent, now)
         self.inbox = Inbox(connection, agent, now)
         self.pile = Pile(connection, agent, now, self.state)
@@ -41,6 +44,10 @@ class Tx:
         self.efforts = Efforts(connection, agent, now)
         self.holds = Holds(connection, agent, now)
 
+    def of(self, agent: str) -> "Tx":
+        """Another agent's view of this transaction, for what routes input to agents."""
+        return Tx(self._parts[0], agent, self.now, self._parts[1])
+
 
 class Store:
     """Never await inside a transaction: a second writer on the same loop would block it."""
@@ -50,6 +57,9 @@ class Store:
         self._database = database
         self._agent = agent
         self._home = home
+
+    def of(self, agent: str) -> "Store":
+        return Store(self._database, agent, self.clock, self._home)
 
     def read(self) -> AbstractContextManager[Tx]:
         return self._begin("BEGIN")

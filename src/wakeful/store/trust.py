@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from sqlalchemy import Connection, bindparam
+from sqlalchemy import Connection, bindparam, select
 
 from wakeful.domain.approvals import Action, Approval, ApprovalState
 from wakeful.domain.turns import Turn
@@ -40,7 +40,10 @@ class Approvals(Records[Approval]):
 
 
 class Marks(Rows):
-    """Paths within the home are kept relative to it, so that a moved home keeps its marks."""
+    """Paths within the home are kept relative to it, so that a moved home keeps its marks.
+
+    A mark holds for every agent: two can have a folder in common.
+    """
 
     table = marks
 
@@ -59,12 +62,12 @@ class Marks(Rows):
 
     def clear(self, path: Path) -> None:
         self._marked = None
-        self._delete(marks.c.path == self._name(path))
+        self._db.execute(marks.delete().where(marks.c.path == self._name(path)))
 
     def among(self, paths: Iterable[Path]) -> set[Path]:
         """Those that are marked under any spelling that macOS takes for the same file."""
         if self._marked is None:
-            self._marked = {_fold(name) for name in self._db.scalars(self._select(marks.c.path))}
+            self._marked = {_fold(name) for name in self._db.scalars(select(marks.c.path))}
         return {path for path in paths if self._marked and _fold(self._name(path)) in self._marked}
 
 

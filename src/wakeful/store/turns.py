@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, or_
 
+from wakeful.domain.events import Queue
 from wakeful.domain.turns import Call, Lane, Outcome, Turn, lane_of
 from wakeful.policy.admission import Start
 from wakeful.store.rows import Records, prepared
@@ -64,6 +65,10 @@ class Turns(Records[Turn]):
 
     def latest(self, limit: int | None) -> list[Turn]:
         return self._find(order=c.id.desc(), limit=limit)
+
+    def wakes(self, limit: int) -> list[Turn]:
+        """The latest autonomous ones, newest first."""
+        return self._find(c.cause == Queue.AUTONOMY, order=c.id.desc(), limit=limit)
 
     def since(self, start: float, limit: int) -> list[Turn]:
         """Newest first."""

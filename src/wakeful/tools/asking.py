@@ -4,17 +4,19 @@ from collections.abc import Callable
 
 from wakeful.domain.approvals import Action, ApprovalState
 from wakeful.domain.errors import BadInput
-from wakeful.domain.turns import Turn
+from wakeful.domain.events import Queue
 from wakeful.store.transaction import Tx
-from wakeful.tools.tool import Result
+from wakeful.tools import allowance
+from wakeful.tools.tool import Result, Scope
 
 _MOST_ACTIONS = 10
 
 
 def ask(
-    tx: Tx, turn: Turn, action: Action, vet: Callable[[list[Action]], object] | None = None
+    tx: Tx, scope: Scope, action: Action, vet: Callable[[list[Action]], object] | None = None
 ) -> Result:
     """`vet` raises if the actions could never be done, so that the owner is not asked in vain."""
+    turn = scope.turn
     asked = tx.approvals.in_state(ApprovalState.DRAFT, ApprovalState.PENDING)
     draft = next((approval for approval in asked if approval.turn == turn.id), None)
     if same := next((approval for approval in asked if action in approval.actions), None):
@@ -23,6 +25,8 @@ def ask(
         actions = [*(draft.actions if draft else []), action]
         if len(actions) > _MOST_ACTIONS:
             raise BadInput(f"one turn can ask for at most {_MOST_ACTIONS} actions")
+        if turn.cause is Queue.AUTONOMY and not draft:
+            allowance.check(tx, turn, scope.most_messages)
         if vet:
             vet(actions)
         if draft:

@@ -12,11 +12,11 @@ from wakeful.domain.text import one_line, size
 from wakeful.domain.turns import Finish, Lane, Turn
 from wakeful.policy.incidents import repeats
 from wakeful.store.transaction import Tx
+from wakeful.tools import allowance
 from wakeful.tools.announcing import announced, snoozes
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import progress
 
-MOST_MESSAGES = {Lane.BACKGROUND: 2, Lane.CONVERSATION: 10}
 _MOST_WEIGHED = 500
 _MOST_LONG_WORK = 10
 
@@ -48,9 +48,7 @@ async def _notify(scope: Scope, message: Notify) -> Result:
         tx.turns.current(turn.id)
         if tx.outbox.has(once):
             return Result("That message was sent already.")
-        sent = [m for m in tx.outbox.of_turns(turn.attempts) if m.kind is Kind.NOTIFY]
-        if len(sent) >= MOST_MESSAGES[turn.lane]:
-            raise BadInput(f"this turn has sent its {len(sent)} messages")
+        allowance.check(tx, turn, scope.most_messages)
         # In conversation the owner is waiting, so nothing is held back as a repeat.
         key = message.key if turn.lane is Lane.BACKGROUND else ""
         events = tx.inbox.of_turn(turn.id, _MOST_WEIGHED)
@@ -117,6 +115,8 @@ async def _save_progress(scope: Scope, notes: SaveProgress) -> Result:
 async def _finish(scope: Scope, ending: Ending) -> Result:
     status = Finish(ending.status)
     with scope.store.write() as tx:
+        if status is Finish.MORE and scope.turn.cause is Queue.AUTONOMY:
+            raise BadInput("a wake cannot leave plan work; put it under `next` with save_progress")
         if status is Finish.MORE and scope.turn.cause is not Queue.PLAN:
             if not ending.summary.strip():
                 raise BadInput("say in `summary` what is left to do")

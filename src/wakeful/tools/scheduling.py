@@ -97,6 +97,16 @@ def _line(scope: Scope, typed: str) -> str | None:
     return found[0]
 
 
+def _unbidden(scope: Scope) -> bool:
+    """What an autonomous wake set would go on speaking past its limits, so it has to ask."""
+    return scope.turn.cause is Queue.AUTONOMY
+
+
+def _may_run_commands(scope: Scope) -> None:
+    if not scope.settings.commands:
+        raise BadInput("this agent may not set commands; `commands = true` allows it")
+
+
 def _set(tx: Tx, scope: Scope, routine: Routine) -> Result:
     turn = tx.turns.current(scope.turn.id)
     # Or an event could use these to get round the limit on its turn's messages.
@@ -121,6 +131,8 @@ async def _remind(scope: Scope, wanted: Remind) -> Result:
         conversation=None if turn.conversation == TERMINAL else turn.conversation,
     )
     with scope.store.write() as tx:
+        if _unbidden(scope):
+            return ask(tx, scope, RoutineAction(tool="schedule", arguments=routine.spec))
         if turn.exposed and not routine.asked and "at" not in routine.spec:
             raise BadInput("after outside text, a background turn sets only one-off reminders")
         return _set(tx, scope, routine)
@@ -129,18 +141,22 @@ async def _remind(scope: Scope, wanted: Remind) -> Result:
 async def _schedule(scope: Scope, wanted: Schedule) -> Result:
     if scope.turn.cause is Queue.JOB:
         raise BadInput("a job cannot schedule another; do the work now")
+    if wanted.run:
+        _may_run_commands(scope)
     if wanted.check and wanted.check not in scope.settings.checks:
         raise BadInput("`check` needs the name of a check in wakeful.toml")
     routine = _draft(scope, RoutineKind.JOB, wanted.model_dump())
     with scope.store.write() as tx:
         # A job's cost is not held to `idle_share`, so idle work cannot make one by itself.
         if wanted.run or scope.turn.exposed or share_of(scope.turn.cause) is Share.IDLE:
-            return ask(tx, scope.turn, RoutineAction(tool="schedule", arguments=routine.spec))
+            return ask(tx, scope, RoutineAction(tool="schedule", arguments=routine.spec))
         return _set(tx, scope, routine)
 
 
 async def _watch(scope: Scope, wanted: Watch) -> Result:
     kind, target = wanted.kind, wanted.target
+    if kind == "run":
+        _may_run_commands(scope)
     if kind == "file":
         target = str(scope.workspace.locate(target))
     subject = {kind: True if kind == "memory" else target or ("/" if kind == "disk" else "")}
@@ -152,8 +168,8 @@ async def _watch(scope: Scope, wanted: Watch) -> Result:
     routine = _draft(scope, RoutineKind.CHECK, fields | {"every": wanted.every or "5m"})
     with scope.store.write() as tx:
         typed = kind == "url" and _owner_typed(tx, scope, target)
-        if kind == "run" or (scope.turn.exposed and not typed):
-            return ask(tx, scope.turn, RoutineAction(tool="watch", arguments=routine.spec))
+        if kind == "run" or _unbidden(scope) or (scope.turn.exposed and not typed):
+            return ask(tx, scope, RoutineAction(tool="watch", arguments=routine.spec))
     check = CheckSettings.model_validate(routine.spec)
     reading = await scope.prober.read(check, private=typed)
     if reading.broken:
@@ -185,9 +201,9 @@ async def _routines(scope: Scope, wanted: Routines) -> Result:
             exposes = any(outside for _, outside in found)
             return Result(clip(text, scope.room) or "Nothing is set.", exposes=exposes)
         routine = timetable.find(tx, wanted.cancel)
-        if scope.turn.exposed:
+        if scope.turn.exposed or _unbidden(scope):
             shown = {"name": wanted.cancel, "what": timetable.what(routine) if routine else ""}
-            return ask(tx, scope.turn, RoutineAction(tool="cancel", arguments=shown))
+            return ask(tx, scope, RoutineAction(tool="cancel", arguments=shown))
         timetable.note(tx, scope.turn, timetable.cancel(tx, wanted.cancel))
     return Result("Cancelled; the runtime tells the owner.")
 

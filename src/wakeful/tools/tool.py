@@ -34,6 +34,7 @@ class Scope:
     """Bytes that the result may take."""
     links: frozenset[str]
     """The URLs that have stood in the turn's input."""
+    most_messages: int
     passes: bool
     """Whether its messages go out while unasked ones are held."""
 

@@ -21,7 +21,7 @@ from wakeful.workspace.plan.outline import PLANS
 GRANTS = "grants"
 """The state that lists the files which exposed turns may write."""
 # A turn that changed the file which caused it could stamp its own task, or cause itself again.
-_CAUSED_BY = {Queue.PLAN: PLANS, Queue.CHECKLIST: (CHECKLIST,)}
+_CAUSED_BY = {Queue.PLAN: PLANS, Queue.AUTONOMY: PLANS, Queue.CHECKLIST: (CHECKLIST,)}
 
 
 class Write(BaseModel):
@@ -111,7 +111,7 @@ def _ask(tx: Tx, scope: Scope, change: Write | Edit, path: Path) -> Result:
         path=str(path),
         before=files.digest(path),
     )
-    return ask(tx, scope.turn, action, partial(_outcome, scope.workspace))
+    return ask(tx, scope, action, partial(_outcome, scope.workspace))
 
 
 def _outcome(workspace: Workspace, actions: list[Action]) -> dict[Path, bytes]:

@@ -1,6 +1,5 @@
 """POST /v1/events and the webhooks. Each answers only after its commit."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 
 from starlette.applications import Starlette
@@ -13,8 +12,8 @@ from wakeful.channels.webhooks.payload import parse
 from wakeful.config.secrets import CONTROL_TOKEN, EVENT_TOKEN
 from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.bell import Bell
-from wakeful.runtime.intake import accept_events, check_events
+from wakeful.runtime.host import Host
+from wakeful.runtime.inflow import Inflow
 
 MAX_REQUEST_BYTES = 25_000_000
 _TOO_LARGE = "the request is over the limit of 25 MB"
@@ -24,9 +23,11 @@ class _Unauthorised(Exception):
     pass
 
 
-def application(agent: Agent, bell: Bell) -> Starlette:
+def application(host: Host) -> Starlette:
+    main, inflow = host.first, Inflow(host)
+
     async def add_events(request: Request) -> JSONResponse:
-        tokens = filter(None, map(agent.secrets.get, (EVENT_TOKEN, CONTROL_TOKEN)))
+        tokens = filter(None, map(main.secrets.get, (EVENT_TOKEN, CONTROL_TOKEN)))
         if not any(auth.bearer(request.headers, token) for token in tokens):
             return _refusal(f"send the header Authorization: Bearer ${EVENT_TOKEN}")
 
@@ -34,12 +35,14 @@ def application(agent: Agent, bell: Bell) -> Starlette:
             parsed = parse(body)
             return parsed if isinstance(parsed, list) else [parsed]
 
-        return await accept(request, read)
+        return await accept(request, main, read)
 
     async def webhook(request: Request) -> JSONResponse:
         name = request.path_params["name"]
-        if not (hook := agent.settings.channels.webhooks.get(name)):
+        agents = (member.agent for member in host.members.values())
+        if not (agent := next((a for a in agents if name in a.settings.channels.webhooks), None)):
             return JSONResponse({"error": "there is no such webhook in wakeful.toml"}, 404)
+        hook = agent.settings.channels.webhooks[name]
         if not (secret := agent.secrets.get(hook.secret_env)):
             return JSONResponse({"error": "this webhook has no secret yet"}, 503)
 
@@ -48,27 +51,23 @@ def application(agent: Agent, bell: Bell) -> Starlette:
                 raise _Unauthorised
             return receive.read(hook, name, request.headers, body)
 
-        return await accept(request, read, name)
+        return await accept(request, agent, read, name)
 
     async def accept(
-        request: Request, read: Callable[[bytes], Sequence[object]], hook: str | None = None
+        request: Request,
+        agent: Agent,
+        read: Callable[[bytes], Sequence[object]],
+        hook: str | None = None,
     ) -> JSONResponse:
-        def store(body: bytes) -> dict[str, object]:
-            events = check_events(agent, read(body), hook)
-            with agent.store.write() as tx:
-                added = accept_events(tx, events)
-            return {"ids": [arrival.id for arrival, _ in events], "duplicates": len(events) - added}
-
         try:
-            answer = await asyncio.to_thread(store, await _body(request))
+            ids, added = await inflow.accept(agent, read(await _body(request)), hook)
         except _Unauthorised:
             return _refusal("the token or signature is wrong, or its timestamp is too old")
         except BadInput as error:
             return JSONResponse({"error": str(error)}, 413 if isinstance(error, TooLarge) else 400)
         except StoreError as error:
             return JSONResponse({"error": str(error)}, 503, {"Retry-After": "30"})
-        bell.ring()
-        return JSONResponse(answer, 202)
+        return JSONResponse({"ids": ids, "duplicates": len(ids) - added}, 202)
 
     return Starlette(
         routes=[

@@ -9,8 +9,7 @@ import uvicorn
 
 from wakeful.config.settings import ServerSettings
 from wakeful.domain.errors import WakefulError
-from wakeful.runtime.agent import Agent
-from wakeful.runtime.bell import Bell
+from wakeful.runtime.host import Host
 from wakeful.web.api import application
 
 
@@ -40,9 +39,9 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def serve(listening: socket.socket, agent: Agent, bell: Bell) -> None:
+async def serve(listening: socket.socket, host: Host) -> None:
     config = uvicorn.Config(
-        application(agent, bell),
+        application(host),
         log_config=None,
         access_log=False,
         lifespan="off",

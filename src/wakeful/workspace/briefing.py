@@ -88,7 +88,7 @@ def brief(
         why = cause.messages(asked, zone, draft.room // 2)
     elif turn.cause in STANDING_WORK:
         [event] = tx.inbox.of_turn(turn.id, 1)
-        why = cause.standing_work(event, zone, tx.now, draft.room // 3)
+        why = cause.standing_work(tx, event, zone, draft.room // 3)
         rule = _RESULT_RULE if reports(event) else rule
         # It has no use for the conversation's outside text, which would only expose it.
         spoke_at = math.inf

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 
 from wakeful.domain.events import Event, JobData, Queue
+from wakeful.domain.messages import Kind
 from wakeful.domain.text import clip, count, links_in, moment, one_line, quote, shares, size
 from wakeful.domain.turns import Turn
 from wakeful.policy.schedule import LATE
@@ -22,6 +23,11 @@ _CHECKLIST = (
     "`line` set to its text: watch if that can do it, remind for fixed text, else schedule. Do not "
     "do the work itself now. If a line cannot be set up, notify the owner why. Then finish."
 )
+_WAKE = (
+    "Nobody has written; you woke by yourself. Do one useful thing about what woke you, or "
+    "nothing, and then finish. Do not repeat your last wakes."
+)
+_WAKES_SHOWN = 5
 _TASK = (
     "The owner is away. Work on this one task, then call finish with a short summary: done only "
     "if it is really done, more with what is left, or blocked. The runtime updates the plan."
@@ -75,15 +81,17 @@ def background(tx: Tx, turn: Turn, zone: tzinfo, room: int) -> Part:
     return Part(text, bool(outside) or total > len(samples), links_in(text))
 
 
-def standing_work(event: Event, zone: tzinfo, now: float, room: int) -> Part:
-    """A job, a task or the checklist's new lines. The event's text is the owner's or ours."""
+def standing_work(tx: Tx, event: Event, zone: tzinfo, room: int) -> Part:
+    """A job, a task, a wake or the checklist's new lines."""
     sections = [clip(event.text, room)]
     if event.queue is Queue.JOB:
         job: JobData = event.data
-        late = f" It is late: it was due {moment(job['due'], zone)}." * (now - job["due"] > LATE)
+        late = f" It is late: it was due {moment(job['due'], zone)}." * (tx.now - job["due"] > LATE)
         sections.insert(0, f"[The job {job['name']} is due.{late} Do it now:]")
     elif event.queue is Queue.CHECKLIST:
         sections.insert(0, f"[{_CHECKLIST}]")
+    elif event.queue is Queue.AUTONOMY:
+        sections = [f"[{_WAKE}]", *sections, clip(_last_wakes(tx, zone), room)]
     else:
         sections.insert(0, f"[{_TASK}]")
     if event.quoted:
@@ -93,16 +101,35 @@ def standing_work(event: Event, zone: tzinfo, now: float, room: int) -> Part:
     return Part("\n\n".join(sections), bool(event.quoted), links)
 
 
+def _last_wakes(tx: Tx, zone: tzinfo) -> str:
+    lines = []
+    for turn in (turn for turn in tx.turns.wakes(_WAKES_SHOWN + 1) if turn.ended_at):
+        told = [m.text for m in tx.outbox.of_turns([turn.id]) if m.kind is Kind.NOTIFY]
+        did = [count(len(told), "message"), "changed files" if turn.changed else "no file changed"]
+        if turn.exposed:
+            did.append(f'history(open="t{turn.id}") shows it')
+        else:
+            did += [f'told "{one_line(text, 120)}"' for text in told] + [
+                one_line(turn.summary, 200)
+            ]
+        woken = "".join(f", {event.type}" for event in tx.inbox.of_turn(turn.id, 1))
+        lines.append(f"- {moment(turn.started_at, zone)}{woken}: {'; '.join(filter(None, did))}")
+    return "\n".join(["Your last wakes:", *lines]) if lines else "This is your first wake."
+
+
 def earlier_attempts(tx: Tx, turn: Turn, room: int) -> Part:
-    calls = tx.calls.of_turns(turn.earlier)
+    """Also the turn's own earlier rounds."""
+    calls = tx.calls.of_turns(turn.attempts)
     if not calls:
         return Part()
     each = max(160, min(1000, room // len(calls)))
     shown = calls[-max(1, room // each) :]
     left_out = f" (the last {len(shown)} of {len(calls)})" if len(shown) < len(calls) else ""
+    own = calls[-1].turn == turn.id
+    before = "This is a further round, after" if own else "A turn for this was cut off after"
     text = (
-        f"A turn for this was cut off after these tool calls{left_out}. Go on from there, "
+        f"{before} these tool calls{left_out}. Go on from there, "
         "and send nothing again that was sent:\n"
         + quote("\n".join(tool_call(call, each) for call in shown))
     )
-    return Part(text, any(t and t.exposed for t in map(tx.turns.get, turn.earlier)))
+    return Part(text, any(t and t.exposed for t in map(tx.turns.get, turn.attempts)))

@@ -1,13 +1,17 @@
 """PROGRESS.md: the model's notes, then the runtime's lines on recent turns."""
 
-from wakeful.domain.text import BYTES_PER_TOKEN, clip, size
-from wakeful.workspace import files
+import re
+
+from wakeful.domain.text import BYTES_PER_TOKEN, clip, one_line, size
+from wakeful.workspace import checklist, files
 from wakeful.workspace.places import PROGRESS, Workspace
 
 MAX_BYTES = 2000 * BYTES_PER_TOKEN
 _HEADING = "## Recent turns\n"
 _KEPT = 10
 _LINE = "- Turn "
+_NEXT = re.compile(r"^#+ next\b.*\n((?:(?!#).*\n?)*)", re.I | re.MULTILINE)
+_NOTHING = re.compile(r"\W*(no|none|nothing|n/?a|a?wait(ing)?|stand(ing)? ?by|idle)\b", re.I)
 
 
 def _split(text: str) -> tuple[str, list[str]]:
@@ -47,3 +51,10 @@ def fitted(text: str, room: int) -> str:
     while turns and size(_join("", turns)) > room // 3:
         turns.pop(0)
     return _join(clip(notes, room - size(_join("", turns))), turns)
+
+
+def open_threads(text: str) -> list[str]:
+    """What the notes name as next, unless that is nothing, or to wait."""
+    section = _NEXT.search(text)
+    lines = checklist.open_in(section[1]) if section else []
+    return [one_line(line, 300) for line in lines if not _NOTHING.match(line)][:_KEPT]

@@ -1,18 +1,18 @@
 """Notices that files have changed, and when their writer is done with them."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from wakeful.workspace import files
 from wakeful.workspace.files import Signature
-from wakeful.workspace.places import Workspace
 
 SETTLE = 1.0
 """An editor's save can be several writes, and the first may leave the file empty."""
 
 
 class Watched:
-    def __init__(self, workspace: Workspace, names: Iterable[str]) -> None:
-        self._root = workspace.root
+    def __init__(self, root: Path, names: Iterable[str]) -> None:
+        self._root = root
         self._seen: dict[str, Signature | None] = {}
         self._since = 0.0
         self.unread = True

@@ -38,7 +38,7 @@ def upgrade() -> None:
         sa.Column("path", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("one_mark", "marks", ["agent", "path"], unique=True)
+    op.create_index("one_mark", "marks", ["path"], unique=True)
     op.create_table(
         "routines",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -91,6 +91,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("one_running_turn_per_lane", "turns", ["agent", "running_in"], unique=True)
+    op.create_index("turns_by_cause", "turns", ["agent", "cause", "id"], unique=False)
     op.create_index("turns_by_start", "turns", ["agent", "lane", "started_at"], unique=False)
     op.create_table(
         "approvals",
@@ -221,6 +222,7 @@ def upgrade() -> None:
     )
     op.create_index("ledger_by_time", "ledger", ["agent", "at"], unique=False)
     op.create_index("ledger_by_turn", "ledger", ["agent", "turn"], unique=False)
+    op.create_index("ledger_of_all_agents", "ledger", ["at"], unique=False)
     op.create_table(
         "outbox",
         sa.Column("id", sa.Integer(), nullable=False),

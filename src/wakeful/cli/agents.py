@@ -1,0 +1,113 @@
+"""The `agents` command. It edits wakeful.toml, which a running daemon then reads again."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+import tomlkit
+
+from wakeful.cli.common import json_option, show, show_json, show_table, the_agent, the_home
+from wakeful.cli.main import where
+from wakeful.config.agents import MAIN, check_name
+from wakeful.config.load import parse_agents, read_text
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import EventState
+from wakeful.domain.text import usd
+from wakeful.runtime import owners, presence, situation
+from wakeful.runtime.agent import check_known
+from wakeful.workspace import files
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@where
+@click.pass_context
+def agents(context: click.Context, as_json: bool) -> None:
+    if not context.invoked_subcommand:
+        context.invoke(list_all, as_json=as_json)
+
+
+@agents.command("list")
+@json_option
+@where
+def list_all(as_json: bool) -> None:
+    """Each agent with its model, its owners and today's spending."""
+    main = the_agent(MAIN)
+    records: list[dict[str, Any]] = []
+    with main.store.read() as everyone:
+        for name, settings in main.roster.items():
+            money = situation.money(tx := everyone.of(name), settings)
+            records.append(
+                {
+                    "name": name,
+                    "model": settings.mind.model,
+                    "owners": owners.owners(tx, settings),
+                    "today_usd": round(money.spent + money.reserved, 9),
+                    "budget_usd": money.limit,
+                    "waiting": sum(tx.inbox.counts(EventState.WAITING).values()),
+                    "paused": situation.pause(tx) is not None,
+                    "workspace": str(main.home.workspace(name)),
+                }
+            )
+    if as_json:
+        show_json(records)
+        return
+    rows = [
+        [
+            *(
+                r["name"] + " (paused)" * r["paused"],
+                r["model"] or "-",
+                " ".join(r["owners"]) or "-",
+            ),
+            *(f"{usd(r['today_usd'])} of {usd(r['budget_usd'])}", r["waiting"]),
+        ]
+        for r in records
+    ]
+    show_table(["AGENT", "MODEL", "OWNERS", "TODAY", "WAITING"], rows, "")
+    if money.pot:
+        show(f"All together: {usd(money.pot.used)} of {usd(money.pot.limit)}")
+
+
+def _edit(change: Callable[[Any], object]) -> None:
+    (home := the_home()).create()
+    with presence.setting_up(home):
+        parse_agents(text := read_text(home.settings_file), str(home.settings_file))
+        change(document := tomlkit.parse(text))
+        parse_agents(text := document.as_string())
+        files.replace(home.settings_file.resolve(), text.encode())
+
+
+@agents.command()
+@click.argument("name")
+@where
+def add(name: str) -> None:
+    """Add an agent, which inherits main's model and limits but none of its channels or files."""
+    try:
+        check_name(name)
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+
+    def change(document: Any) -> None:
+        if name == MAIN or name in document.get("agents", {}):
+            raise BadInput(f"there is an agent {name} already")
+        document.setdefault("agents", tomlkit.table(is_super_table=True))[name] = tomlkit.table()
+
+    known = the_home().workspace(name).exists()
+    _edit(change)
+    agent = the_agent(name, as_saved=True)
+    again = " It has its earlier files, history and paired owner again." * known
+    show(f"Added {name}, with a daily budget of {usd(agent.settings.budget.daily_usd)}.{again}")
+    show(f"Its files: {agent.workspace.root}\nNext: wakeful init --agent {name}")
+
+
+@agents.command()
+@click.argument("name")
+@where
+def remove(name: str) -> None:
+    """Take an agent out of wakeful.toml. Its files and history stay."""
+    if name == MAIN:
+        raise BadInput("main cannot be removed; `wakeful pause` stops its model requests")
+    check_known(name, the_home().roster())
+    _edit(lambda document: document["agents"].pop(name))
+    the_agent(MAIN)
+    show(f"Removed {name}. Its files stay in {the_home().workspace(name)}")

@@ -1,0 +1,91 @@
+"""Each agent's settings: its own table, laid key by key over what it inherits."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from wakeful.config.fields import Within
+from wakeful.config.settings import Settings
+
+MAIN = "main"
+MOST_AGENTS = 5000
+_OF_THE_DAEMON = ("server", "total", "agents")
+_OF_MAIN = ("dirs", "channels", "checks", "jobs")
+# With another provider these would misprice its model, or send it the wrong key.
+_OF_A_PROVIDER = ("base_url", "api_key_env", "price", "context_tokens")
+Raw = dict[str, Any]
+
+
+def check_name(name: str) -> None:
+    """It is a folder's name too, and macOS ignores case."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
+        text = f"{name!r} is not an agent's name: up to 40 small letters, digits, - and _"
+        raise Within(text, "agents", name)
+
+
+def own_tables(document: Raw) -> dict[str, Raw]:
+    tables = document.get("agents", {})
+    if not isinstance(tables, dict) or len(tables) > MOST_AGENTS:
+        raise Within(f"agents needs tables such as [agents.scout], up to {MOST_AGENTS}", "agents")
+    for name, table in tables.items():
+        if not isinstance(table, dict):
+            raise Within(f"agents.{name} needs to be a table: [agents.{name}]", "agents", name)
+        check_name(name)
+        for key in table.keys() & _OF_THE_DAEMON:
+            raise Within(f"{key} is for all agents; set it under [{key}]", "agents", name, key)
+    return {MAIN: {}} | tables
+
+
+def laid_over(top: Raw, name: str, own: Raw) -> Raw:
+    inherited = top if name == MAIN else _handed_down(top)
+    models = [table.get("mind") for table in (inherited, own)]
+    providers = {
+        str(m["model"]).partition(":")[0] for m in models if isinstance(m, dict) and "model" in m
+    }
+    if len(providers) > 1:
+        mind = {key: value for key, value in top["mind"].items() if key not in _OF_A_PROVIDER}
+        inherited = inherited | {"mind": mind}
+    return _merged(inherited, own)
+
+
+def _handed_down(top: Raw) -> Raw:
+    """A route that names a chat is one of main's, and a command could read any agent's files."""
+    found = {key: value for key, value in top.items() if key not in _OF_MAIN}
+    for table in found.keys() & {"delivery", "escalation"}:
+        found[table] = _without_chats(found[table])
+    return found | {"commands": False}
+
+
+def _without_chats(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_chats(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_chats(inner) for inner in value]
+    return "telegram" if str(value).startswith("telegram:") else value
+
+
+def _merged(under: Raw, over: Raw) -> Raw:
+    both = {k for k in over if isinstance(over[k], dict) and isinstance(under.get(k), dict)}
+    return under | over | {key: _merged(under[key], over[key]) for key in both}
+
+
+def check_apart(roster: dict[str, Settings]) -> None:
+    """Whatever arrives must lead to one agent."""
+    taken: dict[object, str] = {}
+    for name, settings in roster.items():
+        for claim, text, place in _claims(settings):
+            if (other := taken.setdefault(claim, name)) != name:
+                raise Within(text.format(other), "agents", name, "channels", *place)
+
+
+def _claims(settings: Settings) -> Iterator[tuple[object, str, tuple[str, ...]]]:
+    for hook in settings.channels.webhooks:
+        yield (
+            hook,
+            f"{{}} has a webhook {hook} already; give this one another name",
+            ("webhooks", hook),
+        )
+    if bot := settings.channels.telegram:
+        for owner in bot.owners:
+            text = f"{owner} owns {{}} on the same bot; give this agent a token_env of its own"
+            yield (bot.api_url, bot.token_env, owner), text, ("telegram", "owners")

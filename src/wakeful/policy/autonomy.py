@@ -1,0 +1,170 @@
+"""Why and when an agent would wake by itself, and the limits on that."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from wakeful.config.autonomy import AutonomySettings, DriveSettings
+from wakeful.config.settings import Settings
+from wakeful.policy import drives
+from wakeful.policy.drives import Drive
+
+DORMANT_AFTER = 14 * 86400.0
+_DAY = 86400.0
+_HOUR = 3600.0
+_NOISE_SECONDS = (2 * _HOUR, 6 * _HOUR)
+# How urgent each kind of desire is. A drive's is its level.
+_IMPULSE_URGENCY = 0.9
+_CONFLICT_BONUS = 0.15
+_THREAD_URGENCY = 0.8
+_THREAD_RIPENS = 3 * _DAY
+
+
+class Kind(StrEnum):
+    """In order of precedence. The values name the switches."""
+
+    IMPULSE = "impulses"
+    DRIVE = "drives"
+    CONFLICT = "conflicts"
+    DESIRE = "desires"
+    NOISE = "noise"
+    ELAPSED = "elapsed"
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True)
+class Inner:
+    """All that autonomy remembers."""
+
+    born: float
+    since: float
+    """The end of the last wake, or the last edit of the checklist."""
+    luck: float
+    """From 0 to 1; drawn anew after each wake."""
+    fruitless: int = 0
+    drives: Mapping[str, Drive] = field(default_factory=dict)
+    threads: Mapping[str, float | None] = field(default_factory=dict)
+    """Since when each has been open; None once it has had its wake."""
+    seen: int | None = None
+    """The last event that the drives have felt."""
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: Kind
+    at: float
+    drives: tuple[str, ...] = ()
+    thread: str | None = None
+    urgency: float = 0
+
+
+def _pairs(declared: Mapping[str, DriveSettings]) -> list[tuple[str, ...]]:
+    return sorted({tuple(sorted((n, d.opposes))) for n, d in declared.items() if d.opposes})
+
+
+def _reach(inner: Inner, settings: Settings, names: Sequence[str], level: float) -> float:
+    return max(drives.reaches(inner.drives[name], settings.drives[name], level) for name in names)
+
+
+def desires(inner: Inner, settings: Settings, now: float) -> list[Cause]:
+    """Most urgent first, each with the time at which it passes `urgency`."""
+    needed, conflict = settings.autonomy.urgency, settings.autonomy.conflict
+    levels = {n: drives.level(inner.drives[n], d, now) for n, d in settings.drives.items()}
+    found = []
+    for name, level in levels.items():
+        at, impulse = (
+            _reach(inner, settings, [name], needed),
+            drives.impulse_at(inner.drives[name], now),
+        )
+        if impulse <= now:
+            level = max(level, _IMPULSE_URGENCY)
+            at = min(at, impulse) if needed <= _IMPULSE_URGENCY else at
+        found.append(Cause(Kind.DESIRE, at, (name,), urgency=level))
+    for pair in _pairs(settings.drives):
+        lower = min(levels[name] for name in pair)
+        at = _reach(inner, settings, pair, max(conflict, needed - _CONFLICT_BONUS))
+        urgency = min(1, lower + _CONFLICT_BONUS) if lower >= conflict - 1e-9 else 0
+        found.append(Cause(Kind.DESIRE, at, pair, urgency=urgency))
+    for thread, since in inner.threads.items():
+        if since is not None:
+            ripe = since + _THREAD_RIPENS * needed / _THREAD_URGENCY
+            at = ripe if needed <= _THREAD_URGENCY else math.inf
+            urgency = _THREAD_URGENCY * min(1, (now - since) / _THREAD_RIPENS)
+            found.append(Cause(Kind.DESIRE, at, thread=thread, urgency=urgency))
+    return sorted(found, key=lambda desire: -desire.urgency)
+
+
+def _all(inner: Inner, settings: Settings, now: float) -> Iterator[Cause]:
+    limits = settings.autonomy
+
+    def after(low: float, high: float) -> float:
+        return inner.since + _doubled(low + inner.luck * (high - low), inner.fruitless)
+
+    for name in settings.drives:
+        yield Cause(Kind.IMPULSE, drives.impulse_at(inner.drives[name], now), (name,))
+    for name, drive in settings.drives.items():
+        yield Cause(Kind.DRIVE, _reach(inner, settings, [name], drive.threshold), (name,))
+    for pair in _pairs(settings.drives):
+        yield Cause(Kind.CONFLICT, _reach(inner, settings, pair, limits.conflict), pair)
+    yield from desires(inner, settings, now)
+    yield Cause(Kind.NOISE, after(*_NOISE_SECONDS))
+    yield Cause(Kind.ELAPSED, after(limits.elapsed_min, limits.elapsed_max))
+
+
+def _doubled(wait: float, times: int) -> float:
+    return min(wait * 2.0 ** min(times, 30), max(wait, _DAY))
+
+
+def causes(
+    inner: Inner, settings: Settings, now: float, *, uncovered: bool, fragments: bool
+) -> list[Cause]:
+    """Those that are switched on and will come. Of those that are due, the first is served."""
+    limits = settings.autonomy
+    lacking = {Kind.ELAPSED: not uncovered, Kind.NOISE: not fragments}
+    calm = (
+        inner.since + _doubled(max(limits.min_gap, 60), inner.fruitless) if inner.fruitless else 0
+    )
+    found = [
+        replace(cause, at=max(cause.at, calm))
+        for cause in _all(inner, settings, now)
+        if limits.enabled and getattr(limits.causes, cause.kind) and not lacking.get(cause.kind)
+    ]
+    # A drive that has waited longer goes first, or one that is quick to rise would starve it.
+    order = {kind: place for place, kind in enumerate(Kind)}
+
+    def rank(cause: Cause) -> tuple[float, int, float]:
+        rested = max((inner.drives[name].at for name in cause.drives), default=0)
+        return max(cause.at, now), order[cause.kind], rested * (cause.kind is not Kind.DESIRE)
+
+    return sorted((cause for cause in found if cause.at < math.inf), key=rank)
+
+
+def after_wake(
+    inner: Inner, cause: Cause, settings: Settings, now: float, *, fruitful: bool, luck: float
+) -> Inner:
+    served = {
+        name: drives.relieved(inner.drives[name], settings.drives[name], now)
+        for name in cause.drives
+        if name in inner.drives and name in settings.drives
+    }
+    return replace(
+        inner,
+        since=now,
+        luck=luck,
+        fruitless=0 if fruitful else inner.fruitless + 1,
+        drives={**inner.drives, **served},
+        threads={t: None if t == cause.thread else since for t, since in inner.threads.items()},
+    )
+
+
+def allowed_at(wakes: Sequence[tuple[float, float]], limits: AutonomySettings) -> float:
+    """From the start and end of the latest wakes, newest first."""
+    if not limits.max_per_hour:
+        return math.inf
+    full = len(wakes) >= limits.max_per_hour
+    hourly = wakes[limits.max_per_hour - 1][0] + _HOUR if full else 0
+    return max(hourly, wakes[0][1] + limits.min_gap if wakes else 0)

@@ -1,0 +1,184 @@
+"""The agents of one home in one process: their engines, and the minds and channels they share."""
+
+import asyncio
+from collections.abc import Callable, Collection, Coroutine, Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from wakeful.channels.choice import accounts
+from wakeful.config.secrets import Secrets
+from wakeful.config.settings import Settings
+from wakeful.domain.errors import StoreError
+from wakeful.domain.events import Queue
+from wakeful.minds.choice import PricedMind, load_mind, unready
+from wakeful.runtime import jobs, meetings, situation
+from wakeful.runtime.agent import Agent, workspace_of
+from wakeful.runtime.bell import Bell
+from wakeful.runtime.engine import Engine
+from wakeful.runtime.http import Client
+from wakeful.runtime.listener import Listener
+from wakeful.runtime.pool import Pool
+from wakeful.runtime.sender import Sender
+from wakeful.runtime.sleep import MEETINGS
+
+Work = Coroutine[Any, Any, None]
+Spawn = Callable[[Work], asyncio.Task[None]]
+_GRACE_SECONDS = 2
+
+
+@dataclass
+class Member:
+    agent: Agent
+    bell: Bell
+    engine: Engine
+    sender: Sender
+    ready_for: tuple[Settings, Secrets] | None = None
+    tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
+
+
+class Host:
+    def __init__(
+        self,
+        first: Agent,
+        client: Client,
+        spawn: Spawn | None,
+        *,
+        causes: Collection[Queue] | None = None,
+        observers: Sequence[Callable[[Agent, Bell], Work]] = (),
+    ) -> None:
+        """With no `spawn` it starts no loops, and its caller steps each part."""
+        self.first = first
+        self.members: dict[str, Member] = {}
+        self.listeners: dict[Hashable, Listener] = {}
+        self.pool = Pool()
+        self._client = client
+        self._spawn = spawn
+        self._causes = causes
+        self._observers = observers
+        self._listening: dict[Hashable, asyncio.Task[None]] = {}
+        self._minds: dict[Hashable, PricedMind | None] = {}
+
+    def enrol(self, names: Collection[str], bell: Bell | None = None) -> None:
+        """From now on these agents take input. Their engines start once they are made ready."""
+        for name in (name for name in names if name not in self.members):
+            agent = self.first if name == self.first.name else self.first.sibling(name)
+            own = bell or Bell(agent.store.clock)
+            engine = Engine(agent, own, self.pool, self._causes)
+            self.members[name] = Member(agent, own, engine, Sender(agent, own))
+
+    def connect(self) -> None:
+        """Keeps one listener for each account that an agent has."""
+        before, self.listeners = self.listeners, {}
+        parties: dict[Hashable, list[tuple[Agent, Bell]]] = {}
+        for member in self.members.values():
+            agent, member.sender.channels = member.agent, {}
+            for key, build in accounts(
+                agent.settings.channels, agent.secrets, self._client
+            ).items():
+                if key not in self.listeners:
+                    self.listeners[key] = before.get(key) or Listener(agent.store, build())
+                    self.listeners[key].parties = parties[key] = []
+                parties[key].append((agent, member.bell))
+                channel = self.listeners[key].channel
+                member.sender.channels[channel.name] = channel
+                self._start(member, "sender", member.sender.run)
+                self._start(member, "typing", member.sender.show_typing)
+        for key in self._listening.keys() - self.listeners.keys():
+            self._listening.pop(key).cancel()
+        for key in self.listeners.keys() - self._listening.keys() if self._spawn else ():
+            assert self._spawn
+            self._listening[key] = self._spawn(self.listeners[key].run())
+
+    def _start(self, member: Member, name: str, work: Callable[[], Work]) -> None:
+        if self._spawn and name not in member.tasks:
+            member.tasks[name] = self._spawn(work())
+
+    async def make_ready(self) -> None:
+        """Each agent that is new, or whose settings or secrets have changed."""
+        for member in list(self.members.values()):
+            agent, before = member.agent, member.ready_for
+            if before and before[0] == agent.settings and before[1] is agent.secrets:
+                continue
+            agent.workspace.create_missing()
+            problem = unready(agent.settings.mind, agent.secrets)
+            if not before:
+                _take_over(agent, problem, fresh_try=self._spawn is not None)
+            mind = await self._mind(agent)
+            await self._follow_calendar(member)
+            if before:
+                _note_mind(agent, problem, fresh_try=True)
+            member.ready_for = (agent.settings, agent.secrets)
+            member.engine.use(mind)
+            self._start(member, "engine", member.engine.run)
+            for observer in self._observers:
+                self._start(member, observer.__name__, partial(observer, agent, member.bell))
+            # Those that are running already go on meanwhile.
+            await asyncio.sleep(0)
+
+    async def _mind(self, agent: Agent) -> PricedMind | None:
+        settings = agent.settings.mind
+        if (key := (settings, agent.secrets.get(settings.key_variable))) not in self._minds:
+            self._minds[key] = await load_mind(settings, agent.secrets, self._client)
+        return self._minds[key]
+
+    async def _follow_calendar(self, member: Member) -> None:
+        agent, bell = member.agent, member.bell
+        for name in member.tasks.keys() & {"calendar", "meetings"}:
+            member.tasks.pop(name).cancel()
+        if self._spawn and (calendar := meetings.open_calendar(agent)):
+            self._start(member, "calendar", partial(meetings.refresh, agent, calendar, bell))
+            self._start(member, "meetings", partial(meetings.follow, agent, calendar, bell))
+            # A meeting may be on now, but a slow server must not keep the owner waiting.
+            await asyncio.wait([member.tasks["calendar"]], timeout=_GRACE_SECONDS)
+
+    async def change_to(self, roster: Mapping[str, Settings], secrets: Secrets) -> None:
+        """Running turns and scripts go on. Only a removed agent's are ended."""
+        secrets = self.first.secrets if secrets.same_as(self.first.secrets) else secrets
+        gone = [self.members.pop(name) for name in self.members.keys() - roster.keys()]
+        for name, member in self.members.items():
+            agent = member.agent
+            if agent.settings != roster[name]:
+                member.engine.upkeep.forget()
+                agent.workspace = workspace_of(agent.home, name, roster[name])
+            agent.roster, agent.secrets = roster, secrets
+        self.enrol(roster)
+        self.connect()
+        await asyncio.gather(*map(_wind_down, gone))
+        await self.make_ready()
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(_wind_down, self.members.values()))
+
+
+def _take_over(agent: Agent, problem: str | None, *, fresh_try: bool) -> None:
+    """Puts the store in order after whatever ran this agent's engine last."""
+    with agent.store.write() as tx:
+        tx.ledger.estimate()
+        jobs.report_cut_off(tx)
+    _note_mind(agent, problem, fresh_try=fresh_try)
+
+
+def _note_mind(agent: Agent, problem: str | None, *, fresh_try: bool) -> None:
+    with agent.store.write() as tx:
+        tx.state.set(situation.UNREADY, problem)
+        if not agent.settings.calendar:
+            tx.state.set(MEETINGS, None)
+        # Whoever has just fixed a key expects a try now. A time that was stated stands.
+        stored = tx.state.get(situation.OUTAGE)
+        if fresh_try and stored and not stored["stated"]:
+            tx.state.set(situation.OUTAGE, stored | {"until": min(tx.now, stored["until"])})
+
+
+async def _wind_down(member: Member) -> None:
+    if engine := member.tasks.pop("engine", None):
+        engine.cancel()
+    with suppress(StoreError):
+        if member.ready_for:
+            await member.engine.close(_GRACE_SECONDS)
+    # A send that is cut off would have to be repeated.
+    with suppress(TimeoutError):
+        await asyncio.wait_for(member.sender.sending.acquire(), _GRACE_SECONDS)
+    for task in member.tasks.values():
+        task.cancel()
