@@ -104,7 +104,7 @@ def test_the_cli_steers_a_running_daemon(site):
     site.model.script = [call("notify", text="All is well")]
     site.run("poke")
     until(lambda: "All is well" in site.log)
-    assert site.run("chat").stdout == "All is well\n"
+    assert site.run("chat").stdout.endswith("\nAll is well\n")
     assert site.json("status")["outbox"]["undelivered"] == 0
 
 
