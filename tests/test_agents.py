@@ -36,6 +36,7 @@ def test_an_agent_inherits_key_by_key_but_not_what_is_mains():
         autonomy = { min_gap = "1h", causes = { noise = true } }
         delivery.routes = ["telegram:-100"]
         drives.a.rise = "1d"
+        calendar.source = "c.ics"
         channels.telegram.owners = [1]
         jobs.j = { every = "1h", prompt = "x" }
         [agents.main.budget]
@@ -44,10 +45,13 @@ def test_an_agent_inherits_key_by_key_but_not_what_is_mains():
         mind.model = "ollama:b"
         autonomy = { max_per_hour = 1, causes = { drives = false } }
         drives.a.threshold = 0.5
+        [agents.far]
+        mind.base_url = "http://b"
+        drives.a = false
         [agents.paid.mind]
         model = "anthropic:claude-sonnet-4-6"
     """)
-    main, scout, paid = roster.values()
+    main, scout, far, paid = roster.values()
     assert (scout.autonomy.min_gap, scout.autonomy.max_per_hour, main.autonomy.max_per_hour) == (
         3600,
         1,
@@ -56,9 +60,11 @@ def test_an_agent_inherits_key_by_key_but_not_what_is_mains():
     assert scout.autonomy.causes.noise and not scout.autonomy.causes.drives
     assert (scout.drives["a"].rise, scout.drives["a"].threshold) == (86400, 0.5)
     assert (main.budget.daily_usd, scout.budget.daily_usd) == (9, 5)
-    assert not any([scout.dirs, scout.jobs, scout.channels.telegram, scout.commands])
+    assert not any(
+        [scout.dirs, scout.jobs, scout.channels.telegram, scout.commands, scout.calendar]
+    )
     assert scout.delivery.routes == ("telegram",) and scout.mind.free
-    assert paid.mind.price is paid.mind.base_url is None
+    assert paid.mind.price is paid.mind.base_url is far.mind.price is None and not far.drives
 
 
 @pytest.mark.parametrize(
@@ -267,3 +273,69 @@ def test_agents_are_added_used_and_removed_beside_a_running_daemon(site):
     site.run("agents", "remove", "scout")
     assert "no agent 'scout'" in site.run("status", "--agent", "scout", code=2).stderr
     assert (site.home / "agents/scout/SOUL.md").exists()
+
+
+def test_one_owners_chat_leaves_the_other_agent_a_part_of_the_total(world):
+    world.start(total={"daily_usd": 0.2}, agents={"scout": SCOUT})
+    world.model.default = lambda request: Answer("ok", usage=(1000, request.limit))
+    for _ in range(12):
+        world.tell("more", sender=ANN)
+    assert 0.15 < world.of("scout").cost()["today_usd"] <= 0.175
+    assert "total.daily_usd" in world.tell("/budget 2", sender=ANN)[0]
+    assert world.tell("hello") == ["ok"]
+
+
+@pytest.mark.parametrize("cause", ["message", "urgent"])
+def test_idle_work_gives_its_place_to_another_agents_owner_or_urgent_event(world, cause):
+    world.start(total={"running_turns": 1}, agents={"scout": {"drives": {"a": {"rise": "1m"}}}})
+    world.model.script = [call("usage", seconds=200)]
+    world.run(70)
+    world.telegram.write("hi") if cause == "message" else world.emit("fire", level="urgent")
+    world.run(1)
+    assert [turn.cause for turn in world.turns()] == [cause]
+    assert world.of("scout").turns()[0].outcome == "yielded"
+
+
+def test_an_agent_whose_workspace_cannot_be_made_stops_no_other_and_recovers(world):
+    (world.home / "agents").mkdir(parents=True)
+    (world.home / "agents/scout").write_text("a stray file")
+    world.start(agents={"scout": SCOUT})
+    assert "workspace cannot be used" in world.tell("hi", sender=ANN)[0]
+    assert world.tell("hi") == ["ok"]
+    (world.home / "agents/scout").unlink()
+    world.reload().run(MINUTE)
+    assert to(world, ANN)[-1] == "ok"
+
+
+def test_an_emptied_env_file_is_refused(world):
+    (world.start().home / ".env").write_text("")
+    world.reload()
+    assert ".env is empty" in world.telegram.texts[0] and world.tell("hello") == ["ok"]
+
+
+def test_status_names_an_owner_who_has_two_agents_on_one_bot(world):
+    world.start(telegram={"owners": []})
+    world.tell(world.status()["channels"]["telegram"]["pairing_code"], sender=ANN)
+    world.reconfigure(telegram={"owners": []}, agents={"scout": SCOUT})
+    assert "also owns main" in world.of("scout").status()["problems"][0]
+
+
+@pytest.mark.parametrize(
+    "text", ["agents = { old = {} }\n", "\ufeffagents.old.commands = true\r\ntimezone = 'UTC'\r\n"]
+)
+def test_an_agent_is_added_however_the_others_are_written(site, text):
+    site.home.mkdir()
+    (site.home / "wakeful.toml").write_bytes(text.encode())
+    site.run("agents", "add", "new")
+    saved = (site.home / "wakeful.toml").read_bytes().decode()
+    assert list(parse_agents(saved.lstrip("\ufeff"))) == ["main", "old", "new"]
+    assert "{" in text or saved == f"{text}\r\n[agents.new]\r\n"
+
+
+def test_init_does_not_leave_another_agent_the_price_of_mains_model(site):
+    mind = {"model": "anthropic:claude-haiku-4-5", "api_key_env": "NONE"}
+    site.configure(mind=mind, telegram=False, agents={"scout": {}})
+    site.run("init", "--yes", "--agent", "scout", "--model", "anthropic:claude-sonnet-4-6")
+    main, scout = parse_agents((site.home / "wakeful.toml").read_text()).values()
+    assert main.mind.price and not scout.mind.price
+    assert "FIX  scout: The model has no key" in site.run("doctor", code=1).stdout

@@ -260,3 +260,23 @@ def test_a_fruitful_wake_resets_the_wait(world):
     world.run(75 * MINUTE)
     gaps = [round((b.started_at - a.started_at) / MINUTE) for a, b in pairwise(wakes(world))]
     assert gaps == [20, 40, 10]
+
+
+def test_a_restart_gives_a_wake_no_new_rounds(world):
+    world.start(drives={"a": {"rise": "1h"}}, autonomy={"max_rounds": 3})
+    world.model.default = Answer("thinking", seconds=30)
+    world.run(HOUR + 70)
+    world.restart().run(30 * MINUTE)
+    assert len(world.model.requests) == 3 + 1
+
+
+def test_events_that_came_hours_apart_while_it_was_down_are_no_impulse(world):
+    world.start(drives={"care": {"events": {"ping": 0.1}}}).run(5)
+    world.kill()
+    for _ in range(3):
+        world.emit("ping", level="digest")
+        world.loop.elapsed += HOUR
+    world.restart().run(MINUTE)
+    assert world.status()["autonomy"]["drives"][0]["level"] == 0.3 and not wakes(world)
+    world.reconfigure(drives=ALWAYS).tell("/sleep 3h")
+    assert world.status()["autonomy"]["next_wake"].startswith("2026-06-10T18:01")

@@ -1,10 +1,13 @@
 """The `agents` command. It edits wakeful.toml, which a running daemon then reads again."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
+from difflib import ndiff
 from typing import Any
 
 import click
 import tomlkit
+from tomlkit.items import InlineTable
 
 from wakeful.cli.common import json_option, show, show_json, show_table, the_agent, the_home
 from wakeful.cli.main import where
@@ -68,13 +71,19 @@ def list_all(as_json: bool) -> None:
         show(f"All together: {usd(money.pot.used)} of {usd(money.pot.limit)}")
 
 
-def _edit(change: Callable[[Any], object]) -> None:
+def _edit(change: Callable[[str], str]) -> tuple[str, str]:
+    """Returns the text before and after. Its BOM and line endings stay."""
     (home := the_home()).create()
+    path = home.settings_file.resolve()
     with presence.setting_up(home):
-        parse_agents(text := read_text(home.settings_file), str(home.settings_file))
-        change(document := tomlkit.parse(text))
-        parse_agents(text := document.as_string())
-        files.replace(home.settings_file.resolve(), text.encode())
+        parse_agents(before := read_text(path), str(path))
+        # An empty file would be taken for an accident.
+        after = change(before).lstrip("\n") or "# Wakeful's settings\n"
+        parse_agents(after)
+        data = path.read_bytes() if path.exists() else b""
+        text = after.replace("\n", "\r\n") if b"\r\n" in data else after
+        files.replace(path, BOM_UTF8 * data.startswith(BOM_UTF8) + text.encode())
+    return before, after
 
 
 @agents.command()
@@ -87,15 +96,22 @@ def add(name: str) -> None:
     except ValueError as error:
         raise BadInput(str(error)) from None
 
-    def change(document: Any) -> None:
+    def change(text: str) -> str:
+        document: Any = tomlkit.parse(text)
         if name == MAIN or name in document.get("agents", {}):
             raise BadInput(f"there is an agent {name} already")
-        document.setdefault("agents", tomlkit.table(is_super_table=True))[name] = tomlkit.table()
+        if not isinstance(document.get("agents"), InlineTable):
+            return f"{text.rstrip()}\n\n[agents.{name}]\n"
+        document["agents"][name] = tomlkit.inline_table()
+        return str(document.as_string())
 
     known = the_home().workspace(name).exists()
     _edit(change)
     agent = the_agent(name, as_saved=True)
-    again = " It has its earlier files, history and paired owner again." * known
+    again = " It has its earlier files and history again." * known
+    again += f" It inherits the drives {', '.join(agent.settings.drives)}." * bool(
+        agent.settings.drives
+    )
     show(f"Added {name}, with a daily budget of {usd(agent.settings.budget.daily_usd)}.{again}")
     show(f"Its files: {agent.workspace.root}\nNext: wakeful init --agent {name}")
 
@@ -108,6 +124,14 @@ def remove(name: str) -> None:
     if name == MAIN:
         raise BadInput("main cannot be removed; `wakeful pause` stops its model requests")
     check_known(name, the_home().roster())
-    _edit(lambda document: document["agents"].pop(name))
+
+    def change(text: str) -> str:
+        document: Any = tomlkit.parse(text)
+        del document["agents"][name]
+        return str(document.as_string())
+
+    before, after = (text.splitlines() for text in _edit(change))
     the_agent(MAIN)
+    gone = [line[2:] for line in ndiff(before, after) if line.startswith("- ") and line[2:].strip()]
     show(f"Removed {name}. Its files stay in {the_home().workspace(name)}")
+    show("\n".join(["These lines were taken out of wakeful.toml:", *gone]))

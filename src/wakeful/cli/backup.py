@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from wakeful.cli.common import show, the_agent, the_home
+from wakeful.cli.common import show, the_agent, the_home, the_name
 from wakeful.cli.main import where
+from wakeful.config.agents import MAIN
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import count
 from wakeful.runtime import backup as snapshots
@@ -26,6 +27,8 @@ def backup(path: Path | None) -> None:
 @where
 def restore(file: Path, check: bool) -> None:
     """The daemon must be stopped. What it replaces is kept under backups/."""
+    if the_name() != MAIN:
+        raise BadInput("a restore takes every agent back; leave out --agent")
     if check:
         show(f"{file} is whole: {count(snapshots.verify(file), 'file')}.")
         return
@@ -34,5 +37,11 @@ def restore(file: Path, check: bool) -> None:
     except AlreadyRunning as error:
         raise BadInput(f"{error}; stop it first") from None
     show(f"Restored {file}." + f" What it replaced is in {aside}" * bool(aside))
+    held = {path.name for path in (the_home().root / "agents").iterdir()}
+    for name in sorted(held ^ the_home().roster().keys()):
+        where = (
+            "the backup, but not in wakeful.toml" if name in held else "wakeful.toml, but is new"
+        )
+        show(f"The agent {name} is in {where}.")
     if not the_home().env_file.exists():
         show("A backup holds no secrets; `wakeful init` asks for them.")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,6 +68,12 @@ def text_or_stdin(text: str) -> str:
     if len(data) > MAX_EVENT_BYTES:
         raise click.UsageError("the text is over the limit of 1 MB")
     return data.decode("utf-8-sig").rstrip("\r\n")
+
+
+def for_this_agent(text: str, agent: Agent) -> str:
+    """The runtime's hints, as commands that would act on this agent and not on main."""
+    hint = r"`wakeful (resume|wake|chat|init|doctor|status|budget 2|events[^`]*)`"
+    return text if agent.name == MAIN else re.sub(hint, rf"`wakeful \1 --agent {agent.name}`", text)
 
 
 def show(text: str, *, aside: bool = False) -> None:

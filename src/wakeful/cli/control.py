@@ -2,7 +2,7 @@
 
 import click
 
-from wakeful.cli.common import changing, show, text_or_stdin, the_agent
+from wakeful.cli.common import changing, for_this_agent, show, text_or_stdin, the_agent
 from wakeful.cli.main import where
 from wakeful.config.values import parse_duration, parse_usd
 from wakeful.domain.events import Level
@@ -40,7 +40,7 @@ def emit(text: str, resolved: bool, **fields: str | None) -> None:
         else:
             outlook = forecast(tx, agent, event.queue)
     show(event.id)
-    show(outlook, aside=True)
+    show(for_this_agent(outlook, agent), aside=True)
 
 
 @click.command()

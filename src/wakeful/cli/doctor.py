@@ -14,9 +14,10 @@ from wakeful.config.agents import MAIN
 from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.domain.text import one_line
+from wakeful.minds.choice import unready
 from wakeful.runtime import presence
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.probe import Finding, try_channels, try_model
+from wakeful.runtime.probe import Finding, missing_secrets, try_channels, try_model
 from wakeful.runtime.status import status
 from wakeful.web.server import bind
 from wakeful.workspace import files
@@ -74,6 +75,7 @@ def connections(agent: Agent) -> Iterator[Finding]:
 def _findings(agent: Agent) -> Iterator[Finding]:
     yield from _files(agent)
     yield from connections(agent)
+    yield from _others(agent) if agent.name == MAIN else ()
     with agent.store.write() as tx:
         report = status(tx, agent)
     yield from (Finding(False, problem) for problem in report["plan"]["problems"])
@@ -96,6 +98,17 @@ def _findings(agent: Agent) -> Iterator[Finding]:
         bind(agent.settings.server).close()
     except WakefulError as error:
         yield Finding(False, f"It {error}")
+
+
+def _others(main: Agent) -> Iterator[Finding]:
+    """What can be known of the other agents without a request."""
+    others = [main.sibling(name) for name in main.roster if name != MAIN]
+    for agent in others:
+        mind = agent.settings.mind
+        problems = [unready(mind, agent.secrets) if mind.model else None, *missing_secrets(agent)]
+        yield from (Finding(False, f"{agent.name}: {problem}") for problem in problems if problem)
+    if others:
+        yield Finding(None, "`wakeful doctor --agent NAME` tries another agent's model and bot.")
 
 
 def _files(agent: Agent) -> Iterator[Finding]:

@@ -1,12 +1,21 @@
 """The commands that show what happens and what has happened."""
 
 import json
+import re
 from dataclasses import asdict
 from typing import Any
 
 import click
 
-from wakeful.cli.common import changing, json_option, show, show_json, show_table, the_agent
+from wakeful.cli.common import (
+    changing,
+    for_this_agent,
+    json_option,
+    show,
+    show_json,
+    show_table,
+    the_agent,
+)
 from wakeful.cli.main import where
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, Event, EventState, Queue
@@ -28,6 +37,12 @@ limit_option = click.option(
 )
 
 
+def _turn_number(typed: str) -> int:
+    if not re.fullmatch(r"t?[1-9]\d{0,14}", str(typed)):
+        raise ValueError(f"{typed!r} is not the number of a turn")
+    return int(str(typed).removeprefix("t"))
+
+
 def _most(limit: int | None, as_json: bool) -> int | None:
     return limit or (None if as_json else 20)
 
@@ -39,7 +54,7 @@ def status(as_json: bool) -> None:
     agent = the_agent()
     with agent.store.write() as tx:
         report = state.status(tx, agent)
-    show_json(report) if as_json else show(state.as_text(report))
+    show_json(report) if as_json else show(for_this_agent(state.as_text(report), agent))
 
 
 @click.command()
@@ -48,7 +63,7 @@ def status(as_json: bool) -> None:
 def why(id: str | None) -> None:
     agent = the_agent()
     with agent.store.read() as tx:
-        show(reasons.why(tx, agent, id))
+        show(for_this_agent(reasons.why(tx, agent, id), agent))
 
 
 @click.command()
@@ -110,7 +125,7 @@ def _event_record(event: Event, agent: Agent) -> dict[str, Any]:
 
 
 @click.command()
-@click.argument("id", type=click.IntRange(1, 10**15), required=False)
+@click.argument("id", type=_turn_number, required=False)
 @limit_option
 @json_option
 @where

@@ -134,6 +134,8 @@ class _Form:
         document = tomlkit.parse(self.document.as_string())
         own = self.name != MAIN or _has(document, f"agents.{MAIN}.{dotted}")
         *tables, key = (f"agents.{self.name}.{dotted}" if own else dotted).split(".")
+        if value is None and self.name != MAIN and _has(document, dotted):
+            value = False
         if value is None and not _has(document, ".".join([*tables, key])):
             return
         table: Any = document

@@ -7,8 +7,9 @@ from contextlib import suppress
 
 import click
 
-from wakeful.cli.common import changing, show, text_or_stdin, the_agent
+from wakeful.cli.common import changing, for_this_agent, show, text_or_stdin, the_agent
 from wakeful.cli.main import where
+from wakeful.config.load import parse_agents
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, Arrival, Event, EventState, Queue
@@ -17,7 +18,7 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.text import moment, tappable
 from wakeful.policy.admission import Hold, admit
 from wakeful.runtime import notices, presence, routes, sleep
-from wakeful.runtime.agent import Agent
+from wakeful.runtime.agent import Agent, in_force
 from wakeful.runtime.daemon import run_once
 from wakeful.runtime.intake import accept_message, check_size
 from wakeful.runtime.situation import observe_from_outside
@@ -32,6 +33,7 @@ class Terminal:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._shown: set[int] = set()
+        self._in_force = ""
         self._showing = threading.Lock()
 
     def send(self, text: str) -> Event:
@@ -96,6 +98,10 @@ class Terminal:
         return bool(ending) or event.state.ended
 
     def _ending(self, tx: Tx, event: Event) -> str | None:
+        if presence.running(self._agent.home) and (text := in_force(tx)) != self._in_force:
+            self._in_force = text
+            if self._agent.name not in parse_agents(text):
+                return f"{self._agent.name} has been removed. Your message is kept."
         if event.reason is Reason.STOPPED:
             return "The turn was stopped."
         if event.state is not EventState.WAITING or event.queue is not Queue.MESSAGE:
@@ -108,7 +114,9 @@ class Terminal:
                 and decision.conversation == TERMINAL
                 and decision.episode
             ):
-                return notices.kept(decision, situation, settings, tx.now)
+                return for_this_agent(
+                    notices.kept(decision, situation, settings, tx.now), self._agent
+                )
         return None
 
     def _show(self, messages: Sequence[Message], *, aside: bool = False) -> None:

@@ -10,9 +10,9 @@ from wakeful.config.settings import Settings
 MAIN = "main"
 MOST_AGENTS = 5000
 _OF_THE_DAEMON = ("server", "total", "agents")
-_OF_MAIN = ("dirs", "channels", "checks", "jobs")
-# With another provider these would misprice its model, or send it the wrong key.
-_OF_A_PROVIDER = ("base_url", "api_key_env", "price", "context_tokens")
+_OF_MAIN = ("dirs", "channels", "checks", "jobs", "calendar")
+# With another provider or host these would misprice its model, or send it the wrong key.
+_OF_A_SERVER = ("base_url", "api_key_env", "price", "context_tokens")
 Raw = dict[str, Any]
 
 
@@ -38,14 +38,20 @@ def own_tables(document: Raw) -> dict[str, Raw]:
 
 def laid_over(top: Raw, name: str, own: Raw) -> Raw:
     inherited = top if name == MAIN else _handed_down(top)
-    models = [table.get("mind") for table in (inherited, own)]
-    providers = {
-        str(m["model"]).partition(":")[0] for m in models if isinstance(m, dict) and "model" in m
-    }
-    if len(providers) > 1:
-        mind = {key: value for key, value in top["mind"].items() if key not in _OF_A_PROVIDER}
-        inherited = inherited | {"mind": mind}
-    return _merged(inherited, own)
+    mind, own_mind = top.get("mind", {}), own.get("mind")
+    if isinstance(own_mind, dict) and "model" in mind and _server(mind) != _server(mind | own_mind):
+        inherited = inherited | {"mind": {k: v for k, v in mind.items() if k not in _OF_A_SERVER}}
+    merged = _merged(inherited, own)
+    # `false` takes away what would be inherited.
+    for table in ("mind", "drives"):
+        if isinstance(own.get(table), dict):
+            merged[table] = {k: v for k, v in merged[table].items() if v is not False}
+    return merged
+
+
+def _server(mind: Raw) -> tuple[str, str]:
+    host = re.match(r"\w+://(?:[^/@]*@)?(\[.*?\]|[^/:]*)", str(mind.get("base_url")))
+    return str(mind.get("model")).partition(":")[0], host[1] if host else ""
 
 
 def _handed_down(top: Raw) -> Raw:

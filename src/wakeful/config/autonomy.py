@@ -23,12 +23,12 @@ class Causes(Table):
 class AutonomySettings(Table):
     enabled: StrictBool = True
     min_gap: Duration = 600
-    max_per_hour: Count = 4
+    max_per_hour: Annotated[Count, Field(le=3600)] = 4
     max_messages: Count = 2
     max_rounds: Annotated[Count, Field(ge=1, le=100)] = 1
     silence: Duration = 120
     max_time: Positive = 1200
-    round_messages: Count = 2
+    round_messages: Count | None = None
     extra_steps: Annotated[Count, Field(ge=1, le=40)] = 10
     elapsed_min: Positive = 1200
     elapsed_max: Positive = 2700

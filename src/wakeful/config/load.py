@@ -87,6 +87,8 @@ def explain(error: ErrorDetails) -> str:
         return f"{name} is not a setting; {_suggest(keys)}"
     if error["type"] == "missing":
         return f"{name} is missing; add it"
+    if error["type"] == "float_type" and isinstance(error["input"], dict):
+        return f'{name} needs a number; a key with a dot in it needs quotes, as in "ci.failed"'
     if error["type"] in _WANTED:
         return f"{name} needs {_WANTED[error['type']]}"
     return f"{name}: {error['msg'].removeprefix('Value error, ').replace('Input should', 'should')}"

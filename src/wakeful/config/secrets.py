@@ -28,6 +28,7 @@ class Secrets:
         self._values = stored | {name: v.strip() for name, v in environ.items() if v.strip()}
         names = {EVENT_TOKEN, CONTROL_TOKEN, *named, *filter(_SECRET_NAME.search, stored)}
         self._names = names
+        self.has_stored = bool(stored)
         self._hidden = {source.get(name, "") for name in names for source in (stored, self._values)}
 
     def same_as(self, other: "Secrets") -> bool:
@@ -42,6 +43,7 @@ class Secrets:
         set_key(self._path, name, value, quote_mode="never", follow_symlinks=True)
         self._values[name] = value
         self._hidden.add(value)
+        self.has_stored = True
 
     def add_missing_tokens(self) -> None:
         for name in (EVENT_TOKEN, CONTROL_TOKEN):

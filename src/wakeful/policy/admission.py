@@ -64,6 +64,8 @@ class Situation:
     busy: bool = False
     crowded: frozenset[Lane] = frozenset()
     """Lanes for which the cap on all agents' turns leaves no room."""
+    displaced: bool = False
+    """Whether another agent's owner or urgent event needs the place of this one's idle turn."""
 
     def owner_leaves_at(self, queue: Queue) -> float:
         if self.messages or Lane.CONVERSATION in self.running:
@@ -173,6 +175,8 @@ def must_yield(situation: Situation, now: float) -> Yield | None:
         return Yield(turn, Reason.MESSAGE)
     if turn.cause is Queue.AUTONOMY and not situation.autonomy:
         return Yield(turn, Reason.NO_AUTONOMY)
+    if situation.displaced:
+        return Yield(turn, Reason.CROWDED)
     return Yield(turn, Reason.BUSY) if situation.busy else None
 
 

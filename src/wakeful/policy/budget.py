@@ -11,6 +11,9 @@ LOW = 0.8
 """From this share on, normal events cause no turn."""
 BACKGROUND = 0.9
 """Background turns never spend past this share, so the owner can still be answered."""
+# Of the total, another agent's background work, or its conversation, leaves this part of an
+# equal share to each. The rest goes to whoever has work.
+_SURE, _SURE_FOR_TALK = 0.5, 0.25
 _LEAST_OUTPUT = 256
 
 
@@ -60,12 +63,15 @@ class Money:
     def left(self, share: Share) -> float:
         return min(self.own_left(share), self.pot_left(share))
 
+    def total_binds(self, share: Share) -> bool:
+        return self.pot_left(share) < self.own_left(share)
+
     def pot_left(self, share: Share) -> float:
         if not (pot := self.pot):
             return math.inf
         if share is Share.CONVERSATION:
-            return pot.limit - pot.used
-        return pot.limit * BACKGROUND - pot.used - pot.kept_for_others
+            return pot.limit - pot.used - pot.kept_for_others(_SURE_FOR_TALK)
+        return pot.limit * BACKGROUND - pot.used - pot.kept_for_others(_SURE)
 
     def own_left(self, share: Share) -> float:
         most = 1 if share is Share.CONVERSATION else BACKGROUND

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from wakeful.config.autonomy import DriveSettings
 
-_SURGE_SECONDS = 600
+SURGE_SECONDS = 600
 _IMPULSE_SECONDS = 3600
 
 
@@ -45,7 +45,9 @@ def impulse_at(drive: Drive, now: float) -> float:
     return drive.impulse_at if fresh and drive.impulse_at else math.inf
 
 
-def stirred(drive: Drive, settings: DriveSettings, types: Mapping[str, int], now: float) -> Drive:
+def stirred(
+    drive: Drive, settings: DriveSettings, types: Mapping[str, int], now: float, *, recent: bool
+) -> Drive:
     """After so many events of each type. The first pattern that matches counts."""
     change = sum(
         number
@@ -57,7 +59,9 @@ def stirred(drive: Drive, settings: DriveSettings, types: Mapping[str, int], now
     drive = replace(drive, at=now, level=min(1, max(0, level(drive, settings, now) + change)))
     if change < 0:
         return replace(drive, surge=0, impulse_at=None)
-    if now - drive.surge_at > _SURGE_SECONDS:
+    if not recent:
+        return drive
+    if now - drive.surge_at > SURGE_SECONDS:
         drive = replace(drive, surge=0, surge_at=now)
     drive = replace(drive, surge=drive.surge + change)
     sharp = drive.surge >= settings.impulse - 1e-9 and now >= drive.cool_at

@@ -1,20 +1,31 @@
 """How agents share the total budget and the cap on running turns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from wakeful.domain.turns import Lane
+from wakeful.domain.events import Queue
+from wakeful.domain.turns import Lane, Share, share_of
 
 Claim = tuple[str, Lane]
 
 
-def next_up(running: Collection[Claim], queue: Sequence[Claim], cap: int) -> list[Claim]:
-    """Conversations first, then in order of waiting. Background work leaves one place free."""
+def next_up(running: Collection[Claim], queue: Mapping[Claim, Queue], cap: int) -> list[Claim]:
+    """Conversations, urgent events, then in order of waiting. Background leaves one place free."""
     free = cap - len(running)
     for_background = max(1, cap - 1) - sum(lane is Lane.BACKGROUND for _, lane in running)
     talking = [claim for claim in queue if claim[1] is Lane.CONVERSATION]
     working = [claim for claim in queue if claim[1] is Lane.BACKGROUND]
+    working.sort(key=lambda claim: queue[claim] is not Queue.URGENT)
     return [*talking, *working[: max(0, for_background)]][: max(0, free)]
+
+
+def displaced(
+    running: Mapping[Claim, Queue], queue: Mapping[Claim, Queue], cap: int
+) -> list[Claim]:
+    """The idle turns that give their places to another agent's owner or urgent event."""
+    pressing = {claim for claim, cause in queue.items() if cause in (Queue.MESSAGE, Queue.URGENT)}
+    idle = [claim for claim, cause in running.items() if share_of(cause) is Share.IDLE]
+    return idle[: len(pressing - set(next_up(running, queue, cap)))]
 
 
 @dataclass(frozen=True)
@@ -33,8 +44,7 @@ class Pot:
     def used(self) -> float:
         return self.own + sum(self.others)
 
-    @property
-    def kept_for_others(self) -> float:
-        """Half of an equal share is each agent's for sure; the rest goes to whoever has work."""
-        sure = self.limit / self.agents / 2
+    def kept_for_others(self, part: float) -> float:
+        """What they have yet to use of that part of an equal share."""
+        sure = self.limit / self.agents * part
         return max(0, sure * (self.agents - 1) - sum(min(sure, used) for used in self.others))

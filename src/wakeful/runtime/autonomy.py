@@ -1,5 +1,6 @@
 """Keeps the agent's inner state in the store, and puts the cause that is due in the inbox."""
 
+import math
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -13,7 +14,9 @@ from wakeful.domain.text import iso
 from wakeful.domain.turns import Turn
 from wakeful.policy import autonomy as policy
 from wakeful.policy import drives
+from wakeful.policy.admission import Situation
 from wakeful.policy.autonomy import Cause, Inner, Kind
+from wakeful.policy.budget import LOW
 from wakeful.policy.drives import Drive
 from wakeful.runtime import routines, situation
 from wakeful.runtime.agent import Agent
@@ -44,8 +47,13 @@ def _save(tx: Tx, inner: Inner) -> None:
 def _felt(tx: Tx, agent: Agent) -> Inner:
     """The state after the events and notes that have come since it was saved."""
     inner, declared = _load(tx, agent), agent.settings.drives
-    types, seen = tx.inbox.news(inner.seen) if declared else ({}, None)
-    stirred = {n: drives.stirred(d, declared[n], types, tx.now) for n, d in inner.drives.items()}
+    stirred, seen = dict(inner.drives), None
+    if declared:
+        old, new, seen = tx.inbox.news(inner.seen or 0, tx.now - drives.SURGE_SECONDS)
+        # What came long before there were drives does not move them.
+        for types, recent in ((old if inner.seen is not None else {}, False), (new, True)):
+            for name, drive in stirred.items():
+                stirred[name] = drives.stirred(drive, declared[name], types, tx.now, recent=recent)
     try:
         found = progress.open_threads(progress.read(agent.workspace))
     except (BadInput, OSError):
@@ -135,11 +143,14 @@ def checklist_edited(tx: Tx, agent: Agent) -> None:
     _save(tx, replace(_load(tx, agent), since=tx.now, fruitless=0))
 
 
-def overview(tx: Tx, agent: Agent) -> dict[str, Any]:
+def overview(tx: Tx, agent: Agent, now: Situation) -> dict[str, Any]:
     """For `status` and `why`."""
     inner, settings = _felt(tx, agent), agent.settings
     dormant_at, first = _dormant_at(tx, inner), next(iter(_causes(tx, agent, inner)), None)
-    limits = (situation.wake_at(tx, settings), situation.silent_at(tx, settings))
+    limits = [situation.wake_at(tx, settings), now.silent_at]
+    limits += [hold.until or math.inf for hold in (now.pause, now.attention.sleep) if hold]
+    if now.money.idle_spent or now.money.past(LOW):
+        limits.append(now.money.renews_at if now.money.idle_share else math.inf)
     at = max(first.at, tx.now, *limits) if first else dormant_at
     return {
         "enabled": settings.autonomy.enabled,
@@ -170,4 +181,6 @@ def as_lines(report: dict[str, Any]) -> list[str]:
             report["fruitless_wakes"]
         )
         lines.append(f"Next possible wake: {at[:16].replace('T', ' ')} ({report['cause']}{slowed})")
+    elif report["cause"]:
+        lines.append("No wake is in sight: a pause, a sleep or a limit holds it, or it is far off.")
     return lines

@@ -6,7 +6,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, Arrival, Event, Queue, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import count, moment, usd
-from wakeful.domain.turns import Outcome
+from wakeful.domain.turns import Outcome, Share
 from wakeful.policy.admission import Pause
 from wakeful.runtime import situation
 from wakeful.runtime.agent import Agent
@@ -78,6 +78,9 @@ def budget(tx: Tx, agent: Agent, top_up: float | None) -> str:
         added = f"Added {usd(top_up)} for today. "
     used = money.spent + money.reserved
     left = usd(max(0, money.limit - used))
+    if money.total_binds(Share.CONVERSATION):
+        shared = usd(max(0, money.pot_left(Share.CONVERSATION)))
+        left = f"of the budget that all agents share (total.daily_usd), only {shared}"
     return f"{added}{usd(used)} of {usd(money.limit)} is used today; {left} is left."
 
 

@@ -60,6 +60,8 @@ def _until_signal(work: Work) -> bool:
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         await asyncio.wait([task])
+        if not task.cancelled() and isinstance(group := task.exception(), ExceptionGroup):
+            raise group.exceptions[0]
         return not task.cancelled() and task.result() is None
 
     return asyncio.run(main())

@@ -10,7 +10,7 @@ from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
-from wakeful.domain.turns import Lane, Outcome, Turn, lane_of
+from wakeful.domain.turns import Outcome, Turn, lane_of
 from wakeful.minds.choice import PricedMind
 from wakeful.minds.mind import Mind
 from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Start, Yield, admit
@@ -29,7 +29,7 @@ from wakeful.runtime.bell import Bell
 from wakeful.runtime.endings import end_turn
 from wakeful.runtime.pool import Pool
 from wakeful.runtime.purse import Purse
-from wakeful.runtime.situation import CROWDED, observe, waiting_messages
+from wakeful.runtime.situation import CROWDED, DISPLACED, observe, waiting_messages
 from wakeful.runtime.turn import TurnRunner
 from wakeful.runtime.upkeep import Upkeep
 from wakeful.store.transaction import Tx
@@ -56,7 +56,7 @@ class Engine:
         self.upkeep = Upkeep(agent, bell, once=causes is not None)
         self._pool = pool
         self._thinker: tuple[Mind, Purse] | None = None
-        self._tasks: dict[int, tuple[asyncio.Task[None], Lane]] = {}
+        self._tasks: dict[int, tuple[asyncio.Task[None], Queue]] = {}
 
     @property
     def busy(self) -> bool:
@@ -79,7 +79,7 @@ class Engine:
                 fault = not isinstance(error, StoreError)
                 log.error("The work of %s waits: %s", self._agent.name, error, exc_info=fault)
                 self.upkeep.forget()
-                self._settle([lane for task, lane in self._tasks.values() if not task.done()], ())
+                self._settle([cause for task, cause in self._tasks.values() if not task.done()], ())
                 await asyncio.sleep(_FAULT_RETRY_SECONDS if fault else STORE_RETRY_SECONDS)
             else:
                 await self._bell.listen()(deadline)
@@ -166,10 +166,14 @@ class Engine:
     def _admit(
         self, tx: Tx, situation: Situation
     ) -> tuple[bool, list[tuple[Turn, float]], list[float | None]]:
-        settings, talking = self._agent.settings, bool(situation.messages)
-        cap = settings.total.running_turns
-        crowded = self._pool.crowded(self._agent.name, situation.running, cap, talking=talking)
-        decisions = admit(replace(situation, crowded=crowded), settings.batching, tx.now)
+        settings, name = self._agent.settings, self._agent.name
+        running = [turn.cause for turn in situation.running.values()]
+        waiting = [*situation.waiting, *[Queue.MESSAGE] * bool(situation.messages), Queue.DIGEST]
+        crowded = self._pool.crowded(name, running, waiting, settings.total.running_turns)
+        # In the store, where a turn looks for it at its step boundary.
+        tx.state.set(DISPLACED, (displaced := self._pool.must_yield(name)) or None)
+        shared = replace(situation, crowded=crowded, displaced=displaced)
+        decisions = admit(shared, settings.batching, tx.now)
         changed, started, deadlines = False, [], []
         for decision in decisions:
             match decision:
@@ -192,12 +196,12 @@ class Engine:
                     changed |= self._hold(tx, decision, situation)
                     deadlines.append(decision.until)
         holds = (one for one in decisions if isinstance(one, Hold) and one.queue in self._causes)
-        held = {lane_of(hold.queue) for hold in holds if hold.reason is Reason.CROWDED}
-        tx.state.set(CROWDED, sorted(held) or None)
-        self._settle([*situation.running, *(turn.lane for turn, _ in started)], held)
+        held = {hold.queue for hold in holds if hold.reason is Reason.CROWDED}
+        tx.state.set(CROWDED, sorted(set(map(lane_of, held))) or None)
+        self._settle([*running, *(turn.cause for turn, _ in started)], held)
         return changed, started, deadlines
 
-    def _settle(self, running: Collection[Lane], held: Collection[Lane]) -> None:
+    def _settle(self, running: Collection[Queue], held: Collection[Queue]) -> None:
         cap = self._agent.settings.total.running_turns
         self._pool.settle(self._agent.name, running, held, self._bell, cap)
 
@@ -221,7 +225,7 @@ class Engine:
             work = digest_turn.run(self._agent, purse, mind, turn)
         else:
             work = TurnRunner(self._agent, purse, self._bell, turn, speak_at).run(mind)
-        self._tasks[turn.id] = (task := asyncio.create_task(work), turn.lane)
+        self._tasks[turn.id] = (task := asyncio.create_task(work), turn.cause)
         task.add_done_callback(self._bell.ring)
 
 

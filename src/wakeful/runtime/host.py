@@ -1,6 +1,7 @@
 """The agents of one home in one process: their engines, and the minds and channels they share."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Collection, Coroutine, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ from wakeful.runtime.pool import Pool
 from wakeful.runtime.sender import Sender
 from wakeful.runtime.sleep import MEETINGS
 
+log = logging.getLogger(__name__)
+
 Work = Coroutine[Any, Any, None]
 Spawn = Callable[[Work], asyncio.Task[None]]
 _GRACE_SECONDS = 2
@@ -35,6 +38,7 @@ class Member:
     engine: Engine
     sender: Sender
     ready_for: tuple[Settings, Secrets] | None = None
+    problem: str | None = None
     tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
 
 
@@ -99,17 +103,28 @@ class Host:
         """Each agent that is new, or whose settings or secrets have changed."""
         for member in list(self.members.values()):
             agent, before = member.agent, member.ready_for
-            if before and before[0] == agent.settings and before[1] is agent.secrets:
+            if (
+                before
+                and not member.problem
+                and before[0] == agent.settings
+                and before[1] is agent.secrets
+            ):
                 continue
-            agent.workspace.create_missing()
             problem = unready(agent.settings.mind, agent.secrets)
+            try:
+                agent.workspace.create_missing()
+            except OSError as error:
+                problem = (
+                    f"Its workspace cannot be used ({error}). Mend that, and save the settings."
+                )
+                log.error("%s: %s", agent.name, problem)
             if not before:
                 _take_over(agent, problem, fresh_try=self._spawn is not None)
             mind = await self._mind(agent)
             await self._follow_calendar(member)
             if before:
                 _note_mind(agent, problem, fresh_try=True)
-            member.ready_for = (agent.settings, agent.secrets)
+            member.ready_for, member.problem = (agent.settings, agent.secrets), problem
             member.engine.use(mind)
             self._start(member, "engine", member.engine.run)
             for observer in self._observers:
@@ -146,7 +161,6 @@ class Host:
         self.enrol(roster)
         self.connect()
         await asyncio.gather(*map(_wind_down, gone))
-        await self.make_ready()
 
     async def close(self) -> None:
         await asyncio.gather(*map(_wind_down, self.members.values()))

@@ -7,7 +7,6 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.text import clip, count, moment, one_line, usd
 from wakeful.domain.turns import share_of
 from wakeful.policy.admission import TURNS_PER_HOUR, Hold, Situation
-from wakeful.policy.budget import Money
 from wakeful.policy.relay import PERIOD, plan_relays
 from wakeful.runtime import routes
 from wakeful.store.transaction import Tx
@@ -33,11 +32,10 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
             return str(situation.unready)
         case Reason.PAUSED:
             return f"Paused{until and f' until {until}'}. `wakeful resume` or /resume ends that."
-        case Reason.BUDGET_SPENT if _pot_is_short(money, hold):
-            part = "" if hold.queue is Queue.MESSAGE else "this agent's part of "
+        case Reason.BUDGET_SPENT if money.total_binds(share_of(hold.queue)):
             return (
-                f"For today, {part}the budget that all agents share is spent. It renews at "
-                f"{until}; total.daily_usd in wakeful.toml sets it."
+                f"For today, this agent's part of the budget that all agents share is spent. "
+                f"It renews at {until}; total.daily_usd in wakeful.toml sets it."
             )
         case Reason.BUDGET_SPENT:
             whose = "" if hold.queue is Queue.MESSAGE or money.past(1) else " for background work"
@@ -62,10 +60,6 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
     return sentence[0].upper() + sentence[1:] + (f", until {until}." if until else ".")
 
 
-def _pot_is_short(money: Money, hold: Hold) -> bool:
-    return money.pot_left(share_of(hold.queue)) < money.own_left(share_of(hold.queue))
-
-
 def kept(hold: Hold, situation: Situation, settings: Settings, now: float) -> str:
     what = "Your message is" if hold.queue is Queue.MESSAGE else "Waiting events are"
     return f"{explain(hold, situation, settings, now)} {what} kept for later."
@@ -78,7 +72,7 @@ def tell(tx: Tx, hold: Hold, situation: Situation, settings: Settings) -> bool:
     spent = hold.reason is Reason.BUDGET_SPENT
     # That background work has stopped does not yet tell the owner that replies have.
     scope = hold.queue is Queue.MESSAGE or situation.money.past(1) if spent else ""
-    top_up = spent and not _pot_is_short(situation.money, hold)
+    top_up = spent and not situation.money.total_binds(share_of(hold.queue))
     where = hold.conversation or routes.first(tx, settings)
     once = f"{hold.reason}:{hold.episode}:{scope}:{where}"
     # A notice that waits for a digest has told the owner nothing yet.

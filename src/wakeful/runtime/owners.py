@@ -1,6 +1,7 @@
 """Who the owners are, and how the first one is paired."""
 
 import secrets
+from collections.abc import Mapping
 
 from wakeful.config.settings import Settings
 from wakeful.domain.events import TERMINAL, Arrival
@@ -16,6 +17,18 @@ def owners(tx: Tx, settings: Settings) -> list[str]:
     if not (telegram := settings.channels.telegram):
         return []
     return [str(owner) for owner in telegram.owners] or tx.state.get(_PAIRED) or []
+
+
+def clashes(tx: Tx, name: str, roster: Mapping[str, Settings]) -> list[str]:
+    """The settings cannot list an owner for two agents on one bot, but one may have paired."""
+    bot, own = roster[name].channels.telegram, set(owners(tx, roster[name]))
+    return [
+        f"An owner also owns {other} on this bot, and reaches only one of the two; give one of "
+        "them a token_env of its own."
+        for other, settings in roster.items()
+        if other != name and bot and (theirs := settings.channels.telegram)
+        if theirs.token_env == bot.token_env and own & set(owners(tx.of(other), settings))
+    ]
 
 
 def is_owner(tx: Tx, settings: Settings, arrival: Arrival) -> bool:

@@ -23,6 +23,8 @@ async def reload(host: Host) -> None:
                 raise BadInput(f"{path} is empty or missing")
         roster = parse_agents(text, path.name)
         secrets = home.secrets(roster)
+        if not read_text(home.env_file).strip() and main.secrets.has_stored:
+            raise BadInput(f"{home.env_file} is empty or missing")
     except (BadInput, OSError) as error:
         text, news = None, f"The old settings stay in force: {main.secrets.redact(str(error))}"
     else:
@@ -31,6 +33,8 @@ async def reload(host: Host) -> None:
         if roster != main.roster or not secrets.same_as(main.secrets):
             await host.change_to(roster, secrets)
             log.info("The new settings are in force")
+        # Also finishes a reload that a full disk cut short.
+        await host.make_ready()
     with main.store.write() as tx:
         known = refusal(tx)
         put_in_force(tx, looked_at, text, news if text is None else None)

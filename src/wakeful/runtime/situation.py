@@ -31,6 +31,7 @@ OWNER_AT = "owner_at"
 HEARD_AT = "heard_at"
 BUSY = "busy"
 CROWDED = "crowded"
+DISPLACED = "displaced"
 
 _HABIT_MESSAGES = 100
 _MOST_WAITING = 1000
@@ -63,6 +64,7 @@ def observe(tx: Tx, settings: Settings) -> Situation:
         wake_at=wake_at(tx, settings) if Queue.AUTONOMY in waiting else 0,
         autonomy=settings.autonomy.enabled,
         busy=busy(tx),
+        displaced=bool(tx.state.get(DISPLACED)),
         crowded=frozenset(map(Lane, tx.state.get(CROWDED) or [])),
     )
 

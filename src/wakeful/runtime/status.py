@@ -7,6 +7,7 @@ from wakeful.config.agents import MAIN
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import TERMINAL, EventState, Queue
 from wakeful.domain.text import count, iso, moment, one_line, span, usd
+from wakeful.domain.turns import Share
 from wakeful.policy.admission import Hold, Situation, admit
 from wakeful.runtime import autonomy, owners, plan_report, presence, routes, routines
 from wakeful.runtime.agent import Agent, refusal
@@ -64,7 +65,7 @@ def status(tx: Tx, agent: Agent) -> Report:
         "waiting_reasons": waiting_lines(tx, agent, situation),
         "next_wake": iso(min(filter(None, wakes), default=None), zone),
         **routines.overview(tx, agent),
-        "autonomy": autonomy.overview(tx, agent),
+        "autonomy": autonomy.overview(tx, agent, situation),
         "plan": plan_report.overview(tx, plan),
         "set_aside": tx.inbox.set_aside_since(tx.now - _DAY),
         "approvals": len(tx.approvals.in_state(ApprovalState.PENDING)),
@@ -106,6 +107,7 @@ def _channels(tx: Tx, agent: Agent, running: bool, problems: list[str]) -> Repor
         problems.append(f"Telegram is failing: {state.error}")
     elif running and not fresh:
         problems.append("Telegram has not answered a poll lately.")
+    problems += owners.clashes(tx, agent.name, agent.roster)
     telegram = {
         "healthy": fresh and not state.error,
         "address": state.address,
@@ -142,6 +144,7 @@ def _for(agent: Agent, command: str) -> str:
 
 
 def _next_command(report: Report, situation: Situation) -> str:
+    money = situation.money
     steps = (
         (not report["model"], "wakeful init"),
         (not report["running"] and not report["model_problem"], "wakeful run"),
@@ -150,7 +153,8 @@ def _next_command(report: Report, situation: Situation) -> str:
         (any(turn["seconds"] > _LONG_TURN for turn in report["turns"]), "wakeful stop"),
         (report["paused"], "wakeful resume"),
         (report["sleep"], "wakeful wake"),
-        (situation.money.short or situation.money.past(1), "wakeful budget 2"),
+        (any(map(money.total_binds, money.short)), "raise total.daily_usd in wakeful.toml"),
+        (money.short - {Share.IDLE} or money.past(1), "wakeful budget 2"),
         (report["approvals"], "wakeful approvals"),
         (report["set_aside"], "wakeful events --state set_aside"),
     )

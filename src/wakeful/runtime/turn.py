@@ -126,11 +126,18 @@ class TurnRunner:
 
     async def _think_in_rounds(self, mind: Mind) -> str:
         limits, turn = self._agent.settings.autonomy, self._turn
+        with self._agent.store.read() as tx:
+            # What was cut off has used up its rounds, and its time until its last call.
+            calls = tx.calls.of_turns(turn.earlier)
+            lasts = {call.turn: call.at for call in calls}
+            spent = sum(at - one.started_at for n, at in lasts.items() if (one := tx.turns.get(n)))
+        first = min(limits.max_rounds, 1 + sum(call.tool == ROUND for call in calls))
+        each = limits.max_messages if limits.round_messages is None else limits.round_messages
         try:
-            async with asyncio.timeout(limits.max_time):
-                for number in range(1, limits.max_rounds + 1):
+            async with asyncio.timeout(limits.max_time - spent):
+                for number in range(first, limits.max_rounds + 1):
                     with self._agent.store.read() as tx:
-                        this_round = allowance.used(tx, turn) + limits.round_messages
+                        this_round = allowance.used(tx, turn) + each
                     self._most_messages = min(limits.max_messages, this_round)
                     text = await self._think(mind)
                     if self.finished or number == limits.max_rounds:

@@ -109,7 +109,7 @@ def _silence(tx: Tx, agent: Agent) -> list[str]:
         lines.append(f"Not delivered yet: {count(undelivered, 'message')}; see `wakeful status`.")
     if not lines and not situation.running:
         lines.append(f"Idle: {Reason.IDLE.sentence}.")
-    lines += autonomy.as_lines(autonomy.overview(tx, agent))
+    lines += autonomy.as_lines(autonomy.overview(tx, agent, situation))
     if situation.pause:
         lines.append(f"Paused since {moment(situation.pause.since, agent.settings.zone, tx.now)}.")
     if situation.attention.holds_messages:

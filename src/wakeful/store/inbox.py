@@ -30,14 +30,16 @@ _QUEUED = (_WAITING, c.queue == bindparam("queue"))
 _LONGEST_FIRST = prepared(events, Event).where(*_QUEUED).order_by(c.since).limit(bindparam("most"))
 _LAST_ARRIVAL = prepared(events, func.max(c.at)).where(*_QUEUED)
 _NEWS = (
-    prepared(events, c.type, func.count(), func.max(c.seq))
+    prepared(
+        events, c.type, (c.at > bindparam("lately")).label("recent"), func.count(), func.max(c.seq)
+    )
     .where(
         c.seq > bindparam("after"),
         c.channel != RUNTIME,
         c.queue != Queue.LOG,
         c.queue != Queue.COMMAND,
     )
-    .group_by(c.type)
+    .group_by(c.type, "recent")
 )
 _PRECEDENCE = list(Queue)
 _KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn", "quoted")
@@ -201,12 +203,11 @@ class Inbox(EventRows):
         statement = self._select(c.queue, func.count()).where(c.state == state).group_by(c.queue)
         return self._pairs(statement)
 
-    def news(self, after: int | None) -> tuple[dict[str, int], int]:
-        """How many events of each type have come from outside since then, and the last one."""
-        if after is None:
-            return {}, self._db.scalar(self._select(func.max(c.seq))) or 0
-        rows = self._run(_NEWS, after=after).all()
-        return {row[0]: row[1] for row in rows}, max((row[2] for row in rows), default=after)
+    def news(self, after: int, lately: float) -> tuple[dict[str, int], dict[str, int], int]:
+        """What came from outside after that event, by type: older, newer, and the last one."""
+        rows = self._run(_NEWS, after=after, lately=lately).all()
+        old, recent = ({r[0]: r[2] for r in rows if bool(r[1]) == late} for late in (False, True))
+        return old, recent, max((row[3] for row in rows), default=after)
 
     def set_aside_since(self, start: float) -> int:
         return self._count(c.state == EventState.SET_ASIDE, c.ended_at > start)

@@ -21,4 +21,4 @@ def used(tx: Tx, turn: Turn) -> int:
 
 def check(tx: Tx, turn: Turn, most: int) -> None:
     if (sent := used(tx, turn)) >= most:
-        raise BadInput(f"this turn has sent its {sent} messages")
+        raise BadInput(f"this turn has sent its {sent} messages for now")

@@ -151,7 +151,7 @@ def find(tx: Tx, name: str) -> Routine | None:
     if not found:
         raise BadInput(f"nothing is called {one_line(name)!r}; /jobs lists the names, such as r1")
     if not (own := [routine for routine in found if not routine.configured]):
-        raise BadInput(f"{name} comes from wakeful.toml; take it out there, and restart")
+        raise BadInput(f"{name} comes from wakeful.toml; take it out there")
     return own[0]
 
 

@@ -109,7 +109,7 @@ class Telegram:
     async def _call(self, method: str, body: Json, seconds: float = _CALL_SECONDS) -> Any:
         """Errors name the method and never the URL, which holds the token."""
         if not self._token:
-            fix = f"add {self._settings.token_env}=... to .env in the Wakeful home, and restart"
+            fix = f"add {self._settings.token_env}=... to .env in the Wakeful home"
             raise ChannelError(Failure.TRANSIENT, f"there is no bot token; {fix}")
         url = f"{self._settings.api_url}/bot{self._token}/{method}"
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
