@@ -11,7 +11,7 @@ test: .venv/.dev
 
 test-all: test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
-	$(BIN)/pytest -q -m outside
+	$(BIN)/pytest -q -n 2 -m outside
 
 lint: .venv/.dev
 	$(BIN)/ruff check
@@ -24,9 +24,10 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.digest
 	$(BIN)/python -m benchmarks.plan
 	$(BIN)/python -m benchmarks.agents
+	$(BIN)/python -m benchmarks.meter
 
 # The outside programs that test-all needs. This takes micromamba.
-tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors
+tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors .tools/agents/.installed
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wakeful needs Python 3.11 or later; try make PYTHON=python3.12")'
@@ -47,3 +48,11 @@ tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors
 	.tools/hub/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --local-dir .tools/smollm2 \
 		config.json generation_config.json special_tokens_map.json tokenizer.json \
 		tokenizer_config.json model.safetensors
+
+.tools/agents/.installed:
+	micromamba create -q -y -p $(CURDIR)/.tools/agents -c conda-forge bubblewrap=0.11.1 nodejs=22
+	PATH="$(CURDIR)/.tools/agents/bin:$$PATH" npm install --prefix .tools/agents \
+		--ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error \
+		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 \
+		@agentclientprotocol/claude-agent-acp@0.117.1
+	@touch $@

@@ -1,9 +1,7 @@
 """The installed command, as a new user meets it."""
 
 import os
-import pty
 import re
-import select
 import subprocess
 import sys
 import tomllib
@@ -11,27 +9,8 @@ import tomllib
 import pytest
 
 from tests.support.model import call, error, hang
-from tests.support.process import free_port, until
+from tests.support.process import Screen, free_port, until
 from tests.support.telegram import TOKEN
-
-
-class Screen:
-    def __init__(self, site, command):
-        self.shown = bytearray()
-        self._ours, theirs = pty.openpty()
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        self.process = site.spawn(command, start_new_session=True, **streams)
-
-    def type(self, text):
-        os.write(self._ours, text.encode())
-
-    def expect(self, words):
-        def shows():
-            while select.select([self._ours], [], [], 0)[0]:
-                self.shown += os.read(self._ours, 65536)
-            return words.encode() in self.shown
-
-        until(shows)
 
 
 def settings(site):

@@ -115,7 +115,7 @@ def test_a_turn_that_sent_a_message_and_timed_out_does_not_send_it_again(world):
 
 
 def test_bad_tool_calls_get_errors_that_the_model_can_act_on(world):
-    calls = [("shell", {}), ("read", {}), ("edit", {"path": "SOUL.md", "old": "zz", "new": ""})]
+    calls = [("teleport", {}), ("read", {}), ("edit", {"path": "SOUL.md", "old": "zz", "new": ""})]
     world.start().model.script = [Answer(calls=calls)]
     assert world.tell("hi") == ["ok"]
     shown = world.model.requests[1].text

@@ -5,8 +5,10 @@ import json
 import time
 from dataclasses import dataclass, field
 
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route
+
+from tests.support import streams
 
 
 @dataclass
@@ -17,6 +19,8 @@ class Answer:
     status: int = 200
     headers: dict = field(default_factory=dict)
     usage: tuple | None = (100, 10)
+    gate: object = None
+    """A threading.Event that a stream waits for after its first event."""
 
 
 def call(tool, seconds=0, **arguments):
@@ -103,9 +107,28 @@ class Model:
             number = len(self.requests)
             calls = [(f"c{number}_{i}", *one) for i, one in enumerate(answer.calls)]
             head = {"id": f"r{number}", "model": request.body["model"]}
-            return JSONResponse(head | shape(answer, calls))
+            calls = [_as_offered(request.body, *one) for one in calls]
+            body = head | shape(answer, calls)
+            if not request.body.get("stream"):
+                return JSONResponse(body)
+            events = streams.AS_EVENTS[http.url.path](body, request.body)
+            return StreamingResponse(
+                streams.served(events, answer.gate), media_type="text/event-stream"
+            )
 
         return serve
+
+
+def _as_offered(body, id, name, arguments):
+    """Each outside agent has names of its own for Wakeful's tools and for its shell."""
+    offered = {tool.get("name") for tool in body.get("tools") or []}
+    if name == "own_shell" and "input" in body:
+        return id, "exec_command", {"cmd": arguments["command"], "yield_time_ms": 30_000}
+    if name == "own_shell" and "tools" in body:
+        return id, "Bash" if "system" in body else "shell", arguments
+    if "mcp__wakeful" in offered:
+        return id, f"mcp__wakeful.{name}", arguments
+    return id, f"mcp__wakeful__{name}" if f"mcp__wakeful__{name}" in offered else name, arguments
 
 
 def _chat(answer, calls):
@@ -140,7 +163,8 @@ def _responses(answer, calls):
     message = {"type": "message", "id": "m", "role": "assistant", "status": "completed"}
     output = [message | {"content": text}] if answer.text else []
     output += [
-        {"type": "function_call", "id": id, "call_id": id, "name": n, "arguments": json.dumps(a)}
+        {"type": "function_call", "id": id, "call_id": id, "arguments": json.dumps(a)}
+        | dict(zip(("name", "namespace"), n.split(".")[::-1], strict=False))
         for id, n, a in calls
     ]
     usage = {"input_tokens": answer.usage[0], "output_tokens": answer.usage[1]}

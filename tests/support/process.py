@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import os
+import pty
 import re
+import select
 import socket
 import subprocess
 import sys
@@ -118,3 +121,22 @@ class Site:
         self._server.should_exit = self._server.force_exit = True
         self._server.config.timeout_graceful_shutdown = 0
         self._thread.join()
+
+
+class Screen:
+    def __init__(self, site, *command):
+        self.shown = bytearray()
+        self._ours, theirs = pty.openpty()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        self.process = site.spawn(*command, start_new_session=True, **streams)
+
+    def type(self, text):
+        os.write(self._ours, text.encode())
+
+    def expect(self, words):
+        def shows():
+            while select.select([self._ours], [], [], 0)[0]:
+                self.shown += os.read(self._ours, 65536)
+            return words.encode() in self.shown
+
+        until(shows)

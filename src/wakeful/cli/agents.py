@@ -43,7 +43,7 @@ def list_all(as_json: bool) -> None:
             records.append(
                 {
                     "name": name,
-                    "model": settings.mind.model,
+                    "model": settings.mind.label or None,
                     "owners": owners.owners(tx, settings),
                     "today_usd": round(money.spent + money.reserved, 9),
                     "budget_usd": money.limit,

@@ -1,5 +1,7 @@
 """The `approvals` command."""
 
+import os
+
 import click
 
 from wakeful.cli.common import changing, json_option, show, show_json, the_agent
@@ -71,4 +73,14 @@ def revoke(path: str) -> None:
     """Take a grant back."""
     with changing(the_agent()) as tx:
         answer = waiting.revoke(tx, path)
+    show(answer)
+
+
+@approvals.command()
+@click.argument("path")
+@where
+def unmark(path: str) -> None:
+    """Stop treating what exposed turns wrote in a file or folder as outside text."""
+    with changing(agent := the_agent()) as tx:
+        answer = waiting.unmark(tx, agent, os.path.abspath(path) if os.path.exists(path) else path)
     show(answer)

@@ -17,11 +17,12 @@ from wakeful.domain.text import one_line
 from wakeful.minds.choice import unready
 from wakeful.runtime import presence
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.probe import Finding, missing_secrets, try_channels, try_model
+from wakeful.runtime.probe import Finding, missing_secrets, try_channels, try_mind, try_servers
 from wakeful.runtime.status import status
+from wakeful.sandbox import walls
 from wakeful.web.server import bind
 from wakeful.workspace import files
-from wakeful.workspace.places import BRIEFED, PROGRESS
+from wakeful.workspace.places import BRIEFED, PROGRESS, REFUSED
 
 _LOW_DISK = 100_000_000
 
@@ -67,7 +68,9 @@ def show_finding(finding: Finding) -> bool:
 
 
 def connections(agent: Agent) -> Iterator[Finding]:
-    yield asyncio.run(try_model(agent))
+    for mind in agent.settings.all_minds.values():
+        yield asyncio.run(try_mind(agent, mind))
+    yield from asyncio.run(try_servers(agent))
     yield from asyncio.run(try_channels(agent))
     presence.nudge(agent.home, agent.name)
 
@@ -104,14 +107,20 @@ def _others(main: Agent) -> Iterator[Finding]:
     """What can be known of the other agents without a request."""
     others = [main.sibling(name) for name in main.roster if name != MAIN]
     for agent in others:
-        mind = agent.settings.mind
-        problems = [unready(mind, agent.secrets) if mind.model else None, *missing_secrets(agent)]
+        minds = (mind for mind in agent.settings.all_minds.values() if mind.model)
+        problems = [*(unready(mind, agent.secrets) for mind in minds), *missing_secrets(agent)]
         yield from (Finding(False, f"{agent.name}: {problem}") for problem in problems if problem)
     if others:
         yield Finding(None, "`wakeful doctor --agent NAME` tries another agent's model and bot.")
 
 
 def _files(agent: Agent) -> Iterator[Finding]:
+    if walls.find():
+        yield Finding(True, "The sandbox works.")
+    else:
+        yield Finding(
+            None, f"There is no sandbox, so each shell command needs approval; {walls.FIX}."
+        )
     env = agent.home.env_file
     if env.exists() and env.stat().st_mode & 0o077:
         yield Finding(False, f"Others can read your secrets; run chmod 600 {env}")
@@ -121,6 +130,10 @@ def _files(agent: Agent) -> Iterator[Finding]:
         if not folder.is_dir():
             yield Finding(False, f"{folder} is not a folder; create it, or take it out of dirs.")
     for name in (*BRIEFED, PROGRESS):
+        if REFUSED in agent.workspace.own(name).parts:
+            yield Finding(
+                False, f"{name} is a link to elsewhere, and ignored; list that folder in dirs."
+            )
         try:
             if (path := agent.workspace.own(name)).exists():
                 files.read_bytes(path).decode()

@@ -44,6 +44,9 @@ COMMANDS = {
     "agents": ("agents", "List, add or remove agents."),
     "backup": ("backup", "Make and verify a snapshot of the store and the workspace."),
     "restore": ("backup", "Go back to a snapshot."),
+    "notify": ("in_turn", "Inside a turn: message the owner."),
+    "tool": ("in_turn", "Inside a turn: call one of its tools."),
+    "mcp": ("in_turn", "Inside a turn: serve its tools over MCP."),
     "approvals": ("approvals", "List, approve or deny what waits for your word."),
 }
 

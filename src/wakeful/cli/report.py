@@ -27,8 +27,9 @@ from wakeful.runtime import cost as spending
 from wakeful.runtime import status as state
 from wakeful.runtime import why as reasons
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.turn import prepare
+from wakeful.runtime.session import prepare
 from wakeful.store.transaction import Tx
+from wakeful.tools.catalogue import TOOLS
 
 limit_option = click.option(
     "--limit",
@@ -198,7 +199,8 @@ def briefing(full: bool, as_json: bool) -> None:
             conversation=conversation,
             started_at=tx.now,
         )
-        shown, tools = prepare(tx, agent, turn)
+        shown, has_tools = prepare(tx, agent, turn, agent.settings.mind)
+    tools = [tool.spec for tool in TOOLS.values()] if has_tools else []
     parts = [("tools", sum(tokens(json.dumps(asdict(tool))) for tool in tools)), *shown.parts]
     if as_json:
         left_out = [{"part": name, "tokens": 0, "left_out": True} for name in shown.left_out]

@@ -1,6 +1,8 @@
 """The `init` command: five questions, and the files that follow from the answers."""
 
 import ipaddress
+import math
+import shutil
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,7 +17,8 @@ from wakeful.cli.doctor import connections, show_finding
 from wakeful.cli.main import where
 from wakeful.config.agents import MAIN
 from wakeful.config.load import parse_agents, read_text
-from wakeful.config.settings import MindSettings, Settings, TelegramSettings
+from wakeful.config.minds import PROGRAMS, MindSettings
+from wakeful.config.settings import Settings, TelegramSettings
 from wakeful.config.values import parse_usd
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import usd
@@ -23,6 +26,7 @@ from wakeful.minds.prices import find_pricing
 from wakeful.runtime import owners, presence
 from wakeful.runtime.agent import Agent, check_known
 from wakeful.runtime.situation import OWNER_AT
+from wakeful.sandbox import walls
 from wakeful.workspace import files
 from wakeful.workspace.places import Workspace
 
@@ -31,13 +35,19 @@ T = TypeVar("T")
 _MODELS = """Which model? For example:
   anthropic:claude-sonnet-4-6      openai:gpt-5.6-terra      openrouter:PROVIDER/MODEL
   ollama:llama3.2                  openai-chat:NAME (any OpenAI-compatible server)"""
+_NO_SANDBOX = f"""There is no sandbox here. The better way is to {walls.FIX}.
+Without one, the agent can read and change all that you can, Wakeful's secrets and limits included.
+It is then shown no outside text: events are relayed or go in digests. --unconfined allows that."""
 # Ollama's smallest default context; it silently drops what does not fit.
 _OLLAMA_CONTEXT = 4096
 
 
 @click.command()
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing; keep what is set, or the defaults.")
-@click.option("--model", metavar="PROVIDER:NAME")
+@click.option(
+    "--model", metavar="PROVIDER:NAME", help="Or claude-code or codex, with its own login."
+)
+@click.option("--unconfined", is_flag=True, help="Run that agent without a sandbox.")
 @click.option("--base-url", metavar="URL", help="The model's server.")
 @click.option("--budget", metavar="USD", help="The most to spend in a day.")
 @click.option("--timezone", metavar="ZONE")
@@ -51,6 +61,7 @@ _OLLAMA_CONTEXT = 4096
 def init(
     yes: bool,
     model: str | None,
+    unconfined: bool,
     base_url: str | None,
     budget: str | None,
     timezone: str | None,
@@ -68,6 +79,7 @@ def init(
     known = home.secrets(roster).get
 
     form.choose_model(model, base_url)
+    form.settle_sandbox(unconfined)
     if form.settings.mind.model and not known(key := form.settings.mind.key_variable):
         form.ask_for_key(key)
     daily = f"{form.settings.budget.daily_usd:g}"
@@ -102,6 +114,9 @@ def init(
 
 def _idle_cost(settings: Settings) -> str:
     most = usd(settings.budget.daily_usd * settings.budget.idle_share)
+    if settings.mind.unmetered:
+        turns = math.ceil(settings.budget.background_turns_per_day * settings.budget.idle_share)
+        return f"in at most {turns} turns a day"
     return "at no cost with this model" if settings.mind.free else f"for at most {most} a day"
 
 
@@ -194,8 +209,11 @@ class _Form:
         before = self.settings.mind
         if self.asking and model is None:
             show(_MODELS)
-        question = "Model" if before.model else "Model (or Enter for none yet)"
-        self.answer(question, model, before.model or "", self._set_model)
+            for kind in (kind for kind, program in PROGRAMS.items() if shutil.which(program)):
+                show(f"  {kind} (found on this machine; it uses its own login)")
+        present = str(before.kind) if before.unmetered else before.model or ""
+        question = "Model" if present else "Model (or Enter for none yet)"
+        self.answer(question, model, present, self._set_model)
         mind = self.settings.mind
         if not mind.model:
             return
@@ -212,10 +230,37 @@ class _Form:
         self._set_price()
 
     def _set_model(self, name: str) -> None:
+        mind = self.settings.mind
+        if name == mind.kind and mind.unmetered:
+            return
+        if name in PROGRAMS:
+            for key in ("model", "price", "base_url", "api_key_env", "context_tokens"):
+                self.put(f"mind.{key}", None)
+            self._set_kind(name)
+            return
         # What another agent leaves as it is, it goes on inheriting.
         if name and (self.name == MAIN or name != self.settings.mind.model):
-            self.put("mind.kind", "api")
+            if not mind.outside or mind.unmetered or mind.provider != name.partition(":")[0]:
+                self._set_kind("api")
             self.put("mind.model", name)
+
+    def _set_kind(self, kind: str) -> None:
+        if self.settings.mind.command:
+            # An acp or command mind is not valid without its command.
+            self.put(
+                "mind.kind",
+                "claude-code" if self.settings.mind.provider == "anthropic" else "codex",
+            )
+            self.put("mind.command", None)
+        self.put("mind.kind", kind)
+
+    def settle_sandbox(self, unconfined: bool) -> None:
+        mind = self.settings.mind
+        if mind.outside and not (mind.unconfined or unconfined or walls.find()):
+            show(_NO_SANDBOX)
+            unconfined = self.asking and click.confirm("Run it without a sandbox?")
+        if mind.outside and unconfined:
+            self.put("mind.unconfined", True)
 
     def _set_url(self, url: str) -> None:
         self.put("mind.base_url", url or None)

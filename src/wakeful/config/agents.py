@@ -10,9 +10,10 @@ from wakeful.config.settings import Settings
 MAIN = "main"
 MOST_AGENTS = 5000
 _OF_THE_DAEMON = ("server", "total", "agents")
-_OF_MAIN = ("dirs", "channels", "checks", "jobs", "calendar")
+_OF_MAIN = ("dirs", "channels", "checks", "jobs", "calendar", "mcp", "skills")
 # With another provider or host these would misprice its model, or send it the wrong key.
 _OF_A_SERVER = ("base_url", "api_key_env", "price", "context_tokens")
+_OF_A_KIND = ("command", "unconfined", "login", "secrets")
 Raw = dict[str, Any]
 
 
@@ -39,6 +40,9 @@ def own_tables(document: Raw) -> dict[str, Raw]:
 def laid_over(top: Raw, name: str, own: Raw) -> Raw:
     inherited = top if name == MAIN else _handed_down(top)
     mind, own_mind = top.get("mind", {}), own.get("mind")
+    if isinstance(own_mind, dict) and own_mind.get("kind", mind.get("kind")) != mind.get("kind"):
+        mind = {key: value for key, value in mind.items() if key not in _OF_A_KIND}
+        inherited = inherited | {"mind": mind}
     if isinstance(own_mind, dict) and "model" in mind and _server(mind) != _server(mind | own_mind):
         inherited = inherited | {"mind": {k: v for k, v in mind.items() if k not in _OF_A_SERVER}}
     merged = _merged(inherited, own)
@@ -59,7 +63,9 @@ def _handed_down(top: Raw) -> Raw:
     found = {key: value for key, value in top.items() if key not in _OF_MAIN}
     for table in found.keys() & {"delivery", "escalation"}:
         found[table] = _without_chats(found[table])
-    return found | {"commands": False}
+    # A grant opens main's folders and secrets.
+    rules = [{k: v for k, v in rule.items() if k != "grant"} for rule in found.get("rules", [])]
+    return found | {"commands": False, "rules": rules}
 
 
 def _without_chats(value: Any) -> Any:

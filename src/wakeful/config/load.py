@@ -98,8 +98,8 @@ def _suggest(keys: list[str]) -> str:
     *table, typed = keys
     if table[:2] == ["channels", "webhooks"]:
         table = table[:2]
-    elif table[:1] in (["checks"], ["jobs"], ["drives"]):
-        table = table[:1]
+    elif table[:1] in (["checks"], ["jobs"], ["drives"], ["minds"], ["mcp"], ["skills"]):
+        table = table[:1] + table[2:]
     known = [*_keys(Settings, []), ["agents"]]
     beside = [path[-1] for path in known if path[:-1] == table]
     elsewhere = next((path for path in known if path[-1] == typed), None)

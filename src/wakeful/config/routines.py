@@ -7,6 +7,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from wakeful.config.fields import Duration, Interval, Page, Table, Variable
+from wakeful.config.grants import Grant
 from wakeful.domain.events import Level
 
 _NICKNAMES = {
@@ -141,6 +142,8 @@ class JobSettings(_Routine):
     unless: str | None = None
     silent: StrictBool | None = None
     during_sleep: StrictBool = False
+    grant: Grant | None = None
+    skill: str | None = None
     timeout: Timeout = 600
 
     @model_validator(mode="after")
@@ -149,6 +152,8 @@ class JobSettings(_Routine):
         self._one_of("prompt", "run", "message")
         if self.check and self.unless:
             raise ValueError("takes check or unless, not both")
+        if (self.grant or self.skill) and not self.prompt:
+            raise ValueError("a grant or a skill goes with a prompt")
         if self.message and self.silent:
             raise ValueError("a silent message would do nothing")
         return self

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
-    AfterValidator,
     Field,
     PrivateAttr,
     StrictBool,
@@ -34,72 +33,16 @@ from wakeful.config.fields import (
     Zone,
     machine_zone,
 )
-from wakeful.config.routines import CheckSettings, JobSettings
+from wakeful.config.grants import Grant, McpSettings, SkillSettings
+from wakeful.config.minds import DEFAULT, FALLBACK, DefaultMind, MindSettings, NamedMind
+from wakeful.config.routines import CheckSettings, JobSettings, Text
 from wakeful.domain.events import Level
-
-# The providers that the api mind speaks to, and the variable that usually holds each one's key.
-PROVIDERS = {
-    "anthropic": "ANTHROPIC_API_KEY",
-    "openai": "OPENAI_API_KEY",
-    "openai-chat": "OPENAI_API_KEY",
-    "openai-responses": "OPENAI_API_KEY",
-    "openrouter": "OPENROUTER_API_KEY",
-    "ollama": "OLLAMA_API_KEY",
-}
-
-
-def _model(name: str) -> str:
-    provider, _, model = name.partition(":")
-    if provider not in PROVIDERS or not model:
-        raise ValueError(
-            f"{name!r} is not provider:name; the providers are {', '.join(PROVIDERS)} "
-            "(openai-chat with base_url fits any OpenAI-compatible server)"
-        )
-    return name
-
-
-class Price(Table):
-    """USD per million tokens."""
-
-    input: Amount
-    output: Amount
-
-
-class MindSettings(Table):
-    kind: Literal["api"] | None = None
-    model: Annotated[str, AfterValidator(_model)] | None = None
-    base_url: Url | None = None
-    api_key_env: Variable | None = None
-    price: Price | None = None
-    max_output_tokens: Annotated[Count, Field(ge=1)] = 4096
-    context_tokens: Annotated[Count, Field(ge=2000)] | None = None
-    timeout: Annotated[Duration, Field(gt=0)] = 300
-
-    @property
-    def provider(self) -> str:
-        return (self.model or "").partition(":")[0]
-
-    @property
-    def name(self) -> str:
-        return (self.model or "").partition(":")[2]
-
-    @property
-    def key_variable(self) -> str:
-        return self.api_key_env or PROVIDERS.get(self.provider, "")
-
-    @property
-    def free(self) -> bool:
-        return self.price is not None and not (self.price.input or self.price.output)
-
-    @property
-    def needs_key(self) -> bool:
-        """A server of the owner's own choosing may do without one."""
-        return bool(self.api_key_env) or not (self.base_url or self.provider == "ollama")
 
 
 class BudgetSettings(Table):
     daily_usd: Amount = 5.0
     idle_share: Fraction = 0.4
+    background_turns_per_day: Count = 20
 
 
 class BatchingSettings(Table):
@@ -255,6 +198,14 @@ class Rule(Table):
     level: Level = Level.URGENT
     escalate: StrictBool = False
     during_sleep: StrictBool = False
+    prompt: Text | None = None
+    grant: Grant | None = None
+    skill: str | None = None
+
+    @property
+    def has_work(self) -> bool:
+        """Whether its events get turns of their own, apart from other events."""
+        return bool(self.prompt or self.grant or self.skill)
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
@@ -269,7 +220,10 @@ class Settings(Table):
     timezone: Zone = Field(default_factory=machine_zone)
     dirs: tuple[Folder, ...] = ()
     commands: StrictBool = True
-    mind: MindSettings = MindSettings()
+    mind: DefaultMind = DefaultMind()
+    minds: Named[NamedMind] = Field(default_factory=dict)
+    mcp: Named[McpSettings] = Field(default_factory=dict)
+    skills: dict[str, SkillSettings] = Field(default_factory=dict)
     budget: BudgetSettings = BudgetSettings()
     batching: BatchingSettings = BatchingSettings()
     quiet: QuietSettings = QuietSettings()
@@ -299,13 +253,37 @@ class Settings(Table):
                 raise Within(f"there is no [checks.{job.gate}]", name, key)
         return jobs
 
+    @field_validator("minds")
+    @classmethod
+    def _share_no_cause(cls, minds: dict[str, NamedMind]) -> dict[str, NamedMind]:
+        taken: dict[str, str] = {}
+        for name, mind in minds.items():
+            if name in (DEFAULT, FALLBACK):
+                raise Within(
+                    f"{name} is the name of [mind{'.fallback' * (name == FALLBACK)}]", name
+                )
+            for cause in mind.causes:
+                if taken.setdefault(cause, name) != name:
+                    raise Within(f"{taken[cause]} has the cause {cause} already", name, "causes")
+        return minds
+
+    @property
+    def all_minds(self) -> dict[str, MindSettings]:
+        fallback = {FALLBACK: self.mind.fallback} if self.mind.fallback else {}
+        return {DEFAULT: self.mind, **self.minds, **fallback}
+
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
 
     @property
     def secret_names(self) -> list[str]:
-        names = [self.mind.key_variable, *(h.secret_env for h in self.channels.webhooks.values())]
+        names = [hook.secret_env for hook in self.channels.webhooks.values()]
+        names += [n for mind in self.all_minds.values() for n in (mind.key_variable, *mind.secrets)]
+        names += [n for one in self.mcp.values() for n in (*one.secrets, one.token_env) if n]
+        grants = [rule.grant for rule in self.rules] + [job.grant for job in self.jobs.values()]
+        grants += [skill.grant for skill in self.skills.values()]
+        names += [name for grant in grants if grant for name in grant.secrets]
         names += [self.channels.telegram.token_env] if self.channels.telegram else []
         names += [name for check in self.checks.values() for name in check.secrets]
         names += [name for job in self.jobs.values() for name in job.secrets]

@@ -14,12 +14,12 @@ class FileAction(TypedDict):
     """A digest of that file at the time."""
 
 
-class RoutineAction(TypedDict):
-    tool: Literal["schedule", "watch", "cancel"]
+class OtherAction(TypedDict):
+    tool: Literal["schedule", "watch", "cancel", "shell", "mcp"]
     arguments: dict[str, Any]
 
 
-Action = FileAction | RoutineAction
+Action = FileAction | OtherAction
 
 
 def on_files(actions: list[Action]) -> list[FileAction]:

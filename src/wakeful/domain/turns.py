@@ -74,6 +74,10 @@ class Turn:
     summary: str = ""
     """The model's own account; outside text if the turn was exposed."""
     finish: Finish | None = None
+    grant: dict[str, Any] | None = None
+    """What the owner has granted it, as in wakeful.toml."""
+    task: str = ""
+    """What the owner's rule or job says to do."""
     ended_at: float | None = None
     outcome: Outcome | None = None
     detail: str = ""

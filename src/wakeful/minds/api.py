@@ -23,7 +23,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
-from wakeful.config.settings import MindSettings
+from wakeful.config.minds import MindSettings
 from wakeful.domain.text import one_line, size, tokens
 from wakeful.domain.turns import Briefing, Said, Usage
 from wakeful.minds.mind import Billing, MindError, Session, Trouble

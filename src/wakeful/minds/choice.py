@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from wakeful.config.minds import MindSettings
 from wakeful.config.secrets import Secrets
-from wakeful.config.settings import MindSettings
 from wakeful.minds.mind import Mind
 from wakeful.minds.prices import Pricing, find_pricing
 
@@ -19,10 +19,13 @@ if TYPE_CHECKING:
 class PricedMind:
     mind: Mind
     pricing: Pricing
+    settings: MindSettings
 
 
 def unready(settings: MindSettings, secrets: Secrets) -> str | None:
     """What keeps the model from being used, with its fix."""
+    if settings.unmetered:
+        return None
     if not settings.model:
         return "No model is set. Add one with `wakeful init`."
     if settings.needs_key and not secrets.get(settings.key_variable):
@@ -39,8 +42,13 @@ async def load_mind(
     settings: MindSettings, secrets: Secrets, client: "Callable[[], httpx2.AsyncClient]"
 ) -> PricedMind | None:
     """None while no model is ready."""
-    if unready(settings, secrets) or not (pricing := find_pricing(settings)):
+    pricing = (lambda _: 0.0) if settings.unmetered else settings.model and find_pricing(settings)
+    if unready(settings, secrets) or not pricing:
         return None
+    if settings.outside:
+        from wakeful.minds.outside.mind import OutsideMind
+
+        return PricedMind(OutsideMind(settings, secrets, client), pricing, settings)
     # pydantic-ai would otherwise ask its makers for updates.
     os.environ.update(PYDANTIC_AI_NO_BANNER="1", PYDANTIC_AI_NO_VERSION_CHECK="1")
     http = client()
@@ -52,4 +60,4 @@ async def load_mind(
         return ApiMind(build_model(settings, secrets.get(settings.key_variable), http), settings)
 
     # The imports take seconds, in which input is already being stored.
-    return PricedMind(await asyncio.to_thread(load), pricing)
+    return PricedMind(await asyncio.to_thread(load), pricing, settings)

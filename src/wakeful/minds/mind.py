@@ -1,10 +1,13 @@
 """The protocol between a mind and the turn that it runs."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol, TypeVar
 
 from wakeful.domain.turns import Briefing, ToolSpec, Usage
+from wakeful.sandbox.view import View
 
 T = TypeVar("T")
 Send = Callable[[int], Awaitable[tuple[T, Usage]]]
@@ -36,8 +39,31 @@ class MindError(Exception):
         self.retry_after = retry_after
 
 
+class OverLimit(Exception):
+    """The turn has had its steps or its time."""
+
+
+@dataclass(frozen=True)
+class Rates:
+    """For a request whose model and output limit an outside agent chose."""
+
+    pricing: Callable[[Usage], float]
+    wanted: int
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an outside agent works."""
+
+    view: View
+    timezone: str
+
+
 class Session(Protocol):
     """A mind's only way to spend and to act. Any method may raise to end the turn."""
+
+    working: bool
+    """Set while an outside agent may be using its own tools. The turn does not yield meanwhile."""
 
     @property
     def tools(self) -> Sequence[ToolSpec]: ...
@@ -49,11 +75,25 @@ class Session(Protocol):
     def summary(self) -> str:
         """What the model gave to `finish`."""
 
-    async def request(self, size: int, send: Send[T]) -> T:
+    async def request(self, size: int, send: Send[T], rates: Rates | None = None) -> T:
         """Runs one request of at most `size` bytes through the ledger."""
 
     async def call(self, tool: str, arguments: str) -> str:
         """Runs a tool on its JSON arguments."""
+
+    def place(self) -> AbstractAsyncContextManager[Place]:
+        """What changes there before this ends is the turn's doing."""
+
+    def step(self) -> None:
+        """A step boundary of an agent whose requests do not pass through `request`."""
+
+    def report(self, usage: Usage) -> None:
+        """What such an agent says that it has used."""
+
+    def began(self, tool: str, arguments: str) -> int:
+        """An outside agent has started a tool of its own. The turn does not yield meanwhile."""
+
+    def ended(self, call: int, result: str) -> None: ...
 
     def follow_ups(self) -> str:
         """What the owner has written since; to be shown in the next step."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict
 
-from wakeful.config.settings import MindSettings, Price
+from wakeful.config.minds import MindSettings, Price
 from wakeful.domain.turns import Usage
 
 Pricing = Callable[[Usage], float]

@@ -6,7 +6,7 @@ import re
 import httpx2
 from pydantic_ai.models import Model
 
-from wakeful.config.settings import MindSettings
+from wakeful.config.minds import MindSettings
 
 _OLLAMA = "http://127.0.0.1:11434/v1"
 _OPENAI_MODEL = re.compile(r"gpt-(?!oss)|o\d")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from wakeful.config.minds import DEFAULT
 from wakeful.config.settings import BatchingSettings
 from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
@@ -12,7 +13,7 @@ from wakeful.policy import budget
 from wakeful.policy.attention import Attention, Occasion
 from wakeful.policy.batching import Batch, quiet_at, think_at
 from wakeful.policy.budget import Money
-from wakeful.policy.retry import Outage
+from wakeful.policy.minds import MindState, choose
 
 TURNS_PER_HOUR = 30
 HOUR = 3600.0
@@ -45,11 +46,14 @@ class Situation:
     """One batch for each conversation, oldest first."""
     waiting: Mapping[Queue, Batch] = field(default_factory=dict)
     running: Mapping[Lane, Turn] = field(default_factory=dict)
-    unready: str | None = None
-    """What keeps the model from being used, with its fix."""
-    no_tools: bool = False
+    mind: MindState = field(default_factory=MindState)
+    """The default one, or after `for_cause` the one that would take that turn."""
+    minds: Mapping[str, MindState] = field(default_factory=dict)
+    assigned: Mapping[Queue, str] = field(default_factory=dict)
+    login_turns: Sequence[Queue] = ()
+    """Today's background turns of minds with a login of their own."""
+    login_cap: int = 0
     pause: Pause | None = None
-    outage: Outage | None = None
     attention: Attention = field(default_factory=Attention)
     paced_until: float = 0
     background_starts: Sequence[float] = ()
@@ -67,6 +71,12 @@ class Situation:
     displaced: bool = False
     """Whether another agent's owner or urgent event needs the place of this one's idle turn."""
 
+    def for_cause(self, cause: Queue, now: float) -> "Situation":
+        if len(self.minds) < 2:
+            return self
+        mind = choose(self.minds, self.assigned.get(cause, DEFAULT), cause, self.money, now)
+        return replace(self, mind=mind, money=replace(self.money, free=mind.free, short=mind.short))
+
     def owner_leaves_at(self, queue: Queue) -> float:
         if self.messages or Lane.CONVERSATION in self.running:
             return math.inf
@@ -81,6 +91,7 @@ class Start:
     speak_at: float = 0
     """The turn's first outward act waits until then."""
     open_until: float | None = None
+    mind: str = DEFAULT
 
 
 @dataclass(frozen=True)
@@ -123,6 +134,7 @@ class Divert:
 class Digest:
     occasion: Occasion
     with_model: bool
+    mind: str = DEFAULT
 
 
 Decision = Start | Restart | Yield | Hold | Divert | Digest
@@ -138,11 +150,13 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
     decisions: list[Decision] = []
     for queue, batch in batches:
         decision: Decision
+        its = situation.for_cause(queue, now)
         if queue is Queue.MESSAGE:
-            decision = _for_messages(batch, situation, settings, now)
+            decision = _for_messages(batch, its, settings, now)
         else:
-            decision = _for_events(queue, batch, situation, settings, now)
+            decision = _for_events(queue, batch, its, settings, now)
         if isinstance(decision, Start):
+            decision = replace(decision, mind=its.mind.name)
             if lane_of(queue) in busy or (attention.due and queue in STANDING_WORK):
                 decision = Hold(queue, Reason.LANE_BUSY, conversation=batch.conversation)
             elif lane_of(queue) in situation.crowded:
@@ -154,9 +168,11 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
         decisions.append(gives_way)
     if attention.due:
         # A digest waits for nothing: where a turn would have to, the plain one goes out.
-        barred = _barred(Queue.DIGEST, Batch(now, now), situation, now)
+        its = situation.for_cause(Queue.DIGEST, now)
+        # An outside agent would hardly have started by the digest's deadline.
+        barred = its.mind.outside or _barred(Queue.DIGEST, Batch(now, now), its, now)
         free = Lane.BACKGROUND not in busy | situation.crowded and not barred
-        decisions.append(Digest(attention.due, free and attention.worth_a_model))
+        decisions.append(Digest(attention.due, free and attention.worth_a_model, its.mind.name))
     elif Queue.DIGEST in waiting:
         reason = Reason.ASLEEP if attention.sleep else Reason.DIGEST
         decisions.append(Hold(Queue.DIGEST, reason, attention.next_digest))
@@ -189,10 +205,12 @@ def _for_messages(
     follows = turn and turn.conversation == batch.conversation and batch.last > turn.started_at
     if turn and follows and now < (turn.open_until or 0):
         return Restart(turn)
-    at = think_at(batch, settings, situation.money.past(budget.LOW))
+    # An outside agent's tools cannot be held back, so it waits before it starts.
+    outside = situation.mind.outside
+    at = think_at(batch, settings, outside or situation.money.past(budget.LOW))
     if now < at:
         return Hold(Queue.MESSAGE, Reason.BATCHING, at, conversation=batch.conversation)
-    if batch.closed or not batch.window or not settings.eager:
+    if batch.closed or not batch.window or outside or not settings.eager:
         return Start(Queue.MESSAGE, Reason.MESSAGE, batch.conversation)
     speak_at = quiet_at(batch, batch.window, settings)
     closes_at = batch.first + settings.max_wait
@@ -244,21 +262,38 @@ def _diverted(batch: Batch, situation: Situation) -> Reason | None:
         return Reason.ASLEEP
     if money.past(budget.LOW) and not (money.past(1) or Share.CONVERSATION in money.short):
         return Reason.BUDGET_LOW
-    return Reason.NO_TOOLS if situation.no_tools else None
+    if situation.mind.blind:
+        return Reason.UNCONFINED
+    if _login_is_used(Queue.NORMAL, situation):
+        return Reason.LOGIN_CAP
+    return Reason.NO_TOOLS if situation.mind.no_tools else None
+
+
+def _login_is_used(queue: Queue, situation: Situation) -> bool:
+    """Idle work gets the same share of a login's turns as it does of money."""
+    turns, cap = situation.login_turns, situation.login_cap
+    idle = sum(share_of(cause) is Share.IDLE for cause in turns)
+    idle_used = share_of(queue) is Share.IDLE and idle >= cap * situation.money.idle_share
+    return situation.mind.unmetered and (len(turns) >= cap or idle_used)
 
 
 def _barred(queue: Queue, batch: Batch, situation: Situation, now: float) -> Hold | None:
     """The limits that hold whatever the timing, strictest first."""
-    money, pause, outage = situation.money, situation.pause, situation.outage
+    money, pause, outage = situation.money, situation.pause, situation.mind.outage
     owner = queue is Queue.MESSAGE
-    if situation.unready:
+    if situation.mind.unready:
         return Hold(queue, Reason.NO_MODEL, None, money.day.name if owner else None)
     if pause:
         return Hold(queue, Reason.PAUSED, pause.until, str(pause.since) if owner else None)
     if money.past(1) or money.short & {Share.CONVERSATION, share_of(queue)}:
         return Hold(queue, Reason.BUDGET_SPENT, money.renews_at, money.episode)
     if not owner:
-        if situation.no_tools and queue is not Queue.DIGEST:
+        if situation.mind.blind and queue is Queue.URGENT:
+            return Hold(queue, Reason.UNCONFINED)
+        if _login_is_used(queue, situation):
+            episode = None if share_of(queue) is Share.IDLE else money.day.name
+            return Hold(queue, Reason.LOGIN_CAP, money.day.end, episode)
+        if situation.mind.no_tools and queue is not Queue.DIGEST:
             return Hold(queue, Reason.NO_TOOLS, None, "told")
         if money.past(budget.LOW if queue is Queue.DIGEST else budget.BACKGROUND):
             return Hold(queue, Reason.BUDGET_LOW, money.day.end)

@@ -13,6 +13,8 @@ BUILT_IN = (
     Rule(match=Match(type="system[/.]health*"), level=Level.URGENT),
 )
 
+RULE_PART = "rule:"
+
 # Weights in a digest. From ACTION on, an item is listed before the counts.
 ACTION = 2
 OWN = 10
@@ -54,7 +56,15 @@ def triage(
     ladder = settings.escalation.ladder
     after = ladder[0].after if escalate and ladder and not event.resolved else None
     during_sleep = bool(found and found[1].during_sleep)
-    return Triage(Queue(level.value), reason, number, _weight(event, level), after, during_sleep)
+    part = f"{RULE_PART}{number}" if found and found[1].has_work else None
+    weight = _weight(event, level)
+    return Triage(Queue(level.value), reason, number, weight, after, during_sleep, part)
+
+
+def rule_for(event: Arrival, settings: Settings) -> Rule | None:
+    """The owner's, as the settings now stand."""
+    found = _first_match(settings.rules, event)
+    return found[1] if found else None
 
 
 def _first_match(rules: tuple[Rule, ...], event: Arrival) -> tuple[int, Rule] | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import Enum, auto
+from fnmatch import fnmatchcase
 
 from wakeful.domain.turns import Lane
 
@@ -58,3 +59,21 @@ def live_since(times: Sequence[float], now: float) -> float:
             break
         start = min(start, at)
     return start
+
+
+def granted_command(command: str, patterns: Sequence[str]) -> bool:
+    """Whether every part of a command line matches. One that hides a part in another does not."""
+    if "*" in patterns:
+        return True
+    if re.search(r"`|\$\(|[<>]\(|\$'", command):
+        return False
+    # A quote keeps its contents together; outside one, these characters begin another command.
+    pieces = re.findall(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|\d?>&\d|.""", command, re.DOTALL)
+    parts = "".join("\0" if p in tuple(";&|()\n") else p for p in pieces).split("\0")
+    hiding = {"#", "'", '"'} & set(pieces) or "<<" in command
+    words = [" ".join(part.split()) for part in parts if part.strip()]
+    return not hiding and all(_matches(one, patterns) for one in words)
+
+
+def _matches(command: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(command, p) or command == p.removesuffix(" *") for p in patterns)

@@ -17,6 +17,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.runtime import presence
 from wakeful.store.database import open_database, unclean
 from wakeful.store.transaction import Clock, Store, Tx
+from wakeful.tools.servers import Listings
 from wakeful.workspace import files
 from wakeful.workspace.places import Workspace
 from wakeful.workspace.plan.editing import PlanFiles
@@ -38,6 +39,7 @@ class Agent:
     store: Store
     workspace: Workspace
     web: Web = field(default_factory=Web)
+    listings: Listings = field(default_factory=dict)
     random: Random = field(default_factory=Random)
 
     @property

@@ -1,21 +1,20 @@
-"""Asks the owner about a turn's actions, and runs those that are allowed, once."""
+"""Asks the owner about a turn's actions, and takes the answer."""
 
+import json
+import os
 import re
 from pathlib import Path
 
 from wakeful.domain.approvals import Action, Approval, ApprovalState, on_files
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, Arrival, Queue, Triage
+from wakeful.domain.events import Queue
 from wakeful.domain.messages import Draft, Kind
-from wakeful.domain.reasons import Reason
-from wakeful.domain.routines import RoutineKind
-from wakeful.domain.text import clip, quote, size
+from wakeful.domain.text import clip, count, quote, size
 from wakeful.domain.turns import Turn
 from wakeful.policy.trust import Zone
 from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
-from wakeful.tools import timetable
-from wakeful.tools.writing import GRANTS, run_approved
+from wakeful.tools.writing import GRANTS
 
 _SHOWN_BYTES = 2400
 
@@ -24,8 +23,12 @@ def describe(approval: Approval, room: int | None = None) -> str:
     """The exact actions, or with `room` as much of them as fits and a warning."""
     lines, cut = [], False
     for action in approval.actions:
-        texts = {name: str(value) for name, value in action["arguments"].items() if name != "path"}
-        lines.append(_title(action) if "path" in action else action["tool"])
+        texts = {
+            name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            for name, value in action["arguments"].items()
+            if name != "path"
+        }
+        lines.append(title(action) if "path" in action else action["tool"])
         for name, text in texts.items():
             most = room // len(approval.actions) // len(texts) if room else size(text)
             cut |= size(text) > most
@@ -35,15 +38,26 @@ def describe(approval: Approval, room: int | None = None) -> str:
     return "\n".join(lines)
 
 
-def _title(action: Action) -> str:
+def title(action: Action) -> str:
     arguments = action["arguments"]
-    names = ("path", "name", "run", "prompt", "message", "url", "file", "process", "disk")
+    names = (
+        "path",
+        "command",
+        "name",
+        "run",
+        "prompt",
+        "message",
+        "url",
+        "file",
+        "process",
+        "disk",
+    )
     subject = next((arguments[name] for name in names if name in arguments), "memory")
     return f"{action['tool']} {clip(subject, 300)!r}"
 
 
 def headline(approval: Approval) -> str:
-    return ", ".join(map(_title, approval.actions))
+    return ", ".join(map(title, approval.actions))
 
 
 def ask(tx: Tx, turn: Turn) -> None:
@@ -124,52 +138,11 @@ def revoke(tx: Tx, name: str) -> str:
     return f"Writing {name!r} needs approval again."
 
 
-def run_allowed(agent: Agent, approval: Approval) -> None:
-    """The claim commits first, so a crash leaves the outcome unknown rather than doubled."""
-    done = False
-    if approval.state is ApprovalState.RUNNING:
-        result = "was cut off, so its outcome is unknown; check the files"
-    else:
-        with agent.store.write() as tx:
-            tx.approvals.change(approval, state=ApprovalState.RUNNING)
-        try:
-            run_approved(agent.store, agent.workspace, approval.actions)
-            done, result = True, "is done"
-        except (BadInput, OSError) as error:
-            result = f"could not be done ({error})"
-    text = f"Approval {approval.id} {result}: {headline(approval)}"
-    with agent.store.write() as tx:
-        tx.approvals.change(approval, state=ApprovalState.DONE)
-        if done and on_files(approval.actions):
-            tx.inbox.add([(_resumption(approval, text), Triage(Queue.POKE, Reason.OWNER))])
-        receipts = [_set_up(tx, agent, action) for action in approval.actions] if done else []
-        text = "\n".join(filter(None, [text, *receipts]))
-        where = approval.conversation
-        tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True))
-
-
-def _set_up(tx: Tx, agent: Agent, action: Action) -> str:
-    """The receipt for an action on a check or a job."""
-    zone, arguments = agent.settings.zone, action["arguments"]
-    try:
-        if action["tool"] == "cancel":
-            return timetable.cancel(tx, arguments["name"])
-        if "run" in arguments and not agent.settings.commands:
-            raise BadInput("this agent may no longer set commands")
-        if kind := {"watch": RoutineKind.CHECK, "schedule": RoutineKind.JOB}.get(action["tool"]):
-            routine = timetable.add(tx, timetable.drafted(kind, arguments, zone, tx.now))
-            # A watch gives its receipt with its first value.
-            waits = kind is RoutineKind.CHECK and not routine.memo
-            return "" if waits else timetable.receipt(routine, zone, tx.now)
-    except BadInput as error:
-        return f"Except {_title(action)}: {error}"
-    return ""
-
-
-def _resumption(approval: Approval, result: str) -> Arrival:
-    """Outside text, so that the parked work goes on with no more trust than it had."""
-    text = (
-        f'{result}. The owner knows. history(open="t{approval.turn}") shows the turn that asked; '
-        "go on only if that left something undone."
+def unmark(tx: Tx, agent: Agent, typed: str) -> str:
+    """The owner has read what exposed turns wrote there, and takes it as their own."""
+    cleared = tx.marks.clear_under(
+        path := (agent.workspace.root / os.path.expanduser(typed)).resolve()
     )
-    return Arrival(channel=RUNTIME, type="approval.done", id=f"approval-{approval.id}", text=text)
+    if tx.marks.among([path]):
+        raise BadInput(f"a folder around {path} is marked as a whole; name that folder")
+    return f"Cleared {count(cleared, 'mark')} under {path}."

@@ -14,6 +14,7 @@ from wakeful.runtime import (
     controls,
     cost,
     incidents,
+    minds,
     routes,
     routines,
     sleep,
@@ -31,6 +32,7 @@ MENU = {
     "status": "What is going on now",
     "why": "The reasons for the silence, or for an event or turn: /why ID",
     "new": "Start a new conversation",
+    "model": "The minds, or which one has the conversation: /model NAME",
     "sleep": "Do not disturb: /sleep, /sleep 2h or /sleep until 17:00, then a reason",
     "wake": "End the sleep with a digest",
     "snooze": "Mute a key or a source: /snooze NAME 2h, or /snooze NAME off",
@@ -112,6 +114,8 @@ def _run(tx: Tx, agent: Agent, event: Event) -> str:
         case "new":
             unsent = " The rest of that line was not sent; send it by itself." if rest else ""
             return controls.new_conversation(tx, event) + unsent
+        case "model":
+            return minds.switch(tx, agent.settings, rest)
         case "sleep":
             return sleep.fall_asleep(
                 tx, agent.settings, *end_and_reason(rest, agent.settings.zone, tx.now)

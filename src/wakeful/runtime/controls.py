@@ -8,7 +8,7 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.text import count, moment, usd
 from wakeful.domain.turns import Outcome, Share
 from wakeful.policy.admission import Pause
-from wakeful.runtime import situation
+from wakeful.runtime import minds, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.endings import ANNOUNCE_TURNS, RETRY, end_turn
 from wakeful.runtime.sleep import attention
@@ -30,9 +30,9 @@ def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
 
 
 def resume(tx: Tx) -> str:
-    held = situation.pause(tx) or tx.state.get(situation.OUTAGE)
+    held = situation.pause(tx) or tx.state.get(minds.OUTAGES)
     tx.state.set(situation.PAUSE, None)
-    tx.state.set(situation.OUTAGE, None)
+    tx.state.set(minds.OUTAGES, None)
     return "Resumed." if held else "It was not paused."
 
 

@@ -23,10 +23,10 @@ async def run(agent: Agent, purse: Purse, mind: Mind, turn: Turn) -> None:
     try:
         with agent.store.write() as tx:
             tx.turns.change(turn.id, exposed=True)
-            briefing = digests.briefing(tx, agent)
+            briefing = digests.briefing(tx, agent, purse.mind)
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS):
-                text = await mind.run(briefing, OneStep(purse, turn))
+                text = await mind.run(briefing, OneStep(agent, purse, turn))
         except TimeoutError:
             outcome, detail = Outcome.INTERRUPTED, f"no answer in {_DEADLINE_SECONDS} s"
         except Refused as error:

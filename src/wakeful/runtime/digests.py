@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 
+from wakeful.config.minds import MindSettings
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import RUNTIME, Queue
 from wakeful.domain.messages import Draft, Kind
@@ -73,11 +74,11 @@ def _notes(tx: Tx, agent: Agent, night: Span | None) -> list[str]:
     return notes
 
 
-def briefing(tx: Tx, agent: Agent) -> Briefing:
+def briefing(tx: Tx, agent: Agent, mind: MindSettings) -> Briefing:
     """The newest items, and the plain digest, which counts the rest."""
     occasion, mark = _begun(tx)
     contents = tx.pile.contents(mark)
-    room, redact = room_for(agent.settings.mind), agent.secrets.redact
+    room, redact = room_for(mind), agent.secrets.redact
     newest, others = (
         [replace(event, text=redact(event.text)) for event in events]
         for events in (contents.newest, contents.others)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import EventState, Queue, reports
@@ -13,7 +13,7 @@ from wakeful.domain.turns import Finish, Lane, Outcome, Share, Turn, share_of
 from wakeful.policy.batching import next_gap
 from wakeful.policy.retry import after_success
 from wakeful.policy.schedule import late_mark
-from wakeful.runtime import approvals, autonomy, digests, efforts, situation, sleep
+from wakeful.runtime import approvals, autonomy, digests, efforts, minds, situation, sleep
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.situation import PACING
 from wakeful.store.transaction import Tx
@@ -50,9 +50,8 @@ def end_turn(
         return
     sent = [m.text for m in tx.outbox.of_turns(turn.attempts) if m.kind is Kind.NOTIFY]
     ended = replace(turn, summary=turn.summary or text, outcome=outcome)
-    if outcome is Outcome.DONE and (outage := situation.outage(tx, agent.settings)):
-        rest = after_success(outage, turn.lane)
-        tx.state.set(situation.OUTAGE, rest and asdict(rest))
+    if outcome is Outcome.DONE and (outage := minds.outage(tx, turn.model)):
+        minds.set_outage(tx, turn.model, after_success(outage, turn.lane))
     if share_of(turn.cause) is Share.IDLE and outcome in _IDLE_ENDINGS:
         tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.TURN_DONE)
         if turn.cause is Queue.PLAN:

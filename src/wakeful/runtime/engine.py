@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from wakeful.domain.approvals import ApprovalState
+from wakeful.config.minds import FALLBACK, MindSettings
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
@@ -15,11 +15,11 @@ from wakeful.minds.choice import PricedMind
 from wakeful.minds.mind import Mind
 from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Start, Yield, admit
 from wakeful.runtime import (
-    approvals,
     commands,
     digest_turn,
     digests,
     escalation,
+    grants,
     incidents,
     notices,
     sleep,
@@ -29,6 +29,7 @@ from wakeful.runtime.bell import Bell
 from wakeful.runtime.endings import end_turn
 from wakeful.runtime.pool import Pool
 from wakeful.runtime.purse import Purse
+from wakeful.runtime.session import TurnSession
 from wakeful.runtime.situation import CROWDED, DISPLACED, observe, waiting_messages
 from wakeful.runtime.turn import TurnRunner
 from wakeful.runtime.upkeep import Upkeep
@@ -55,18 +56,22 @@ class Engine:
         self._causes = tuple(Queue) if causes is None else causes
         self.upkeep = Upkeep(agent, bell, once=causes is not None)
         self._pool = pool
-        self._thinker: tuple[Mind, Purse] | None = None
+        self._minds: dict[str, tuple[Mind, Purse]] = {}
+        self._sessions: dict[int, TurnSession] = {}
+        self._ending: set[asyncio.Task[None]] = set()
+        """Those of turns that are over, whose programs may still be stopping."""
         self._tasks: dict[int, tuple[asyncio.Task[None], Queue]] = {}
 
     @property
     def busy(self) -> bool:
         return bool(self._work()) or self.upkeep.settling
 
-    def use(self, mind: PricedMind | None) -> None:
+    def use(self, minds: Mapping[str, PricedMind]) -> None:
         """For the turns to come, under the settings that the agent has now."""
-        self._thinker = None
-        if mind:
-            self._thinker = (mind.mind, Purse(self._agent, mind.pricing, self._bell, self._pool))
+        self._minds = {
+            name: (mind.mind, Purse(self._agent, mind, self._bell, self._pool))
+            for name, mind in minds.items()
+        }
         self.upkeep.forget()
         self._bell.ring()
 
@@ -89,18 +94,16 @@ class Engine:
         while True:
             with self._agent.store.write() as tx:
                 orders = tx.inbox.waiting(Queue.COMMAND, 1)
-                allowed = tx.approvals.in_state(ApprovalState.APPROVED, ApprovalState.RUNNING)
-                changed = self._reconcile(tx) or bool(orders or allowed)
-                started: list[tuple[Turn, float]] = []
+                self.upkeep.run_approved(tx)
+                changed = self._reconcile(tx) or bool(orders)
+                started: list[tuple[Turn, Start]] = []
                 if not changed:
                     changed, started, deadline = self._decide(tx)
-            # The owner's approvals and commands come before any turn, and need no model.
-            for approval in allowed:
-                approvals.run_allowed(self._agent, approval)
+            # The owner's commands come before any turn, and need no model.
             for event in orders:
                 commands.obey(self._agent, event)
-            for turn, speak_at in started:
-                self._launch(turn, speak_at)
+            for turn, start in started:
+                self._launch(turn, start)
             if changed or started or tx.outbox.added:
                 self._bell.ring()
             if not changed:
@@ -123,7 +126,7 @@ class Engine:
 
     def _work(self) -> list[asyncio.Future[Any]]:
         work: list[asyncio.Future[Any]] = [task for task, _ in self._tasks.values()]
-        work += [*self._pool.flights_of(self._agent.name), *self.upkeep.work]
+        work += [*self._pool.flights_of(self._agent.name), *self.upkeep.work, *self._ending]
         return [future for future in work if not future.done()]
 
     def _reconcile(self, tx: Tx) -> bool:
@@ -132,7 +135,10 @@ class Engine:
         for turn_id, (task, _) in list(self._tasks.items()):
             if task.done() or turn_id not in running:
                 del self._tasks[turn_id]
+                self._sessions.pop(turn_id, None)
                 task.cancel()
+                self._ending.add(task)
+                task.add_done_callback(self._ending.discard)
                 turn = tx.turns.get(turn_id)
                 for flight, its_turn in self._pool.flights_of(self._agent.name).items():
                     # Its reservation stands.
@@ -143,7 +149,7 @@ class Engine:
             end_turn(tx, self._agent, turn_id, Outcome.INTERRUPTED)
         return bool(orphans)
 
-    def _decide(self, tx: Tx) -> tuple[bool, list[tuple[Turn, float]], float | None]:
+    def _decide(self, tx: Tx) -> tuple[bool, list[tuple[Turn, Start]], float | None]:
         settings = self._agent.settings
         sleep_at = sleep.advance(tx)
         upkeep = [self.upkeep.mark_busy(tx)]
@@ -165,7 +171,7 @@ class Engine:
 
     def _admit(
         self, tx: Tx, situation: Situation
-    ) -> tuple[bool, list[tuple[Turn, float]], list[float | None]]:
+    ) -> tuple[bool, list[tuple[Turn, Start]], list[float | None]]:
         settings, name = self._agent.settings, self._agent.name
         running = [turn.cause for turn in situation.running.values()]
         waiting = [*situation.waiting, *[Queue.MESSAGE] * bool(situation.messages), Queue.DIGEST]
@@ -180,11 +186,14 @@ class Engine:
                 case Start(Queue.PLAN) if not self.upkeep.plan_ready:
                     pass
                 case Start() if decision.queue in self._causes:
-                    started.append((begin_turn(tx, self._agent, decision), decision.speak_at))
+                    mind = self._minds[decision.mind][1].mind
+                    started.append((begin_turn(tx, self._agent, decision, mind), decision))
+                    if decision.mind == FALLBACK:
+                        notices.tell_of_fallback(tx, situation, decision.queue)
                 case Restart(turn):
                     end_turn(tx, self._agent, turn.id, Outcome.RESTARTED, "the owner wrote more")
                     changed = True
-                case Yield(turn, to) if not tx.calls.in_flight(turn.id):
+                case Yield(turn, to) if not self._under_way(tx, turn):
                     end_turn(tx, self._agent, turn.id, Outcome.YIELDED, to.sentence)
                     changed = True
                 case Divert(reason):
@@ -201,15 +210,18 @@ class Engine:
         self._settle([*running, *(turn.cause for turn, _ in started)], held)
         return changed, started, deadlines
 
+    def _under_way(self, tx: Tx, turn: Turn) -> bool:
+        return turn.id in self._sessions and self._sessions[turn.id].under_way(tx)
+
     def _settle(self, running: Collection[Queue], held: Collection[Queue]) -> None:
         cap = self._agent.settings.total.running_turns
         self._pool.settle(self._agent.name, running, held, self._bell, cap)
 
-    def _digest(self, tx: Tx, digest: Digest) -> list[tuple[Turn, float]]:
+    def _digest(self, tx: Tx, digest: Digest) -> list[tuple[Turn, Start]]:
         digests.begin(tx, digest.occasion)
         if digest.with_model and Queue.DIGEST in self._causes:
-            model = self._agent.settings.mind.model or ""
-            return [(tx.turns.start(Start(Queue.DIGEST, Reason.DIGEST_DUE), model, []), 0)]
+            start = Start(Queue.DIGEST, Reason.DIGEST_DUE, mind=digest.mind)
+            return [(tx.turns.start(start, self._minds[digest.mind][1].mind.label, []), start)]
         digests.finish(tx, self._agent)
         return []
 
@@ -218,31 +230,35 @@ class Engine:
         told = notices.tell(tx, hold, situation, self._agent.settings)
         return bool(hold.relays and tx.alerts.give_up_urgent()) or told
 
-    def _launch(self, turn: Turn, speak_at: float) -> None:
-        assert self._thinker, "policy starts no turn while the mind is unready"
-        mind, purse = self._thinker
+    def _launch(self, turn: Turn, start: Start) -> None:
+        mind, purse = self._minds[start.mind]
         if turn.cause is Queue.DIGEST:
             work = digest_turn.run(self._agent, purse, mind, turn)
         else:
-            work = TurnRunner(self._agent, purse, self._bell, turn, speak_at).run(mind)
+            runner = TurnRunner(self._agent, purse, self._bell, turn, start.speak_at)
+            work, self._sessions[turn.id] = runner.run(mind), runner.session
         self._tasks[turn.id] = (task := asyncio.create_task(work), turn.cause)
         task.add_done_callback(self._bell.ring)
 
 
-def begin_turn(tx: Tx, agent: Agent, start: Start) -> Turn:
+def begin_turn(tx: Tx, agent: Agent, start: Start, mind: MindSettings) -> Turn:
     """Records a turn and gives it its events. A poke also takes the normal ones that wait."""
     messages, queues, part = [], [], None
     if start.queue is Queue.MESSAGE:
         messages = waiting_messages(tx)[start.conversation]
     else:
-        queues = [start.queue, *([Queue.NORMAL] if start.queue is Queue.POKE else [])]
+        queues = [
+            start.queue,
+            *([Queue.NORMAL] if start.queue is Queue.POKE and not mind.blind else []),
+        ]
         part = head.part if (head := tx.inbox.head(start.queue)) else None
     tried = {event.turn for event in messages if event.turn}
     tried = tried.union(*(tx.inbox.turns_tried(queue, part) for queue in queues))
     attempts = {attempt for turn in map(tx.turns.get, tried) if turn for attempt in turn.attempts}
     earlier = {call.turn for call in tx.calls.of_turns(attempts)}
-    turn = tx.turns.start(start, agent.settings.mind.model or "", earlier)
+    turn = tx.turns.start(start, mind.label, earlier)
     tx.inbox.take(turn.id, messages)
     for queue in queues:
         tx.inbox.take_queue(turn.id, queue, part)
-    return turn
+    grants.give(tx, agent.settings, turn)
+    return tx.turns.current(turn.id)

@@ -4,17 +4,18 @@ import asyncio
 import logging
 from collections.abc import Callable, Collection, Coroutine, Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from wakeful.channels.choice import accounts
+from wakeful.config.minds import MindSettings
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings import Settings
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
-from wakeful.minds.choice import PricedMind, load_mind, unready
-from wakeful.runtime import jobs, meetings, situation
+from wakeful.minds.choice import PricedMind, load_mind
+from wakeful.runtime import jobs, meetings, minds, situation
 from wakeful.runtime.agent import Agent, workspace_of
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.engine import Engine
@@ -38,7 +39,7 @@ class Member:
     engine: Engine
     sender: Sender
     ready_for: tuple[Settings, Secrets] | None = None
-    problem: str | None = None
+    troubled: bool = False
     tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
 
 
@@ -105,36 +106,40 @@ class Host:
             agent, before = member.agent, member.ready_for
             if (
                 before
-                and not member.problem
+                and not member.troubled
                 and before[0] == agent.settings
                 and before[1] is agent.secrets
             ):
                 continue
-            problem = unready(agent.settings.mind, agent.secrets)
+            problems = situation.unready_minds(agent)
             try:
                 agent.workspace.create_missing()
             except OSError as error:
-                problem = (
-                    f"Its workspace cannot be used ({error}). Mend that, and save the settings."
-                )
-                log.error("%s: %s", agent.name, problem)
+                text = f"Its workspace cannot be used ({error}). Mend that, and save the settings."
+                log.error("%s: %s", agent.name, text)
+                problems = dict.fromkeys(problems, text)
             if not before:
-                _take_over(agent, problem, fresh_try=self._spawn is not None)
-            mind = await self._mind(agent)
+                _take_over(agent, problems, fresh_try=self._spawn is not None)
+            loaded = {
+                n: await self._mind(one, agent) for n, one in agent.settings.all_minds.items()
+            }
             await self._follow_calendar(member)
             if before:
-                _note_mind(agent, problem, fresh_try=True)
-            member.ready_for, member.problem = (agent.settings, agent.secrets), problem
-            member.engine.use(mind)
+                _note_minds(agent, problems, fresh_try=True)
+            member.ready_for, member.troubled = (
+                (agent.settings, agent.secrets),
+                any(problems.values()),
+            )
+            member.engine.use({name: mind for name, mind in loaded.items() if mind})
             self._start(member, "engine", member.engine.run)
             for observer in self._observers:
                 self._start(member, observer.__name__, partial(observer, agent, member.bell))
             # Those that are running already go on meanwhile.
             await asyncio.sleep(0)
 
-    async def _mind(self, agent: Agent) -> PricedMind | None:
-        settings = agent.settings.mind
-        if (key := (settings, agent.secrets.get(settings.key_variable))) not in self._minds:
+    async def _mind(self, settings: MindSettings, agent: Agent) -> PricedMind | None:
+        key = (settings, *map(agent.secrets.get, (settings.key_variable, *settings.secrets)))
+        if key not in self._minds:
             self._minds[key] = await load_mind(settings, agent.secrets, self._client)
         return self._minds[key]
 
@@ -166,23 +171,23 @@ class Host:
         await asyncio.gather(*map(_wind_down, self.members.values()))
 
 
-def _take_over(agent: Agent, problem: str | None, *, fresh_try: bool) -> None:
+def _take_over(agent: Agent, problems: dict[str, str | None], *, fresh_try: bool) -> None:
     """Puts the store in order after whatever ran this agent's engine last."""
     with agent.store.write() as tx:
         tx.ledger.estimate()
         jobs.report_cut_off(tx)
-    _note_mind(agent, problem, fresh_try=fresh_try)
+    _note_minds(agent, problems, fresh_try=fresh_try)
 
 
-def _note_mind(agent: Agent, problem: str | None, *, fresh_try: bool) -> None:
+def _note_minds(agent: Agent, problems: dict[str, str | None], *, fresh_try: bool) -> None:
     with agent.store.write() as tx:
-        tx.state.set(situation.UNREADY, problem)
+        tx.state.set(minds.UNREADY, problems)
         if not agent.settings.calendar:
             tx.state.set(MEETINGS, None)
         # Whoever has just fixed a key expects a try now. A time that was stated stands.
-        stored = tx.state.get(situation.OUTAGE)
-        if fresh_try and stored and not stored["stated"]:
-            tx.state.set(situation.OUTAGE, stored | {"until": min(tx.now, stored["until"])})
+        for mind in agent.settings.all_minds.values() if fresh_try else ():
+            if (outage := minds.outage(tx, mind.label)) and not outage.stated:
+                minds.set_outage(tx, mind.label, replace(outage, until=min(tx.now, outage.until)))
 
 
 async def _wind_down(member: Member) -> None:

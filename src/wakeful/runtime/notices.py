@@ -1,5 +1,6 @@
 """What the runtime tells the owner by itself: why work waits, and urgent events as they came."""
 
+from wakeful.config.minds import DEFAULT
 from wakeful.config.settings import Settings
 from wakeful.domain.events import TERMINAL, Event, Queue
 from wakeful.domain.messages import Delivery, Draft, Kind
@@ -23,13 +24,14 @@ _MERGED_SHOWN = 15
 
 def explain(hold: Hold, situation: Situation, settings: Settings, now: float) -> str:
     """A hold in the owner's terms, with what ends it."""
+    situation = situation.for_cause(hold.queue, now)
     money = situation.money
     until = moment(hold.until, settings.zone, now) if hold.until else ""
     spent = f"{usd(money.spent)} of {usd(money.limit)}"
     top_up = "`wakeful budget 2` or /budget 2 adds $2 for today"
     match hold.reason:
         case Reason.NO_MODEL:
-            return str(situation.unready)
+            return str(situation.mind.unready)
         case Reason.PAUSED:
             return f"Paused{until and f' until {until}'}. `wakeful resume` or /resume ends that."
         case Reason.BUDGET_SPENT if money.total_binds(share_of(hold.queue)):
@@ -52,10 +54,17 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
             return f"That waits until {until or '`wakeful wake`'}, when the sleep ends."
         case Reason.DIGEST | Reason.ASLEEP:
             return f"The next digest comes {f'at {until}' if until else 'with `wakeful wake`'}."
+        case Reason.LOGIN_CAP:
+            return (
+                f"Background turns have had their part of today's {situation.login_cap}; "
+                "budget.background_turns_per_day sets it."
+            )
         case Reason.TURN_CAP:
             return f"Background turns have reached their cap of {TURNS_PER_HOUR} an hour."
-        case Reason.OUTAGE if situation.outage:
-            return f"The model is failing ({situation.outage.error}). The next try is at {until}."
+        case Reason.OUTAGE if situation.mind.outage:
+            return (
+                f"The model is failing ({situation.mind.outage.error}). The next try is at {until}."
+            )
     sentence = hold.reason.sentence
     return sentence[0].upper() + sentence[1:] + (f", until {until}." if until else ".")
 
@@ -123,3 +132,13 @@ def relay(tx: Tx) -> tuple[bool, float | None]:
 
 def _whole(event: Event) -> str:
     return clip(f"Urgent event {event.type}\n{event_body(event)}".strip(), _RELAY_BYTES)
+
+
+def tell_of_fallback(tx: Tx, situation: Situation, cause: Queue) -> None:
+    """Or a refused key would go unnoticed for as long as the fallback works."""
+    outage = situation.minds[situation.assigned.get(cause, DEFAULT)].outage
+    if outage and outage.lasting:
+        text = f"{outage.model} is failing ({outage.error}), so the fallback takes its turns."
+        tx.outbox.add(
+            Draft(kind=Kind.NOTICE, text=text, outside=True, once=f"fallback:{outage.since}")
+        )

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 from wakeful.channels.channel import ChannelError
 from wakeful.channels.choice import accounts
+from wakeful.config.minds import MindSettings
 from wakeful.domain.errors import BadInput
+from wakeful.domain.reasons import Reason
 from wakeful.domain.text import count
 from wakeful.domain.turns import Briefing
 from wakeful.minds.choice import PricedMind, load_mind, unready
-from wakeful.minds.mind import MindError, Trouble
-from wakeful.runtime import notices, situation
+from wakeful.minds.mind import MindError, OverLimit, Trouble
+from wakeful.runtime import minds, notices, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.http import http_client
@@ -18,6 +20,7 @@ from wakeful.runtime.one_step import OneStep
 from wakeful.runtime.pool import Pool
 from wakeful.runtime.purse import Purse, Refused
 from wakeful.tools.reporting import FINISH
+from wakeful.tools.servers import Servers
 
 
 @dataclass(frozen=True)
@@ -27,34 +30,45 @@ class Finding:
     text: str
 
 
-async def try_model(agent: Agent) -> Finding:
-    settings = agent.settings.mind
+async def try_mind(agent: Agent, settings: MindSettings) -> Finding:
     async with http_client() as client:
         if not (mind := await load_mind(settings, agent.secrets, client)):
             return Finding(False if settings.model else None, str(unready(settings, agent.secrets)))
         try:
             return await _converse(agent, mind)
         except Refused as error:
-            return Finding(None, f"{settings.model} was not tried: {error}.")
+            return Finding(None, f"{settings.label} was not tried: {error}.")
+        except OverLimit as error:
+            return Finding(False, f"{settings.label} fails: {error}")
         except MindError as error:
-            hint = "; is the server running?" if error.trouble is Trouble.OUTAGE else ""
-            return Finding(False, agent.secrets.redact(f"{settings.model} fails: {error}{hint}"))
+            down = error.trouble is Trouble.OUTAGE and not settings.unmetered
+            text = f"{settings.label} fails: {error}{'; is the server running?' * down}"
+            return Finding(False, agent.secrets.redact(text))
 
 
 async def _converse(agent: Agent, mind: PricedMind) -> Finding:
-    purse = Purse(agent, mind.pricing, Bell(agent.store.clock), Pool())
-    system, model = "This is a test of the connection.", agent.settings.mind.model
-    trial, refused = OneStep(purse, None, [FINISH.spec]), False
+    with agent.store.read() as tx:
+        if situation.pause(tx):
+            raise Refused(Reason.PAUSED)
+    purse = Purse(agent, mind, Bell(agent.store.clock), Pool())
+    system, model = "This is a test of the connection.", mind.settings.label
+    trial, refused = OneStep(agent, purse, None, [FINISH.spec]), False
     try:
         await mind.mind.run(Briefing(system, (), "Call the finish tool now."), trial)
     except MindError as error:
         if error.trouble is not Trouble.NO_TOOLS:
             raise
         refused = True
-        await mind.mind.run(Briefing(system, (), "Say hello in one word."), OneStep(purse, None))
+        plain = Briefing(system, (), "Say hello in one word.")
+        await mind.mind.run(plain, OneStep(agent, purse, None))
     with agent.store.write() as tx:
-        tx.state.set(situation.OUTAGE, None)
-        tx.state.set(situation.NO_TOOLS, situation.model_key(agent.settings) if refused else None)
+        minds.set_outage(tx, model, None)
+        minds.note_tools(tx, mind.settings, has=not refused)
+    if mind.settings.outside:
+        bare = " It has no sandbox, so it is shown no outside text." * mind.settings.blind
+        return Finding(
+            True, f"{model} answers; {minds.limit_in_force(mind.settings, agent.settings)}.{bare}"
+        )
     if refused:
         return Finding(None, f"{model} answers, but cannot call tools. {notices.NO_TOOLS}")
     if not trial.finished:
@@ -64,6 +78,19 @@ async def _converse(agent: Agent, mind: PricedMind) -> Finding:
             "can converse, but cannot read or write files, save progress or notify you of events.",
         )
     return Finding(True, f"{model} answers and calls tools.")
+
+
+async def try_servers(agent: Agent) -> list[Finding]:
+    findings = []
+    servers = Servers(agent.settings.mcp, agent.secrets, agent.home.root)
+    for name in agent.settings.mcp:
+        try:
+            offered = count(len(await servers.listing(name)), "tool")
+            findings.append(Finding(True, f"The MCP server {name} offers {offered}."))
+        except BadInput as error:
+            findings.append(Finding(False, f"{str(error)[0].upper()}{str(error)[1:]}"))
+    await servers.close()
+    return findings
 
 
 async def try_channels(agent: Agent) -> list[Finding]:

@@ -8,10 +8,11 @@ from typing import TypeVar
 from wakeful.domain.errors import StoreError
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Share, Turn, Usage, share_of
-from wakeful.minds.mind import Billing, MindError, Send
+from wakeful.minds.choice import PricedMind
+from wakeful.minds.mind import Billing, MindError, Rates, Send
 from wakeful.minds.prices import Pricing, worst_case
 from wakeful.policy.budget import affordable_output
-from wakeful.runtime import situation
+from wakeful.runtime import minds, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.pool import Flight, Pool
@@ -28,23 +29,26 @@ class Refused(Exception):
 
 
 class Purse:
-    def __init__(self, agent: Agent, pricing: Pricing, bell: Bell, pool: Pool) -> None:
+    def __init__(self, agent: Agent, mind: PricedMind, bell: Bell, pool: Pool) -> None:
         self._agent = agent
         # After a reload, a running turn keeps its model, and so must its price and limit.
-        self._mind = agent.settings.mind
-        self._pricing = pricing
+        self.mind = mind.settings
+        self._rates = Rates(mind.pricing, mind.settings.max_output_tokens)
         self._bell = bell
         self._pool = pool
 
-    async def request(self, turn: Turn | None, size: int, send: Send[T]) -> T:
+    async def request(
+        self, turn: Turn | None, size: int, send: Send[T], rates: Rates | None = None
+    ) -> T:
         """With no turn, this is the owner's own test of the model."""
-        input_usd, token_usd = worst_case(self._pricing, size, self._mind.max_output_tokens)
+        rates = rates or self._rates
+        input_usd, token_usd = worst_case(rates.pricing, size, rates.wanted)
         while True:
             with self._agent.store.write() as tx:
-                limit, awaited = self._allowed(tx, turn, input_usd, token_usd)
+                limit, awaited = self._allowed(tx, turn, input_usd, token_usd, rates.wanted)
                 if limit:
                     usd = input_usd + token_usd * limit
-                    cause, model = turn.cause.value if turn else "doctor", self._mind.model or ""
+                    cause, model = turn.cause.value if turn else "doctor", self.mind.label
                     entry = tx.ledger.reserve(turn.id if turn else None, cause, model, usd)
                     break
             if not awaited:
@@ -53,14 +57,21 @@ class Purse:
             await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
         flight = asyncio.ensure_future(send(limit))
         self._pool.flights[flight] = (self._agent.name, turn.id if turn else None)
-        flight.add_done_callback(partial(self._settle, entry))
+        flight.add_done_callback(partial(self._settle, entry, rates.pricing))
         # A paid request that is no longer wanted is left to finish, so that its cost is known.
         if usd:
             await asyncio.wait([flight])
         return (await flight)[0]
 
+    def record(self, turn: Turn | None, usage: Usage) -> None:
+        """What an agent with a login of its own reports, which has no price."""
+        with self._agent.store.write() as tx:
+            cause = turn.cause.value if turn else "doctor"
+            entry = tx.ledger.reserve(turn.id if turn else None, cause, self.mind.label, 0)
+            tx.ledger.settle(entry, 0, usage)
+
     def _allowed(
-        self, tx: Tx, turn: Turn | None, input_usd: float, token_usd: float
+        self, tx: Tx, turn: Turn | None, input_usd: float, token_usd: float, wanted: int
     ) -> tuple[int | None, list[Flight]]:
         """The output limit, or else the requests whose end could make room."""
         settings = self._agent.settings
@@ -72,7 +83,7 @@ class Purse:
         share = share_of(turn.cause) if turn else Share.CONVERSATION
 
         def fitting(left: float) -> int | None:
-            return affordable_output(left, input_usd, token_usd, self._mind.max_output_tokens)
+            return affordable_output(left, input_usd, token_usd, wanted)
 
         if limit := fitting(money.left(share)):
             return limit, []
@@ -82,11 +93,10 @@ class Purse:
             awaited = list(self._pool.flights)
         # After a later step is refused, a fresh turn with its smaller request may still fit.
         if turn and not awaited and not tx.ledger.of_turn(turn.id).requests:
-            shares = sorted(money.short | {share})
-            tx.state.set(situation.SHORT, {situation.short_key(money, settings): shares})
+            minds.note_short(tx, self.mind, money, share)
         return None, awaited
 
-    def _settle(self, entry: int, flight: Flight) -> None:
+    def _settle(self, entry: int, pricing: Pricing, flight: Flight) -> None:
         del self._pool.flights[flight]
         error = None if flight.cancelled() else flight.exception()
         billing = error.billing if isinstance(error, MindError) else Billing.UNKNOWN
@@ -94,7 +104,7 @@ class Purse:
         try:
             with self._agent.store.write() as tx:
                 if usage and usage != Usage():
-                    tx.ledger.settle(entry, self._pricing(usage), usage)
+                    tx.ledger.settle(entry, pricing(usage), usage)
                 elif billing is Billing.FREE:
                     tx.ledger.settle(entry, 0, Usage())
                 elif billing is Billing.UNSENT:

@@ -1,19 +1,21 @@
 """Reads from the store what policy decides on."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
+from wakeful.config.minds import DEFAULT
 from wakeful.config.settings import Settings, TotalSettings
 from wakeful.domain.events import TERMINAL, Event, Queue
-from wakeful.domain.turns import Lane, Share
+from wakeful.domain.turns import Lane
 from wakeful.minds.choice import unready
 from wakeful.policy.admission import BACKGROUND, HOUR, Pause, Situation
 from wakeful.policy.autonomy import allowed_at
 from wakeful.policy.batching import Batch, sender_window
 from wakeful.policy.budget import Money, day_of
-from wakeful.policy.retry import Outage
 from wakeful.policy.sharing import Pot
-from wakeful.runtime import presence
+from wakeful.policy.triage import RULE_PART
+from wakeful.runtime import minds, presence
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.sleep import attention
 from wakeful.store.transaction import Tx
@@ -21,12 +23,8 @@ from wakeful.workspace.cause import MOST_MESSAGES
 
 # Names in the store's state.
 PAUSE = "pause"
-OUTAGE = "outage"
 PACING = "pacing"
 TOP_UP = "top_up"
-SHORT = "short"
-NO_TOOLS = "no_tools"
-UNREADY = "unready"
 OWNER_AT = "owner_at"
 HEARD_AT = "heard_at"
 BUSY = "busy"
@@ -37,23 +35,33 @@ _HABIT_MESSAGES = 100
 _MOST_WAITING = 1000
 
 
-def observe(tx: Tx, settings: Settings) -> Situation:
+def observe(
+    tx: Tx, settings: Settings, problems: Mapping[str, str | None] | None = None
+) -> Situation:
+    """`problems` says what keeps each mind from being used, in place of the daemon's word."""
     waiting = {}
     for queue in tx.inbox.with_waiting([*BACKGROUND, Queue.DIGEST]):
         head = tx.inbox.head(queue)
         assert head
         awake = head.during_sleep and (queue is Queue.JOB or tx.inbox.all_during_sleep(queue))
         last = tx.inbox.last_arrival(queue)
-        waiting[queue] = Batch(head.since, last, bool(head.part), during_sleep=awake)
+        # Events that are only kept apart by their rule are batched and paced as any others.
+        closed = bool(head.part) and not str(head.part).startswith(RULE_PART)
+        waiting[queue] = Batch(head.since, last, closed, during_sleep=awake)
+    today = money(tx, settings)
+    states = minds.states(tx, settings, today, problems or tx.state.get(minds.UNREADY) or {})
+    logins = [mind.label for mind in settings.all_minds.values() if mind.unmetered]
     return Situation(
-        money=money(tx, settings),
+        money=today,
         messages=[_batch(tx, events, settings) for events in waiting_messages(tx).values()],
         waiting=waiting,
         running=tx.turns.running(),
-        unready=tx.state.get(UNREADY),
-        no_tools=not has_tools(tx, settings),
+        mind=states[DEFAULT],
+        minds=states,
+        assigned=minds.assigned(tx, settings),
+        login_turns=tx.turns.causes_with(logins, today.day.start) if logins else (),
+        login_cap=settings.budget.background_turns_per_day,
         pause=pause(tx),
-        outage=outage(tx, settings),
         attention=attention(
             tx, settings, pile.first if (pile := waiting.get(Queue.DIGEST)) else None
         ),
@@ -88,11 +96,13 @@ def busy(tx: Tx) -> bool:
 
 def observe_from_outside(tx: Tx, agent: Agent) -> Situation:
     """A daemon's word on its model counts, since its environment may hold a key that ours lacks."""
-    situation = observe(tx, agent.settings)
     if presence.running(agent.home):
-        return situation
-    problem = unready(agent.settings.mind, agent.secrets)
-    return replace(situation, unready=problem, crowded=frozenset())
+        return observe(tx, agent.settings)
+    return replace(observe(tx, agent.settings, unready_minds(agent)), crowded=frozenset())
+
+
+def unready_minds(agent: Agent) -> dict[str, str | None]:
+    return {name: unready(mind, agent.secrets) for name, mind in agent.settings.all_minds.items()}
 
 
 def waiting_messages(tx: Tx) -> dict[str | None, list[Event]]:
@@ -129,8 +139,7 @@ def money(tx: Tx, settings: Settings) -> Money:
         idle_used=spending.idle_usd,
         pot=_pot(tx, settings.total),
     )
-    short = (tx.state.get(SHORT) or {}).get(short_key(today, settings), [])
-    return replace(today, short=frozenset(map(Share, short)))
+    return replace(today, short=minds.short(tx, settings.mind, today))
 
 
 def _pot(tx: Tx, total: TotalSettings) -> Pot | None:
@@ -142,24 +151,6 @@ def _pot(tx: Tx, total: TotalSettings) -> Pot | None:
     return Pot(total.daily_usd, day.end, total.agents, own.usd, [o.usd for o in others], reserved)
 
 
-def short_key(today: Money, settings: Settings) -> str:
-    """A refusal stands until there is new money or another model."""
-    return f"{today.episode}:{settings.mind.model}:{settings.mind.price}:{today.idle_share}"
-
-
 def pause(tx: Tx) -> Pause | None:
     stored = tx.state.get(PAUSE)
     return Pause(**stored) if stored and tx.now < (stored["until"] or float("inf")) else None
-
-
-def outage(tx: Tx, settings: Settings) -> Outage | None:
-    stored = tx.state.get(OUTAGE)
-    return Outage(**stored) if stored and stored["model"] == settings.mind.model else None
-
-
-def model_key(settings: Settings) -> str:
-    return f"{settings.mind.model} at {settings.mind.base_url}"
-
-
-def has_tools(tx: Tx, settings: Settings) -> bool:
-    return bool(tx.state.get(NO_TOOLS) != model_key(settings))

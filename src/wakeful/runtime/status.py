@@ -4,12 +4,13 @@ from datetime import datetime
 from typing import Any
 
 from wakeful.config.agents import MAIN
+from wakeful.config.minds import DEFAULT
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import TERMINAL, EventState, Queue
 from wakeful.domain.text import count, iso, moment, one_line, span, usd
 from wakeful.domain.turns import Share
 from wakeful.policy.admission import Hold, Situation, admit
-from wakeful.runtime import autonomy, owners, plan_report, presence, routes, routines
+from wakeful.runtime import autonomy, minds, owners, plan_report, presence, routes, routines
 from wakeful.runtime.agent import Agent, refusal
 from wakeful.runtime.health import health, of_bot, of_calendar
 from wakeful.runtime.situation import observe_from_outside
@@ -40,18 +41,23 @@ def status(tx: Tx, agent: Agent) -> Report:
     ]
     money, pause = situation.money, situation.pause
     problems: list[str] = []
-    if situation.outage and (decisions or situation.running or tx.now < situation.outage.until):
-        since = moment(situation.outage.since, zone, tx.now)
-        problems.append(f"The model has been failing since {since}: {situation.outage.error}")
+    for outage in filter(None, (mind.outage for mind in situation.minds.values())):
+        if decisions or situation.running or tx.now < outage.until:
+            since = moment(outage.since, zone, tx.now)
+            which = outage.model if len(situation.minds) > 1 else "The model"
+            problems.append(f"{which} has been failing since {since}: {outage.error}")
+    others = (mind for mind in situation.minds.values() if mind is not situation.mind)
+    problems += [f"The mind {mind.name}: {mind.unready}" for mind in others if mind.unready]
     if running and (refused := refusal(tx)):
         # It can quote any agent's settings.
         problems.append(refused if agent.name == MAIN else "The saved settings were refused.")
     report = {
         "agent": agent.name,
         "running": running,
-        "model": settings.mind.model,
-        "model_problem": situation.unready,
-        "tools": not situation.no_tools,
+        "model": settings.mind.label or None,
+        "minds": _minds(agent, situation),
+        "model_problem": situation.mind.unready,
+        "tools": not situation.mind.no_tools,
         "paused": pause is not None,
         "paused_until": iso(pause.until if pause else None, zone),
         **_attention(tx, agent, situation, problems),
@@ -75,6 +81,23 @@ def status(tx: Tx, agent: Agent) -> Report:
         "healthy": running and not problems,
     }
     return report | {"next": _for(agent, _next_command(report, situation))}
+
+
+def _minds(agent: Agent, situation: Situation) -> list[Report]:
+    return [
+        {
+            "name": name,
+            "mind": mind.label,
+            "causes": [cause for cause, its in situation.assigned.items() if its == name],
+            "metered": not mind.unmetered,
+            "limit": minds.limit_in_force(mind, agent.settings),
+            "background_turns_today": len(situation.login_turns) if mind.unmetered else None,
+            "outside": mind.outside,
+            "unconfined": mind.blind,
+        }
+        for name, mind in agent.settings.all_minds.items()
+        if mind.label
+    ]
 
 
 def _attention(tx: Tx, agent: Agent, situation: Situation, problems: list[str]) -> Report:
@@ -203,6 +226,11 @@ def as_text(report: Report) -> str:
     tools = "" if report["tools"] else " (cannot call tools)"
     if not (report["model_problem"] and report["model_problem"] in str(report["waiting_reasons"])):
         lines.append(report["model_problem"] or f"Model: {report['model']}{tools}")
+    for mind in (m for m in report["minds"] if m["outside"] or m["name"] != DEFAULT):
+        causes = f" for {', '.join(mind['causes'])}" * bool(mind["causes"])
+        used = "" if mind["metered"] else f" ({mind['background_turns_today']} used)"
+        bare = "; no sandbox, so it is shown no outside text" * mind["unconfined"]
+        lines.append(f"Mind {mind['name']} ({mind['mind']}){causes}: {mind['limit']}{used}{bare}.")
     if report["paused"]:
         lines.append(f"Paused until {_clock(report['paused_until']) or 'you resume'}.")
     if sleep := report["sleep"]:

@@ -4,9 +4,10 @@ import asyncio
 import logging
 from functools import partial
 
+from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.turns import Lane, Share, share_of
-from wakeful.runtime import autonomy, checklist, checks, jobs, routines, situation
+from wakeful.runtime import approved, autonomy, checklist, checks, jobs, routines, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.planner import Planner
@@ -72,6 +73,11 @@ class Upkeep:
             filter(None, [*deadlines, self._fire(tx), autonomy.advance(tx, self._agent)]),
             default=None,
         )
+
+    def run_approved(self, tx: Tx) -> None:
+        for approval in tx.approvals.in_state(ApprovalState.APPROVED, ApprovalState.RUNNING):
+            work = partial(approved.run, self._agent, approval)
+            self._workers.start(f"Approval {approval.id}", work)
 
     def _fire(self, tx: Tx) -> float | None:
         while True:

@@ -58,6 +58,8 @@ turns = _table(
     _needed("progress_saved", Boolean, default=False),
     _needed("summary", Text, default=""),
     Column("finish", _word(Finish)),
+    Column("grant", JSON(none_as_null=True)),
+    _needed("task", Text, default=""),
     Column("ended_at", Double),
     Column("outcome", _word(Outcome)),
     _needed("detail", Text, default=""),

@@ -1,5 +1,6 @@
 """Approvals, and the marks on what exposed turns wrote."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from wakeful.store.rows import Records, Rows, prepared
 from wakeful.store.schema import approvals, marks
 
 c = approvals.c
+# A file that had this in its name would only mark more than itself.
+_TREE = "/\x7f*"
 _IN_STATE = prepared(approvals, Approval).where(c.state.in_(bindparam("states"))).order_by(c.id)
 
 
@@ -53,7 +56,8 @@ class Marks(Rows):
         self._marked: set[str] | None = None
 
     def _name(self, path: Path) -> str:
-        return str(path.relative_to(self._home) if path.is_relative_to(self._home) else path)
+        name = path.relative_to(self._home) if path.is_relative_to(self._home) else path
+        return os.fsencode(name).decode(errors="replace")
 
     def add(self, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -68,7 +72,28 @@ class Marks(Rows):
         """Those that are marked under any spelling that macOS takes for the same file."""
         if self._marked is None:
             self._marked = {_fold(name) for name in self._db.scalars(select(marks.c.path))}
-        return {path for path in paths if self._marked and _fold(self._name(path)) in self._marked}
+        trees = tuple(name.partition(_TREE)[0] + "/" for name in self._marked if _TREE in name)
+        names = ((path, _fold(self._name(path))) for path in paths) if self._marked else ()
+        return {
+            path for path, name in names if name in self._marked or f"{name}/".startswith(trees)
+        }
+
+    def tree(self, folder: Path, tag: str) -> Path:
+        """The name to add or clear for a mark on all that is in a folder, now or later."""
+        return Path(f"{folder}{_TREE}{tag}")
+
+    def under(self, folder: Path) -> list[Path]:
+        """What is marked in a folder; the folder itself, if it is marked whole."""
+        found = (self._home / n.partition(_TREE)[0] for n in self._db.scalars(select(marks.c.path)))
+        inside = {path for path in found if path.is_relative_to(folder)}
+        return sorted(inside | self.among([folder]))
+
+    def clear_under(self, folder: Path) -> int:
+        names = self._db.scalars(select(marks.c.path)).all()
+        found = [n for n in names if (self._home / n.partition(_TREE)[0]).is_relative_to(folder)]
+        for name in found:
+            self.clear(self._home / name)
+        return len(found)
 
 
 def _fold(name: str) -> str:

@@ -66,6 +66,16 @@ class Turns(Records[Turn]):
     def latest(self, limit: int | None) -> list[Turn]:
         return self._find(order=c.id.desc(), limit=limit)
 
+    def causes_with(self, models: Collection[str], start: float) -> list[Queue]:
+        """Of the background turns that these minds have had since then, outages apart."""
+        statement = self._select(c.cause).where(
+            c.lane == Lane.BACKGROUND,
+            c.started_at >= start,
+            c.model.in_(models),
+            c.outcome.is_distinct_from(Outcome.OUTAGE),
+        )
+        return list(self._db.scalars(statement))
+
     def wakes(self, limit: int) -> list[Turn]:
         """The latest autonomous ones, newest first."""
         return self._find(c.cause == Queue.AUTONOMY, order=c.id.desc(), limit=limit)

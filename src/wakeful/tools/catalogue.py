@@ -5,13 +5,14 @@ from wakeful.tools.reading import READ, SEARCH
 from wakeful.tools.records import EVENTS, HISTORY
 from wakeful.tools.reporting import FINISH, NOTIFY, SAVE_PROGRESS
 from wakeful.tools.scheduling import REMIND, ROUTINES, SCHEDULE, WATCH
+from wakeful.tools.shell import SHELL
 from wakeful.tools.usage import USAGE
 from wakeful.tools.writing import EDIT, WRITE
 
 TOOLS = {
     tool.name: tool
     for tool in (
-        *(READ, SEARCH, WRITE, EDIT, FETCH, EVENTS, HISTORY, USAGE),
+        *(READ, SEARCH, WRITE, EDIT, SHELL, FETCH, EVENTS, HISTORY, USAGE),
         *(REMIND, SCHEDULE, WATCH, ROUTINES, NOTIFY, SAVE_PROGRESS, FINISH),
     )
 }

@@ -22,7 +22,7 @@ class Fetch(BaseModel):
 
 
 async def _fetch(scope: Scope, wanted: Fetch) -> Result:
-    hosts = scope.settings.fetch.hosts
+    hosts = scope.settings.fetch.hosts + scope.grant.hosts
     # A URL of its own making could carry the workspace's contents away.
     if scope.turn.exposed and wanted.url not in scope.links and not is_listed(wanted.url, hosts):
         raise BadInput(

@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -54,7 +55,11 @@ async def _read(scope: Scope, arguments: Read) -> Result:
         text = "\n".join(files.printed(entry.name) + "/" * entry.is_dir() for entry in paths)
     else:
         paths, text = [path], scope.redact(files.read_text(path))
-    return _found(scope, paths, *window(text, arguments.offset, scope.room))
+    found = _found(scope, paths, *window(text, arguments.offset, scope.room))
+    skills = (
+        n for n in scope.settings.skills if path == scope.workspace.own(f"skills/{n}/SKILL.md")
+    )
+    return replace(found, skill=next(skills, None))
 
 
 async def _search(scope: Scope, arguments: Search) -> Result:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from wakeful.config.routines import CheckSettings, JobSettings
 from wakeful.config.when import parse_when
-from wakeful.domain.approvals import RoutineAction
+from wakeful.domain.approvals import OtherAction
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, Queue
 from wakeful.domain.routines import Routine, RoutineKind
@@ -132,7 +132,7 @@ async def _remind(scope: Scope, wanted: Remind) -> Result:
     )
     with scope.store.write() as tx:
         if _unbidden(scope):
-            return ask(tx, scope, RoutineAction(tool="schedule", arguments=routine.spec))
+            return ask(tx, scope, OtherAction(tool="schedule", arguments=routine.spec))
         if turn.exposed and not routine.asked and "at" not in routine.spec:
             raise BadInput("after outside text, a background turn sets only one-off reminders")
         return _set(tx, scope, routine)
@@ -149,7 +149,7 @@ async def _schedule(scope: Scope, wanted: Schedule) -> Result:
     with scope.store.write() as tx:
         # A job's cost is not held to `idle_share`, so idle work cannot make one by itself.
         if wanted.run or scope.turn.exposed or share_of(scope.turn.cause) is Share.IDLE:
-            return ask(tx, scope, RoutineAction(tool="schedule", arguments=routine.spec))
+            return ask(tx, scope, OtherAction(tool="schedule", arguments=routine.spec))
         return _set(tx, scope, routine)
 
 
@@ -169,7 +169,7 @@ async def _watch(scope: Scope, wanted: Watch) -> Result:
     with scope.store.write() as tx:
         typed = kind == "url" and _owner_typed(tx, scope, target)
         if kind == "run" or _unbidden(scope) or (scope.turn.exposed and not typed):
-            return ask(tx, scope, RoutineAction(tool="watch", arguments=routine.spec))
+            return ask(tx, scope, OtherAction(tool="watch", arguments=routine.spec))
     check = CheckSettings.model_validate(routine.spec)
     reading = await scope.prober.read(check, private=typed)
     if reading.broken:
@@ -203,7 +203,7 @@ async def _routines(scope: Scope, wanted: Routines) -> Result:
         routine = timetable.find(tx, wanted.cancel)
         if scope.turn.exposed or _unbidden(scope):
             shown = {"name": wanted.cancel, "what": timetable.what(routine) if routine else ""}
-            return ask(tx, scope, RoutineAction(tool="cancel", arguments=shown))
+            return ask(tx, scope, OtherAction(tool="cancel", arguments=shown))
         timetable.note(tx, scope.turn, timetable.cancel(tx, wanted.cancel))
     return Result("Cancelled; the runtime tells the owner.")
 

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter
 
 from wakeful.checks.probes import Prober
+from wakeful.config.grants import Grant
 from wakeful.config.settings import Settings
 from wakeful.domain.text import links_in
 from wakeful.domain.turns import ToolSpec, Turn
@@ -34,6 +35,7 @@ class Scope:
     """Bytes that the result may take."""
     links: frozenset[str]
     """The URLs that have stood in the turn's input."""
+    grant: Grant
     most_messages: int
     passes: bool
     """Whether its messages go out while unasked ones are held."""
@@ -53,6 +55,8 @@ class Result:
     original: bool = False
     """Whether no exposed turn wrote it, so that its links count as input."""
     finishes: bool = False
+    skill: str | None = None
+    """The skill whose SKILL.md this is."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,8 @@ class Tool:
     arguments: type[BaseModel]
     run: Callable[[Scope, Any], Awaitable[Result]]
     effects: bool = False
+    schema: dict[str, Any] | None = None
+    """That of another program's tool."""
 
     def read(self, arguments: str) -> BaseModel:
         """Models send null or "" for a field that they mean to leave out."""
@@ -73,6 +79,8 @@ class Tool:
     @cached_property
     def spec(self) -> ToolSpec:
         """The schema without pydantic's titles and defaults: every request pays for each byte."""
+        if self.schema:
+            return ToolSpec(self.name, self.description, self.schema)
         schema = self.arguments.model_json_schema()
         properties = {
             name: {

@@ -66,6 +66,10 @@ async def _change(scope: Scope, change: Write | Edit) -> Result:
     before = _contents(path)
     with scope.store.write() as tx:
         granted = workspace.name(path) in (tx.state.get(GRANTS) or [])
+        opened = Workspace(workspace.root, workspace.home, scope.grant.dirs).dirs
+        # Git would run what is written under .git the next time that the owner uses it.
+        in_git = ".git" in (part.casefold() for part in path.parts)
+        granted |= any(map(path.is_relative_to, opened)) and not in_git
         exposed = turn.exposed and not _remembers(tx, scope, change, path)
         verdict = may_write(workspace.zone(path), turn.lane, exposed=exposed, granted=granted)
         if verdict is Verdict.REFUSE:

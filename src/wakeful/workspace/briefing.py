@@ -1,10 +1,12 @@
 """Puts together what a turn is shown, within a fixed size."""
 
+import json
 import math
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from wakeful.config.settings import MindSettings, Settings
+from wakeful.config.minds import MindSettings
+from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import reports
 from wakeful.domain.text import BYTES_PER_TOKEN, clip, links_in, moment, shares, size, tokens, usd
@@ -38,6 +40,14 @@ _LANE_RULES = {
         "something now; otherwise finish in silence."
     ),
 }
+_KIND_RULES = dict.fromkeys(
+    ("claude-code", "codex", "acp"),
+    " notify, finish and the rest are tools of the MCP server wakeful.",
+) | {
+    "command": " From a shell, `wakeful notify TEXT` is notify, and `wakeful tool NAME JSON` calls "
+    "any other tool; `wakeful tool` lists them."
+}
+_WITHHELD = cause.Part("[Outside text is left out here, because this agent has no sandbox.]")
 _RESULT_RULE = "Your answer is sent to the owner, so you need not call notify."
 
 
@@ -68,15 +78,23 @@ class _Draft:
 
 
 def brief(
-    tx: Tx, workspace: Workspace, settings: Settings, turn: Turn, money: Money, *, tools: bool
+    tx: Tx,
+    workspace: Workspace,
+    settings: Settings,
+    turn: Turn,
+    money: Money,
+    mind: MindSettings,
+    *,
+    tools: bool,
 ) -> Briefing:
     """Room goes first to the cause and the standing files, so no history can push them out."""
-    zone, draft = settings.zone, _Draft(room_for(settings.mind))
+    zone, draft = settings.zone, _Draft(room_for(mind))
     talking = turn.lane is Lane.CONVERSATION
     asked = tx.inbox.of_turn(turn.id, cause.MOST_MESSAGES) if talking else []
     shared = any(event.shared for event in asked)
 
     rules = draft.add("instructions", _RULES + (_tool_rules(workspace) if tools else ""))
+    rules += _KIND_RULES.get(mind.kind or "", "") if tools else ""
     now = f"Time: {moment(tx.now, zone)} ({settings.timezone}). Cause: {turn.reason.sentence}."
     if shared:
         now += " Others can read this chat."
@@ -85,9 +103,10 @@ def brief(
     draft.add("time and spending", now)
     rule, spoke_at = _LANE_RULES[turn.lane], min((event.since for event in asked), default=None)
     if talking:
-        why = cause.messages(asked, zone, draft.room // 2)
+        why = cause.messages(asked, zone, draft.room // 2, stub=mind.blind)
     elif turn.cause in STANDING_WORK:
         [event] = tx.inbox.of_turn(turn.id, 1)
+        event = replace(event, quoted="") if mind.blind else event
         why = cause.standing_work(tx, event, zone, draft.room // 3)
         rule = _RESULT_RULE if reports(event) else rule
         # It has no use for the conversation's outside text, which would only expose it.
@@ -95,6 +114,9 @@ def brief(
     else:
         why = cause.background(tx, turn, zone, draft.room // 4)
     earlier = cause.earlier_attempts(tx, turn, draft.room // 8)
+    if mind.blind:
+        why, earlier = (_WITHHELD if part.exposed else part for part in (why, earlier))
+        spoke_at = math.inf
     draft.add("cause", why.text + earlier.text)
 
     standing = _standing(tx, workspace, (SOUL,) if shared else BRIEFED, draft)
@@ -117,16 +139,18 @@ def brief(
     if left_out:
         now += f" Left out of this briefing: {'; '.join(left_out)}."
     exposed = why.exposed or earlier.exposed or past.exposed
+    if turn.grant:
+        now += f" The owner grants this turn: {json.dumps(turn.grant)}."
     if exposed and talking and tools:
         now += " To remember something, append the owner's exact sentence to MEMORY.md."
     system = "\n\n".join(filter(None, [rules, *standing, *memory]))
-    prompt = [notes, f"[{now}]", earlier.text, f"[{rule}]", why.text]
+    prompt = [notes, f"[{now}]", earlier.text, f"[{rule}]", turn.task, why.text]
     return Briefing(
         system=system,
         history=tuple(past.said),
         prompt="\n\n".join(filter(None, prompt)),
         exposed=exposed,
-        links=why.links | past.links | links_in(system) | links_in(notes),
+        links=why.links | links_in(turn.task) | past.links | links_in(system) | links_in(notes),
         parts=tuple(draft.parts),
         left_out=left_out,
     )

@@ -34,7 +34,7 @@ class BusyLock:
         if self._handle is not None and not self._is_the_marker(self._handle):
             self._close()
         if self._handle is None:
-            self._handle = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o644)
+            self._handle = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644)
         text = os.pread(self._handle, 200, 0)
         if not _lock(self._handle, fcntl.LOCK_SH) or (text and self._scripted(self._handle, now)):
             return
@@ -54,7 +54,7 @@ class BusyLock:
     def held_by_others(self, now: float) -> bool:
         """Clears away a marker that no longer counts."""
         try:
-            handle = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
+            handle = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
         except FileNotFoundError:
             return False
         try:

@@ -41,11 +41,13 @@ class Part:
     links: frozenset[str] = frozenset()
 
 
-def messages(events: Sequence[Event], zone: tzinfo, room: int) -> Part:
+def messages(events: Sequence[Event], zone: tzinfo, room: int, *, stub: bool = False) -> Part:
     ordered = sorted(events, key=lambda event: (event.since, event.seq))
     rooms = shares([size(event.text) + size(quote(event.quoted)) for event in ordered], room)
-    text = "\n\n".join(owner_message(e, zone, r) for e, r in zip(ordered, rooms, strict=True))
-    return Part(text, any(event.quoted for event in events), links_in(text))
+    text = "\n\n".join(
+        owner_message(e, zone, r, stub=stub) for e, r in zip(ordered, rooms, strict=True)
+    )
+    return Part(text, not stub and any(event.quoted for event in events), links_in(text))
 
 
 def background(tx: Tx, turn: Turn, zone: tzinfo, room: int) -> Part:

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
@@ -10,14 +12,36 @@ from wakeful.domain.errors import BadInput
 MAX_BYTES = 5_000_000
 
 
+@contextmanager
+def _folder_of(path: Path, *, create: bool = False) -> Iterator[int]:
+    """For a path whose links have been followed and checked.
+
+    A sandboxed program could put a link in its way since, so none is followed now.
+    """
+    flags = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+    handle = os.open(path.anchor, flags)
+    try:
+        for name in path.parent.parts[1:]:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=handle)
+            handle, above = os.open(name, flags, dir_fd=handle), handle
+            os.close(above)
+        yield handle
+    finally:
+        os.close(handle)
+
+
 def read_bytes(path: Path, head: int | None = None) -> bytes:
     """A text file's bytes: all of them, or only its head."""
     if not path.is_file():
         raise BadInput("it is not a file" if path.exists() else "there is no such file")
     if head is None and path.stat().st_size > MAX_BYTES:
         raise BadInput("it is over the limit of 5 MB")
-    with path.open("rb") as file:
-        data = file.read(head)
+    with _folder_of(path) as folder:
+        handle = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    with open(handle, "rb") as file:
+        data = file.read(MAX_BYTES if head is None else head) or b""
     if b"\0" in data:
         raise BadInput("it is not UTF-8 text: it has NUL bytes, as UTF-16 does; save it as UTF-8")
     return data
@@ -46,22 +70,24 @@ def replace(
 
     With `unless_not`, the file must still hold those bytes. It keeps its mode, or takes `like`'s.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".wakeful-{token_hex(8)}")
-    try:
-        with draft.open("xb") as file:
-            if (like or path).exists():
-                os.fchmod(file.fileno(), (like or path).stat().st_mode)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if unless_not is not None:
-            before = signature(path)
-            if not before or path.read_bytes() != unless_not or signature(path) != before:
-                raise Changed(f"{path.name} is being edited; try again")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    draft = f".wakeful-{token_hex(8)}"
+    with _folder_of(path, create=True) as folder:
+        try:
+            handle = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+            with open(handle, "wb") as file:
+                if (like or path).exists():
+                    os.fchmod(handle, (like or path).stat().st_mode)
+                file.write(data)
+                file.flush()
+                os.fsync(handle)
+            if unless_not is not None:
+                before = signature(path)
+                if not before or path.read_bytes() != unless_not or signature(path) != before:
+                    raise Changed(f"{path.name} is being edited; try again")
+            os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
 
 
 Signature = tuple[float, int, int]

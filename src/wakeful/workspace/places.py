@@ -14,9 +14,11 @@ CHECKLIST = "HEARTBEAT.md"
 PENDING = "pending-tasks.md"
 IDLE_LOG = "idle-log.md"
 BUSY = "agent-busy.lock"
+REFUSED = ".refused-links"
+"""Stands in for where a link leads, if that is outside the workspace and `dirs`."""
 BRIEFED = (SOUL, "USER.md", "AGENTS.md", "MEMORY.md", CHECKLIST)
 _STANDING = (*BRIEFED, PROGRESS, "PLAN.md", "plan-tree.md", "memory", "skills")
-_RUNTIME = (PENDING, IDLE_LOG, BUSY)
+RUNTIME_FILES = (PENDING, IDLE_LOG, BUSY)
 _TEMPLATES = {
     SOUL: "# Soul\n\nYou are a personal assistant who is always on. Be brief, honest and useful.\n",
     "MEMORY.md": "# Memory\n",
@@ -42,8 +44,8 @@ class Workspace:
     def __init__(self, root: Path, home: Path, dirs: Sequence[str]) -> None:
         self.root = _real(root)
         self.dirs = [_real(folder) for folder in dirs]
-        self.unfolded = home / "backups" / "unfolded" / root.name
-        self._home = home
+        self.unfolded = _real(home / "backups") / "unfolded" / root.name
+        self.home = home
 
     def create_missing(self) -> None:
         for folder in ("memory", "wiki", "skills"):
@@ -53,8 +55,12 @@ class Workspace:
                 files.replace(self.root / name, text.encode())
 
     def own(self, name: str) -> Path:
-        """A file that the runtime reads itself, wherever the owner has linked it to."""
-        return _real(self.root / name)
+        """A file that the runtime uses itself. A shell can make links, so they are checked too."""
+        path = _real(self.root / name)
+        return path if self.allows(path) else self.root / REFUSED / name
+
+    def with_dirs(self, more: Sequence[str]) -> "Workspace":
+        return Workspace(self.root, self.home, [*map(str, self.dirs), *more]) if more else self
 
     def is_own(self, path: Path, name: str) -> bool:
         return _within(path, self.own(name))
@@ -75,14 +81,14 @@ class Workspace:
         if path.is_relative_to(self.root):
             return True
         # `dirs = ["~"]` must not hand over the secrets, the settings or the store.
-        own = (self._home, _real(self._home / ".env"), _real(self._home / "wakeful.toml"))
+        own = (self.home, _real(self.home / ".env"), _real(self.home / "wakeful.toml"))
         if any(_within(path, place) for place in own):
             return False
         return any(path.is_relative_to(folder) for folder in self.dirs)
 
     def zone(self, path: Path) -> Zone:
         wiki = self.root / "wiki"
-        if any(self.is_own(path, name) for name in _RUNTIME):
+        if any(self.is_own(path, name) for name in RUNTIME_FILES):
             return Zone.RUNTIME
         if str(path).casefold().startswith(str(wiki / "plan-").casefold()):
             return Zone.RUNTIME

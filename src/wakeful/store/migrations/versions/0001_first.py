@@ -84,6 +84,8 @@ def upgrade() -> None:
         sa.Column("progress_saved", sa.Boolean(), nullable=False),
         sa.Column("summary", sa.Text(), nullable=False),
         sa.Column("finish", sa.String(32), nullable=True),
+        sa.Column("grant", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("task", sa.Text(), nullable=False),
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.Column("outcome", sa.String(32), nullable=True),
         sa.Column("detail", sa.Text(), nullable=False),

@@ -1,0 +1,121 @@
+"""The settings of a mind."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, StrictBool, model_validator
+
+from wakeful.config.fields import Amount, Count, Duration, Folder, Table, Url, Variable, Within
+
+DEFAULT, FALLBACK = "default", "fallback"
+PROGRAMS = {"claude-code": "claude", "codex": "codex"}
+# The providers that the api mind speaks to, and the variable that usually holds each one's key.
+PROVIDERS = {
+    "anthropic": "ANTHROPIC_API_KEY",
+    "openai": "OPENAI_API_KEY",
+    "openai-chat": "OPENAI_API_KEY",
+    "openai-responses": "OPENAI_API_KEY",
+    "openrouter": "OPENROUTER_API_KEY",
+    "ollama": "OLLAMA_API_KEY",
+}
+
+
+def _model(name: str) -> str:
+    provider, _, model = name.partition(":")
+    if provider not in PROVIDERS or not model:
+        raise ValueError(
+            f"{name!r} is not provider:name; the providers are {', '.join(PROVIDERS)} "
+            "(openai-chat with base_url fits any OpenAI-compatible server)"
+        )
+    return name
+
+
+class Price(Table):
+    """USD per million tokens."""
+
+    input: Amount
+    output: Amount
+
+
+class MindSettings(Table):
+    kind: Literal["api", "claude-code", "codex", "acp", "command"] | None = None
+    model: Annotated[str, AfterValidator(_model)] | None = None
+    base_url: Url | None = None
+    api_key_env: Variable | None = None
+    price: Price | None = None
+    max_output_tokens: Annotated[Count, Field(ge=1)] = 4096
+    context_tokens: Annotated[Count, Field(ge=2000)] | None = None
+    timeout: Annotated[Duration, Field(gt=0)] = 300
+    command: tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...] = ()
+    unconfined: StrictBool = False
+    allow_unbounded: StrictBool = False
+    max_time: Annotated[Duration, Field(gt=0)] = 1800
+    login: tuple[Folder, ...] = ()
+    secrets: tuple[Variable, ...] = ()
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.kind in ("acp", "command") and not self.command:
+            raise Within(f'{self.kind} needs its program, as in command = ["my-agent"]', "kind")
+        if self.command and not self.outside:
+            raise Within('goes with kind = "command", "acp", "claude-code" or "codex"', "command")
+        if self.model and self.kind == "claude-code" and self.provider != "anthropic":
+            raise Within("claude-code takes an anthropic: model, or none for its login", "model")
+        if self.model and self.kind == "codex" and self.provider == "anthropic":
+            raise Within("codex takes an openai: model, or none for its login", "model")
+        return self
+
+    @property
+    def outside(self) -> bool:
+        """Whether it is another program."""
+        return self.kind not in (None, "api")
+
+    @property
+    def unmetered(self) -> bool:
+        """Whether it has a login of its own, and so no price."""
+        return self.outside and not self.model
+
+    @property
+    def blind(self) -> bool:
+        """Whether it must be shown no outside text, since nothing confines it."""
+        return self.outside and self.unconfined
+
+    @property
+    def label(self) -> str:
+        program = (
+            self.command[0].rpartition("/")[2] if self.kind in ("acp", "command") else self.kind
+        )
+        return " with ".join(filter(None, [program if self.outside else None, self.model]))
+
+    @property
+    def provider(self) -> str:
+        return (self.model or "").partition(":")[0]
+
+    @property
+    def name(self) -> str:
+        return (self.model or "").partition(":")[2]
+
+    @property
+    def key_variable(self) -> str:
+        return self.api_key_env or PROVIDERS.get(self.provider, "")
+
+    @property
+    def free(self) -> bool:
+        return self.unmetered or (self.price is not None and not any(dict(self.price).values()))
+
+    @property
+    def needs_key(self) -> bool:
+        """A server of the owner's own choosing may do without one."""
+        return bool(self.api_key_env) or not (self.base_url or self.provider == "ollama")
+
+
+class DefaultMind(MindSettings):
+    fallback: MindSettings | None = None
+
+
+class NamedMind(MindSettings):
+    causes: tuple[
+        Literal[
+            "message", "urgent", "poke", "job", "checklist", "normal", "plan", "autonomy", "digest"
+        ],
+        ...,
+    ] = ()

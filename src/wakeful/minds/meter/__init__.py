@@ -1,0 +1,1 @@
+"""Holds an outside agent's model requests to the ledger."""

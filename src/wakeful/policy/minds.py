@@ -1,0 +1,41 @@
+"""Which mind takes a turn."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from wakeful.config.minds import DEFAULT, FALLBACK
+from wakeful.domain.events import Queue
+from wakeful.domain.turns import Share, lane_of, share_of
+from wakeful.policy.budget import LOW, Money
+from wakeful.policy.retry import Outage
+
+
+@dataclass(frozen=True)
+class MindState:
+    name: str = DEFAULT
+    unready: str | None = None
+    """What keeps it from being used, with its fix."""
+    no_tools: bool = False
+    outage: Outage | None = None
+    free: bool = False
+    short: frozenset[Share] = frozenset()
+    outside: bool = False
+    unmetered: bool = False
+    blind: bool = False
+
+    def down(self, cause: Queue, now: float) -> bool:
+        outage = self.outage
+        return bool(
+            self.unready or (outage and outage.holds(lane_of(cause)) and now < outage.until)
+        )
+
+
+def choose(
+    minds: Mapping[str, MindState], name: str, cause: Queue, money: Money, now: float
+) -> MindState:
+    """The cause's own mind, unless that is down or money is low, and the fallback can run."""
+    mind, fallback = minds[name], minds.get(FALLBACK)
+    refused = mind.short & {Share.CONVERSATION, share_of(cause)}
+    dear = not mind.free and (money.spent >= money.limit * LOW or refused)
+    usable = fallback and not fallback.down(cause, now)
+    return fallback if fallback and usable and (dear or mind.down(cause, now)) else mind

@@ -1,0 +1,108 @@
+"""What the store knows of each of an agent's minds, and which one has the conversation."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from wakeful.config.minds import DEFAULT, MindSettings
+from wakeful.config.settings import Settings
+from wakeful.config.spelling import nearest
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Queue
+from wakeful.domain.turns import Share
+from wakeful.policy.budget import Money
+from wakeful.policy.minds import MindState
+from wakeful.policy.retry import Outage
+from wakeful.store.transaction import Tx
+
+# Names in the store's state.
+OUTAGES = "outages"
+UNREADY = "unready"
+_NO_TOOLS = "no_tools"
+_SHORT = "short"
+_CHOSEN = "conversation_mind"
+
+
+def outage(tx: Tx, label: str) -> Outage | None:
+    stored = (tx.state.get(OUTAGES) or {}).get(label)
+    return Outage(**stored) if stored else None
+
+
+def set_outage(tx: Tx, label: str, value: Outage | None) -> None:
+    others = {name: one for name, one in (tx.state.get(OUTAGES) or {}).items() if name != label}
+    tx.state.set(OUTAGES, others | ({label: asdict(value)} if value else {}) or None)
+
+
+def _served_as(mind: MindSettings) -> str:
+    return f"{mind.label} at {mind.base_url}"
+
+
+def has_tools(tx: Tx, mind: MindSettings) -> bool:
+    return _served_as(mind) not in (tx.state.get(_NO_TOOLS) or [])
+
+
+def note_tools(tx: Tx, mind: MindSettings, *, has: bool) -> None:
+    lacking, this = set(tx.state.get(_NO_TOOLS) or []), {_served_as(mind)}
+    tx.state.set(_NO_TOOLS, sorted(lacking - this if has else lacking | this) or None)
+
+
+def _refusals(tx: Tx, money: Money) -> tuple[str, dict[str, list[str]]]:
+    """A refusal stands until there is new money, or another model or price."""
+    episode = f"{money.episode}:{money.idle_share}"
+    return episode, (tx.state.get(_SHORT) or {}).get(episode, {})
+
+
+def short(tx: Tx, mind: MindSettings, money: Money) -> frozenset[Share]:
+    return frozenset(map(Share, _refusals(tx, money)[1].get(f"{mind.label}:{mind.price}", [])))
+
+
+def note_short(tx: Tx, mind: MindSettings, money: Money, share: Share) -> None:
+    episode, refusals = _refusals(tx, money)
+    shares = sorted(short(tx, mind, money) | {share})
+    tx.state.set(_SHORT, {episode: refusals | {f"{mind.label}:{mind.price}": shares}})
+
+
+def states(
+    tx: Tx, settings: Settings, money: Money, unready: Mapping[str, str | None]
+) -> dict[str, MindState]:
+    return {
+        name: MindState(
+            name=name,
+            unready=unready.get(name, "That mind is being loaded."),
+            no_tools=not has_tools(tx, mind),
+            outage=outage(tx, mind.label),
+            free=mind.free,
+            short=short(tx, mind, money),
+            outside=mind.outside,
+            unmetered=mind.unmetered,
+            blind=mind.blind,
+        )
+        for name, mind in settings.all_minds.items()
+    }
+
+
+def assigned(tx: Tx, settings: Settings) -> dict[Queue, str]:
+    found = {Queue(cause): name for name, mind in settings.minds.items() for cause in mind.causes}
+    chosen = tx.state.get(_CHOSEN)
+    return found | ({Queue.MESSAGE: chosen} if chosen in settings.all_minds else {})
+
+
+def switch(tx: Tx, settings: Settings, typed: str) -> str:
+    """`/model`. With no name, it lists the minds."""
+    minds = settings.all_minds
+    if typed:
+        names = {mind.label: name for name, mind in minds.items()} | {name: name for name in minds}
+        if typed not in names:
+            guess = nearest(typed, names)
+            hint = f"did you mean {guess}?" if guess else "/model lists them; [minds.NAME] adds one"
+            raise BadInput(f"there is no mind {typed[:60]!r}; {hint}")
+        tx.state.set(_CHOSEN, names[typed])
+    talking = assigned(tx, settings).get(Queue.MESSAGE, DEFAULT)
+    lines = [f"{name}: {mind.label or 'not set'}" for name, mind in minds.items() if not typed]
+    return "\n".join([f"The conversation goes to {talking} ({minds[talking].label}).", *lines])
+
+
+def limit_in_force(mind: MindSettings, settings: Settings) -> str:
+    if not mind.unmetered:
+        return "every request goes through the ledger, so the daily budget is a ceiling"
+    turns = settings.budget.background_turns_per_day
+    return f"not metered, so money is not limited; it gets {turns} background turns a day"

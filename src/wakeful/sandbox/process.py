@@ -1,0 +1,109 @@
+"""Starts a program with a clean environment, and sees to it that nothing of it is left."""
+
+import asyncio
+import os
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from subprocess import PIPE
+
+from wakeful.sandbox import launcher, walls
+from wakeful.sandbox.gate import Gate
+from wakeful.sandbox.view import View
+
+LONGEST_LINE = 32_000_000
+_KEPT = ("USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE")
+_STOP_SECONDS = 8
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    login: Sequence[Path] = ()
+    """Where it keeps a login of its own. With one, it has the real HOME and the network."""
+    network: bool = False
+
+
+def search_path() -> str:
+    """With this Wakeful on it. A relative entry would run what the agent has written."""
+    folders = [*os.environ.get("PATH", os.defpath).split(":"), os.path.dirname(sys.executable)]
+    return ":".join(folder for folder in folders if folder.startswith("/"))
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    # A socket's path can have about a hundred characters, which rules out TMPDIR on macOS.
+    with tempfile.TemporaryDirectory(
+        dir="/tmp", prefix="wakeful-", ignore_cleanup_errors=True
+    ) as top:
+        (scratch := Path(top).resolve() / "own").mkdir()
+        yield scratch
+
+
+@asynccontextmanager
+async def started(
+    launch: Launch, folder: Path, scratch: Path, view: View | None, gate: Gate | None
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """With no view, it is not confined."""
+    path = search_path()
+    env = {name: os.environ[name] for name in _KEPT if name in os.environ}
+    own_home = bool(launch.login) or not view
+    env |= {"PATH": path, "HOME": str(Path.home() if own_home else scratch), "TMPDIR": str(scratch)}
+    wrapper, bridged = [], False
+    if view:
+        program = walls.find()
+        assert program, "callers make sure that there is a sandbox"
+        needed = walls.needed_by(launch.argv, path)
+        port = gate.port if gate else None
+        wrapper = walls.wrap(
+            program, view, walls.Openings(scratch, needed, launch.login, port, launch.network)
+        )
+        bridged = not launch.network and sys.platform == "linux"
+    bridge = [str(gate.port), str(gate.socket)] if gate and bridged else ["", ""]
+    theirs, ours = os.pipe()
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *(*wrapper, sys.executable, "-I", launcher.__file__, str(theirs), *bridge, str(folder)),
+            *launch.argv,
+            env=env | dict(launch.env),
+            cwd="/",
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            limit=LONGEST_LINE,
+            pass_fds=[theirs],
+            start_new_session=True,
+        )
+    except BaseException:
+        os.close(ours)
+        raise
+    finally:
+        os.close(theirs)
+    try:
+        yield process
+    finally:
+        os.close(ours)
+        await _ended(process)
+
+
+async def _ended(process: asyncio.subprocess.Process) -> None:
+    assert process.stdin and process.stdout and process.stderr
+    process.stdin.close()
+    # A process whose output nobody reads never counts as ended.
+    with suppress(TimeoutError, RuntimeError):
+        async with asyncio.timeout(_STOP_SECONDS):
+            await asyncio.gather(tail(process.stdout, 1), tail(process.stderr, 1), process.wait())
+    with suppress(ProcessLookupError):
+        process.kill()
+
+
+async def tail(stream: asyncio.StreamReader, most: int) -> str:
+    """Reads to the end, and keeps the last bytes."""
+    data, cut = b"", False
+    while chunk := await stream.read(1 << 16):
+        data, cut = (data + chunk)[-most:], cut or len(data) + len(chunk) > most
+    return "…" * cut + data.decode("utf-8-sig", errors="replace").replace("\0", "").strip()

@@ -1,0 +1,111 @@
+"""The shell tool: in the sandbox, or outside it with the owner's approval."""
+
+import asyncio
+import shlex
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from wakeful.checks.probes import Prober
+from wakeful.config.grants import Grant
+from wakeful.domain.approvals import OtherAction
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import quote, span
+from wakeful.policy.trust import granted_command
+from wakeful.sandbox import gate, walls
+from wakeful.sandbox.process import Launch, scratch_folder, started, tail
+from wakeful.sandbox.view import View, view_for, watching
+from wakeful.store.transaction import Store
+from wakeful.tools.asking import ask
+from wakeful.tools.tool import Result, Scope, Tool
+from wakeful.workspace.places import Workspace
+
+_SECONDS = 600
+_KEPT_BYTES = 100_000
+# The sandbox hides the owner's ~/.gitconfig, and git commits nothing without a name.
+_GIT = {f"GIT_{who}_NAME": "Wakeful" for who in ("AUTHOR", "COMMITTER")} | {
+    f"GIT_{who}_EMAIL": "wakeful@localhost" for who in ("AUTHOR", "COMMITTER")
+}
+
+
+class Shell(BaseModel):
+    command: str
+    cwd: str = "."
+    outside: bool = False
+
+
+async def _shell(scope: Scope, wanted: Shell) -> Result:
+    turn, grant, command = scope.turn, scope.grant, wanted.command
+    if "\0" in command or len(command) > _KEPT_BYTES:
+        raise BadInput("a command has at most 100,000 characters, and no NUL")
+    if not (folder := scope.workspace.locate(wanted.cwd)).is_dir():
+        raise BadInput("cwd is not a folder")
+    outside = wanted.outside or not walls.find()
+    if outside and not scope.settings.commands:
+        raise BadInput("this agent may run no command outside the sandbox")
+    with scope.store.write() as tx:
+        view = view_for(tx, scope.workspace, turn.cause, exposed=turn.exposed, granted=grant.dirs)
+        # What it would read there, or get from a host, is outside text, and steers the command.
+        exposed = turn.exposed or bool(grant.hosts) or any(map(folder.is_relative_to, view.hidden))
+        if outside or (exposed and not granted_command(command, grant.commands)):
+            where = "outside the sandbox, as you" if outside else "in the sandbox"
+            arguments = {"command": command, "folder": str(folder), "runs": where}
+            return ask(tx, scope, OtherAction(tool="shell", arguments=arguments))
+        if exposed:
+            view = view_for(tx, scope.workspace, turn.cause, exposed=True, granted=grant.dirs)
+    async with watching(scope.store, view, turn.id):
+        output = await _confined(command, folder, view, grant, scope.prober)
+    text = scope.redact(output)
+    text = text if len(text) <= scope.room // 2 else "…" + text[-scope.room // 2 :]
+    return Result(quote(text), exposes=True) if exposed else Result(text)
+
+
+async def _confined(command: str, folder: Path, view: View, grant: Grant, prober: Prober) -> str:
+    env = _GIT | {name: value for name in grant.secrets if (value := prober.secrets.get(name))}
+    with scratch_folder() as scratch:
+        async with gate.opened(scratch, None, grant.hosts) as entry:
+            if grant.hosts:
+                proxy = f"http://wakeful:{entry.token}@127.0.0.1:{entry.port}"
+                env |= {"HTTPS_PROXY": proxy, "https_proxy": proxy}
+            launch = Launch(["/bin/sh", "-c", f"exec 2>&1 </dev/null\n{command}"], env)
+            async with started(
+                launch, folder, scratch, view, entry if grant.hosts else None
+            ) as process:
+                assert process.stdout and process.stderr
+                try:
+                    async with asyncio.timeout(_SECONDS):
+                        output = await tail(process.stdout, _KEPT_BYTES)
+                        output += await tail(process.stderr, 1000)
+                        code = await process.wait()
+                except TimeoutError:
+                    return f"[Stopped after {span(_SECONDS)}]"
+    return f"{output}\n[Exit status {code}]".strip()
+
+
+async def run_approved_command(
+    store: Store, workspace: Workspace, prober: Prober, arguments: dict[str, str]
+) -> tuple[bool, str]:
+    """Whether it worked, and what it printed."""
+    folder, command = Path(arguments["folder"]), arguments["command"]
+    if folder != folder.resolve() or not folder.is_dir():
+        raise BadInput(f"{folder} is gone, or leads somewhere else now")
+    if arguments["runs"].startswith("outside"):
+        ran = await prober.run(f"cd {shlex.quote(str(folder))} || exit\n{command}", (), _SECONDS)
+        return not ran.trouble, ran.account
+    if not walls.find():
+        raise BadInput(f"there is no sandbox now; {walls.FIX}")
+    opened = [] if folder.is_relative_to(workspace.root) else [str(folder)]
+    with store.read() as tx:
+        view = view_for(tx, workspace.with_dirs(opened), None, exposed=True, granted=opened)
+    async with watching(store, view, None):
+        output = await _confined(command, folder, view, Grant(), prober)
+    return output.endswith("[Exit status 0]"), prober.secrets.redact(output)
+
+
+SHELL = Tool(
+    "shell",
+    "Run a command in a sandbox with no network. `outside` asks the owner to run it without one.",
+    Shell,
+    _shell,
+    effects=True,
+)
