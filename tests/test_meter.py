@@ -187,3 +187,16 @@ def test_usage_is_found_across_chunks_and_a_stream_that_is_cut_has_none():
         for byte in "".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events).encode():
             tally.feed(bytes([byte]))
         assert tally.usage() == usage
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_a_streams_usage_reaches_only_an_agent_that_asked_for_it(site, asked):
+    options = {"stream_options": {"include_usage": True}} if asked else {}
+    response, spent = post(site, CHAT, {"stream": True} | options)
+    assert ("prompt_tokens" in response.text) is asked and "[DONE]" in response.text
+    assert spent.usd == pytest.approx(0.00015)
+
+
+def test_a_price_of_zero_does_not_cover_another_model(site):
+    free = {"input": 0, "output": 0}
+    assert post(site, MESSAGES, {"model": "claude-sonnet-4-6"}, price=free)[1].usd > 0

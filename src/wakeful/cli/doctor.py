@@ -82,9 +82,13 @@ def _findings(agent: Agent) -> Iterator[Finding]:
     with agent.store.write() as tx:
         report = status(tx, agent)
     yield from (Finding(False, problem) for problem in report["plan"]["problems"])
-    for routine in [*agent.settings.checks.values(), *agent.settings.jobs.values()]:
-        for name in (name for name in routine.secrets if not agent.secrets.get(name)):
-            yield Finding(False, f"A check or job needs {name}; add {name}=... to .env.")
+    settings = agent.settings
+    named = [check.secrets for check in settings.checks.values()]
+    named += [job.secrets for job in settings.jobs.values()]
+    named += [mind.secrets for mind in settings.all_minds.values()]
+    for name in dict.fromkeys(name for names in named for name in names):
+        if not agent.secrets.get(name):
+            yield Finding(False, f"A check, job or mind needs {name}; add {name}=... to .env.")
     for check in (check for check in report["checks"] if check["ok"] is False):
         yield Finding(None, f"The check {check['name']} fails: {one_line(check['result'])}")
     for channel in report["channels"].values():

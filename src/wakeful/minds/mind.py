@@ -37,6 +37,8 @@ class MindError(Exception):
         self.trouble = trouble
         self.billing = billing
         self.retry_after = retry_after
+        self.costly = False
+        """Whether money was spent before it, and would be again by each try."""
 
 
 class OverLimit(Exception):
@@ -57,6 +59,8 @@ class Place:
 
     view: View
     timezone: str
+    restricted: bool
+    """Whether it may act only through Wakeful's tools."""
 
 
 class Session(Protocol):

@@ -164,7 +164,11 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
             else:
                 busy.add(lane_of(queue))
         decisions.append(decision)
-    if gives_way := must_yield(situation, now):
+    # A pause stops every other mind in the ledger, at its next request.
+    logins = {mind.label for mind in situation.minds.values() if mind.unmetered and situation.pause}
+    paused = [turn for turn in situation.running.values() if turn.model in logins]
+    decisions += [Yield(turn, Reason.PAUSED) for turn in paused]
+    if (gives_way := must_yield(situation, now)) and gives_way.turn not in paused:
         decisions.append(gives_way)
     if attention.due:
         # A digest waits for nothing: where a turn would have to, the plain one goes out.

@@ -13,6 +13,7 @@ from wakeful.policy.retry import Outage
 @dataclass(frozen=True)
 class MindState:
     name: str = DEFAULT
+    label: str = ""
     unready: str | None = None
     """What keeps it from being used, with its fix."""
     no_tools: bool = False

@@ -12,6 +12,8 @@ CHANNEL_LONGEST = 60.0
 # A blip shorter than this is not worth a message.
 _NOTICE_AFTER = 15.0
 _FORGOTTEN_AFTER = 3600.0
+# An agent that spends and then fails must not be run again every few minutes.
+_AFTER_SPENDING = 3600.0
 
 
 def backoff(since: float, now: float, longest: float) -> float:
@@ -49,11 +51,13 @@ def after_failure(
     *,
     retry_after: float | None,
     needs_owner: bool,
+    costly: bool,
 ) -> Outage:
     if before and now - before.until >= _FORGOTTEN_AFTER:
         before = None
     since = before.since if before else now
     wait = max(stated_wait(retry_after), backoff(since, now, _MODEL_LONGEST))
+    wait = max(wait, _AFTER_SPENDING) if costly else wait
     lasting = needs_owner or now + wait - since >= _NOTICE_AFTER
     lanes = sorted({turn.lane, *(before.lanes if before else ())})
     return Outage(turn.model, since, now, now + wait, bool(retry_after), lasting, error, lanes)

@@ -6,6 +6,7 @@ from wakeful.domain.events import RUNTIME, Arrival, Queue, Triage
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import RoutineKind
+from wakeful.runtime import grants
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.approvals import headline, title
 from wakeful.store.transaction import Tx
@@ -28,7 +29,7 @@ async def run(agent: Agent, approval: Approval) -> None:
             tx.approvals.change(approval, state=ApprovalState.RUNNING)
         try:
             run_approved(agent.store, agent.workspace, approval.actions)
-            done = await _run_programs(agent, approval.actions, outputs)
+            done = await _run_programs(agent, approval, outputs)
             result = "is done" if done else "failed"
         except (BadInput, OSError) as error:
             result = f"could not be done ({error})"
@@ -43,11 +44,14 @@ async def run(agent: Agent, approval: Approval) -> None:
         tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True))
 
 
-async def _run_programs(agent: Agent, actions: list[Action], outputs: list[str]) -> bool:
-    """In order, until one fails."""
+async def _run_programs(agent: Agent, approval: Approval, outputs: list[str]) -> bool:
+    """In order, until one fails. A command has the grant of the turn that asked."""
+    with agent.store.read() as tx:
+        turn = tx.turns.get(approval.turn)
+    assert turn
     servers = Servers(agent.settings.mcp, agent.secrets, agent.home.root)
     try:
-        for action in (action for action in actions if action["tool"] in ("shell", "mcp")):
+        for action in (one for one in approval.actions if one["tool"] in ("shell", "mcp")):
             given = action["arguments"]
             if action["tool"] == "mcp":
                 worked, text = await servers.call(given["server"], given["name"], given["with"])
@@ -55,7 +59,7 @@ async def _run_programs(agent: Agent, actions: list[Action], outputs: list[str])
                 raise BadInput("this agent may no longer run commands outside the sandbox")
             else:
                 worked, text = await run_approved_command(
-                    agent.store, agent.workspace, agent.prober, given
+                    agent.store, agent.workspace, agent.prober, grants.of(turn), given
                 )
             outputs += filter(None, [text[-_OUTPUT_CHARACTERS:]])
             if not worked:

@@ -67,6 +67,7 @@ def states(
     return {
         name: MindState(
             name=name,
+            label=mind.label,
             unready=unready.get(name, "That mind is being loaded."),
             no_tools=not has_tools(tx, mind),
             outage=outage(tx, mind.label),

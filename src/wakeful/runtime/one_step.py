@@ -43,7 +43,9 @@ class OneStep:
 
     @asynccontextmanager
     async def place(self) -> AsyncIterator[Place]:
-        yield Place(closed_view(self._agent.workspace), self._agent.settings.timezone)
+        yield Place(
+            closed_view(self._agent.workspace), self._agent.settings.timezone, restricted=True
+        )
 
     def step(self) -> None:
         if self._purse.mind.unmetered:

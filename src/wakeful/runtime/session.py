@@ -12,7 +12,6 @@ from pydantic import ValidationError
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.errors import BadInput
-from wakeful.domain.reasons import Reason
 from wakeful.domain.text import links_in
 from wakeful.domain.turns import Briefing, Lane, Said, Share, ToolSpec, Turn, Usage, share_of
 from wakeful.minds.mind import OverLimit, Place, Rates, Send
@@ -21,7 +20,7 @@ from wakeful.runtime import grants, minds, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.endings import speaks_freely
-from wakeful.runtime.purse import Purse, Refused
+from wakeful.runtime.purse import Purse
 from wakeful.sandbox.view import closed_view, view_for, watching
 from wakeful.store.transaction import Tx
 from wakeful.tools.allowance import MOST_MESSAGES
@@ -84,6 +83,7 @@ class TurnSession:
         self._room = room_for(self._mind) // 4
         self._has_tools = False
         self._unrestricted = False
+        self._open: set[int] = set()
         self._repeats: Counter[tuple[str, str, str]] = Counter()
 
     @property
@@ -104,16 +104,19 @@ class TurnSession:
         if (seconds := self._speak_at - self._agent.store.clock()) > 0:
             await asyncio.sleep(seconds)
 
-    async def _wait_for_idle_work(self, seconds: float) -> None:
+    async def _wait_for_idle_work(self, seconds: float) -> bool:
         """The owner's turn changes no file until the turn that is yielding to it has."""
         deadline = self._agent.store.clock() + seconds
         while self._turn.lane is Lane.CONVERSATION:
             wait = self._bell.listen()
             with self._agent.store.read() as tx:
                 other = tx.turns.running().get(Lane.BACKGROUND)
-            if not other or share_of(other.cause) is not Share.IDLE or tx.now >= deadline:
-                return
+            if not other or share_of(other.cause) is not Share.IDLE:
+                break
+            if tx.now >= deadline:
+                return False
             await wait(deadline if deadline < math.inf else None)
+        return True
 
     def _may_go_on(self, *, patient: bool = True) -> bool:
         """A step boundary: a turn that is to yield ends here, once nothing is under way."""
@@ -144,6 +147,7 @@ class TurnSession:
 
     async def call(self, tool: str, arguments: str) -> str:
         found = self.catalogue.get(tool) if self._has_tools else None
+        arguments = self._agent.secrets.redact(arguments)
         effects = bool(found and found.effects)
         if effects:
             await self.wait_for_silence()
@@ -160,12 +164,11 @@ class TurnSession:
         text = self._take(
             scope, Result(_WITHHELD) if result.exposes and self._mind.blind else result
         )
-        if effects:
+        if effects or self._mind.unmetered:
             self._bell.ring()
         self._repeats[tool, arguments, text] += 1
         if self._repeats[tool, arguments, text] >= _MOST_REPEATS:
             raise OverLimit(f"it made the same tool call {_MOST_REPEATS} times")
-        self._check_unmetered()
         return text or "Finished."
 
     def _scope(self, tx: Tx, turn: Turn, call: int) -> Scope:
@@ -205,7 +208,7 @@ class TurnSession:
 
     @asynccontextmanager
     async def place(self) -> AsyncIterator[Place]:
-        await self._wait_for_idle_work(_HANDOVER_SECONDS)
+        alone = await self._wait_for_idle_work(_HANDOVER_SECONDS)
         agent = self._agent
         with agent.store.read() as tx:
             turn = tx.turns.current(self._turn.id)
@@ -213,16 +216,13 @@ class TurnSession:
             workspace = agent.workspace.with_dirs(dirs)
             view = view_for(tx, workspace, turn.cause, exposed=turn.exposed, granted=dirs)
         view = view if self._has_tools else closed_view(agent.workspace)
-        self._unrestricted, self.working = not view.exposed, False
+        # Wakeful's own tools can wait for the turn that is yielding; the agent's cannot.
+        view = view if alone else replace(view, writable=[])
+        self._unrestricted, self.working = alone and not view.exposed, False
+        for call in list(self._open):
+            self.ended(call, "Cut off; its outcome is unknown")
         async with watching(agent.store, view, turn.id):
-            yield Place(view, agent.settings.timezone)
-
-    def _check_unmetered(self) -> None:
-        """The limits that the purse holds other minds to."""
-        if self._mind.unmetered:
-            with self._agent.store.read() as tx:
-                if situation.pause(tx) and not tx.calls.in_flight(self._turn.id):
-                    raise Refused(Reason.PAUSED)
+            yield Place(view, agent.settings.timezone, restricted=not self._unrestricted)
 
     def step(self) -> None:
         if self._mind.unmetered:
@@ -235,14 +235,16 @@ class TurnSession:
     def began(self, tool: str, arguments: str) -> int:
         with self._agent.store.write() as tx:
             tx.turns.current(self._turn.id)
-            return tx.calls.begin(self._turn.id, tool, self._agent.secrets.redact(arguments))
+            call = tx.calls.begin(self._turn.id, tool, self._agent.secrets.redact(arguments))
+        self._open.add(call)
+        return call
 
     def ended(self, call: int, result: str) -> None:
         with self._agent.store.write() as tx:
             tx.calls.complete(call, self._agent.secrets.redact(result))
+        self._open.discard(call)
         # The engine ends the turn now if it is to yield.
         self._bell.ring()
-        self._check_unmetered()
 
     def follow_ups(self) -> str:
         if self._turn.lane is not Lane.CONVERSATION:

@@ -70,7 +70,7 @@ class TurnRunner:
             log.exception("Turn %d failed", self._turn.id)
             self._end(Outcome.FAILED, f"internal error ({type(error).__name__}); see the log")
         else:
-            await self._commit(text)
+            await self._commit(self._agent.secrets.redact(text))
 
     async def _think_in_rounds(self, mind: Mind) -> str:
         limits, turn = self._agent.settings.autonomy, self._turn
@@ -168,6 +168,7 @@ class TurnRunner:
                     tx.now,
                     retry_after=error.retry_after,
                     needs_owner=error.trouble is Trouble.NEEDS_OWNER,
+                    costly=error.costly,
                 )
                 minds.set_outage(tx, mind.label, outage)
             end_turn(tx, self._agent, self._turn.id, outcome, detail)

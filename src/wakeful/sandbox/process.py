@@ -17,6 +17,10 @@ from wakeful.sandbox.view import View
 LONGEST_LINE = 32_000_000
 _KEPT = ("USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE")
 _STOP_SECONDS = 8
+# The sandbox hides the owner's ~/.gitconfig, and git commits nothing without a name.
+_GIT = {f"GIT_{who}_NAME": "Wakeful" for who in ("AUTHOR", "COMMITTER")} | {
+    f"GIT_{who}_EMAIL": "wakeful@localhost" for who in ("AUTHOR", "COMMITTER")
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ async def started(
     env |= {"PATH": path, "HOME": str(Path.home() if own_home else scratch), "TMPDIR": str(scratch)}
     wrapper, bridged = [], False
     if view:
+        env |= _GIT
         program = walls.find()
         assert program, "callers make sure that there is a sandbox"
         needed = walls.needed_by(launch.argv, path)

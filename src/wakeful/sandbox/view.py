@@ -12,7 +12,7 @@ from wakeful.domain.events import Queue
 from wakeful.policy.admission import STANDING_WORK
 from wakeful.store.transaction import Store, Tx
 from wakeful.store.turns import TurnOver
-from wakeful.workspace.places import BUSY, CHECKLIST, PROGRESS, RUNTIME_FILES, Workspace
+from wakeful.workspace.places import BUSY, CHECKLIST, PROGRESS, RUNTIME_FILES, STANDING, Workspace
 from wakeful.workspace.plan.outline import PLANS
 
 _MOST_MARKS = 300
@@ -48,7 +48,7 @@ def view_for(
     hidden = [workspace.own(name) for name in _AGENT_SETTINGS]
     if exposed:
         opened = Workspace(root, workspace.home, granted).dirs
-        writable = [folder for folder in dirs if folder in opened] + [wiki] * (wiki.parent == root)
+        writable = [f for f in (root, *dirs) if f in opened] + [wiki] * (wiki.parent == root)
     else:
         marked = tx.marks.under(root)
         hidden += (
@@ -56,22 +56,38 @@ def view_for(
             if len(marked) <= _MOST_MARKS
             else {root / m.relative_to(root).parts[0] for m in marked}
         )
-        # A project with files missing would mislead, so it is left out whole.
-        hidden += [folder for folder in dirs if set(tx.marks.under(folder)) - set(marked)]
+        for folder in dirs:
+            if others := [m for m in tx.marks.under(folder) if not m.is_relative_to(root)]:
+                # A project with files missing would mislead, so it is left out whole.
+                hidden += others if folder in root.parents else [folder]
         writable = [root, *dirs]
     names = [*RUNTIME_FILES, *(f"wiki/{path.name}" for path in wiki.glob("plan-*"))]
     names += [*PLANS, CHECKLIST] if cause in STANDING_WORK else []
+    names += STANDING if exposed else []
     locked = [workspace.own(name) for name in names if name != BUSY]
-    locked += [folder / ".git" / name for folder in writable for name in _GIT_RUNS]
+    for git in (git for folder in writable for git in _repositories(folder)):
+        with suppress(OSError):
+            (git / "hooks").mkdir(exist_ok=True)
+        locked += [git / name for name in _GIT_RUNS] if git.is_dir() else [git]
+    if any(path in root.parents for path in hidden):
+        # A folder around the workspace cannot be covered, so it is not shown at all.
+        dirs, writable = ([f for f in fs if f not in root.parents] for fs in (dirs, writable))
     return View(
         workspace.home,
         root,
         [root, *dirs],
         [folder for folder in writable if folder.is_dir()],
         [path for path in locked if path.exists() and path == path.resolve()],
-        [path for path in hidden if path.exists() and path == path.resolve()],
+        [p for p in hidden if p.exists() and p == p.resolve() and p not in root.parents],
         exposed,
     )
+
+
+def _repositories(folder: Path) -> list[Path]:
+    """Each `.git` down to two folders below, and those of their submodules."""
+    found = [git for above in ("", "*/", "*/*/") for git in folder.glob(f"{above}.git")]
+    found += [head.parent for git in found for head in git.glob("modules/*/HEAD")]
+    return [git for git in found if git == git.resolve()]
 
 
 def _snapshot(folder: Path) -> Snapshot:
@@ -112,8 +128,9 @@ def _record(
 ) -> None:
     changed = [Path(path) for path in new if new[path] != old.get(path)]
     # It would point git at another folder's hooks and config.
-    if (redirect := tree[0] / ".git" / "commondir") in changed and str(redirect) not in old:
-        redirect.unlink(missing_ok=True)
+    for path in changed:
+        if path.parts[-2:] == (".git", "commondir") and str(path) not in old:
+            path.unlink(missing_ok=True)
     bookkeeping = {view.workspace / name for name in (PROGRESS, *RUNTIME_FILES)}
     with store.write() as tx:
         if view.exposed and len(changed) <= _MOST_MARKS:

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -28,6 +30,7 @@ _PRIVATE = (
 )
 _APART = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _SYSTEM = ("--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev")
+_MOST_LINKS = 10
 _HIDDEN_TEXT = "Wakeful hides this file here. It may hold outside text; its read tool opens it.\n"
 
 
@@ -57,35 +60,56 @@ def _works(program: str) -> bool:
     ).returncode
 
 
+def _links(path: Path, depth: int = 0) -> list[Path]:
+    """Every link on the way to a path. One that the sandbox hid would cut the way."""
+    found, at = [], Path("/")
+    for part in path.parts[1:]:
+        if (at / part).is_symlink() and depth < _MOST_LINKS:
+            found += [at / part, *_links(at / os.readlink(at / part), depth + 1)]
+        at = Path(os.path.realpath(at / part))
+    return found
+
+
+def _interpreter(program: str) -> list[str]:
+    with suppress(OSError), open(program, "rb") as file:
+        if named := re.match(rb"#!\s*(/[^\s\0]+)", file.read(300)):
+            return [os.fsdecode(named[1])]
+    return []
+
+
 def needed_by(argv: Sequence[str], path: str) -> list[Path]:
     """Where the command, the files that it names, and the programs on its PATH are installed."""
     user = Path.home().resolve()
-    found = [Path(word).resolve() for word in argv if word.startswith("/") and os.path.isfile(word)]
-    found += [Path(argv[0])] if argv[0].startswith("/") else []
-    folders = [
-        *(file.parent for file in found),
-        *(Path(p) for p in path.split(":") if p[:1] == "/"),
-    ]
-    for folder in folders:
+    words = [*argv, *_interpreter(argv[0]), sys.executable]
+    named = [Path(word) for word in words if word.startswith("/") and os.path.isfile(word)]
+    searched = [Path(folder) for folder in path.split(":") if folder.startswith("/")]
+    found = [file.resolve() for file in named]
+    for folder in [*(file.parent for file in [*found, *named]), *searched]:
+        folder = Path(os.path.realpath(folder))
         packages = [above for above in (folder, *folder.parents) if above.name == "node_modules"]
-        root = (
-            packages[-1]
-            if packages
-            else folder.parent
-            if folder.name in ("bin", "shims")
-            else folder
-        )
-        for candidate in (root, folder):
+        installation = folder.parent if folder.name in ("bin", "shims") else folder
+        for candidate in (packages[-1] if packages else installation, folder):
             too_much = user.is_relative_to(candidate) or candidate == user / ".local"
             if not too_much and str(candidate) not in _PRIVATE:
                 found.append(candidate)
                 break
-    return found
+    return found + [link for one in (*named, *searched) for link in _links(one)]
 
 
 def _own_code() -> list[Path]:
     """A program that could change this would be out of the sandbox at the next start."""
-    return [Path(sys.prefix), Path(sys.base_prefix), Path(wakeful.__file__).parent]
+    places = (sys.prefix, sys.base_prefix, Path(wakeful.__file__).parent)
+    return [Path(place).resolve() for place in places]
+
+
+def _pinned(view: View) -> set[Path]:
+    """As mounts, these folders cannot be renamed, which would carry a file off from its mark."""
+    found: set[Path] = set()
+    for path in (*view.locked, *view.hidden):
+        around = [f for f in (*view.readable, *view.writable) if f in path.parents]
+        if around and (top := max(around)) in view.writable:
+            found.update(above for above in path.parents if top in above.parents)
+    return found
 
 
 def _existing(paths: Iterable[Path | str]) -> list[str]:
@@ -118,27 +142,26 @@ def _bubblewrap(view: View, openings: Openings) -> list[str]:
             words.extend([option, path, path])
 
     def folders(inside: bool) -> None:
-        shown = (f for f in view.readable if f.is_relative_to(view.home) == inside)
-        for folder in sorted(
-            {*shown, *(f for f in view.writable if f.is_relative_to(view.home) == inside)}
-        ):
-            bind("--bind" if folder in view.writable else "--ro-bind", [folder])
+        writable = {*view.writable, *_pinned(view)}
+        for folder in sorted({*view.readable, *writable}):
+            if folder.is_relative_to(view.home) == inside:
+                bind("--bind" if folder in writable else "--ro-bind", [folder])
 
     for folder in _private():
         words += ["--tmpfs", folder]
     private = tuple(f"{folder}/" for folder in _private())
-    shown = [*openings.programs, Path("/etc/resolv.conf").resolve()]
-    bind("--ro-bind", sorted(path for path in shown if str(path).startswith(private)))
+    needed = {*openings.programs, Path("/etc/resolv.conf").resolve()}
+    shown = {path for path in needed if str(path).startswith(private)}
+    for program in sorted(path for path in shown if shown.isdisjoint(path.parents)):
+        if program.is_symlink():
+            words += ["--symlink", os.readlink(program), str(program)]
+        else:
+            bind("--ro-bind", [program])
     bind("--bind", openings.login)
     folders(inside=False)
     bind("--ro-bind", (path for path in _own_code() if path != Path("/usr")))
     words += ["--tmpfs", str(view.home)]
     folders(inside=True)
-    # As a mount, .git cannot be renamed and made anew.
-    bind(
-        "--bind",
-        (folder / ".git" for folder in view.writable if not (folder / ".git").is_symlink()),
-    )
     bind("--ro-bind", view.locked)
     for path in sorted([*map(str, view.hidden), *_secrets(view)], reverse=True):
         empty = ["--tmpfs", path, "--remount-ro", path]

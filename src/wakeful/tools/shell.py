@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+import sys
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -22,10 +23,6 @@ from wakeful.workspace.places import Workspace
 
 _SECONDS = 600
 _KEPT_BYTES = 100_000
-# The sandbox hides the owner's ~/.gitconfig, and git commits nothing without a name.
-_GIT = {f"GIT_{who}_NAME": "Wakeful" for who in ("AUTHOR", "COMMITTER")} | {
-    f"GIT_{who}_EMAIL": "wakeful@localhost" for who in ("AUTHOR", "COMMITTER")
-}
 
 
 class Shell(BaseModel):
@@ -61,7 +58,10 @@ async def _shell(scope: Scope, wanted: Shell) -> Result:
 
 
 async def _confined(command: str, folder: Path, view: View, grant: Grant, prober: Prober) -> str:
-    env = _GIT | {name: value for name in grant.secrets if (value := prober.secrets.get(name))}
+    env = {name: value for name in grant.secrets if (value := prober.secrets.get(name))}
+    if sys.platform == "linux":
+        # So that ~/project is found. The rest of that folder is empty there, and thrown away.
+        env["HOME"] = str(Path.home().resolve())
     with scratch_folder() as scratch:
         async with gate.opened(scratch, None, grant.hosts) as entry:
             if grant.hosts:
@@ -83,7 +83,7 @@ async def _confined(command: str, folder: Path, view: View, grant: Grant, prober
 
 
 async def run_approved_command(
-    store: Store, workspace: Workspace, prober: Prober, arguments: dict[str, str]
+    store: Store, workspace: Workspace, prober: Prober, grant: Grant, arguments: dict[str, str]
 ) -> tuple[bool, str]:
     """Whether it worked, and what it printed."""
     folder, command = Path(arguments["folder"]), arguments["command"]
@@ -94,11 +94,14 @@ async def run_approved_command(
         return not ran.trouble, ran.account
     if not walls.find():
         raise BadInput(f"there is no sandbox now; {walls.FIX}")
-    opened = [] if folder.is_relative_to(workspace.root) else [str(folder)]
+    workspace = workspace.with_dirs(grant.dirs)
+    if not workspace.allows(folder):
+        raise BadInput(f"{folder} is no longer one of the agent's folders")
+    around = max(f for f in (workspace.root, *workspace.dirs) if folder.is_relative_to(f))
     with store.read() as tx:
-        view = view_for(tx, workspace.with_dirs(opened), None, exposed=True, granted=opened)
+        view = view_for(tx, workspace, None, exposed=True, granted=[*grant.dirs, str(around)])
     async with watching(store, view, None):
-        output = await _confined(command, folder, view, Grant(), prober)
+        output = await _confined(command, folder, view, grant, prober)
     return output.endswith("[Exit status 0]"), prober.secrets.redact(output)
 
 

@@ -17,7 +17,7 @@ BUSY = "agent-busy.lock"
 REFUSED = ".refused-links"
 """Stands in for where a link leads, if that is outside the workspace and `dirs`."""
 BRIEFED = (SOUL, "USER.md", "AGENTS.md", "MEMORY.md", CHECKLIST)
-_STANDING = (*BRIEFED, PROGRESS, "PLAN.md", "plan-tree.md", "memory", "skills")
+STANDING = (*BRIEFED, PROGRESS, "PLAN.md", "plan-tree.md", "memory", "skills")
 RUNTIME_FILES = (PENDING, IDLE_LOG, BUSY)
 _TEMPLATES = {
     SOUL: "# Soul\n\nYou are a personal assistant who is always on. Be brief, honest and useful.\n",
@@ -92,7 +92,7 @@ class Workspace:
             return Zone.RUNTIME
         if str(path).casefold().startswith(str(wiki / "plan-").casefold()):
             return Zone.RUNTIME
-        if any(self.is_own(path, name) for name in _STANDING):
+        if any(self.is_own(path, name) for name in STANDING):
             return Zone.STANDING
         if path.is_relative_to(wiki):
             return Zone.WIKI

@@ -44,7 +44,7 @@ _MOST_ERRORS = 3
 @lru_cache(maxsize=256)
 def _pricing(settings: MindSettings, model: str) -> Pricing | None:
     """An agent can name another model than the owner's, which has a price of its own."""
-    if model == settings.name or settings.free:
+    if model == settings.name:
         return find_pricing(settings)
     named = {"model": f"{settings.provider}:{model}", "price": None}
     listed = find_pricing(settings.model_copy(update=named))
@@ -90,7 +90,8 @@ class Meter:
             newer = not settings.base_url or bool(_OPENAI_MODEL.match(body["model"]))
             changed = bounded(api, body, limit, newer_name=newer)
             data = exchange.body if changed == body else json.dumps(changed).encode()
-            usage = await self._pass_on(exchange, api, data)
+            unasked = changed.get("stream_options") != body.get("stream_options")
+            usage = await self._pass_on(exchange, api, data, unasked)
             # An agent tells of its tools late, or never. So it is at work until its next request.
             self._session.working = True
             exchange.end()
@@ -119,7 +120,8 @@ class Meter:
             raise MindError(Trouble.NEEDS_OWNER, Billing.UNSENT, text) from None
         return body, size.tokens, Rates(pricing, size.limit or self._settings.max_output_tokens)
 
-    async def _pass_on(self, exchange: Exchange, api: str, data: bytes) -> Usage:
+    async def _pass_on(self, exchange: Exchange, api: str, data: bytes, unasked: bool) -> Usage:
+        """With `unasked`, the agent does not expect the usage, and may trip over it."""
         settings = self._settings
         usual = os.environ.get("OLLAMA_BASE_URL") if settings.provider == "ollama" else None
         server = settings.base_url or usual or _SERVERS.get(settings.provider, _OPENAI)
@@ -148,8 +150,9 @@ class Meter:
                     api, streamed="event-stream" in response.headers.get("content-type", "")
                 )
                 async for chunk in response.aiter_bytes():
-                    exchange.write(chunk)
-                    tally.feed(chunk)
+                    plain = tally.feed(chunk)
+                    exchange.write(plain if unasked and tally.streamed else chunk)
+                exchange.write(tally.feed(b"\n") if unasked and tally.streamed else b"")
                 return tally.usage()
         except httpx2.HTTPError as error:
             billing = Billing.UNSENT if isinstance(error, _NOT_WRITTEN) else Billing.UNKNOWN

@@ -1,6 +1,7 @@
 """Finds the usage in a response as it passes, streamed or not."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -9,23 +10,27 @@ from wakeful.minds.meter.requests import CHAT, MESSAGES
 
 # What an hour's cache costs beyond five minutes', in input tokens.
 _HOUR_EXTRA = 0.75
+_ONLY_USAGE = re.compile(rb'data:(?=.*"usage"\s*:\s*\{).*"choices"\s*:\s*\[\s*\]')
 
 
 class Tally:
     def __init__(self, api: str, *, streamed: bool) -> None:
         self._api = api
-        self._streamed = streamed
+        self.streamed = streamed
         self._pending = bytearray()
         self._found: dict[str, Any] = {}
         self._final = not streamed or api != MESSAGES
 
-    def feed(self, chunk: bytes) -> None:
+    def feed(self, chunk: bytes) -> bytes:
+        """Returns the lines of a stream that this completes, except one with nothing but usage."""
         self._pending += chunk
-        if self._streamed and b"\n" in chunk:
-            *lines, self._pending = self._pending.split(b"\n")
-            for line in lines:
-                if line.startswith(b"data:") and b'"usage"' in line:
-                    self._read(line[5:])
+        if not self.streamed or b"\n" not in chunk:
+            return b""
+        *lines, self._pending = self._pending.split(b"\n")
+        for line in lines:
+            if line.startswith(b"data:") and b'"usage"' in line:
+                self._read(line[5:])
+        return b"".join(line + b"\n" for line in lines if not _ONLY_USAGE.match(line))
 
     def _read(self, data: bytearray) -> None:
         with suppress(ValueError, AttributeError):
@@ -37,7 +42,7 @@ class Tally:
 
     def usage(self) -> Usage:
         """Nothing if it did not all come, so that the reservation stands."""
-        self.feed(b"\n") if self._streamed else self._read(self._pending)
+        self.feed(b"\n") if self.streamed else self._read(self._pending)
         try:
             return usage_from(self._api, self._found) if self._final else Usage()
         except (TypeError, ValueError, AttributeError):

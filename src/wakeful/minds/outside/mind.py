@@ -14,7 +14,7 @@ from wakeful.config.secrets import Secrets
 from wakeful.domain.text import one_line, span
 from wakeful.domain.turns import Briefing
 from wakeful.minds.meter.meter import Meter
-from wakeful.minds.mind import MindError, OverLimit, Place, Session
+from wakeful.minds.mind import MindError, OverLimit, Place, Session, Trouble
 from wakeful.minds.outside.acp import Acp
 from wakeful.minds.outside.claude_code import ClaudeCode
 from wakeful.minds.outside.codex import Codex
@@ -23,6 +23,7 @@ from wakeful.minds.outside.driver import Driver, NoAnswer, Setup, needs_owner
 from wakeful.sandbox import gate, walls
 from wakeful.sandbox.gate import Exchange
 from wakeful.sandbox.process import Launch, scratch_folder, search_path, started, tail
+from wakeful.sandbox.view import View
 
 _DRIVERS: dict[str | None, Driver] = {
     "claude-code": ClaudeCode(),
@@ -30,8 +31,6 @@ _DRIVERS: dict[str | None, Driver] = {
     "acp": Acp(),
     "command": Command(),
 }
-# An agent that spends and then fails must not be run again every few minutes.
-_AFTER_SPENDING_SECONDS = 3600
 
 
 class OutsideMind:
@@ -43,21 +42,27 @@ class OutsideMind:
         self._client = client
         self._driver = _DRIVERS[settings.kind]
 
-    def _argv(self, workspace: Path) -> list[str]:
+    def _argv(self, view: View) -> list[str]:
         settings = self._settings
-        program, *rest = settings.command or [PROGRAMS[str(settings.kind)]]
-        found = shutil.which(os.path.expanduser(program), path=search_path())
+        words = settings.command or [PROGRAMS[str(settings.kind)]]
+        program, *rest = map(os.path.expanduser, words)
+        found = shutil.which(program, path=search_path())
+        if not found and os.path.isabs(program) and os.path.isfile(program):
+            raise needs_owner(f"{program} is not executable; run chmod +x on it")
         if not found or not os.path.isabs(found):
             raise needs_owner(
                 f"{program} was not found; install it, or give its full path in mind.command"
             )
-        if Path(found).resolve().is_relative_to(workspace):
-            raise needs_owner(
-                f"{program} is in the workspace, where the agent could change it; move it"
-            )
+        for file in (w for w in (found, *rest) if os.path.isabs(w) and os.path.isfile(w)):
+            if (real := Path(file).resolve()).is_relative_to(view.workspace):
+                raise needs_owner(
+                    f"{file} is in the workspace, where the agent could change it; move it"
+                )
+            if real.is_relative_to(view.home) and not settings.unconfined:
+                raise needs_owner(f"{file} is in Wakeful's home, which the sandbox hides; move it")
         if not settings.unconfined and not walls.find():
             raise needs_owner(f"there is no sandbox; {walls.FIX}, or set mind.unconfined = true")
-        return [found, *(os.path.expanduser(word) for word in rest)]
+        return [found, *rest]
 
     def _launch(self, setup: Setup) -> Launch:
         settings, launch = self._settings, self._driver.launch(setup)
@@ -81,16 +86,21 @@ class OutsideMind:
                 return await self._run(briefing, session, place, visit)
         except MindError as error:
             if meter and meter.failure:
+                spent = meter.answered and meter.failure.trouble is not Trouble.OUTAGE
+                meter.failure.costly = bool(spent)
                 raise meter.failure from None
             if meter and meter.answered:
-                error.retry_after = error.retry_after or _AFTER_SPENDING_SECONDS
+                error.costly = True
+                # It ran and reached its model, so most likely it failed on what it was given.
+                if error.trouble is Trouble.NEEDS_OWNER:
+                    error.trouble = Trouble.REJECTED
             raise
 
     async def _run(
         self, briefing: Briefing, session: Session, place: Place, visit: "_Visit"
     ) -> str:
         settings, view = self._settings, place.view
-        argv, folder = self._argv(view.workspace), view.workspace
+        argv, folder = self._argv(view), view.workspace
         dirs = [d for d in view.readable if d != folder and d not in view.hidden]
         with scratch_folder() as scratch:
             async with gate.opened(scratch, visit.handle, ()) as entry:
@@ -103,7 +113,7 @@ class OutsideMind:
                     folder,
                     dirs,
                     place.timezone,
-                    view.exposed,
+                    place.restricted,
                 )
                 walled = None if settings.unconfined else view
                 async with started(self._launch(setup), folder, scratch, walled, entry) as process:
