@@ -25,6 +25,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.plan
 	$(BIN)/python -m benchmarks.agents
 	$(BIN)/python -m benchmarks.meter
+	$(BIN)/python -m benchmarks.mail
 
 # The outside programs that test-all needs. This takes micromamba.
 tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors .tools/agents/.installed

@@ -32,6 +32,22 @@ def site(tmp_path):
     site.close()
 
 
+@pytest.fixture
+def service(request):
+    """Makes the stand-in for a channel, for the test's world or site."""
+    place, made = request.getfixturevalue("site" if "site" in request.fixturenames else "world"), []
+
+    def make(name):
+        from tests.support.channels import stand_in
+
+        made.append(stand_in(name, place))
+        return made[-1]
+
+    yield make
+    for one in made:
+        one.close()
+
+
 def pytest_sessionfinish(session):
     """With WAKEFUL_NO_SKIPS set, as in CI, a skipped test fails the run."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.model import call
 from tests.support.virtual import DAY, MINUTE
+from wakeful.channels.channel import Incoming
 from wakeful.domain.events import Arrival
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
@@ -48,7 +49,7 @@ def a_year_of_use(world):
     def one_day(tx, agent, day):
         where = {"channel": "telegram", "sender": "4242", "conversation": "telegram:4242"}
         arrival = Arrival(type="message", text=f"day {day} " + "talk " * 200, **where)
-        tx.inbox.end(accept_message(tx, agent, arrival), Reason.TURN_DONE)
+        tx.inbox.end(accept_message(tx, agent, Incoming(arrival)), Reason.TURN_DONE)
         tx.outbox.add(Draft(kind=Kind.REPLY, text="answer " * 200, conversation="telegram:4242"))
 
     for day in range(365):

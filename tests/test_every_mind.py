@@ -145,10 +145,10 @@ def alive(process):
 
 
 def test_a_refused_key_names_its_fix_and_a_stated_wait_is_kept(site, kind):
-    scripted(site, default=error(401, "bad key"))
+    site.model.default = error(401, "bad key")
     start(site, kind).telegram.write("hi")
     assert "check the key in .env" in until(lambda: site.telegram.texts)[0]
-    scripted(site, default=error(429, "slow down", retry_after="18000"))
+    site.model.default = error(429, "slow down", retry_after="18000")
     until(lambda: "slow down" in str(site.json("status")["problems"]))
     requests = len(site.model.requests)
     assert site.json("status")["waiting"] == {"message": 1} and len(site.model.requests) == requests

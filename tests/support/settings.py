@@ -7,7 +7,7 @@ from tests.support.telegram import OWNER, TOKEN
 KEY = "sk-made-up-model-key"
 
 
-def write_home(home, url, *, telegram=True, **tables):
+def write_home(home, url, *, telegram=True, secrets=None, **tables):
     """Each of `tables` is laid over the usual one; a value of None removes its key."""
     settings = {
         "timezone": "Europe/Berlin",
@@ -31,4 +31,5 @@ def write_home(home, url, *, telegram=True, **tables):
     kept = {name: value for name, value in settings.items() if value is not None}
     (home / "wakeful.toml").write_text(tomlkit.dumps(kept))
     if not (home / ".env").exists():
-        (home / ".env").write_text(f"TELEGRAM_BOT_TOKEN={TOKEN}\nMODEL_KEY={KEY}\n")
+        values = {"TELEGRAM_BOT_TOKEN": TOKEN, "MODEL_KEY": KEY} | (secrets or {})
+        (home / ".env").write_text("".join(f"{name}={value}\n" for name, value in values.items()))

@@ -147,6 +147,13 @@ class World:
             assert not task.done() or task.cancelled() or task.result() is None
         assert not self.faults, self.faults[0].exc_info
 
+    def until(self, condition, seconds=30, step=0.05):
+        deadline = self.now() + seconds
+        while not (result := condition()):
+            assert self.now() < deadline, "gave up waiting"
+            self.run(step)
+        return result
+
     def clock(self, at=None):
         return datetime.fromtimestamp(at or self.now(), BERLIN).strftime("%a %H:%M")
 

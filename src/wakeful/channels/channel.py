@@ -1,12 +1,14 @@
 """The protocol between a channel and the runtime, which owns storing, retries and health."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, Protocol
+from typing import Any
 
-from wakeful.domain.events import Arrival
+from wakeful.domain.events import Arrival, Event, Level
 from wakeful.domain.messages import Message
+from wakeful.domain.text import defanged, printable
 
 
 class Failure(Enum):
@@ -17,42 +19,91 @@ class Failure(Enum):
 
 
 class ChannelError(Exception):
-    """Its text holds no secret."""
+    """Its text names the fix, and holds no secret."""
 
-    def __init__(self, failure: Failure, text: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, text: str, failure: Failure = Failure.TRANSIENT, retry_after: float | None = None
+    ) -> None:
         super().__init__(text)
         self.failure = failure
         self.retry_after = retry_after
 
 
+def needed(secret: str | None, variable: str | None) -> str:
+    if not secret:
+        raise ChannelError(f"a secret is missing; add {variable}=... to .env in the Wakeful home")
+    return secret
+
+
 @dataclass(frozen=True)
 class Incoming:
-    """A message from an authenticated sender, who may or may not be an owner."""
+    """With a conversation and an authenticated sender who is an owner, it is their message."""
 
     arrival: Arrival
+    level: Level | None = None
+    """What it deserves otherwise, unless a rule says more. With none, it is only recorded."""
     group: str | None = None
     """Shared by messages that were sent as one, such as an album."""
 
 
-class Channel(Protocol):
-    """Its conversations are named `<name>:...`."""
+def skipped(channel: str, id: str, why: str) -> Incoming:
+    """The record of an item that cannot be read, so that it stops nothing."""
+    text = f"An item was skipped, because {why}"
+    arrival = Arrival(channel=channel, type=f"{channel}.skipped", id=f"skipped:{id}", text=text)
+    return Incoming(arrival, Level.DIGEST)
+
+
+@dataclass(frozen=True)
+class Batch:
+    items: Sequence[Incoming] = ()
+    cursor: Any = None
+    """JSON, committed with the items. None keeps the last."""
+    more: bool = False
+    """Whether to ask again at once."""
+    error: ChannelError | None = None
+    """What failed, although these came."""
+
+
+class Channel:
+    """Each overrides what it can do. Its conversations are named `<name>:...`."""
 
     name: str
-    keeps: float
+    pushes = False
+    """Whether `receive` can wait for input. If not, it is polled."""
+    every: float | None = None
+    """Its own interval between polls, in place of the adaptive one."""
+    keeps = math.inf
     """For how many seconds the service keeps what has not been fetched."""
 
     async def connect(self, commands: Mapping[str, str]) -> str:
-        """Checks the credentials, offers the commands, and returns the name to write to."""
+        """Checks the credentials, offers the commands, and says who it is there.
 
-    async def receive(self, *, wait: bool) -> Sequence[Incoming] | None:
-        """The next batch, or None if nothing came. It comes again until it is confirmed."""
+        `doctor` calls this beside a running daemon, so it takes no input.
+        """
+        return self.name
+
+    async def receive(self, cursor: Any, *, wait: bool) -> Batch:
+        """What came after the committed cursor. It waits at most 100 seconds."""
+        return Batch()
 
     async def confirm(self) -> None:
-        """Called once the last batch is committed."""
+        """The last batch is committed, so the service may be told."""
 
-    def split(self, message: Message) -> Sequence[Any]:
+    def split(self, conversation: str, message: Message, asked: Event | None) -> Sequence[Any]:
         """The same parts for the same message, each of which can be sent alone."""
+        return [plain(message)]
 
-    async def send(self, conversation: str, part: Any) -> None: ...
+    async def send(self, conversation: str, part: Any) -> None:
+        raise ChannelError(f"{self.name} cannot send", Failure.PERMANENT)
 
-    async def typing(self, conversation: str) -> None: ...
+    async def typing(self, conversation: str) -> None:
+        return
+
+    async def close(self) -> None:
+        return
+
+
+def plain(message: Message) -> str:
+    """For a channel without markup, where only spelling can keep a link from being live."""
+    text = printable(message.text)
+    return defanged(text, message.links) if message.outside else text

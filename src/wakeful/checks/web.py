@@ -2,8 +2,8 @@
 
 import asyncio
 import socket
-from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -14,7 +14,6 @@ from wakeful.domain.text import span
 if TYPE_CHECKING:
     import httpx2
 
-_MOST_BYTES = 5_000_000
 _MOST_REDIRECTS = 10
 _PORTS = {"http": 80, "https": 443}
 _NAT64 = ip_network("64:ff9b::/96")
@@ -25,6 +24,8 @@ class Response:
     status: int
     type: str
     text: str
+    data: bytes = b""
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -67,6 +68,8 @@ class Web:
 
     resolve: Callable[[str], Awaitable[list[str]]] = _resolve
     transport: "httpx2.AsyncBaseTransport | None" = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    most_bytes: int = 5_000_000
 
     async def get(
         self, url: str, hosts: Collection[str], timeout: float, *, body: bool = True
@@ -123,7 +126,7 @@ class Web:
             client.stream(
                 "GET",
                 url.copy_with(host=address),
-                headers={"Host": url.netloc.decode(), "User-Agent": "Wakeful"},
+                headers={"Host": url.netloc.decode(), "User-Agent": "Wakeful", **self.headers},
                 extensions={"sni_hostname": url.raw_host.decode()},
             ) as response,
         ):
@@ -133,7 +136,8 @@ class Web:
             if body:
                 async for chunk in response.aiter_bytes():
                     data += chunk
-                    if len(data) > _MOST_BYTES:
-                        raise BadInput("it is over the limit of 5 MB")
+                    if len(data) > self.most_bytes:
+                        raise BadInput(f"it is over the limit of {self.most_bytes // 10**6} MB")
             text = data.decode(response.encoding or "utf-8", errors="replace").lstrip("\ufeff")
-            return Response(response.status_code, response.headers.get("content-type", ""), text)
+            kind = response.headers.get("content-type", "")
+            return Response(response.status_code, kind, text, bytes(data), response.headers)

@@ -44,7 +44,11 @@ def list_all(as_json: bool) -> None:
                 {
                     "name": name,
                     "model": settings.mind.label or None,
-                    "owners": owners.owners(tx, settings),
+                    "owners": [
+                        one
+                        for chat in settings.channels.owners
+                        for one in owners.owners(tx, settings, chat)
+                    ],
                     "today_usd": round(money.spent + money.reserved, 9),
                     "budget_usd": money.limit,
                     "waiting": sum(tx.inbox.counts(EventState.WAITING).values()),

@@ -48,6 +48,9 @@ def _in_force(settings: Settings) -> str:
     values["quiet"] = settings.quiet.model_dump(include={"hours", *settings.quiet.model_fields_set})
     # A calendar's address is often its only password.
     values.get("calendar", {}).pop("source", None)
+    for table in (values.get("monitor", {}), *values["channels"]["feeds"].values()):
+        table.pop("url", None)
+    values["channels"] = {name: value for name, value in values["channels"].items() if value}
     lines = [
         f"  {name}: {_inline(value)}" for name, value in values.items() if value not in ({}, [])
     ]
@@ -93,7 +96,9 @@ def _findings(agent: Agent) -> Iterator[Finding]:
         yield Finding(None, f"The check {check['name']} fails: {one_line(check['result'])}")
     for channel in report["channels"].values():
         if code := channel["pairing_code"]:
-            yield Finding(None, f"No owner is paired; send the code {code} to your bot.")
+            yield Finding(
+                None, f"No owner is paired; send the code {code} to your {channel['title']} bot."
+            )
     if report["running"]:
         yield Finding(True, "The daemon is running.")
         yield from (

@@ -66,9 +66,9 @@ def _greet(main: Agent) -> None:
         for problem in missing_secrets(agent):
             show(who + problem)
         with agent.store.write() as tx:
-            code = owners.pairing_code(tx, agent.settings)
-        if code:
-            show(f"{who}To pair, send the code {code} to your Telegram bot.")
+            codes = owners.pairing_codes(tx, agent.settings)
+        for chat, code in codes.items():
+            show(f"{who}To pair, send the code {code} to your {chat.capitalize()} bot.")
 
 
 async def _announce(agent: Agent, bell: Bell) -> None:

@@ -16,9 +16,10 @@ from wakeful.cli.common import changing, show, the_agent, the_home, the_name
 from wakeful.cli.doctor import connections, show_finding
 from wakeful.cli.main import where
 from wakeful.config.agents import MAIN
+from wakeful.config.channels import TelegramSettings
 from wakeful.config.load import parse_agents, read_text
 from wakeful.config.minds import PROGRAMS, MindSettings
-from wakeful.config.settings import Settings, TelegramSettings
+from wakeful.config.settings import Settings
 from wakeful.config.values import parse_usd
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import usd
@@ -126,9 +127,9 @@ def _conclude(agent: Agent, starting: bool) -> None:
     if starting:
         return
     with agent.store.write() as tx:
-        code = owners.pairing_code(tx, agent.settings)
-    if code:
-        show(f"Once it runs, send the code {code} to your bot to pair.")
+        codes = owners.pairing_codes(tx, agent.settings)
+    for chat, code in codes.items():
+        show(f"Once it runs, send the code {code} to your {chat.capitalize()} bot to pair.")
     first = "fix the above, then " if faults else ""
     which = f" --agent {agent.name}" * (agent.name != MAIN)
     show(f"Next: {first}wakeful {f'chat{which}' if presence.running(agent.home) else 'run'}")

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import click
 
+from wakeful.channels.channel import Incoming
 from wakeful.cli.common import changing, for_this_agent, show, text_or_stdin, the_agent
 from wakeful.cli.main import where
 from wakeful.config.load import parse_agents
@@ -42,7 +43,7 @@ class Terminal:
             raise BadInput("the message is empty")
         arrival = Arrival(channel=TERMINAL, type="message", text=text, conversation=TERMINAL)
         with changing(self._agent) as tx:
-            return accept_message(tx, self._agent, arrival)
+            return accept_message(tx, self._agent, Incoming(arrival))
 
     def await_answer(self, event: Event) -> None:
         causes = [Queue.MESSAGE] if event.queue is Queue.MESSAGE else []

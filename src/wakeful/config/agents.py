@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from wakeful.config.channels import CHATS, MAIL
 from wakeful.config.fields import Within
 from wakeful.config.settings import Settings
 
 MAIN = "main"
 MOST_AGENTS = 5000
-_OF_THE_DAEMON = ("server", "total", "agents")
-_OF_MAIN = ("dirs", "channels", "checks", "jobs", "calendar", "mcp", "skills")
+_OF_THE_DAEMON = ("server", "total", "monitor", "agents")
+_OF_MAIN = ("dirs", "channels", "checks", "jobs", "calendar", "mcp", "skills", "monitor")
 # With another provider or host these would misprice its model, or send it the wrong key.
-_OF_A_SERVER = ("base_url", "api_key_env", "price", "context_tokens")
+_OF_A_SERVER = ("base_url", "api_key_env", "price", "context_tokens", "plugin")
 _OF_A_KIND = ("command", "unconfined", "login", "secrets")
 Raw = dict[str, Any]
 
@@ -68,12 +69,14 @@ def _handed_down(top: Raw) -> Raw:
     return found | {"commands": False, "rules": rules}
 
 
-def _without_chats(value: Any) -> Any:
+def _without_chats(value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
-        return {key: _without_chats(inner) for key, inner in value.items()}
+        return {key: _without_chats(inner, key) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_without_chats(inner) for inner in value]
-    return "telegram" if str(value).startswith("telegram:") else value
+        return [_without_chats(inner, key) for inner in value]
+    if key not in ("routes", "channel"):
+        return value
+    return kind if (kind := value.partition(":")[0]) in (*CHATS, MAIL) else "terminal"
 
 
 def _merged(under: Raw, over: Raw) -> Raw:
@@ -101,3 +104,10 @@ def _claims(settings: Settings) -> Iterator[tuple[object, str, tuple[str, ...]]]
         for owner in bot.owners:
             text = f"{owner} owns {{}} on the same bot; give this agent a token_env of its own"
             yield (bot.api_url, bot.token_env, owner), text, ("telegram", "owners")
+    # Each would get only some of the events, or answer the other's.
+    for name, app in (("slack", settings.channels.slack), ("discord", settings.channels.discord)):
+        if app:
+            text = "{} has that bot already; give this agent an app and a token_env of its own"
+            yield (name, app.token_env), text, (name,)
+    if mail := settings.channels.mail:
+        yield (MAIL, mail.address), "{} has that address already", (MAIL, "address")

@@ -17,6 +17,14 @@ from wakeful.domain.text import span
 NAME = r"[A-Za-z0-9_-]{1,40}"
 _HOST = r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?"
 
+_ROUTES = {
+    "terminal": "(?!)",
+    "telegram": r"-?\d{1,18}(:\d{1,18})?",
+    "slack": r"[CGUW][A-Z0-9]+",
+    "discord": r"(channel:)?\d{1,20}",
+    "mail": r"[^\s@:]+@[\w.-]+",
+}
+
 
 class Within(ValueError):
     """A mistake in one key of a table that is checked as a whole."""
@@ -37,8 +45,9 @@ def _typed(parse: Callable[[str], object]) -> BeforeValidator:
 
 
 def _route(name: str) -> str:
-    if not re.fullmatch(r"terminal|telegram(:-?\d{1,18}(:\d{1,18})?)?", name):
-        raise ValueError(f'{name!r} is not a route; use "telegram", "telegram:CHAT" or "terminal"')
+    kind, colon, rest = name.partition(":")
+    if colon and not re.fullmatch(_ROUTES.get(kind, r"\S+"), rest):
+        raise ValueError(f"{name!r} is not a route; docs/routes.md has their forms")
     return name
 
 

@@ -1,6 +1,7 @@
 """Where things are in a Wakeful home."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 from wakeful.config.load import parse_agents, read_text
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings import Settings
+
+_NOT_A_SCRIPT = re.compile(r"^[.#]|(~|\.(example|bak|orig|md|txt|json))$")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,19 @@ class Home:
     @property
     def backups(self) -> Path:
         return self.root / "backups"
+
+    @property
+    def comms(self) -> Path:
+        return self.root / "comms"
+
+    def scripts(self) -> list[Path]:
+        """The owner's adapters. Editors' backups and examples are none."""
+        try:
+            names = sorted(os.listdir(self.comms))
+        except OSError:
+            return []
+        found = (self.comms / n for n in names if not _NOT_A_SCRIPT.search(n) and n.isprintable())
+        return [path for path in found if os.access(path, os.X_OK) and path.is_file()]
 
     def workspace(self, agent: str) -> Path:
         return self.root / "agents" / agent

@@ -96,7 +96,7 @@ def explain(error: ErrorDetails) -> str:
 
 def _suggest(keys: list[str]) -> str:
     *table, typed = keys
-    if table[:2] == ["channels", "webhooks"]:
+    if table[:1] == ["channels"]:
         table = table[:2]
     elif table[:1] in (["checks"], ["jobs"], ["drives"], ["minds"], ["mcp"], ["skills"]):
         table = table[:1] + table[2:]

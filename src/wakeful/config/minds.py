@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictBool, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from wakeful.config.fields import Amount, Count, Duration, Folder, Table, Url, Variable, Within
 
@@ -19,16 +19,6 @@ PROVIDERS = {
 }
 
 
-def _model(name: str) -> str:
-    provider, _, model = name.partition(":")
-    if provider not in PROVIDERS or not model:
-        raise ValueError(
-            f"{name!r} is not provider:name; the providers are {', '.join(PROVIDERS)} "
-            "(openai-chat with base_url fits any OpenAI-compatible server)"
-        )
-    return name
-
-
 class Price(Table):
     """USD per million tokens."""
 
@@ -38,7 +28,8 @@ class Price(Table):
 
 class MindSettings(Table):
     kind: Literal["api", "claude-code", "codex", "acp", "command"] | None = None
-    model: Annotated[str, AfterValidator(_model)] | None = None
+    plugin: str | None = None
+    model: str | None = None
     base_url: Url | None = None
     api_key_env: Variable | None = None
     price: Price | None = None
@@ -54,6 +45,16 @@ class MindSettings(Table):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
+        if self.plugin and (self.outside or not self.price):
+            raise Within('goes with kind = "api" and needs a price', "plugin")
+        if self.model is not None and not (
+            self.name and (self.plugin or self.provider in PROVIDERS)
+        ):
+            raise Within(
+                f"{self.model!r} is not provider:name; the providers are {', '.join(PROVIDERS)} "
+                "(openai-chat with base_url fits any OpenAI-compatible server)",
+                "model",
+            )
         if self.kind in ("acp", "command") and not self.command:
             raise Within(f'{self.kind} needs its program, as in command = ["my-agent"]', "kind")
         if self.command and not self.outside:
@@ -105,7 +106,9 @@ class MindSettings(Table):
     @property
     def needs_key(self) -> bool:
         """A server of the owner's own choosing may do without one."""
-        return bool(self.api_key_env) or not (self.base_url or self.provider == "ollama")
+        return bool(self.api_key_env) or not (
+            self.base_url or self.plugin or self.provider == "ollama"
+        )
 
 
 class DefaultMind(MindSettings):

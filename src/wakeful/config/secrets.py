@@ -26,10 +26,11 @@ class Secrets:
         found = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
         stored = {name: value.strip() for name, value in found.items() if value}
         self._values = stored | {name: v.strip() for name, v in environ.items() if v.strip()}
-        names = {EVENT_TOKEN, CONTROL_TOKEN, *named, *filter(_SECRET_NAME.search, stored)}
+        self._own = {EVENT_TOKEN, CONTROL_TOKEN, *named}
+        names = {*self._own, *filter(_SECRET_NAME.search, stored)}
         self._names = names
         self.has_stored = bool(stored)
-        self._hidden = {source.get(name, "") for name in names for source in (stored, self._values)}
+        self._hidden = {s[name] for name in names for s in (stored, self._values) if name in s}
 
     def same_as(self, other: "Secrets") -> bool:
         return (self._values, self._hidden) == (other._values, other._hidden)
@@ -55,6 +56,11 @@ class Secrets:
         hidden = self._names
         clean = {n: v for n, v in environ.items() if n not in hidden and not _SECRET_NAME.search(n)}
         return clean | {name: self._values[name] for name in granted if name in self._values}
+
+    def for_adapter(self, granted: Iterable[str]) -> dict[str, str]:
+        """A script in comms/ finds its own secrets in .env, but none that Wakeful uses."""
+        withheld = self._own - set(granted)
+        return {name: value for name, value in self._values.items() if name not in withheld}
 
     def redact(self, text: str) -> str:
         for secret in sorted(self._hidden, key=len, reverse=True):

@@ -1,7 +1,7 @@
 """Every setting and its default."""
 
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from wakeful.config.autonomy import AutonomySettings, Drives
+from wakeful.config.channels import APPRISE, CHATS, MAIL, ChannelSettings, MonitorSettings
 from wakeful.config.fields import (
     Amount,
     Clock,
@@ -27,7 +28,6 @@ from wakeful.config.fields import (
     Pattern,
     Route,
     Table,
-    Url,
     Variable,
     Within,
     Zone,
@@ -83,7 +83,7 @@ class DigestSettings(Table):
 
 
 class DeliverySettings(Table):
-    routes: tuple[Route, ...] = ("telegram",)
+    routes: tuple[Route, ...] = ()
     failover: Duration = 600
 
 
@@ -157,27 +157,6 @@ class ServerSettings(Table):
     port: Annotated[Count, Field(le=65535)] = 7717
 
 
-class TelegramSettings(Table):
-    token_env: Variable = "TELEGRAM_BOT_TOKEN"
-    owners: tuple[Annotated[int, Field(gt=0)], ...] = ()
-    api_url: Url = "https://api.telegram.org"
-
-
-class WebhookSettings(Table):
-    kind: Literal["github", "alertmanager", "json"]
-    secret_env: Variable
-    max_level: Level | None = None
-
-    @property
-    def ceiling(self) -> Level:
-        return self.max_level or (Level.NORMAL if self.kind == "json" else Level.URGENT)
-
-
-class ChannelSettings(Table):
-    telegram: TelegramSettings | None = None
-    webhooks: Named[WebhookSettings] = Field(default_factory=dict)
-
-
 class Match(Table):
     """`type`, `source` and `key` are globs; `text` is a regular expression, found anywhere."""
 
@@ -236,6 +215,7 @@ class Settings(Table):
     total: TotalSettings = TotalSettings()
     idle: IdleSettings = IdleSettings()
     server: ServerSettings = ServerSettings()
+    monitor: MonitorSettings | None = None
     channels: ChannelSettings = ChannelSettings()
     rules: tuple[Rule, ...] = ()
     fetch: FetchSettings = FetchSettings()
@@ -267,6 +247,23 @@ class Settings(Table):
                     raise Within(f"{taken[cause]} has the cause {cause} already", name, "causes")
         return minds
 
+    @model_validator(mode="after")
+    def _routes_lead_somewhere(self) -> Self:
+        own = [f"{APPRISE}:{name}" for name in self.channels.apprise]
+        kinds = ["terminal", *CHATS, MAIL, *self.channels.plugins]
+        rungs = [rung.channel for rung in self.escalation.ladder if rung.channel]
+        for place, routes in (
+            ("delivery.routes", self.delivery.routes),
+            ("escalation.ladder", rungs),
+        ):
+            for route in routes:
+                if route not in own and route.partition(":")[0] not in kinds:
+                    known = ", ".join(
+                        [*kinds, *(own or ["apprise:NAME under [channels.apprise.NAME]"])]
+                    )
+                    raise Within(f"{route!r} is not a route; there are {known}", *place.split("."))
+        return self
+
     @property
     def all_minds(self) -> dict[str, MindSettings]:
         fallback = {FALLBACK: self.mind.fallback} if self.mind.fallback else {}
@@ -278,13 +275,13 @@ class Settings(Table):
 
     @property
     def secret_names(self) -> list[str]:
-        names = [hook.secret_env for hook in self.channels.webhooks.values()]
+        names = self.channels.secret_names
         names += [n for mind in self.all_minds.values() for n in (mind.key_variable, *mind.secrets)]
         names += [n for one in self.mcp.values() for n in (*one.secrets, one.token_env) if n]
         grants = [rule.grant for rule in self.rules] + [job.grant for job in self.jobs.values()]
         grants += [skill.grant for skill in self.skills.values()]
         names += [name for grant in grants if grant for name in grant.secrets]
-        names += [self.channels.telegram.token_env] if self.channels.telegram else []
+        names += [self.monitor.url_env] if self.monitor and self.monitor.url_env else []
         names += [name for check in self.checks.values() for name in check.secrets]
         names += [name for job in self.jobs.values() for name in job.secrets]
         return names + [name for name in [self.calendar and self.calendar.source_env] if name]

@@ -15,7 +15,7 @@ class FileAction(TypedDict):
 
 
 class OtherAction(TypedDict):
-    tool: Literal["schedule", "watch", "cancel", "shell", "mcp"]
+    tool: Literal["schedule", "watch", "cancel", "shell", "mcp", "mail"]
     arguments: dict[str, Any]
 
 

@@ -69,6 +69,8 @@ class MessageData(TypedDict, total=False):
     replying_to: str
     unreadable: str
     """What it carries that cannot be read yet, such as "photo"."""
+    thread: dict[str, str]
+    """What its channel needs to put an answer in its thread."""
 
 
 class JobData(TypedDict):

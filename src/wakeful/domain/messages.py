@@ -19,6 +19,8 @@ class Kind(StrEnum):
     FOLLOW_UP = "follow_up"
     APPROVAL = "approval"
     NOTICE = "notice"
+    LETTER = "letter"
+    """A mail to someone else, which the owner has approved."""
 
     @property
     def from_model(self) -> bool:

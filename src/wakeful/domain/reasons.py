@@ -15,6 +15,7 @@ class Reason(StrEnum):
     # Triage
     OWNER = "owner", "it came from an owner"
     STRANGER = "stranger", "it came from someone who is not an owner"
+    LOOP = "loop", "its sender writes as an auto-responder does"
     RULE = "rule", "a rule in wakeful.toml matched"
     BUILT_IN = "built_in", "a built-in rule matched"
     CAPPED = "capped", "its channel's max_level allows no more"

@@ -57,11 +57,32 @@ def links_in(text: str) -> frozenset[str]:
     return frozenset(url.rstrip(_TRAILING) for url in _URL.findall(text))
 
 
+def split_links(text: str) -> Iterator[tuple[str, bool]]:
+    """The text in parts, each with whether it is a URL."""
+    done = 0
+    for match in _URL.finditer(text):
+        url = match[0].rstrip(_TRAILING)
+        yield from [(text[done : match.start()], False)] * (match.start() > done)
+        yield url, True
+        done = match.start() + len(url)
+    yield from [(text[done:], False)] * (done < len(text))
+
+
 def tappable(text: str, allowed: Collection[str]) -> Iterator[tuple[int, int]]:
     """The spans of words that a client might make live, except the allowed links."""
     for word in re.finditer(r"\S+", text):
         if _TAPPABLE.search(word[0]) and word[0].lstrip("([").rstrip(_TRAILING) not in allowed:
             yield word.span()
+
+
+def defanged(text: str, allowed: Collection[str]) -> str:
+    """With links and mentions spelt so that no client makes them live."""
+    pieces, done = [], 0
+    for start, end in tappable(text, allowed):
+        word = re.sub(r"[.\u3002](?=\w)", "[.]", text[start:end]).replace(":/", "[:]/")
+        pieces += [text[done:start], word.replace("@", "[@]")]
+        done = end
+    return "".join([*pieces, text[done:]]).replace("<!", "< !")
 
 
 def count(number: int, noun: str) -> str:

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from wakeful.config import plugins
 from wakeful.config.minds import MindSettings
 from wakeful.config.secrets import Secrets
+from wakeful.domain.errors import BadInput
 from wakeful.minds.mind import Mind
 from wakeful.minds.prices import Pricing, find_pricing
 
@@ -28,6 +30,11 @@ def unready(settings: MindSettings, secrets: Secrets) -> str | None:
         return None
     if not settings.model:
         return "No model is set. Add one with `wakeful init`."
+    if settings.plugin:
+        try:
+            plugins.load(plugins.MINDS, settings.plugin)
+        except BadInput as error:
+            return f"The mind cannot be used: {error}."
     if settings.needs_key and not secrets.get(settings.key_variable):
         return f"The model has no key. Add {settings.key_variable}=... to .env in the Wakeful home."
     if not find_pricing(settings):
@@ -49,6 +56,9 @@ async def load_mind(
         from wakeful.minds.outside.mind import OutsideMind
 
         return PricedMind(OutsideMind(settings, secrets, client), pricing, settings)
+    if settings.plugin:
+        make = plugins.load(plugins.MINDS, settings.plugin)
+        return PricedMind(make(settings, secrets.get(settings.key_variable)), pricing, settings)
     # pydantic-ai would otherwise ask its makers for updates.
     os.environ.update(PYDANTIC_AI_NO_BANNER="1", PYDANTIC_AI_NO_VERSION_CHECK="1")
     http = client()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from random import Random
 
+from wakeful.channels.choice import Account, Supplies, accounts
 from wakeful.checks.probes import Prober
 from wakeful.checks.web import Web
 from wakeful.config.agents import MAIN
@@ -15,6 +16,7 @@ from wakeful.config.settings import Settings
 from wakeful.config.spelling import nearest
 from wakeful.domain.errors import BadInput
 from wakeful.runtime import presence
+from wakeful.runtime.http import Client
 from wakeful.store.database import open_database, unclean
 from wakeful.store.transaction import Clock, Store, Tx
 from wakeful.tools.servers import Listings
@@ -54,6 +56,12 @@ class Agent:
     @property
     def plan_files(self) -> PlanFiles:
         return PlanFiles(self.workspace, self.settings)
+
+    def accounts(self) -> list[Account]:
+        return list(accounts(self.name, self.settings.channels, self.secrets, self.home))
+
+    def supplies(self, client: Client) -> Supplies:
+        return Supplies(self.home, self.secrets, client, self.web, self.store.clock)
 
     def sibling(self, name: str) -> "Agent":
         workspace = workspace_of(self.home, name, self.roster[name])

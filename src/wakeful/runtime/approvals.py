@@ -44,6 +44,7 @@ def title(action: Action) -> str:
         "path",
         "command",
         "name",
+        "to",
         "run",
         "prompt",
         "message",

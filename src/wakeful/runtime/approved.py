@@ -6,7 +6,7 @@ from wakeful.domain.events import RUNTIME, Arrival, Queue, Triage
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import RoutineKind
-from wakeful.runtime import grants
+from wakeful.runtime import grants, mailbox
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.approvals import headline, title
 from wakeful.store.transaction import Tx
@@ -16,7 +16,7 @@ from wakeful.tools.shell import run_approved_command
 from wakeful.tools.writing import run_approved
 
 _OUTPUT_CHARACTERS = 1500
-_SETTING_UP = ("schedule", "watch", "cancel")
+_SETTING_UP = ("schedule", "watch", "cancel", "mail")
 
 
 async def run(agent: Agent, approval: Approval) -> None:
@@ -70,11 +70,13 @@ async def _run_programs(agent: Agent, approval: Approval, outputs: list[str]) ->
 
 
 def _set_up(tx: Tx, agent: Agent, action: Action) -> str:
-    """The receipt for an action on a check or a job."""
+    """The receipt for an action that needs only the store."""
     zone, arguments = agent.settings.zone, action["arguments"]
     try:
         if action["tool"] == "cancel":
             return timetable.cancel(tx, arguments["name"])
+        if action["tool"] == "mail":
+            return mailbox.queue_approved(tx, agent, arguments)
         if "run" in arguments and not agent.settings.commands:
             raise BadInput("this agent may no longer set commands")
         if kind := {"watch": RoutineKind.CHECK, "schedule": RoutineKind.JOB}.get(action["tool"]):

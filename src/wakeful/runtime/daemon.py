@@ -8,11 +8,12 @@ import threading
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from wakeful.config.agents import MAIN
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
-from wakeful.runtime import controls, meetings, presence
+from wakeful.runtime import controls, meetings, presence, progress
 from wakeful.runtime.agent import Agent, put_saved_in_force
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.host import Host, Work
@@ -76,6 +77,7 @@ async def _serve(
             host.enrol(main.roster)
             host.connect()
             asyncio.get_running_loop().add_reader(pipe, _nudged, host, pipe)
+            tasks.create_task(progress.ping_monitor(host, client))
             for face in faces:
                 tasks.create_task(face(host))
             try:
@@ -121,8 +123,7 @@ async def _catch_up(agent: Agent, causes: Collection[Queue], everyone: bool) -> 
 
 async def _fetch(host: Host) -> None:
     host.connect()
-    for listener in host.listeners.values():
-        await listener.drain()
+    await asyncio.gather(*(listener.drain() for listener in host.listeners.values()))
     for member in host.members.values():
         if calendar := meetings.open_calendar(member.agent):
             await meetings.refresh(member.agent, calendar, member.bell)
@@ -133,8 +134,11 @@ async def _watch(host: Host, saved: Watched) -> None:
     """Notices what cannot ring: `.wake-now`, an edit, and a suspend, which stops timers."""
     main = host.members[MAIN]
     wake_file, offset, first = str(main.agent.home.wake_file), time.time() - time.monotonic(), 0
+    scripts: list[Path] = []
     while True:
         await asyncio.sleep(_SLICE_SECONDS)
+        if scripts != (scripts := main.agent.home.scripts()):
+            host.connect()
         before, offset = offset, time.time() - time.monotonic()
         members = list(host.members.values())
         # Looking at every agent's files each time would make idle agents cost work.

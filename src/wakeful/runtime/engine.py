@@ -55,6 +55,7 @@ class Engine:
         self._bell = bell
         self._causes = tuple(Queue) if causes is None else causes
         self.upkeep = Upkeep(agent, bell, once=causes is not None)
+        self.failing = False
         self._pool = pool
         self._minds: dict[str, tuple[Mind, Purse]] = {}
         self._sessions: dict[int, TurnSession] = {}
@@ -78,11 +79,12 @@ class Engine:
     async def run(self) -> None:
         while True:
             try:
-                deadline = self.step()
+                deadline, self.failing = self.step(), False
             except Exception as error:
                 # A fault in one agent's step must not end the other agents.
                 fault = not isinstance(error, StoreError)
                 log.error("The work of %s waits: %s", self._agent.name, error, exc_info=fault)
+                self.failing = True
                 self.upkeep.forget()
                 self._settle([cause for task, cause in self._tasks.values() if not task.done()], ())
                 await asyncio.sleep(_FAULT_RETRY_SECONDS if fault else STORE_RETRY_SECONDS)

@@ -11,20 +11,17 @@ class Health:
     address: str | None = None
     polled_at: float | None = None
     error: str | None = None
+    failing_since: float | None = None
+    due_at: float | None = None
+    """By when it will have been polled again, if all is well."""
 
 
 def health(tx: Tx, name: str) -> Health:
-    return Health(**(tx.common.get(f"health:{name}") or {}))
+    return Health(**(tx.of_channel(name).get("health") or {}))
 
 
 def save_health(tx: Tx, name: str, state: Health) -> None:
-    tx.common.set(f"health:{name}", asdict(state))
-
-
-def of_bot(agent: Agent) -> str:
-    """Agents that share a bot share its health."""
-    bot = agent.settings.channels.telegram
-    return f"telegram:{bot.token_env}" if bot else ""
+    tx.of_channel(name).set("health", asdict(state))
 
 
 def of_calendar(agent: Agent) -> str:

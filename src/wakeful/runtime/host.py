@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from wakeful.channels.choice import accounts
 from wakeful.config.minds import MindSettings
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings import Settings
@@ -62,7 +61,7 @@ class Host:
         self._spawn = spawn
         self._causes = causes
         self._observers = observers
-        self._listening: dict[Hashable, asyncio.Task[None]] = {}
+        self._listening: dict[Listener, asyncio.Task[None]] = {}
         self._minds: dict[Hashable, PricedMind | None] = {}
 
     def enrol(self, names: Collection[str], bell: Bell | None = None) -> None:
@@ -79,22 +78,24 @@ class Host:
         parties: dict[Hashable, list[tuple[Agent, Bell]]] = {}
         for member in self.members.values():
             agent, member.sender.channels = member.agent, {}
-            for key, build in accounts(
-                agent.settings.channels, agent.secrets, self._client
-            ).items():
-                if key not in self.listeners:
-                    self.listeners[key] = before.get(key) or Listener(agent.store, build())
-                    self.listeners[key].parties = parties[key] = []
+            for account in agent.accounts():
+                if (key := account.line or account.id) not in self.listeners:
+                    kept = before.get(key)
+                    if not kept or kept.account.version != account.version:
+                        channel = account.build(agent.supplies(self._client))
+                        kept = Listener(agent.store, account, channel)
+                    self.listeners[key], kept.parties = kept, parties.setdefault(key, [])
+                self.listeners[key].ids.add(account.id)
                 parties[key].append((agent, member.bell))
                 channel = self.listeners[key].channel
                 member.sender.channels[channel.name] = channel
                 self._start(member, "sender", member.sender.run)
                 self._start(member, "typing", member.sender.show_typing)
-        for key in self._listening.keys() - self.listeners.keys():
-            self._listening.pop(key).cancel()
-        for key in self.listeners.keys() - self._listening.keys() if self._spawn else ():
-            assert self._spawn
-            self._listening[key] = self._spawn(self.listeners[key].run())
+        for listener in self._listening.keys() - set(self.listeners.values()):
+            self._listening.pop(listener).cancel()
+        for listener in self.listeners.values():
+            if self._spawn and listener not in self._listening:
+                self._listening[listener] = self._spawn(listener.run())
 
     def _start(self, member: Member, name: str, work: Callable[[], Work]) -> None:
         if self._spawn and name not in member.tasks:
@@ -169,6 +170,10 @@ class Host:
 
     async def close(self) -> None:
         await asyncio.gather(*map(_wind_down, self.members.values()))
+        if not self._spawn:
+            await asyncio.gather(
+                *(listener.channel.close() for listener in self.listeners.values())
+            )
 
 
 def _take_over(agent: Agent, problems: dict[str, str | None], *, fresh_try: bool) -> None:

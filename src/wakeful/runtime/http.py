@@ -27,3 +27,7 @@ async def http_client() -> AsyncIterator[Client]:
     finally:
         for one in made:
             await one.aclose()
+
+
+def no_client() -> "httpx2.AsyncClient":
+    raise AssertionError("this makes no HTTP request")

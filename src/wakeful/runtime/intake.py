@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from wakeful.channels.channel import Incoming
+from wakeful.config.channels import MAIL
 from wakeful.config.spelling import nearest
 from wakeful.domain.errors import BadInput, TooLarge
 from wakeful.domain.events import (
@@ -23,6 +25,7 @@ from wakeful.domain.events import (
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import one_line, size
+from wakeful.policy import loops
 from wakeful.policy.triage import says_resolved, triage
 from wakeful.runtime import owners, worklog
 from wakeful.runtime.agent import Agent
@@ -136,22 +139,61 @@ def _problem(error: ValidationError) -> str:
     return f"{field} is not a field; " + (f"did you mean {guess}?" if guess else "put it in data")
 
 
-def accept_message(tx: Tx, agent: Agent, arrival: Arrival, group: str | None = None) -> Event:
-    """Stores what an authenticated sender wrote. Only here does text become an owner's."""
-    if not (known := tx.inbox.get(arrival.id, arrival.channel)):
-        if owners.pair(tx, agent.settings, arrival):
-            arrival = replace(arrival, text="/start")
-        if owners.is_owner(tx, agent.settings, arrival):
-            return _from_owner(tx, replace(arrival, outside=False), group)
+def accept_message(tx: Tx, agent: Agent, incoming: Incoming) -> Event:
+    """Stores what a channel brought. Only here does text become an owner's."""
+    arrival, settings = incoming.arrival, agent.settings
     # The inbox counts a known one as a repeat, whatever triage says.
-    return _add(tx, known or arrival, Triage(Queue.LOG, Reason.STRANGER))
+    known = tx.inbox.get(arrival.id, arrival.channel)
+    if arrival.conversation and not known:
+        if owners.pair(tx, settings, arrival):
+            arrival = replace(arrival, text="/start")
+        if owners.is_owner(tx, settings, arrival):
+            if _loops(tx, arrival):
+                return _add(tx, _as_event(arrival), Triage(Queue.DIGEST, Reason.LOOP))
+            own = replace(arrival, outside=False, type="message", source="message")
+            return _from_owner(tx, own, incoming.group)
+    if known or not incoming.level:
+        return _add(tx, arrival, Triage(Queue.LOG, Reason.STRANGER))
+    arrival = _as_event(arrival)
+    accept_events(tx, [(arrival, triage(arrival, incoming.level, settings))])
+    return _stored(tx, arrival)
+
+
+def _as_event(arrival: Arrival) -> Arrival:
+    """It has no conversation, so nobody is answered."""
+    if not arrival.sender:
+        return replace(arrival, conversation=None, outside=True)
+    text = f"{arrival.sender}: {arrival.text}\n{arrival.quoted}".strip()
+    return replace(arrival, text=text, quoted="", data=None, conversation=None, outside=True)
+
+
+def _loops(tx: Tx, arrival: Arrival) -> bool:
+    if arrival.channel != MAIL or is_command(arrival.text):
+        return False
+    earlier = tx.inbox.written_under(
+        f"{MAIL}:{arrival.sender}", tx.now - loops.DAY, loops.MOST_A_DAY
+    )
+    if not loops.is_loop(arrival.text, earlier, tx.now):
+        return False
+    if tx.now - (tx.state.get(told := f"loop:{arrival.sender}") or 0) > loops.DAY:
+        text = (
+            f"Mail from {arrival.sender} comes as if an auto-responder answered me. While it does, "
+            "it goes in the digest unanswered; commands still work."
+        )
+        tx.outbox.add(Draft(kind=Kind.NOTICE, text=text))
+    tx.state.set(told, tx.now)
+    return True
+
+
+def _stored(tx: Tx, arrival: Arrival) -> Event:
+    event = tx.inbox.get(arrival.id, arrival.channel)
+    assert event
+    return event
 
 
 def _add(tx: Tx, arrival: Arrival, verdict: Triage) -> Event:
     tx.inbox.add([(arrival, verdict)])
-    event = tx.inbox.get(arrival.id, arrival.channel)
-    assert event
-    return event
+    return _stored(tx, arrival)
 
 
 def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:

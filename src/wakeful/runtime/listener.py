@@ -1,35 +1,44 @@
-"""Brings a channel's input into the inbox, and keeps the channel's health."""
+"""Brings a channel's input into the inbox, and keeps the channel's cursor and health."""
 
 import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from wakeful.channels.channel import Channel, ChannelError, Incoming
+from wakeful.channels.channel import Batch, Channel, ChannelError, Incoming
+from wakeful.channels.choice import Account
+from wakeful.channels.webhooks.payload import name
 from wakeful.domain.errors import StoreError
-from wakeful.domain.events import Arrival
+from wakeful.domain.events import MAX_EVENT_BYTES, Arrival, Queue
 from wakeful.domain.messages import Draft, Kind
-from wakeful.domain.text import moment, span
+from wakeful.domain.text import clip, moment, span
+from wakeful.policy import polling
 from wakeful.policy.retry import CHANNEL_LONGEST, backoff, stated_wait
-from wakeful.runtime import owners
+from wakeful.runtime import owners, routes
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.commands import MENU
-from wakeful.runtime.health import Health, health, of_bot, save_health
+from wakeful.runtime.health import Health, health, save_health
 from wakeful.runtime.intake import accept_message
+from wakeful.runtime.situation import HEARD_AT
 from wakeful.store.transaction import Store, Tx
 
 log = logging.getLogger(__name__)
 
 # Keeps a server that does not hold polls open from spinning the loop.
 _LEAST_POLL_SECONDS = 0.25
+_LEAST_RETRY_SECONDS = 30
+_LATE_SECONDS = 120
+# A laptop that has just woken fails a poll or two; that is not worth a message.
+_TELL_AFTER = 3600
 
 
 class Listener:
-    def __init__(self, store: Store, channel: Channel) -> None:
+    def __init__(self, store: Store, account: Account, channel: Channel) -> None:
+        self.account = account
         self.channel = channel
+        self.ids = {account.id}
         self.parties: Sequence[tuple[Agent, Bell]] = ()
         """The agents on this channel. The first keeps the record of strangers."""
         self._store = store
@@ -40,53 +49,113 @@ class Listener:
         clock = self._store.clock
         # After a start or a failure, a poll that returns at once shows the channel's health.
         wait = False
-        while True:
-            began = clock()
-            try:
-                came = await self._poll(wait=wait)
-            except (ChannelError, StoreError) as error:
-                wait = False
-                await asyncio.sleep(self._failed(error))
-                continue
-            if wait and not came:
-                await asyncio.sleep(min(_LEAST_POLL_SECONDS, began + _LEAST_POLL_SECONDS - clock()))
-            wait = True
+        try:
+            while True:
+                began = clock()
+                try:
+                    more = await self._poll(wait=wait)
+                    if not more and not self.channel.pushes:
+                        await self._rest(began)
+                except Exception as error:  # noqa: BLE001 - it is recorded, and tried again
+                    wait = False
+                    await asyncio.sleep(self._failed(error))
+                    continue
+                if wait and not more:
+                    await asyncio.sleep(
+                        min(_LEAST_POLL_SECONDS, began + _LEAST_POLL_SECONDS - clock())
+                    )
+                wait = True
+        finally:
+            await self.channel.close()
 
     async def drain(self) -> None:
         """Fetches what is there now. The last, empty poll confirms the batch before it."""
+        with self._store.read() as tx:
+            last = health(tx, self.account.id).polled_at or 0
         try:
-            while await self._poll(wait=False):
+            while tx.now - last >= (self.channel.every or 0) and await self._poll(wait=False):
                 pass
-        except ChannelError as error:
+        except StoreError:
+            raise
+        except Exception as error:  # noqa: BLE001 - it is recorded, and the others go on
             self._failed(error)
+
+    async def _rest(self, since: float) -> None:
+        """In slices, since the owner may write meanwhile, and a suspend stops timers."""
+        while (
+            left := since + self._interval() - self._store.clock()
+        ) > 0 and since <= self._store.clock():
+            await asyncio.sleep(min(left, polling.TALKING))
+
+    def _interval(self) -> float:
+        if self.channel.every:
+            return self.channel.every
+        with self.parties[0][0].store.read() as tx:
+            waiting = tx.inbox.with_waiting([Queue.URGENT, Queue.NORMAL])
+            ends = [turn.ended_at or tx.now for turn in tx.turns.latest(1)]
+            worked_at = tx.now if waiting else max(ends, default=0)
+            return polling.interval(tx.state.get(HEARD_AT) or 0, worked_at, tx.now)
 
     async def _poll(self, *, wait: bool) -> bool:
         if not self._address:
             self._address = await self.channel.connect(MENU)
-        batch = await self.channel.receive(wait=wait)
-        self._commit(batch or ())
-        if batch is not None:
-            await self.channel.confirm()
+        with self._store.read() as tx:
+            cursor = tx.of_channel(self.account.id).get("cursor")
+        batch = await self.channel.receive(cursor, wait=wait)
+        self._commit(batch)
+        await self.channel.confirm()
+        if batch.error:
+            raise batch.error
         if self._failing_since:
-            log.info("%s works again", self.channel.name)
+            log.info("%s works again", self.account.title)
         self._failing_since = None
-        return batch is not None
+        return batch.more
 
-    def _commit(self, batch: Sequence[Incoming]) -> None:
+    def _commit(self, batch: Batch) -> None:
         bells = set()
         with self._store.write() as tx:
-            for incoming in batch:
+            for incoming in map(self._fit, batch.items):
                 agent, bell = self._addressee(tx, incoming.arrival)
-                accept_message(tx.of(agent.name), agent, incoming.arrival, incoming.group)
+                accept_message(tx.of(agent.name), agent, incoming)
                 bells.add(bell)
-            for name, parties in self._by_health().items():
-                last = health(tx, name).polled_at
-                save_health(tx, name, Health(self._address, tx.now))
-                for agent, bell in parties if last and tx.now - last > self.channel.keeps else ():
+            if batch.cursor is not None:
+                tx.of_channel(self.account.id).set("cursor", batch.cursor)
+            if not batch.error:
+                last = health(tx, self.account.id).polled_at
+                rest = 0 if self.channel.pushes else self.channel.every or polling.IDLE
+                well = Health(self._address, tx.now, due_at=tx.now + rest + _LATE_SECONDS)
+                for id in self.ids:
+                    save_health(tx, id, well)
+                for agent, bell in (
+                    self.parties if last and tx.now - last > self.channel.keeps else ()
+                ):
                     self._report_gap(tx.of(agent.name), agent, last or 0)
                     bells.add(bell)
         for bell in bells:
             bell.ring()
+
+    def _fit(self, incoming: Incoming) -> Incoming:
+        """No item can be one that the store refuses, and no channel can pass for another."""
+        given = incoming.arrival
+        text, quoted = (
+            clip(one.encode(errors="replace").decode(), MAX_EVENT_BYTES)
+            for one in (given.text, given.quoted)
+        )
+        id, type, source, key = (
+            name(one.encode(errors="replace").decode())
+            for one in (given.id, given.type, given.source, given.key or "")
+        )
+        fitted = replace(
+            given,
+            channel=self.channel.name,
+            text=text,
+            quoted=quoted,
+            id=id,
+            type=type,
+            source=source,
+            key=key or None,
+        )
+        return replace(incoming, arrival=fitted)
 
     def _addressee(self, tx: Tx, arrival: Arrival) -> tuple[Agent, Bell]:
         """The agent that the sender owns, or else the one whose pairing code this is."""
@@ -97,29 +166,43 @@ class Listener:
                         return agent, bell
         return self.parties[0]
 
-    def _by_health(self) -> dict[str, list[tuple[Agent, Bell]]]:
-        found = defaultdict(list)
-        for party in self.parties:
-            found[of_bot(party[0])].append(party)
-        return found
-
     def _report_gap(self, tx: Tx, agent: Agent, last: float) -> None:
         zone, keeps = agent.settings.zone, self.channel.keeps
         text = (
-            f"I was away for {span(tx.now - last)}, and {self.channel.name.capitalize()} keeps "
+            f"I was away for {span(tx.now - last)}, and {self.account.title} keeps "
             f"messages for only {keeps / 3600:.0f} hours. Please resend anything that you wrote "
             f"between {moment(last, zone)} and {moment(tx.now - keeps, zone)}."
         )
         tx.outbox.add(Draft(kind=Kind.NOTICE, text=text))
 
-    def _failed(self, error: ChannelError | StoreError) -> float:
+    def _failed(self, error: Exception) -> float:
         """Records the failure and returns how long to wait."""
-        now = self._store.clock()
+        now, known = self._store.clock(), isinstance(error, ChannelError | StoreError)
+        text = self.parties[0][0].secrets.redact(str(error) if known else clip(repr(error), 300))
         if not self._failing_since:
-            log.warning("%s is failing: %s", self.channel.name, error)
+            log.warning("%s is failing: %s", self.account.title, text)
         since = self._failing_since = self._failing_since or now
         with suppress(StoreError), self._store.write() as tx:
-            for name in self._by_health():
-                save_health(tx, name, replace(health(tx, name), error=str(error)))
-        stated = error.retry_after if isinstance(error, ChannelError) else None
-        return stated_wait(stated) or backoff(since, now, CHANNEL_LONGEST)
+            before = health(tx, self.account.id)
+            state = replace(before, error=text, failing_since=before.failing_since or since)
+            for id in self.ids:
+                save_health(tx, id, state)
+            self._tell(tx, state)
+        stated = stated_wait(error.retry_after if isinstance(error, ChannelError) else None)
+        if self.channel.pushes or isinstance(error, StoreError):
+            return stated or backoff(since, now, CHANNEL_LONGEST)
+        return stated or max(_LEAST_RETRY_SECONDS, backoff(since, now, polling.IDLE))
+
+    def _tell(self, tx: Tx, state: Health) -> None:
+        """Once, unless the message would itself wait for this channel."""
+        since = state.failing_since or tx.now
+        for agent, bell in self.parties if tx.now - since >= _TELL_AFTER else ():
+            own = tx.of(agent.name)
+            if any(
+                not r.startswith(f"{self.channel.name}:")
+                for r in routes.unasked(own, agent.settings)
+            ):
+                text = f"{self.account.title} has failed for {span(tx.now - since)}: {state.error}"
+                once = f"failing:{self.account.name}:{since}"
+                if own.outbox.add(Draft(kind=Kind.NOTICE, text=text, outside=True, once=once)):
+                    bell.ring()

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping
 
+from wakeful.config.channels import CHATS
 from wakeful.config.settings import Settings
 from wakeful.domain.events import TERMINAL, Arrival
 from wakeful.store.transaction import Tx
@@ -12,40 +13,49 @@ _CODE = "pairing_code"
 _ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 
 
-def owners(tx: Tx, settings: Settings) -> list[str]:
-    """Telegram user ids. Those in the settings replace a paired one."""
-    if not (telegram := settings.channels.telegram):
+def owners(tx: Tx, settings: Settings, channel: str) -> list[str]:
+    """Those in the settings replace a paired one."""
+    if (listed := settings.channels.owners.get(channel)) is None:
         return []
-    return [str(owner) for owner in telegram.owners] or tx.state.get(_PAIRED) or []
+    return listed or tx.state.get(f"{_PAIRED}:{channel}") or []
 
 
 def clashes(tx: Tx, name: str, roster: Mapping[str, Settings]) -> list[str]:
     """The settings cannot list an owner for two agents on one bot, but one may have paired."""
-    bot, own = roster[name].channels.telegram, set(owners(tx, roster[name]))
+    bot, own = roster[name].channels.telegram, set(owners(tx, roster[name], "telegram"))
     return [
         f"An owner also owns {other} on this bot, and reaches only one of the two; give one of "
         "them a token_env of its own."
         for other, settings in roster.items()
         if other != name and bot and (theirs := settings.channels.telegram)
-        if theirs.token_env == bot.token_env and own & set(owners(tx.of(other), settings))
+        if theirs.token_env == bot.token_env
+        and own & set(owners(tx.of(other), settings, "telegram"))
     ]
 
 
 def is_owner(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
-    return arrival.channel == TERMINAL or arrival.sender in owners(tx, settings)
+    return arrival.channel == TERMINAL or arrival.sender in owners(tx, settings, arrival.channel)
 
 
-def pairing_code(tx: Tx, settings: Settings) -> str | None:
+def pairing_code(tx: Tx, settings: Settings, channel: str) -> str | None:
     """The code that makes its sender the owner, while there is none. Needs a write transaction."""
-    if not settings.channels.telegram or owners(tx, settings):
+    if (
+        channel not in CHATS
+        or channel not in settings.channels.owners
+        or owners(tx, settings, channel)
+    ):
         return None
-    if not tx.state.get(_CODE):
-        tx.state.set(_CODE, "".join(secrets.choice(_ALPHABET) for _ in range(8)))
-    return str(tx.state.get(_CODE))
+    if not tx.state.get(name := f"{_CODE}:{channel}"):
+        tx.state.set(name, "".join(secrets.choice(_ALPHABET) for _ in range(8)))
+    return str(tx.state.get(name))
+
+
+def pairing_codes(tx: Tx, settings: Settings) -> dict[str, str]:
+    return {chat: code for chat in CHATS if (code := pairing_code(tx, settings, chat))}
 
 
 def holds_code(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
-    code = None if arrival.shared else pairing_code(tx, settings)
+    code = None if arrival.shared else pairing_code(tx, settings, arrival.channel)
     typed = arrival.text.removeprefix("/start").strip().upper()
     return code is not None and secrets.compare_digest(typed.encode(), code.encode())
 
@@ -54,6 +64,6 @@ def pair(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
     """Whether this message held the code, and so made its sender the owner."""
     if not holds_code(tx, settings, arrival):
         return False
-    tx.state.set(_PAIRED, [arrival.sender])
-    tx.state.set(_CODE, None)
+    tx.state.set(f"{_PAIRED}:{arrival.channel}", [arrival.sender])
+    tx.state.set(f"{_CODE}:{arrival.channel}", None)
     return True

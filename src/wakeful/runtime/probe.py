@@ -1,9 +1,12 @@
 """Tries the model and the channels for `init` and `doctor`. The model's request is metered."""
 
+import asyncio
+import os
 from dataclasses import dataclass
 
 from wakeful.channels.channel import ChannelError
-from wakeful.channels.choice import accounts
+from wakeful.channels.choice import Account
+from wakeful.config.agents import MAIN
 from wakeful.config.minds import MindSettings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.reasons import Reason
@@ -14,10 +17,11 @@ from wakeful.minds.mind import MindError, OverLimit, Trouble
 from wakeful.runtime import minds, notices, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
-from wakeful.runtime.http import http_client
+from wakeful.runtime.http import Client, http_client
 from wakeful.runtime.meetings import open_calendar
 from wakeful.runtime.one_step import OneStep
 from wakeful.runtime.pool import Pool
+from wakeful.runtime.progress import ping
 from wakeful.runtime.purse import Purse, Refused
 from wakeful.tools.reporting import FINISH
 from wakeful.tools.servers import Servers
@@ -95,15 +99,15 @@ async def try_servers(agent: Agent) -> list[Finding]:
 
 async def try_channels(agent: Agent) -> list[Finding]:
     """Only the credentials: a poll would take updates from a running daemon."""
-    findings = []
+    findings: list[Finding] = []
     async with http_client() as client:
-        for build in accounts(agent.settings.channels, agent.secrets, client).values():
-            channel = build()
-            name = channel.name.capitalize()
-            try:
-                findings.append(Finding(True, f"{name} knows the bot {await channel.connect({})}."))
-            except ChannelError as error:
-                findings.append(Finding(False, f"{name}: {error}"))
+        findings += await asyncio.gather(*(_try(agent, one, client) for one in agent.accounts()))
+        if (monitor := agent.settings.monitor) and agent.name == MAIN:
+            trouble = await ping(client, monitor.url or agent.secrets.get(monitor.url_env or ""))
+            findings.append(Finding(not trouble, f"The monitor: {trouble or 'it took a ping'}."))
+    for path in sorted(agent.home.comms.glob("[!.]*")) if agent.name == MAIN else ():
+        if path.suffix in ("", ".py", ".sh") and path.is_file() and not os.access(path, os.X_OK):
+            findings.append(Finding(None, f"{path} is not run; chmod +x makes it an adapter."))
     if calendar := open_calendar(agent):
         try:
             now = agent.store.clock()
@@ -112,6 +116,17 @@ async def try_channels(agent: Agent) -> list[Finding]:
         except BadInput as error:
             findings.append(Finding(False, f"The calendar cannot be read: {error}"))
     return findings + [Finding(False, problem) for problem in missing_secrets(agent)]
+
+
+async def _try(agent: Agent, account: Account, client: Client) -> Finding:
+    channel = account.build(agent.supplies(client))
+    try:
+        return Finding(True, f"{account.title}: {await channel.connect({})}.")
+    except Exception as error:  # noqa: BLE001 - whatever it is, it is the finding
+        text = str(error) if isinstance(error, ChannelError) else repr(error)
+        return Finding(False, f"{account.title}: {agent.secrets.redact(text)}")
+    finally:
+        await channel.close()
 
 
 def missing_secrets(agent: Agent) -> list[str]:

@@ -1,5 +1,6 @@
 """Where the owner is reached, and which of those routes are down."""
 
+from wakeful.config.channels import APPRISE
 from wakeful.config.settings import Settings
 from wakeful.domain.events import TERMINAL
 from wakeful.domain.messages import Message
@@ -12,15 +13,16 @@ _DOWN = "routes_down"
 
 def resolve(tx: Tx, settings: Settings, route: str) -> str | None:
     """A route's conversation, or None while its channel has no owner."""
-    if route == TERMINAL:
+    kind, _, place = route.partition(":")
+    if route == TERMINAL or kind == APPRISE:
         return route
-    first = next(iter(owners(tx, settings)), None)
-    return first and (route if ":" in route else f"{route}:{first}")
+    first = next(iter(owners(tx, settings, kind)), None)
+    return first and f"{kind}:{place or first}"
 
 
 def _configured(tx: Tx, settings: Settings) -> list[str]:
-    found = (resolve(tx, settings, route) for route in settings.delivery.routes)
-    return list(filter(None, found)) or [TERMINAL]
+    wanted = settings.delivery.routes or settings.channels.owners
+    return list(filter(None, (resolve(tx, settings, route) for route in wanted))) or [TERMINAL]
 
 
 def first(tx: Tx, settings: Settings) -> str:

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from wakeful.channels.channel import Channel, ChannelError, Failure
 from wakeful.domain.errors import StoreError
-from wakeful.domain.messages import Delivery, Message
+from wakeful.domain.events import Event
+from wakeful.domain.messages import Delivery, Draft, Kind, Message
 from wakeful.domain.turns import Lane
 from wakeful.policy.retry import CHANNEL_LONGEST, backoff, stated_wait
 from wakeful.runtime import routes
@@ -86,9 +88,9 @@ class Sender:
         for where, channel in targets:
             parts: Sequence[Any] = ()
             try:
-                parts = channel.split(message)
+                parts = channel.split(where, message, self._asked(message))
                 if message.state is Delivery.SENDING:
-                    raise ChannelError(Failure.UNKNOWN, "Wakeful stopped while sending")
+                    raise ChannelError("Wakeful stopped while sending", Failure.UNKNOWN)
                 self._change(message, state=Delivery.SENDING)
                 for part in parts[message.parts_sent : message.parts_sent + 1]:
                     await channel.send(where, part)
@@ -107,14 +109,30 @@ class Sender:
                 self._advance(message, len(parts), error=None, route=where)
                 return
 
+    def _asked(self, message: Message) -> Event | None:
+        """The event in whose thread the message belongs."""
+        with self._agent.store.read() as tx:
+            named = tx.inbox.by_seq(message.event) if message.event else None
+            if message.kind is Kind.LETTER or not message.conversation:
+                return named if message.conversation else None
+            found = [named, *(tx.inbox.of_turn(message.turn, 1) if message.turn else ())]
+            found += tx.inbox.conversation(message.conversation, 1, math.inf)
+        return next((e for e in found if e and e.conversation == message.conversation), None)
+
     def _failed(self, message: Message, parts: int, error: ChannelError) -> None:
-        if str(error) != message.error:
-            log.warning("Message %d was not delivered: %s", message.id, error)
+        if (text := self._agent.secrets.redact(str(error))) != message.error:
+            log.warning("Message %d was not delivered: %s", message.id, text)
         doubts = message.doubts + (error.failure is Failure.UNKNOWN)
         if error.failure is Failure.PERMANENT:
-            self._change(message, state=Delivery.FAILED, error=str(error))
+            with self._agent.store.write() as tx:
+                tx.outbox.change(message, state=Delivery.FAILED, error=text)
+                # The owner was told that it is on its way.
+                if message.kind is Kind.LETTER:
+                    news = f"The mail that you approved was not sent: {text}"
+                    tx.outbox.add(Draft(kind=Kind.NOTICE, text=news, outside=True))
+                    self._bell.ring()
         elif doubts > 1:
-            self._advance(message, parts, error=str(error), unconfirmed=True)
+            self._advance(message, parts, error=text, unconfirmed=True)
         else:
             now = self._agent.store.clock()
             wait = stated_wait(error.retry_after) or backoff(message.at, now, CHANNEL_LONGEST)
@@ -123,7 +141,7 @@ class Sender:
                 state=Delivery.WAITING,
                 doubts=doubts,
                 retry_at=now + wait,
-                error=str(error),
+                error=text,
             )
 
     def _advance(self, message: Message, parts: int, **values: Any) -> None:

@@ -16,7 +16,7 @@ from wakeful.domain.text import links_in
 from wakeful.domain.turns import Briefing, Lane, Said, Share, ToolSpec, Turn, Usage, share_of
 from wakeful.minds.mind import OverLimit, Place, Rates, Send
 from wakeful.policy.admission import must_yield
-from wakeful.runtime import grants, minds, situation
+from wakeful.runtime import grants, mailbox, minds, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.endings import speaks_freely
@@ -69,7 +69,7 @@ class TurnSession:
         self.finished = False
         self.working = False
         self.summary = ""
-        self.catalogue = dict(TOOLS)
+        self.catalogue = TOOLS | mailbox.tools(agent)
         self.links: frozenset[str] = frozenset()
         self.steps = 0
         self.most_steps = grants.of(turn).steps or MOST_STEPS

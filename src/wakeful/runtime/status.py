@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from wakeful.config.agents import MAIN
+from wakeful.config.channels import APPRISE
 from wakeful.config.minds import DEFAULT
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import TERMINAL, EventState, Queue
@@ -12,14 +13,13 @@ from wakeful.domain.turns import Share
 from wakeful.policy.admission import Hold, Situation, admit
 from wakeful.runtime import autonomy, minds, owners, plan_report, presence, routes, routines
 from wakeful.runtime.agent import Agent, refusal
-from wakeful.runtime.health import health, of_bot, of_calendar
+from wakeful.runtime.health import health, of_calendar
 from wakeful.runtime.situation import observe_from_outside
 from wakeful.runtime.sleep import advance
 from wakeful.runtime.why import waiting_lines
 from wakeful.store.transaction import Tx
 from wakeful.tools.announcing import snoozes
 
-_STALE_POLL = 120
 _LONG_TURN = 120
 _DAY = 86400
 _SHOWN = 5
@@ -121,26 +121,26 @@ def _attention(tx: Tx, agent: Agent, situation: Situation, problems: list[str]) 
 
 
 def _channels(tx: Tx, agent: Agent, running: bool, problems: list[str]) -> Report:
-    if not agent.settings.channels.telegram:
-        return {}
-    state = health(tx, of_bot(agent))
-    ago = None if state.polled_at is None else tx.now - state.polled_at
-    fresh = ago is not None and ago < _STALE_POLL
-    if state.error:
-        problems.append(f"Telegram is failing: {state.error}")
-    elif running and not fresh:
-        problems.append("Telegram has not answered a poll lately.")
+    found = {}
+    for account in agent.accounts():
+        state = health(tx, account.id)
+        fresh = tx.now < (state.due_at or 0)
+        if state.error:
+            problems.append(f"{account.title} is failing: {state.error}")
+        elif running and not fresh:
+            problems.append(f"{account.title} has not answered a poll lately.")
+        found[account.name] = {
+            "title": account.title,
+            "healthy": fresh and not state.error,
+            "address": state.address,
+            "last_poll": iso(state.polled_at, agent.settings.zone),
+            "last_poll_seconds_ago": state.polled_at and round(tx.now - state.polled_at, 1),
+            "error": state.error,
+            "owners": owners.owners(tx, agent.settings, account.name),
+            "pairing_code": owners.pairing_code(tx, agent.settings, account.name),
+        }
     problems += owners.clashes(tx, agent.name, agent.roster)
-    telegram = {
-        "healthy": fresh and not state.error,
-        "address": state.address,
-        "last_poll": iso(state.polled_at, agent.settings.zone),
-        "last_poll_seconds_ago": ago and round(ago, 1),
-        "error": state.error,
-        "owners": owners.owners(tx, agent.settings),
-        "pairing_code": owners.pairing_code(tx, agent.settings),
-    }
-    return {"telegram": telegram}
+    return found
 
 
 def _outbox(tx: Tx, agent: Agent, problems: list[str]) -> Report:
@@ -252,7 +252,7 @@ def as_text(report: Report) -> str:
     for name, channel in report["channels"].items():
         ago = channel["last_poll_seconds_ago"]
         polled = "never" if ago is None else f"{span(ago)} ago"
-        lines.append(f"{name.capitalize()}: last successful poll {polled}")
+        lines += [f"{channel['title']}: last successful poll {polled}"] * (name != APPRISE)
         if code := channel["pairing_code"]:
             lines.append(f"To pair, send the code {code} to {channel['address'] or 'your bot'}.")
     if (outbox := report["outbox"])["undelivered"]:

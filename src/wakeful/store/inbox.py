@@ -217,6 +217,17 @@ class Inbox(EventRows):
         where = (c.conversation == conversation, c.queue == Queue.MESSAGE, c.at < before)
         return self._find(*where, order=c.seq.desc(), limit=limit)
 
+    def written_under(self, prefix: str, since: float, limit: int) -> list[tuple[float, str]]:
+        """The owner's messages in the conversations whose names go on from there, newest first."""
+        within = (c.conversation > f"{prefix}:", c.conversation < f"{prefix};")
+        statement = self._select(c.at, c.text).where(
+            *within, c.at > since, c.queue == Queue.MESSAGE
+        )
+        return [
+            (at, text)
+            for at, text in self._db.execute(statement.order_by(c.seq.desc()).limit(limit))
+        ]
+
     def last_private_conversation(self) -> str | None:
         where = (c.state == EventState.HANDLED, c.queue == Queue.MESSAGE, ~c.shared)
         last = self._first(*where, order=c.at.desc())

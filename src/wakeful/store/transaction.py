@@ -44,6 +44,10 @@ class Tx:
         self.efforts = Efforts(connection, agent, now)
         self.holds = Holds(connection, agent, now)
 
+    def of_channel(self, account: str) -> State:
+        """Apart from `common`, which is read whole: a feed's cursor is large."""
+        return State(self._parts[0], f"*{account}", self.now)
+
     def of(self, agent: str) -> "Tx":
         """Another agent's view of this transaction, for what routes input to agents."""
         return Tx(self._parts[0], agent, self.now, self._parts[1])

@@ -1,22 +1,30 @@
 """The Telegram channel: long polling that confirms only what is stored, and sending."""
 
 import asyncio
-import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import httpx2
 
-from wakeful.channels.channel import ChannelError, Failure, Incoming
-from wakeful.channels.telegram.render import render, without_markup
+from wakeful.channels.channel import (
+    Batch,
+    Channel,
+    ChannelError,
+    Failure,
+    Incoming,
+    needed,
+    skipped,
+)
+from wakeful.channels.choice import Supplies
+from wakeful.channels.markup import CODE, pieces
 from wakeful.channels.telegram.updates import KINDS, NAME, Json, parse
-from wakeful.config.settings import TelegramSettings
+from wakeful.config.channels import TelegramSettings
+from wakeful.domain.events import Event
 from wakeful.domain.messages import Message
 from wakeful.domain.text import one_line
 
-log = logging.getLogger(__name__)
-
+_LIMIT = 4096
 _POLL_SECONDS = 50
 _CALL_SECONDS = 20
 _CONNECT_SECONDS = 8
@@ -34,18 +42,19 @@ class Refused(ChannelError):
     """Telegram's answer 400: the request is wrong as it stands."""
 
     def __init__(self, text: str, parameters: Json) -> None:
-        super().__init__(Failure.PERMANENT, text)
+        super().__init__(text, Failure.PERMANENT)
         self.parameters = parameters
 
 
-class Telegram:
+class Telegram(Channel):
     name = NAME
+    pushes = True
     keeps = 86400.0
 
-    def __init__(self, settings: TelegramSettings, token: str | None, client: httpx2.AsyncClient):
+    def __init__(self, settings: TelegramSettings, supplies: Supplies) -> None:
         self._settings = settings
-        self._token = token
-        self._client = client
+        self._token = supplies.secrets.get(settings.token_env)
+        self._client = supplies.client()
         self._bot: Json = {}
         self._offset: int | None = None
         self._batch: list[Json] = []
@@ -57,7 +66,7 @@ class Telegram:
             await self._courtesy("setMyCommands", {"commands": menu})
         return f"@{self._bot.get('username')}"
 
-    async def receive(self, *, wait: bool) -> Sequence[Incoming] | None:
+    async def receive(self, cursor: None, *, wait: bool) -> Batch:
         seconds = _POLL_SECONDS if wait else 0
         body: Json = {"timeout": seconds, "allowed_updates": KINDS}
         if self._offset is not None:
@@ -65,17 +74,15 @@ class Telegram:
         self._batch = await self._call("getUpdates", body, seconds + _CALL_SECONDS / 2)
         # The offset has done its work. Kept, it would hide ids that start lower after a week.
         self._offset = None
-        if not self._batch:
-            return None
-        return [incoming for update in self._batch if (incoming := self._parse(update))]
+        items = [incoming for update in self._batch if (incoming := self._parse(update))]
+        return Batch(items, more=bool(self._batch))
 
     def _parse(self, update: Json) -> Incoming | None:
         try:
             return parse(update, self._bot)
         except (KeyError, TypeError, AttributeError):
-            # One update of an unknown shape must not block all that follow.
-            log.exception("Skipped Telegram update %s", update.get("update_id"))
-            return None
+            number = f"{self._bot['id']}:{update.get('update_id')}"
+            return skipped(NAME, number, "its shape is unknown")
 
     async def confirm(self) -> None:
         if self._batch:
@@ -84,8 +91,19 @@ class Telegram:
             if press := update.get("callback_query"):
                 await self._courtesy("answerCallbackQuery", {"callback_query_id": press["id"]})
 
-    def split(self, message: Message) -> Sequence[Json]:
-        return render(message)
+    def split(self, conversation: str, message: Message, asked: Event | None) -> Sequence[Json]:
+        parts: list[Json] = [
+            {
+                "text": text,
+                "entities": [entity.to_dict() for entity in entities],
+                "link_preview_options": {"is_disabled": True},
+            }
+            for text, entities in pieces(message, _LIMIT)
+        ]
+        if message.buttons and parts:
+            row = [{"text": label, "callback_data": command} for label, command in message.buttons]
+            parts[-1]["reply_markup"] = {"inline_keyboard": [row]}
+        return parts
 
     async def send(self, conversation: str, part: Json) -> None:
         body = _address(conversation) | part
@@ -108,21 +126,19 @@ class Telegram:
 
     async def _call(self, method: str, body: Json, seconds: float = _CALL_SECONDS) -> Any:
         """Errors name the method and never the URL, which holds the token."""
-        if not self._token:
-            fix = f"add {self._settings.token_env}=... to .env in the Wakeful home"
-            raise ChannelError(Failure.TRANSIENT, f"there is no bot token; {fix}")
-        url = f"{self._settings.api_url}/bot{self._token}/{method}"
+        token = needed(self._token, self._settings.token_env)
+        url = f"{self._settings.api_url}/bot{token}/{method}"
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
         try:
             async with asyncio.timeout(seconds):
                 response = await self._client.post(url, json=body, timeout=timeout)
         except (*_NOT_WRITTEN, httpx2.InvalidURL) as error:
             text = f"{method}: cannot connect ({type(error).__name__})"
-            raise ChannelError(Failure.TRANSIENT, text) from None
+            raise ChannelError(text) from None
         except (httpx2.HTTPError, TimeoutError) as error:
             text = f"{method}: no response ({type(error).__name__})"
-            raise ChannelError(Failure.UNKNOWN, text) from None
-        return self._result(method, response, self._token)
+            raise ChannelError(text, Failure.UNKNOWN) from None
+        return self._result(method, response, token)
 
     def _result(self, method: str, response: httpx2.Response, token: str) -> Any:
         answer: Json = {}
@@ -137,7 +153,7 @@ class Telegram:
         text = f"{method}: HTTP {status} {said}".strip() + (f"; {fix}" if fix else "")
         if status == 400 and not fix:
             raise Refused(text, parameters)
-        raise ChannelError(Failure.TRANSIENT, text, parameters.get("retry_after"))
+        raise ChannelError(text, retry_after=parameters.get("retry_after"))
 
 
 def _address(conversation: str) -> Json:
@@ -150,4 +166,5 @@ def _mend(body: Json, refusal: Refused) -> Json:
         return body | {"chat_id": moved}
     if "thread not found" in str(refusal) or "TOPIC_" in str(refusal):
         return {name: value for name, value in body.items() if name != "message_thread_id"}
-    return without_markup(body)
+    # Code stays, because it keeps links inert.
+    return body | {"entities": [entity for entity in body["entities"] if entity["type"] in CODE]}

@@ -69,7 +69,7 @@ def parse(update: Json, bot: Json) -> Incoming | None:
         sender=str(message["from"]["id"]),
         **_where(message),
     )
-    return Incoming(arrival, message.get("media_group_id"))
+    return Incoming(arrival, group=message.get("media_group_id"))
 
 
 def _where(message: Json) -> Json:

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 
 from wakeful.channels.webhooks import alertmanager, auth, github
 from wakeful.channels.webhooks.payload import Fields, fingerprint, name, parse, pick
-from wakeful.config.settings import WebhookSettings
+from wakeful.config.channels import WebhookSettings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Level
 

@@ -1,20 +1,30 @@
-"""Turns a message into the bodies of sendMessage calls."""
+"""Turns a message into styled text for a chat, with outside text's links made inert."""
 
-from collections.abc import Collection
-from itertools import accumulate
-from typing import Any
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import pyromark
 from telegramify_markdown import MessageEntity, convert, split_entities, utf16_len
 
 from wakeful.domain.messages import Message
-from wakeful.domain.text import printable, tappable
+from wakeful.domain.text import printable, split_links, tappable
 
-_LIMIT = 4096
-_CODE = ("code", "pre")
+CODE = ("code", "pre")
+Piece = tuple[str, list[MessageEntity]]
 
 
-def render(message: Message) -> list[dict[str, Any]]:
+@dataclass(frozen=True)
+class Run:
+    """Text in one style."""
+
+    text: str
+    styles: frozenset[str]
+    url: str | None = None
+
+
+def pieces(message: Message, limit: int) -> list[Piece]:
+    """Each has at most `limit` UTF-16 units."""
     text = printable(message.text)
     entities: list[MessageEntity] = []
     if message.kind.from_model:
@@ -23,36 +33,34 @@ def render(message: Message) -> list[dict[str, Any]]:
             text, entities = plain, [entity for entity in found if _wanted(entity, message)]
     if message.outside:
         entities = _inert(text, entities, message.links)
-    parts: list[dict[str, Any]] = [
-        {
-            "text": piece,
-            "entities": [entity.to_dict() for entity in within],
-            "link_preview_options": {"is_disabled": True},
-        }
-        for piece, within in split_entities(text, entities, _LIMIT)
-    ]
-    if message.buttons and parts:
-        row = [{"text": label, "callback_data": command} for label, command in message.buttons]
-        parts[-1]["reply_markup"] = {"inline_keyboard": [row]}
-    return parts
+    return list(split_entities(text, entities, limit))
 
 
-def without_markup(part: dict[str, Any]) -> dict[str, Any]:
-    """For when Telegram refuses the markup. Code stays, because it keeps links inert."""
-    code = [entity for entity in part["entities"] if entity["type"] in _CODE]
-    return part | {"entities": code}
+def runs(text: str, entities: list[MessageEntity]) -> Iterator[Run]:
+    """A URL outside code is a run of its own, since not every chat finds links by itself."""
+    data = text.encode("utf-16-le")
+    edges = {0, len(data) // 2, *(edge for e in entities for edge in (e.offset, _end(e)))}
+    for start, end in pairwise(sorted(edges)):
+        over = [entity for entity in entities if entity.offset <= start < _end(entity)]
+        part = data[2 * start : 2 * end].decode("utf-16-le", errors="replace")
+        styles = frozenset(entity.type for entity in over)
+        url = next((entity.url for entity in over if entity.url), None)
+        if url or not styles.isdisjoint(CODE):
+            yield Run(part, styles, url)
+        else:
+            yield from (Run(bit, styles, bit if live else None) for bit, live in split_links(part))
 
 
 def _escape_html(markdown: str) -> str:
     """The converter drops whatever looks like a tag, such as the end of `List<int>`."""
     data = markdown.encode()
-    pieces, done = [], 0
+    parts, done = [], 0
     for event, where in pyromark.events_with_range(markdown):
         if isinstance(event, dict) and ("Html" in event or "InlineHtml" in event):
             start, end = where["start"], where["end"]
-            pieces += [data[done:start], data[start:end].replace(b"<", b"&lt;")]
+            parts += [data[done:start], data[start:end].replace(b"<", b"&lt;")]
             done = end
-    return b"".join([*pieces, data[done:]]).decode()
+    return b"".join([*parts, data[done:]]).decode()
 
 
 def _wanted(entity: MessageEntity, message: Message) -> bool:
@@ -68,10 +76,10 @@ def _inert(text: str, entities: list[MessageEntity], live: Collection[str]) -> l
     for first, last in tappable(text, live):
         start, end = offsets[first], offsets[last]
         touched = [e for e in entities if e.offset < end and start < e.offset + e.length]
-        if any(e.type in _CODE and e.offset <= start and end <= _end(e) for e in touched):
+        if any(e.type in CODE and e.offset <= start and end <= _end(e) for e in touched):
             continue
         for entity in touched:
-            if entity.type in _CODE:
+            if entity.type in CODE:
                 start, end = min(start, entity.offset), max(end, _end(entity))
         entities = [e for e in entities if not (e.offset < end and start < _end(e))]
         entities.append(MessageEntity("code", start, end - start))

@@ -1,0 +1,320 @@
+"""Discord, through its gateway. Frames and history are read as the same raw JSON."""
+
+import asyncio
+import json
+import logging
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import aiohttp
+import discord
+import yarl
+from discord.gateway import DiscordWebSocket
+from discord.http import Route
+
+from wakeful.channels.channel import ChannelError, Failure, Incoming, needed
+from wakeful.channels.choice import Supplies
+from wakeful.channels.live import Json, Live, sorted_by_sender
+from wakeful.channels.markup import Run, pieces, runs
+from wakeful.config.channels import DiscordSettings
+from wakeful.domain.events import Arrival, Event, MessageData
+from wakeful.domain.messages import Message
+from wakeful.domain.text import one_line
+
+NAME = "discord"
+_LIMIT = 2000
+_OPEN_SECONDS = 60
+_CALL_SECONDS = 45
+# Past its daily number of new sessions, Discord resets the bot's token.
+_SESSIONS_KEPT = 100
+_INTENT = "turn on Message Content Intent under Bot in the developer portal"
+_WRITTEN = (0, 19)
+_BUTTON_PRESS, _PRESS_TAKEN, _NO_PREVIEWS, _HAS_THREAD = 3, 6, 1 << 2, 160004
+_MARKS = {"bold": "**", "italic": "*", "strikethrough": "~~", "spoiler": "||"}
+
+logging.getLogger("discord").setLevel(logging.CRITICAL)
+
+
+class Refused(ChannelError):
+    code = 0
+
+
+class Discord(Live):
+    name = NAME
+
+    def __init__(self, settings: DiscordSettings, supplies: Supplies) -> None:
+        super().__init__(supplies.clock)
+        self._settings = settings
+        self._token = supplies.secrets.get(settings.token_env)
+        self._client: discord.Client | None = None
+        self._logging_in = asyncio.Lock()
+        self._gateway: asyncio.Task[None] | None = None
+        self._online = False
+        self._me = ""
+        self._direct: dict[str, str] = {}
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except discord.LoginFailure:
+            fix = f"check {self._settings.token_env} in .env"
+            raise ChannelError(f"the bot token is refused; {fix}") from None
+        except discord.PrivilegedIntentsRequired:
+            raise ChannelError(_INTENT, retry_after=300) from None
+        except discord.RateLimited as error:
+            raise ChannelError("it is rate limited", retry_after=error.retry_after) from None
+        except discord.HTTPException as error:
+            text = f"HTTP {error.status} {one_line(error.text, 200)}"
+            if error.status not in (400, 403, 404):
+                raise ChannelError(text) from None
+            fix = "; check the bot's permissions there" * (error.status == 403)
+            refused = Refused(text + fix, Failure.TRANSIENT if fix else Failure.PERMANENT)
+            refused.code = error.code
+            raise refused from None
+        except (discord.DiscordException, aiohttp.ClientError, OSError) as error:
+            written = not isinstance(error, aiohttp.ClientConnectorError)
+            failure = Failure.UNKNOWN if written else Failure.TRANSIENT
+            raise ChannelError(f"no response ({type(error).__name__})", failure) from None
+
+    async def _logged_in(self) -> discord.Client:
+        async with self._logging_in:
+            if self._client and not self._client.is_closed():
+                return self._client
+            token = needed(self._token, self._settings.token_env)
+            # The library has no option for another address.
+            Route.BASE = self._settings.api_url
+            client = discord.Client(
+                intents=discord.Intents(guilds=True, messages=True, message_content=True),
+                max_messages=None,
+                enable_debug_events=True,
+                max_ratelimit_timeout=30,
+                guild_ready_timeout=0.5,
+            )
+            try:
+                with self._explaining():
+                    await asyncio.wait_for(client.login(token), _CALL_SECONDS)
+            except BaseException:
+                await client.close()
+                raise
+            self._client = client
+            return client
+
+    async def _call(self, method: str, path: str, **options: Any) -> Any:
+        client = await self._logged_in()
+        with self._explaining():
+            request = client.http.request(Route(method, path), **options)
+            return await asyncio.wait_for(request, _CALL_SECONDS)
+
+    async def connect(self, commands: Mapping[str, str]) -> str:
+        client = await self._logged_in()
+        assert client.user
+        self._me, flags = str(client.user.id), client.application_flags
+        if not (flags.gateway_message_content or flags.gateway_message_content_limited):
+            await self.close()
+            raise ChannelError(_INTENT)
+        return f"@{client.user.name}"
+
+    async def _is_open(self) -> bool:
+        return self._online and bool(self._gateway and not self._gateway.done())
+
+    async def _open(self) -> None:
+        gateway = await self._call("GET", "/gateway/bot")
+        if (limit := gateway["session_start_limit"])["remaining"] < _SESSIONS_KEPT:
+            text = "it has reconnected too often today, and waits so that its token is not reset"
+            raise ChannelError(text, retry_after=limit["reset_after"] / 1000)
+        DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(gateway["url"])
+        client = await self._logged_in()
+
+        @client.event
+        async def on_socket_raw_receive(raw: str) -> None:
+            kind = (frame := json.loads(raw)).get("t")
+            if kind in ("MESSAGE_CREATE", "MESSAGE_UPDATE", "INTERACTION_CREATE"):
+                self._take(frame)
+            elif kind == "READY":
+                self._online = False
+
+        @client.event
+        async def on_ready() -> None:
+            self._online = True
+            self._missed_some()
+
+        self._gateway = asyncio.create_task(client.connect(reconnect=False))
+        with self._explaining():
+            async with asyncio.timeout(_OPEN_SECONDS):
+                while not self._online:
+                    if (await asyncio.wait([self._gateway], timeout=0.05))[0]:
+                        self._gateway.result()
+                        raise ChannelError("its gateway closed the connection")
+
+    async def close(self) -> None:
+        client, gateway = self._client, self._gateway
+        self._client, self._gateway, self._online = None, None, False
+        if gateway:
+            gateway.cancel()
+            await asyncio.gather(gateway, return_exceptions=True)
+        if client:
+            await client.close()
+
+    async def _private_chat(self, user: str) -> str:
+        if user not in self._direct:
+            made = await self._call("POST", "/users/@me/channels", json={"recipient_id": user})
+            self._direct[user] = made["id"]
+        return self._direct[user]
+
+    async def _chats(self, since: float, known: Collection[str]) -> list[str]:
+        """A bot cannot list its private chats, so it asks for each person's."""
+        chats = []
+        for user in dict.fromkeys([*self._settings.owners, *self._settings.vips, *known]):
+            with suppress(Refused):
+                chats.append(await self._private_chat(user))
+        for guild in (await self._logged_in()).guilds:
+            places: list[discord.TextChannel | discord.Thread] = [
+                *guild.text_channels,
+                *guild.threads,
+            ]
+            chats += [str(p.id) for p in places if (p.last_message_id or 0) > _snowflake(since)]
+        return chats
+
+    async def _history(self, chat: str, since: float) -> list[Json]:
+        found: list[Json] = []
+        with suppress(Refused):
+            while True:
+                after = {"after": found[-1]["id"] if found else _snowflake(since), "limit": 100}
+                page = await self._call("GET", f"/channels/{chat}/messages", params=after)
+                found += sorted(page, key=lambda message: int(message["id"]))
+                if len(page) < 100:
+                    break
+        # Only a live frame names its guild.
+        guild = {} if chat in self._direct.values() else {"guild_id": "some"}
+        return [{"t": "MESSAGE_CREATE", "d": guild | message} for message in found]
+
+    async def _acknowledge(self, frame: Json) -> None:
+        if frame["t"] == "INTERACTION_CREATE":
+            with suppress(ChannelError, KeyError):
+                path = f"/interactions/{frame['d']['id']}/{frame['d']['token']}/callback"
+                await self._call("POST", path, json={"type": _PRESS_TAKEN})
+
+    def _parse(self, frame: Json) -> Incoming | None:
+        given = frame["d"]
+        if frame["t"] != "INTERACTION_CREATE":
+            whole = "author" in given or frame["t"] == "MESSAGE_CREATE"
+            return self._message(given) if whole else None
+        if given["type"] != _BUTTON_PRESS:
+            return None
+        user = given.get("member", given)["user"]["id"]
+        press = {"id": given["id"], "text": given["data"]["custom_id"], "sender": user}
+        return Incoming(
+            Arrival(channel=NAME, type="message", conversation=f"{NAME}:{user}", **press)
+        )
+
+    def _message(self, message: Json) -> Incoming | None:
+        user, chat = message["author"]["id"], message["channel_id"]
+        if user == self._me or message["type"] not in _WRITTEN:
+            return None
+        data = MessageData(written_at=discord.utils.snowflake_time(int(message["id"])).timestamp())
+        conversation, private = None, "guild_id" not in message
+        if private:
+            conversation = f"{NAME}:{user}"
+        elif any(one["id"] == self._me for one in message["mentions"]):
+            place = self._client and self._client.get_channel(int(chat))
+            if not isinstance(place, discord.Thread):
+                # A thread that starts from a message has that message's id.
+                data["thread"], chat = {"parent": chat}, message["id"]
+            conversation = f"{NAME}:channel:{chat}"
+        if edited := message.get("edited_timestamp") or "":
+            data["edited"] = True
+        if message.get("attachments"):
+            data["unreadable"] = "file"
+        carried = [one["message"]["content"] for one in message.get("message_snapshots", [])]
+        carried += [(message.get("referenced_message") or {}).get("content")]
+        for embed in message.get("embeds", []) if message["author"].get("bot") else ():
+            carried += [embed.get("title"), embed.get("description")]
+        arrival = Arrival(
+            channel=NAME,
+            type="message",
+            id=f"{message['id']}:{edited}",
+            key=message["id"],
+            text=re.sub(rf"<@!?{self._me}>[ ,:]*", "", message["content"]).strip(),
+            quoted="\n".join(filter(None, carried)),
+            data=data,
+            sender=user,
+            conversation=conversation,
+            shared=not private,
+        )
+        return sorted_by_sender(arrival, self._settings.vips)
+
+    def split(self, conversation: str, message: Message, asked: Event | None) -> Sequence[Json]:
+        texts = _texts(message, _LIMIT)
+        parent = asked and (asked.data or {}).get("thread")
+        start = parent and asked and parent | {"name": one_line(asked.text, 90) or "Wakeful"}
+        parts: list[Json] = [
+            {
+                "content": text,
+                "allowed_mentions": {"parse": []},
+                "flags": _NO_PREVIEWS,
+                "nonce": f"{message.at:.0f}-{message.id:x}-{number}"[:25],
+                "enforce_nonce": True,
+                "thread": start,
+            }
+            for number, text in enumerate(texts)
+        ]
+        if message.buttons and parts:
+            row = [
+                {"type": 2, "style": 2, "label": label, "custom_id": command}
+                for label, command in message.buttons
+            ]
+            parts[-1]["components"] = [{"type": 1, "components": row}]
+        return parts
+
+    async def send(self, conversation: str, part: Json) -> None:
+        body = {name: value for name, value in part.items() if name != "thread"}
+        _, *shared, chat = conversation.split(":")
+        if not shared:
+            chat = await self._private_chat(chat)
+        elif start := part["thread"]:
+            try:
+                path = f"/channels/{start['parent']}/messages/{chat}/threads"
+                await self._call("POST", path, json={"name": start["name"]})
+            except Refused as refusal:
+                if refusal.code != _HAS_THREAD:
+                    body["message_reference"] = {"message_id": chat, "fail_if_not_exists": False}
+                    chat = start["parent"]
+        await self._call("POST", f"/channels/{chat}/messages", json=body)
+
+    async def typing(self, conversation: str) -> None:
+        _, *shared, chat = conversation.split(":")
+        with suppress(ChannelError):
+            if not shared:
+                await self._call("POST", f"/channels/{await self._private_chat(chat)}/typing")
+
+
+def _snowflake(at: float) -> int:
+    return discord.utils.time_snowflake(datetime.fromtimestamp(at, UTC))
+
+
+def _texts(message: Message, limit: int) -> list[str]:
+    """Marks and escapes count towards the limit too."""
+    texts = ["".join(map(_marked, runs(*piece))) for piece in pieces(message, limit)]
+    fit = all(len(text.encode("utf-16-le")) <= 2 * _LIMIT for text in texts)
+    return texts if fit else _texts(message, limit * 3 // 4)
+
+
+def _marked(run: Run) -> str:
+    if "pre" in run.styles:
+        return "```\n" + run.text.replace("``", "`\u200b`\u200b") + "\n```"
+    if "code" in run.styles:
+        return "`" + run.text.replace("`", "\u02cb") + "`"
+    if run.url == run.text:
+        return f"<{run.url}>"
+    text = re.sub(
+        r"[\\*_~|`<\[\]]|^[ \t]*[>#-]", lambda m: f"{m[0][:-1]}\\{m[0][-1]}", run.text, flags=re.M
+    )
+    if not (inner := text.strip()):
+        return text
+    marks = [mark for style, mark in _MARKS.items() if style in run.styles]
+    linked = f"[{inner}](<{run.url}>)" if run.url and len(run.url) < _LIMIT // 4 else inner
+    return text.replace(inner, "".join([*marks, linked, *marks[::-1]]), 1)

@@ -1,0 +1,125 @@
+"""What Slack and Discord share: a socket brings messages, and history fills the gaps."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from wakeful.channels.channel import Batch, Channel, Incoming, skipped
+from wakeful.channels.webhooks.payload import fingerprint
+from wakeful.domain.events import Arrival, Level
+
+Json = dict[str, Any]
+_WAIT_SECONDS = 50
+_LOOK_SECONDS = 2
+# After a suspend, a dead socket still looks open.
+_STALE_SECONDS = 180
+# Covers a socket that died unnoticed, and a clock that differs from the service's.
+_OVERLAP_SECONDS = 600
+
+
+class Live(Channel, ABC):
+    """The cursor is a time before which all is stored. It moves only while nothing is missing."""
+
+    pushes = True
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._frames: list[Json] = []
+        self._taken = 0
+        self._news = asyncio.Event()
+        self._looked_at = 0.0
+        self._behind: list[str] | None = None
+        """The chats whose history is still to be read. None until they are listed."""
+        self._read: str | None = None
+
+    @abstractmethod
+    async def _is_open(self) -> bool: ...
+
+    @abstractmethod
+    async def _open(self) -> None:
+        """Returns once frames can come."""
+
+    @abstractmethod
+    async def _chats(self, since: float, known: Collection[str]) -> list[str]:
+        """`known` has the private conversations that were written in."""
+
+    @abstractmethod
+    async def _history(self, chat: str, since: float) -> list[Json]:
+        """As frames, oldest first."""
+
+    @abstractmethod
+    def _parse(self, frame: Json) -> Incoming | None: ...
+
+    @abstractmethod
+    async def _acknowledge(self, frame: Json) -> None: ...
+
+    def _take(self, frame: Json) -> None:
+        self._frames.append(frame)
+        self._news.set()
+
+    def _missed_some(self) -> None:
+        """The library has begun a new session, which replays nothing."""
+        self._behind = None
+        self._news.set()
+
+    async def receive(self, cursor: Json | None, *, wait: bool) -> Batch:
+        now, self._read, self._taken = self._clock(), None, 0
+        if not cursor:
+            return Batch(cursor={"since": now, "known": []}, more=True)
+        if now - self._looked_at > _STALE_SECONDS or not await self._is_open():
+            await self.close()
+            await self._open()
+            self._behind = None
+        self._looked_at, since = now, cursor["since"]
+        if self._behind is None:
+            self._behind = await self._chats(since, cursor["known"])
+        # Slack wants a live frame acknowledged within three seconds, so those come first.
+        if self._behind and not self._frames:
+            frames = await self._history(chat := self._behind[0], since)
+            self._read = chat
+        else:
+            if wait:
+                await self._wait()
+            frames, self._taken = list(self._frames), len(self._frames)
+        whole = self._behind == [] and await self._is_open()
+        items = list(self._parsed(frames))
+        private = [
+            one.arrival.sender
+            for one in items
+            if one.arrival.conversation and not one.arrival.shared
+        ]
+        moved = {
+            "since": max(since, now - _OVERLAP_SECONDS) if whole else since,
+            "known": list(dict.fromkeys([*private, *cursor["known"]]))[:100],
+        }
+        return Batch(items, moved, more=bool(frames) or not whole)
+
+    async def _wait(self) -> None:
+        for _ in range(_WAIT_SECONDS // _LOOK_SECONDS):
+            if self._frames or self._behind is None or not await self._is_open():
+                return
+            self._news.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), _LOOK_SECONDS)
+
+    def _parsed(self, frames: Iterable[Json]) -> Iterable[Incoming]:
+        for frame in frames:
+            try:
+                yield from filter(None, [self._parse(frame)])
+            except (LookupError, TypeError, AttributeError, ValueError):
+                yield skipped(self.name, fingerprint(ascii(frame)), "its shape is unknown")
+
+    async def confirm(self) -> None:
+        taken, self._frames = self._frames[: self._taken], self._frames[self._taken :]
+        self._behind = self._behind and [chat for chat in self._behind if chat != self._read]
+        for frame in taken:
+            await self._acknowledge(frame)
+
+
+def sorted_by_sender(arrival: Arrival, vips: Collection[str]) -> Incoming:
+    """What it comes to if it is no owner's message."""
+    kind = f"vip/{arrival.channel}" if arrival.sender in vips else f"{arrival.channel}.message"
+    return Incoming(replace(arrival, type=kind, source=arrival.channel), Level.DIGEST)

@@ -1,0 +1,161 @@
+"""One mail account's servers. Nothing goes to them but over verified TLS."""
+
+import asyncio
+import os
+import ssl
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from email.message import EmailMessage
+from typing import Any, TypeVar
+
+import aiosmtplib
+from imapclient import IMAPClient
+from imapclient.exceptions import IMAPClientError, LoginError
+
+from wakeful.channels.channel import ChannelError, Failure, needed
+from wakeful.channels.choice import Supplies
+from wakeful.checks import shell
+from wakeful.config.channels import InboxSettings
+from wakeful.domain.text import one_line
+
+T = TypeVar("T")
+_SECONDS = 30
+_STARTTLS_PORTS = (25, 143, 587, 1025, 1143)
+
+
+class Account:
+    def __init__(self, settings: InboxSettings, supplies: Supplies) -> None:
+        self.settings = settings
+        self._supplies = supplies
+        self._user = settings.user or settings.address
+        self._token = ""
+
+    def _tls(self) -> ssl.SSLContext:
+        name = self.settings.ca_file
+        try:
+            path = name and self._supplies.home.root / os.path.expanduser(name)
+            return ssl.create_default_context(cafile=path or None)
+        except OSError:
+            raise ChannelError(f"ca_file: {name} is not a file of certificates") from None
+
+    async def _secret(self) -> str:
+        settings, secrets = self.settings, self._supplies.secrets
+        if not settings.token_command:
+            return needed(secrets.get(settings.password_env), settings.password_env)
+        env = secrets.for_command(os.environ, ())
+        ran = await shell.run(settings.token_command, self._supplies.home.root, env, _SECONDS)
+        if ran.trouble or len(ran.out.split()) != 1:
+            raise ChannelError(
+                f"token_command must print one token ({ran.trouble or 'it did not'})"
+            )
+        self._token = ran.out
+        return ran.out
+
+    def _said(self, error: BaseException) -> str:
+        text = str(error).replace(self._token, "[secret]") if self._token else str(error)
+        return one_line(self._supplies.secrets.redact(text), 200) or type(error).__name__
+
+    def _explained(self, error: Exception, kind: str) -> ChannelError:
+        said = self._said(error)
+        if isinstance(error, LoginError | aiosmtplib.SMTPAuthenticationError):
+            secret = "token_command" if self.settings.token_command else self.settings.password_env
+            fix = f"check user and {secret}; many providers want an app password"
+            # Providers lock an account that is tried too often.
+            return ChannelError(f"{kind} refuses the login ({said}); {fix}", retry_after=120)
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            fix = f"check {kind.lower()}_host, or name your own authority in ca_file"
+            return ChannelError(f"the {kind} server's certificate is not trusted; {fix}")
+        names = ", ".join(f"{kind.lower()}_{key}" for key in ("host", "port", "tls"))
+        return ChannelError(f"{kind} failed ({said}); if that lasts, check {names}")
+
+    async def imap(self, work: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return await asyncio.to_thread(work, *arguments)
+        except (IMAPClientError, OSError, UnicodeError) as error:
+            raise self._explained(error, "IMAP") from None
+
+    async def open(self) -> Any:
+        """With the folder selected read-only, so that no flag changes."""
+        return await self.imap(self._open, await self._secret(), self._tls())
+
+    def _open(self, secret: str, tls: ssl.SSLContext) -> Any:
+        settings = self.settings
+        direct = _direct(settings.imap_tls, settings.imap_port)
+        box = IMAPClient(
+            settings.imap_host, settings.imap_port, ssl=direct, ssl_context=tls, timeout=_SECONDS
+        )
+        box.normalise_times = False
+        try:
+            if not direct:
+                box.starttls(tls)
+            if settings.token_command:
+                box.oauth2_login(self._user, secret)
+            elif f"{self._user}{secret}".isascii():
+                box.login(self._user, secret)
+            else:
+                box.plain_login(self._user, secret)
+            if not box.folder_exists(settings.folder):
+                names = one_line(", ".join(name for _, _, name in box.list_folders()), 300)
+                raise ChannelError(
+                    f"there is no folder {settings.folder!r}; set folder to one of {names}"
+                )
+            box.select_folder(settings.folder, readonly=True)
+        except BaseException:
+            drop(box)
+            raise
+        return box
+
+    async def once(self, work: Callable[[Any], T]) -> T:
+        box = await self.open()
+        try:
+            return await self.imap(work, box)
+        finally:
+            drop(box)
+
+    @asynccontextmanager
+    async def smtp(self) -> AsyncIterator[aiosmtplib.SMTP]:
+        settings, secret = self.settings, await self._secret()
+        if not settings.smtp_host:
+            raise ChannelError("it has no smtp_host", Failure.PERMANENT)
+        direct = _direct(settings.smtp_tls, settings.smtp_port)
+        server = aiosmtplib.SMTP(
+            hostname=settings.smtp_host,
+            port=settings.smtp_port,
+            local_hostname=settings.address.rpartition("@")[2],
+            use_tls=direct,
+            start_tls=not direct,
+            tls_context=self._tls(),
+            timeout=_SECONDS,
+        )
+        try:
+            await server.connect()
+            await (server.auth_xoauth2 if settings.token_command else server.login)(
+                self._user, secret
+            )
+            yield server
+        except (aiosmtplib.SMTPException, OSError) as error:
+            raise self._explained(error, "SMTP") from None
+        finally:
+            server.close()
+
+    async def send(self, mail: EmailMessage, to: str) -> None:
+        async with self.smtp() as server:
+            try:
+                await server.send_message(mail, sender=self.settings.address, recipients=[to])
+            except (aiosmtplib.SMTPResponseException, aiosmtplib.SMTPRecipientsRefused) as error:
+                code = getattr(error, "recipients", [error])[0].code
+                failure = Failure.PERMANENT if code >= 500 else Failure.TRANSIENT
+                raise ChannelError(f"SMTP refused it ({self._said(error)})", failure) from None
+            except OSError as error:
+                raise ChannelError(
+                    f"SMTP gave no answer ({self._said(error)})", Failure.UNKNOWN
+                ) from None
+
+
+def _direct(tls: str | None, port: int) -> bool:
+    return tls == "direct" if tls else port not in _STARTTLS_PORTS
+
+
+def drop(box: Any) -> None:
+    with suppress(OSError):
+        box.shutdown()

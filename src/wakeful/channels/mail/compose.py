@@ -1,0 +1,30 @@
+"""Writes a mail that threads."""
+
+import re
+from collections.abc import Mapping
+from email import policy
+from email.message import EmailMessage
+from email.utils import formatdate
+
+from wakeful.domain.text import one_line
+
+OURS = "<wakeful."
+"""How the ids of Wakeful's mails start."""
+# Folding would break up a long message id, and the thread with it.
+_POLICY = policy.SMTP.clone(max_line_length=900, cte_type="7bit")
+
+
+def compose(
+    sender: str, to: str, text: str, thread: Mapping[str, str], name: str, at: float
+) -> EmailMessage:
+    """The same `name` gives the same id, so that a provider can drop a second copy."""
+    mail = EmailMessage(_POLICY)
+    subject = one_line(thread.get("subject", ""), 500)
+    if thread.get("id") and not re.match(r"(?i)re\s*:", subject):
+        subject = f"Re: {subject}"
+    mail["From"], mail["To"], mail["Subject"], mail["Date"] = sender, to, subject, formatdate(at)
+    mail["Message-ID"] = f"{OURS}{at:.0f}.{name}@{sender.rpartition('@')[2]}>"
+    if thread.get("id"):
+        mail["In-Reply-To"], mail["References"] = thread["id"], thread["references"]
+    mail.set_content(text, cte="quoted-printable")
+    return mail

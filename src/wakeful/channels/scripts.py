@@ -1,0 +1,137 @@
+"""An adapter script in comms/. What it prints goes straight to a file, and is safe from then on."""
+
+import asyncio
+import fcntl
+import json
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+from wakeful.channels.channel import Batch, Channel, ChannelError, Incoming, skipped
+from wakeful.channels.choice import Supplies
+from wakeful.channels.webhooks.payload import fingerprint, pick
+from wakeful.domain.events import MAX_EVENT_BYTES, Arrival, Level
+from wakeful.domain.text import one_line
+
+NAME = "comms"
+_SECONDS = 30
+_MOST_BYTES = 50_000_000
+_LOOK_SECONDS = 0.05
+
+
+class Script(Channel):
+    name = NAME
+
+    def __init__(self, path: Path, env: dict[str, str], supplies: Supplies) -> None:
+        self._path = path
+        self._env = env
+        self._home = supplies.home.root
+        self._redact = supplies.secrets.redact
+        self._spool = self._home / "spool" / f"{path.name}.out"
+        self._unreadable = False
+
+    async def connect(self, commands: Mapping[str, str]) -> str:
+        """It is not run: an adapter may mark what it prints as read."""
+        with self._path.open("rb") as file:
+            first = file.readline(300)
+        if first.startswith(b"#!") and first.endswith(b"\r\n"):
+            raise ChannelError("it has Windows line endings; save it with LF")
+        if not first.startswith(b"#!") and b"\0" not in first:
+            raise ChannelError("its first line must name its interpreter, as #!/bin/sh does")
+        return "an executable script"
+
+    async def receive(self, cursor: None, *, wait: bool) -> Batch:
+        left_over = self._spool.exists()
+        trouble = await (self._await_orphan() if left_over else self._run())
+        items, problem = await asyncio.to_thread(self._read)
+        self._unreadable = bool(problem)
+        if problem and (not trouble or self._spool.stat().st_size):
+            kept = f"{problem}; it is kept as spool/{self._path.name}.unreadable"
+            mark = fingerprint([self._path.name, problem])
+            items = [skipped(NAME, mark, f"{self._path.name} printed {kept}")]
+            trouble = trouble or f"it printed {kept}"
+        return Batch(items, more=left_over, error=ChannelError(trouble) if trouble else None)
+
+    async def confirm(self) -> None:
+        if self._unreadable:
+            self._spool.replace(self._spool.with_suffix(".unreadable"))
+        self._spool.unlink(missing_ok=True)
+
+    async def _run(self) -> str | None:
+        """If Wakeful stops, the script goes on: it may have taken its messages off their server."""
+        self._spool.parent.mkdir(mode=0o700, exist_ok=True)
+        with self._spool.open("wb") as out, TemporaryFile() as errors:
+            # The script inherits the lock, which tells a later daemon that it is still writing.
+            fcntl.flock(out, fcntl.LOCK_EX)
+            try:
+                process = subprocess.Popen(
+                    [self._path],
+                    stdin=subprocess.DEVNULL,
+                    stdout=out,
+                    stderr=errors,
+                    cwd=self._home,
+                    env=self._env,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                return f"it cannot be started ({error.strerror}); check its first line"
+            deadline = time.monotonic() + _SECONDS
+            while process.poll() is None:
+                size = sum(os.fstat(file.fileno()).st_size for file in (out, errors))
+                if size > _MOST_BYTES or time.monotonic() > deadline:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    process.wait()
+                    return "it was stopped at its limit of 30 s or 50 MB"
+                await asyncio.sleep(_LOOK_SECONDS)
+            os.fsync(out.fileno())
+            errors.seek(0)
+            said = self._redact(errors.read().decode(errors="replace"))[-200:]
+        return (
+            f"exit status {process.returncode}: {one_line(said, 200)}"
+            if process.returncode
+            else None
+        )
+
+    async def _await_orphan(self) -> None:
+        deadline = time.monotonic() + _SECONDS
+        with self._spool.open("rb") as file:
+            while time.monotonic() < deadline:
+                with suppress(BlockingIOError):
+                    return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                await asyncio.sleep(_LOOK_SECONDS)
+        return None
+
+    def _read(self) -> tuple[list[Incoming], str | None]:
+        if self._spool.stat().st_size > _MOST_BYTES:
+            return [], "over 50 MB"
+        text = self._spool.read_text("utf-8-sig", errors="replace")
+        try:
+            items = json.loads(text, strict=False) if text.strip() else []
+        except (ValueError, RecursionError) as error:
+            return [], f"something that is not JSON ({error})"
+        if not isinstance(items, list):
+            return [], "JSON that is not an array"
+        return [self._incoming(item) for item in items], None
+
+    def _incoming(self, item: Any) -> Incoming:
+        script = self._path.stem
+        id = f"{script}:{fingerprint(json.dumps(item, sort_keys=True))}"
+        if not (body := pick(item, "body")) and not pick(item, "subject"):
+            return skipped(NAME, id, f"{script} gave it no body: {one_line(json.dumps(item), 300)}")
+        if len(body) > MAX_EVENT_BYTES:
+            return skipped(NAME, id, f"{script} gave over 1 MB: {one_line(body, 300)}")
+        head = ", ".join(filter(None, (pick(item, name) for name in ("from", "date", "subject"))))
+        arrival = Arrival(
+            channel=NAME,
+            type=f"{NAME}.{script}",
+            source=pick(item, "source") or script,
+            id=id,
+            text=f"{head}\n{body}".strip(),
+        )
+        return Incoming(arrival, Level.NORMAL)

@@ -1,0 +1,290 @@
+"""Slack, through Socket Mode."""
+
+import asyncio
+import html
+import logging
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.web.async_client import AsyncWebClient
+
+from wakeful.channels.channel import ChannelError, Failure, Incoming, needed
+from wakeful.channels.choice import Supplies
+from wakeful.channels.live import Json, Live, sorted_by_sender
+from wakeful.channels.markup import Run, pieces, runs
+from wakeful.config.channels import SlackSettings
+from wakeful.domain.events import Arrival, Event, MessageData
+from wakeful.domain.messages import Message
+
+NAME = "slack"
+SCOPES = (
+    *("chat:write", "commands", "im:write"),
+    *(
+        f"{kind}:{use}"
+        for kind in ("channels", "groups", "im", "mpim")
+        for use in ("read", "history")
+    ),
+)
+_LIMIT = 3000
+_OPEN_SECONDS = 20
+# History lists a thread only under its first message, so it is read from this much earlier.
+_THREAD_SECONDS = 7 * 86400
+_WRITTEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
+_STYLES = {
+    "bold": "bold",
+    "italic": "italic",
+    "strikethrough": "strike",
+    "code": "code",
+    "pre": "code",
+}
+_REFUSED = ("invalid_blocks", "msg_too_long", "is_archived", "no_text", "cannot_reply_to_message")
+_UNREADABLE = ("channel_not_found", "not_in_channel", "thread_not_found", "not_allowed_token_type")
+# The library's own lines repeat each failure, with addresses that hold a ticket.
+_QUIET = logging.Logger(NAME, logging.CRITICAL)
+
+
+class SlackError(ChannelError):
+    code = ""
+
+
+class Slack(Live):
+    name = NAME
+
+    def __init__(self, settings: SlackSettings, supplies: Supplies) -> None:
+        super().__init__(supplies.clock)
+        self._settings = settings
+        self._secrets = supplies.secrets
+        self._web = AsyncWebClient(
+            base_url=f"{settings.api_url}/", retry_handlers=[], logger=_QUIET
+        )
+        self._socket: SocketModeClient | None = None
+        self._me = ""
+        self._direct: dict[str, str] = {}
+
+    async def connect(self, commands: Mapping[str, str]) -> str:
+        me = await self._call("auth.test")
+        self._me = me["user_id"]
+        stated = {name.lower(): value for name, value in me.headers.items()}.get("x-oauth-scopes")
+        if stated and (lacking := set(SCOPES) - set(re.findall(r"[^\s,]+", stated))):
+            raise ChannelError(_add_scopes(", ".join(sorted(lacking))))
+        await self._call("apps.connections.open")
+        return f"@{me['user']} in {me['team']}"
+
+    async def _call(self, method: str, **body: Any) -> Any:
+        of_app = method == "apps.connections.open"
+        variable = self._settings.app_token_env if of_app else self._settings.token_env
+        headers = {"Authorization": f"Bearer {needed(self._secrets.get(variable), variable)}"}
+        # Methods that only read take no JSON.
+        given: Json = {"json" if method == "chat.postMessage" else "data": body}
+        try:
+            return await self._web.api_call(method, headers=headers, **given)
+        except SlackApiError as error:
+            raise _explained(method, variable, error.response) from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            written = not isinstance(error, aiohttp.ClientConnectorError)
+            failure = Failure.UNKNOWN if written else Failure.TRANSIENT
+            raise ChannelError(f"{method}: no response ({type(error).__name__})", failure) from None
+
+    async def _pages(self, method: str, field: str, **body: Any) -> list[Json]:
+        found: list[Json] = []
+        while True:
+            try:
+                answer = await self._call(method, limit=200, **body)
+            except SlackError as error:
+                if error.code in _UNREADABLE:
+                    return found
+                if not error.retry_after:
+                    raise
+                # Starting over would meet the same limit again.
+                await asyncio.sleep(min(error.retry_after, 120))
+                continue
+            found += answer[field]
+            if not (cursor := (answer.get("response_metadata") or {}).get("next_cursor")):
+                return found
+            body["cursor"] = cursor
+
+    async def _is_open(self) -> bool:
+        return bool(self._socket and await self._socket.is_connected())
+
+    async def _open(self) -> None:
+        url = (await self._call("apps.connections.open"))["url"]
+        token = self._secrets.get(self._settings.app_token_env) or ""
+        socket = SocketModeClient(token, _QUIET, self._web, None, False, ping_interval=10)
+        self._socket, socket.wss_uri, greeted = socket, url, asyncio.Event()
+
+        async def hear(_: object, frame: Json, raw: str | None) -> None:
+            if frame.get("type") == "hello":
+                greeted.set()
+                self._missed_some()
+            elif "envelope_id" in frame:
+                self._take(frame)
+
+        socket.message_listeners.append(hear)
+        try:
+            async with asyncio.timeout(_OPEN_SECONDS):
+                await socket.connect()  # type: ignore[no-untyped-call]
+                await greeted.wait()
+        except TimeoutError:
+            await self.close()
+            raise ChannelError("its socket cannot be opened") from None
+
+    async def close(self) -> None:
+        socket, self._socket = self._socket, None
+        if socket:
+            await socket.close()  # type: ignore[no-untyped-call]
+
+    async def _chats(self, since: float, known: Collection[str]) -> list[str]:
+        types = "im,mpim,private_channel,public_channel"
+        found = await self._pages(
+            "users.conversations", "channels", types=types, exclude_archived=1
+        )
+        return [chat["id"] for chat in sorted(found, key=lambda chat: not chat.get("is_im"))]
+
+    async def _history(self, chat: str, since: float) -> list[Json]:
+        oldest = f"{since - _THREAD_SECONDS:.6f}"
+        found = await self._pages("conversations.history", "messages", channel=chat, oldest=oldest)
+        for first in [one for one in found if float(one.get("latest_reply", 0)) > since]:
+            thread = {"channel": chat, "ts": first["ts"], "oldest": f"{since:.6f}"}
+            found += await self._pages("conversations.replies", "messages", **thread)
+        new = sorted((one for one in found if float(one["ts"]) > since), key=lambda one: one["ts"])
+        return [
+            {"type": "events_api", "payload": {"event": one | {"channel": chat}}} for one in new
+        ]
+
+    async def _acknowledge(self, frame: Json) -> None:
+        # Unacknowledged, it comes again and is known as a repeat.
+        with suppress(OSError, aiohttp.ClientError):
+            if self._socket:
+                await self._socket.send_socket_mode_response({"envelope_id": frame["envelope_id"]})
+
+    def _parse(self, frame: Json) -> Incoming | None:
+        payload = frame["payload"]
+        if frame["type"] == "slash_commands":
+            text = f"/{_typed(payload['text']).strip().lstrip('/') or 'help'}"
+            return _command(payload["trigger_id"], payload["user_id"], text)
+        if frame["type"] == "interactive" and payload["type"] == "block_actions":
+            action, user = payload["actions"][0], payload["user"]["id"]
+            return _command(f"{user}:{action['action_ts']}", user, action["value"])
+        if frame["type"] == "events_api" and payload["event"]["type"] in ("message", "app_mention"):
+            event = payload["event"]
+            changed = event.get("subtype") == "message_changed"
+            return self._message(event["channel"], event["message"] if changed else event)
+        return None
+
+    def _message(self, chat: str, message: Json) -> Incoming | None:
+        user, stamp, raw = message.get("user"), message["ts"], message.get("text") or ""
+        if message.get("subtype") not in _WRITTEN or user == self._me:
+            return None
+        # An app can post in a user's name.
+        sender = message.get("bot_id") or user
+        mention = re.compile(rf"<@{self._me}(\|[^>]*)?>[ ,:]*")
+        thread, private = message.get("thread_ts"), chat.startswith("D")
+        if private:
+            conversation = f"{NAME}:{user}" + (f":{thread}" if thread not in (None, stamp) else "")
+        else:
+            conversation = f"{NAME}:{chat}:{thread or stamp}" if mention.search(raw) else ""
+        data = MessageData(written_at=float(stamp))
+        if edited := message.get("edited", {}).get("ts", ""):
+            data["edited"] = True
+        if message.get("files"):
+            data["unreadable"] = "file"
+        # A link's preview is an attachment too, but adds nothing that the sender wrote.
+        carried = [a for a in message.get("attachments", []) if a.get("is_share") or sender != user]
+        arrival = Arrival(
+            channel=NAME,
+            type="message",
+            id=f"{chat}:{stamp}:{edited}",
+            key=f"{chat}:{stamp}",
+            # Slack takes what starts with a slash for a command of its own.
+            text=re.sub(r"^!(?=[a-z]+(\s|$))", "/", _typed(mention.sub("", raw)).strip()),
+            quoted="\n".join(_typed(a.get("text") or a.get("fallback", "")) for a in carried),
+            data=data,
+            sender=sender,
+            conversation=conversation or None,
+            shared=not private,
+        )
+        return sorted_by_sender(arrival, self._settings.vips)
+
+    def split(self, conversation: str, message: Message, asked: Event | None) -> Sequence[Json]:
+        """Rich text is taken literally, so nothing in it can ping or format."""
+        parts: list[Json] = []
+        for text, entities in pieces(message, _LIMIT):
+            section = {
+                "type": "rich_text_section",
+                "elements": [*map(_element, runs(text, entities))],
+            }
+            parts.append(
+                {
+                    "text": html.escape(text[:300], quote=False),
+                    "blocks": [{"type": "rich_text", "elements": [section]}],
+                    "parse": "none",
+                    **dict.fromkeys(("mrkdwn", "unfurl_links", "unfurl_media"), False),
+                }
+            )
+        if message.buttons and parts:
+            buttons = [
+                {"type": "button", "text": {"type": "plain_text", "text": label}, "value": command}
+                for label, command in message.buttons
+            ]
+            parts[-1]["blocks"].append({"type": "actions", "elements": buttons})
+        return parts
+
+    async def send(self, conversation: str, part: Json) -> None:
+        _, chat, *thread = conversation.split(":")
+        if chat[0] in "UW" and chat not in self._direct:
+            self._direct[chat] = (await self._call("conversations.open", users=chat))["channel"][
+                "id"
+            ]
+        where = {"channel": self._direct.get(chat, chat)} | dict(
+            zip(["thread_ts"], thread, strict=False)
+        )
+        await self._call("chat.postMessage", **where, **part)
+
+
+def _command(id: str, user: str, text: str) -> Incoming:
+    """It is answered in private, wherever it was given."""
+    where = f"{NAME}:{user}"
+    return Incoming(
+        Arrival(channel=NAME, type="message", id=id, text=text, sender=user, conversation=where)
+    )
+
+
+def _typed(text: str) -> str:
+    """As the sender wrote it, before Slack marked it up."""
+    text = re.sub(r"<(?:mailto:)?([^<>|]*)(?:\|[^<>]*)?>", r"\1", text)
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def _element(run: Run) -> Json:
+    style = {_STYLES[name]: True for name in run.styles if name in _STYLES}
+    kind = {"type": "link", "url": run.url} if run.url else {"type": "text"}
+    return kind | {"text": run.text} | ({"style": style} if style else {})
+
+
+def _add_scopes(names: str) -> str:
+    return f"the app lacks the scope {names}; add it under OAuth & Permissions, and reinstall"
+
+
+def _explained(method: str, variable: str, response: Any) -> SlackError:
+    answer = data if isinstance(data := getattr(response, "data", None), dict) else {}
+    code = str(answer.get("error") or f"HTTP {getattr(response, 'status_code', 'error')}")
+    fix = ""
+    if code == "missing_scope":
+        fix = _add_scopes(answer.get("needed", ""))
+    elif re.search("auth|token|account_inactive", code):
+        fix = f"check {variable} in .env"
+    elif code in ("not_in_channel", "channel_not_found"):
+        fix = "invite the app to that channel"
+    wait = response.headers.get("Retry-After", "")
+    error = SlackError(
+        f"{method}: {code}{fix and f'; {fix}'}",
+        Failure.PERMANENT if code in _REFUSED else Failure.TRANSIENT,
+        float(wait) if wait.isdecimal() else None,
+    )
+    error.code = code
+    return error

@@ -1,0 +1,100 @@
+"""A stand-in for Slack's Web API and Socket Mode, with the scopes of the shipped manifest."""
+
+import json
+from pathlib import Path
+
+from aiohttp import web
+
+from tests.support.sockets import Served
+
+MANIFEST = json.loads((Path(__file__).parents[2] / "docs/slack-manifest.json").read_text())
+OWNER, VIP, BOT = "U0OWNER", "U0VIP", "U0BOT"
+
+
+class Slack(Served):
+    name = "slack"
+    limit = 4000
+
+    def __init__(self, clock):
+        self.secrets = {"SLACK_BOT_TOKEN": "xoxb-made-up-1", "SLACK_APP_TOKEN": "xapp-made-up-1"}
+        self.scopes = list(MANIFEST["oauth_config"]["scopes"]["bot"])
+        self.messages, self.acknowledged, self.envelopes = [], [], 0
+        super().__init__(clock)
+        self.settings = {"slack": {"api_url": f"{self.url}/api", "owners": [OWNER], "vips": [VIP]}}
+
+    @property
+    def texts(self):
+        return ["".join(element["text"] for element in elements(sent)) for sent in self.sent]
+
+    def add(self, text, user="U0STRANGER", channel="C1", live=True, **fields):
+        stamp = max(self.clock(), *(float(m["ts"]) + 1e-5 for m in self.messages[-1:]), 0)
+        message = {"type": "message", "channel": channel, "user": user, "text": text}
+        self.messages.append(message := message | {"ts": f"{stamp:.6f}"} | fields)
+        if live:
+            self.deliver("events_api", {"event": message})
+        return message
+
+    def tell(self, text, **fields):
+        return self.add(text, OWNER, f"D{OWNER}", **fields)
+
+    def repeat(self, **fields):
+        self.deliver("events_api", {"event": self.messages[-1]}, retry_attempt=1, **fields)
+
+    def add_malformed(self):
+        self.deliver("events_api", {"event": {"type": "message", "channel": "C1"}})
+
+    def press(self):
+        value = self.sent[-1]["blocks"][-1]["elements"][0]["value"]
+        action = {"value": value, "action_ts": "1.2"}
+        self.deliver(
+            "interactive", {"type": "block_actions", "user": {"id": OWNER}, "actions": [action]}
+        )
+
+    def deliver(self, type, payload, **fields):
+        self.envelopes += 1
+        self.push({"envelope_id": str(self.envelopes), "type": type, "payload": payload} | fields)
+
+    async def converse(self, socket, transport):
+        self.sockets.append((socket, transport))
+        await socket.send_json({"type": "hello"})
+        async for frame in socket:
+            self.acknowledged.append(frame.json()["envelope_id"])
+
+    async def api(self, request):
+        method = request.match_info["path"]
+        as_json = request.content_type == "application/json"
+        given = await request.json() if as_json else dict(await request.post())
+        kind = "xapp" if method == "apps.connections.open" else "xoxb"
+        if self.down:
+            return web.Response(status=503, text=str(dict(request.headers)))
+        if request.headers["authorization"] != f"Bearer {kind}-made-up-1":
+            return web.json_response({"ok": False, "error": "invalid_auth"})
+        headers = {"x-oauth-scopes": ",".join(self.scopes)}
+        return web.json_response({"ok": True} | self._answer(method, given), headers=headers)
+
+    def _answer(self, method, given):
+        if method == "auth.test":
+            return {"user_id": BOT, "user": "wakeful", "team": "Test"}
+        if method == "apps.connections.open":
+            return {"url": self.url.replace("http", "ws") + "/socket"}
+        if method == "conversations.open":
+            return {"channel": {"id": f"D{given['users']}"}}
+        if method == "chat.postMessage":
+            self.sent.append(given)
+            return {}
+        if method == "users.conversations":
+            return {"channels": [{"id": chat} for chat in {m["channel"] for m in self.messages}]}
+        there = [m for m in self.messages if m["channel"] == given["channel"]]
+        latest = {m["thread_ts"]: {"latest_reply": m["ts"]} for m in there if "thread_ts" in m}
+        found = [
+            {k: v for k, v in m.items() if k != "channel"} | latest.get(m["ts"], {})
+            for m in reversed(there)
+            if m.get("thread_ts") == given.get("ts") and float(m["ts"]) > float(given["oldest"])
+        ]
+        end = int(given.get("cursor", 0)) + 50
+        more = {"next_cursor": str(end) if end < len(found) else ""}
+        return {"messages": found[end - 50 : end], "response_metadata": more}
+
+
+def elements(sent):
+    return sent["blocks"][0]["elements"][0]["elements"]

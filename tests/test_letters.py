@@ -1,0 +1,104 @@
+"""Mail as it really comes."""
+
+import base64
+
+import pytest
+
+from tests.support.mail import OWNER, letter
+from wakeful.channels.mail.letter import read
+from wakeful.channels.mail.quoting import apart, from_html
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "text"),
+    [
+        ("Größe".encode("latin-1"), {"Content_Type": "text/plain; charset=ISO-8859-1"}, "Größe"),
+        (
+            "日本語".encode("iso2022_jp"),
+            {"Content_Type": 'text/plain; charset="iso-2022-jp"'},
+            "日本語",
+        ),
+        ("Größe", {"Content_Type": "text/plain; charset=unknown-8bit"}, "Größe"),
+        (
+            base64.b64encode("привет".encode("koi8-r")),
+            {"Content_Type": "text/plain; charset=koi8-r", "Content_Transfer_Encoding": "base64"},
+            "привет",
+        ),
+        (
+            "<html><head><style>p{}</style><!-- c --></head><p>Pay <b>now</b>&nbsp;or<br>"
+            '<a href="https://x.example/p">never</a>',
+            {"Content_Type": "text/html"},
+            "Pay now or\nnever (https://x.example/p)",
+        ),
+    ],
+)
+def test_a_body_is_read_in_its_charset_and_form(body, headers, text):
+    assert read(letter(body, **headers)).text == text
+
+
+def test_headers_and_attachments_are_decoded():
+    parts = [
+        "Content-Type: text/plain\r\n\r\nSee these",
+        "Content-Type: application/pdf\r\nContent-Transfer-Encoding: base64\r\n"
+        "Content-Disposition: attachment; filename*=utf-8''B%C3%BCro.pdf\r\n\r\nJVBERg==",
+        "Content-Type: message/rfc822\r\n\r\nFrom: a@b.example\r\nSubject: Inner\r\n\r\nText",
+    ]
+    body = "".join(f"--b\r\n{part}\r\n" for part in parts) + "--b--"
+    headers = {
+        "Subject": "=?gb2312?B?xOO6ww==?= Öl",
+        "From": f"=?utf-8?q?J=C3=B6rg=2C_B?= <{OWNER}>",
+    }
+    mail = read(letter(body, Content_Type="multipart/mixed; boundary=b", **headers))
+    assert mail.shown == f"Jörg, B <{OWNER}>: 你好 Öl\nSee these\nAttached: Büro.pdf, mail"
+    assert [one.data for one in mail.attachments] == [b"%PDF", b"a@b.example: Inner\nText"]
+    assert mail.sender == OWNER
+
+
+PASS = "dmarc=pass header.from=example.com"
+
+
+@pytest.mark.parametrize(
+    ("results", "sender", "authentic"),
+    [
+        (f"mx.example.org; {PASS}", OWNER, True),
+        ("MX.example.org 1; dmarc=pass (p=REJECT; x) header.from=Example.com", OWNER, True),
+        (f"other.example; {PASS}", OWNER, False),
+        (f"mx.example.org.evil; {PASS}", OWNER, False),
+        (f"mx.example.org; {PASS}.evil.example", OWNER, False),
+        (f'mx.example.org; spf=pass smtp.mailfrom="; {PASS} "@evil.example', OWNER, False),
+        (f"mx.example.org; spf=pass (of (x); {PASS} )", OWNER, False),
+        (f"mx.example.org; {PASS}; dmarc=fail header.from=example.com", OWNER, False),
+        (f"mx.example.org; {PASS}", f"{OWNER}, b@example.com", False),
+        (f"mx.example.org; {PASS}", f"b@example.com\r\nFrom: {OWNER}", False),
+        (f"mx.example.org; {PASS}", f'"{OWNER}" <x@evil.example>', False),
+        ("", OWNER, False),
+    ],
+)
+def test_only_the_providers_own_verdict_authenticates(results, sender, authentic):
+    mail = read(letter("x", Authentication_Results=results, From=sender))
+    assert mail.authentic("mx.example.org") is authentic
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Mine\n\nOn Mon, 1 Jan 2026 at 09:00, Ann <a@b.example>\nwrote:\n\n> THEIRS",
+        "Mine\nAm 01.01.26 um 09:00 schrieb Ann:\n> THEIRS",
+        "Mine\n\n---------- Forwarded message ---------\nFrom: Ann\n\nTHEIRS",
+        "Mine\n\n-------- Weitergeleitete Nachricht --------\nTHEIRS",
+        "Mine\n\nBegin forwarded message:\n\nTHEIRS",
+        "Mine\n\nVon: Ann <a@b.example>\nGesendet: Montag\nAn: mich\nBetreff: x\n\nTHEIRS",
+        "> THEIRS\nMine\n-- \nSignature",
+        from_html(
+            'Mine<div class="gmail_quote"><div>Ann:</div><blockquote>THEIRS</blockquote></div>'
+        ),
+        from_html('<p>Mine</p><hr><div id="divRplyFwdMsg">From: Ann</div><p>THEIRS</p>'),
+    ],
+)
+def test_what_a_mail_quotes_is_told_from_what_its_sender_wrote(text):
+    own, quoted, _ = apart(text, forwarded=False)
+    assert own == "Mine" and "THEIRS" in quoted
+
+
+def test_a_forward_with_no_mark_in_its_body_is_all_quoted():
+    assert apart("THEIRS", forwarded=True)[:2] == ("", "THEIRS")
