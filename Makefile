@@ -29,6 +29,7 @@ bench: .venv/.dev
 
 # The outside programs that test-all needs. This takes micromamba.
 tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors .tools/agents/.installed
+tools: .tools/nanobot/.installed
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wakeful needs Python 3.11 or later; try make PYTHON=python3.12")'
@@ -56,4 +57,9 @@ tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors .tools/agents/.
 		--ignore-scripts --no-audit --no-fund --no-package-lock --loglevel=error \
 		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 \
 		@agentclientprotocol/claude-agent-acp@0.117.1
+	@touch $@
+
+.tools/nanobot/.installed:
+	$(PYTHON) -m venv .tools/nanobot
+	.tools/nanobot/bin/pip install -q nanobot-ai==0.5.0
 	@touch $@

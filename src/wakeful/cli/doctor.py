@@ -5,13 +5,16 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 import click
 
 from wakeful.cli.common import show, the_agent, the_name
 from wakeful.cli.main import where
 from wakeful.config.agents import MAIN
-from wakeful.config.settings import Settings
+from wakeful.config.grants import Grant
+from wakeful.config.routines import JobSettings
+from wakeful.config.settings import Rule, Settings
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.domain.text import one_line
 from wakeful.minds.choice import unready
@@ -20,8 +23,9 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.probe import Finding, missing_secrets, try_channels, try_mind, try_servers
 from wakeful.runtime.status import status
 from wakeful.sandbox import walls
+from wakeful.sandbox.process import search_path
 from wakeful.web.server import bind
-from wakeful.workspace import files
+from wakeful.workspace import files, skills
 from wakeful.workspace.places import BRIEFED, PROGRESS, REFUSED
 
 _LOW_DISK = 100_000_000
@@ -80,6 +84,7 @@ def connections(agent: Agent) -> Iterator[Finding]:
 
 def _findings(agent: Agent) -> Iterator[Finding]:
     yield from _files(agent)
+    yield from _skills(agent)
     yield from connections(agent)
     yield from _others(agent) if agent.name == MAIN else ()
     with agent.store.write() as tx:
@@ -121,6 +126,41 @@ def _others(main: Agent) -> Iterator[Finding]:
         yield from (Finding(False, f"{agent.name}: {problem}") for problem in problems if problem)
     if others:
         yield Finding(None, "`wakeful doctor --agent NAME` tries another agent's model and bot.")
+
+
+def _skills(agent: Agent) -> Iterator[Finding]:
+    for name, path in skills.find(agent.workspace).items():
+        try:
+            yield from _lacks(agent, name, skills.needs(path))
+        except (BadInput, OSError) as error:
+            yield Finding(None, f"What the skill {name} needs is unknown: {error}.")
+
+
+def _lacks(agent: Agent, name: str, needs: skills.Needs) -> Iterator[Finding]:
+    own = agent.settings.skills.get(name)
+    grant = own.grant if own else Grant()
+    users: list[JobSettings | Rule] = [*agent.settings.jobs.values(), *agent.settings.rules]
+    for user in users:
+        grant = grant.plus(user.grant if user.skill == name else None)
+    key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name)
+    table = "[" + f"agents.{agent.name}." * (agent.name != MAIN) + f"skills.{key}]"
+    lead, allowed = f"The skill {name}", [glob.partition(" ")[0] for glob in grant.commands]
+    for group in needs.programs:
+        found = [program for program in group if shutil.which(program, path=search_path())]
+        if not found:
+            yield Finding(False, f"{lead} needs the program {' or '.join(group)}; install it.")
+        elif not any(fnmatchcase(program, glob) for program in found for glob in allowed):
+            yield Finding(
+                None,
+                f"{lead} has no grant to run {found[0]} after outside text or on the network; "
+                f'under {table}, grant.commands = ["{found[0]} *"] and grant.hosts give that.',
+            )
+    if barred := [variable for variable in needs.variables if variable not in grant.secrets]:
+        fix = f"under {table}, add grant.secrets = {json.dumps(barred)}"
+        yield Finding(False, f"{lead} needs a grant; {fix}.")
+    for variable in needs.variables:
+        if not agent.secrets.get(variable):
+            yield Finding(False, f"{lead} needs {variable}; add {variable}=... to .env.")
 
 
 def _files(agent: Agent) -> Iterator[Finding]:

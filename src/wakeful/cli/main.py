@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from keyword import iskeyword
 from typing import TypeVar
 
 import click
@@ -42,6 +43,7 @@ COMMANDS = {
     "checks": ("routines", "List, try or cancel checks and watches."),
     "busy": ("plan", "Run a command, and hold plan work back meanwhile."),
     "agents": ("agents", "List, add or remove agents."),
+    "import": ("moving", "Move in from nanobot, OpenClaw, Hermes or alive."),
     "backup": ("backup", "Make and verify a snapshot of the store and the workspace."),
     "restore": ("backup", "Go back to a snapshot."),
     "notify": ("in_turn", "Inside a turn: message the owner."),
@@ -83,7 +85,8 @@ class _Lazy(click.Group):
                 hint = 'use `wakeful say "/remind in 20m tea"`'
             raise BadInput(f"there is no command {cmd_name!r}; {hint}")
         module, summary = COMMANDS[cmd_name]
-        command: click.Command = getattr(import_module(f"wakeful.cli.{module}"), cmd_name)
+        function = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+        command: click.Command = getattr(import_module(f"wakeful.cli.{module}"), function)
         command.help = f"{summary}\n\n{command.help or ''}"
         return command
 

@@ -1,12 +1,10 @@
 """The `init` command: five questions, and the files that follow from the answers."""
 
-import ipaddress
 import math
 import shutil
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import click
 import tomlkit
@@ -18,7 +16,7 @@ from wakeful.cli.main import where
 from wakeful.config.agents import MAIN
 from wakeful.config.channels import TelegramSettings
 from wakeful.config.load import parse_agents, read_text
-from wakeful.config.minds import PROGRAMS, MindSettings
+from wakeful.config.minds import OLLAMA_CONTEXT, PROGRAMS
 from wakeful.config.settings import Settings
 from wakeful.config.values import parse_usd
 from wakeful.domain.errors import BadInput
@@ -39,8 +37,6 @@ _MODELS = """Which model? For example:
 _NO_SANDBOX = f"""There is no sandbox here. The better way is to {walls.FIX}.
 Without one, the agent can read and change all that you can, Wakeful's secrets and limits included.
 It is then shown no outside text: events are relayed or go in digests. --unconfined allows that."""
-# Ollama's smallest default context; it silently drops what does not fit.
-_OLLAMA_CONTEXT = 4096
 
 
 @click.command()
@@ -226,7 +222,7 @@ class _Form:
         if base_url is not None or (mind.provider == "openai-chat" and mind.model != before.model):
             question = "Its server's URL, such as http://127.0.0.1:8080/v1"
             self.answer(question, base_url, self.settings.mind.base_url or "", self._set_url)
-        if before.free and _local(before) and not _local(self.settings.mind):
+        if before.free and before.local and not self.settings.mind.local:
             self.put("mind.price", None)
         self._set_price()
 
@@ -271,11 +267,11 @@ class _Form:
         if find_pricing(mind):
             return
         price = tomlkit.inline_table()
-        if _local(mind):
+        if mind.local:
             price.update(input=0, output=0)
             show("The model looks local, so its price is zero. If it is not free, set mind.price.")
             if mind.provider == "ollama" and not mind.context_tokens:
-                self.put("mind.context_tokens", _OLLAMA_CONTEXT)
+                self.put("mind.context_tokens", OLLAMA_CONTEXT)
         elif self.asking:
             for side in ("input", "output"):
                 question = f"Its price is unknown. USD per million {side} tokens"
@@ -283,7 +279,7 @@ class _Form:
         self.put("mind.price", price or None)
 
     def ask_for_key(self, variable: str) -> None:
-        if not _local(self.settings.mind) or self.settings.mind.needs_key:
+        if not self.settings.mind.local or self.settings.mind.needs_key:
             self.ask_secret(variable, f"{variable} (kept in .env; Enter to add it later)")
 
     def ask_secret(self, variable: str, question: str) -> None:
@@ -298,16 +294,3 @@ def _has(table: Any, dotted: str) -> bool:
             return False
         table = table[name]
     return True
-
-
-def _local(mind: MindSettings) -> bool:
-    """Ollama passes its cloud models on to a paid service."""
-    if mind.name.endswith("cloud"):
-        return False
-    if not mind.base_url:
-        return mind.provider == "ollama"
-    host = urlsplit(mind.base_url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_private
-    except ValueError:
-        return host == "localhost" or host.endswith(".local")

@@ -1,6 +1,8 @@
 """The settings of a mind."""
 
+import ipaddress
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, StrictBool, model_validator
 
@@ -17,6 +19,8 @@ PROVIDERS = {
     "openrouter": "OPENROUTER_API_KEY",
     "ollama": "OLLAMA_API_KEY",
 }
+# Ollama's smallest default context; it silently drops what does not fit.
+OLLAMA_CONTEXT = 4096
 
 
 class Price(Table):
@@ -102,6 +106,19 @@ class MindSettings(Table):
     @property
     def free(self) -> bool:
         return self.unmetered or (self.price is not None and not any(dict(self.price).values()))
+
+    @property
+    def local(self) -> bool:
+        """Ollama passes its cloud models on to a paid service."""
+        if self.name.endswith("cloud"):
+            return False
+        if not self.base_url:
+            return self.provider == "ollama"
+        host = urlsplit(self.base_url).hostname or ""
+        try:
+            return ipaddress.ip_address(host).is_private
+        except ValueError:
+            return host == "localhost" or host.endswith(".local")
 
     @property
     def needs_key(self) -> bool:

@@ -54,6 +54,15 @@ class Workspace:
             if not os.path.lexists(self.root / name):
                 files.replace(self.root / name, text.encode())
 
+    def is_untouched(self, name: str) -> bool:
+        """Whether a file is still the template that Wakeful wrote."""
+        path = self.root / name
+        return (
+            name in _TEMPLATES
+            and path.is_file()
+            and (not path.is_symlink() and path.read_bytes() == _TEMPLATES[name].encode())
+        )
+
     def own(self, name: str) -> Path:
         """A file that the runtime uses itself. A shell can make links, so they are checked too."""
         path = _real(self.root / name)

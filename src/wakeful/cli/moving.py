@@ -1,0 +1,58 @@
+"""The `import` command."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from wakeful.cli.common import show, the_home, the_name
+from wakeful.cli.main import where
+from wakeful.config.agents import MAIN
+from wakeful.domain.errors import BadInput
+from wakeful.moving import writer
+from wakeful.moving.belongings import Report
+
+
+@click.command("import")
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--dry-run", is_flag=True, help="Show what it would do, and write nothing.")
+@where
+def import_(path: Path, dry_run: bool) -> None:
+    """PATH is its home, such as ~/.nanobot, and is only read. What you have here stays."""
+    home, name = the_home(), the_name()
+    if name not in home.roster():
+        raise BadInput(f"there is no agent {name!r}; `wakeful agents add {name}` makes it")
+    found = writer.read(path)
+    move = writer.Move(found, home, name, datetime.now(UTC))
+    if not dry_run:
+        home.create()
+        move.write()
+    lines = [f"From {found.peer} in {found.root} to {home.workspace(name)}"]
+    lines += _lines(move.report, dry_run)
+    if dry_run:
+        lines.append("\nNothing was written.")
+    elif move.report.brought:
+        lines.append("\nNext: wakeful doctor" + f" --agent {name}" * (name != MAIN))
+    else:
+        lines.append("\nNothing changed.")
+    show(move.redact("\n".join(lines)))
+
+
+def _lines(report: Report, dry_run: bool) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for what, why in dict.fromkeys(report.left):
+        by_reason.setdefault(why, []).append(what)
+    parts = {
+        "Would carry over" if dry_run else "Carried over": _counted(report.brought),
+        "Here already": _counted(report.same),
+        "Not carried over": [f"{', '.join(whats)}: {why}" for why, whats in by_reason.items()],
+        "To know": report.notes,
+    }
+    return ["\n  ".join([f"\n{title}:", *lines]) for title, lines in parts.items() if lines]
+
+
+def _counted(names: list[str]) -> list[str]:
+    notes = [name for name in names if name.startswith("memory/")]
+    if len(notes) < 4:
+        return names
+    return [f"{len(notes)} files in memory/", *(n for n in names if not n.startswith("memory/"))]

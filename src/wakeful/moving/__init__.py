@@ -1,0 +1,1 @@
+"""Moving in from another system: a reader for each, and one writer."""

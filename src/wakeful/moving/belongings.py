@@ -1,0 +1,78 @@
+"""What a reader finds in another system's home, in terms that name none of them."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class File:
+    data: bytes
+    modified: float | None = None
+    executable: bool = False
+
+
+@dataclass(frozen=True)
+class Secret:
+    """Its value, or else the variable in which the other system expected it."""
+
+    value: str = field(default="", repr=False)
+    variable: str = ""
+
+
+@dataclass(frozen=True)
+class Model:
+    provider: str
+    name: str
+    url: str = ""
+    key: Secret = Secret()
+
+
+@dataclass(frozen=True)
+class Bot:
+    token: Secret
+    allowed: tuple[str, ...]
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    name: str
+    prompt: str
+    cron: str = ""
+    zone: str = ""
+    """Of `cron`; empty for the machine's."""
+    every_seconds: float = 0
+    at: datetime | None = None
+    skills: tuple[str, ...] = ()
+    silent: bool = False
+    enabled: bool = True
+    obstacle: str = ""
+    """Why it cannot be carried over."""
+    extras: tuple[str, ...] = ()
+    """Its options that have no counterpart."""
+
+
+@dataclass
+class Belongings:
+    peer: str
+    root: Path
+    workspace: Path
+    files: dict[str, File] = field(default_factory=dict)
+    """By their place in Wakeful's workspace."""
+    skills: dict[str, dict[str, File]] = field(default_factory=dict)
+    jobs: list[Job] = field(default_factory=list)
+    model: Model | None = None
+    bot: Bot | None = None
+    zone: str = ""
+    left: list[tuple[str, str]] = field(default_factory=list)
+    """What stays behind, and why."""
+
+
+@dataclass
+class Report:
+    brought: list[str] = field(default_factory=list)
+    same: list[str] = field(default_factory=list)
+    left: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)

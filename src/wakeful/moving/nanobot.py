@@ -1,0 +1,124 @@
+"""Reads a nanobot home, as of 0.5.0."""
+
+import json
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from wakeful.moving import standing
+from wakeful.moving.belongings import Belongings, Bot, Job, Model
+from wakeful.moving.source import OFF, Source, dig, items, table, text, words
+from wakeful.workspace.checklist import open_in
+
+_MAKERS = {"claude": "anthropic", "gpt": "openai"}
+
+
+def lives_in(root: Path) -> bool:
+    if not (root / "config.json").is_file():
+        return False
+    # Many programs have a file of that name.
+    config = Source("nanobot", root).data(root / "config.json", vital=True)
+    return bool(table(config, "agents", "defaults") or table(config, "providers"))
+
+
+def read(root: Path) -> Belongings:
+    source = Source("nanobot", root)
+    config = source.data(root / "config.json", vital=True)
+    defaults = table(config, "agents", "defaults")
+    folder = source.find_workspace(text(defaults, "workspace"))
+    if text(defaults, "timezoneMode") != "auto":
+        source.found.zone = text(defaults, "timezone")
+    standing.take(source, "SOUL.md", folder / "SOUL.md")
+    standing.take(source, "USER.md", folder / "USER.md")
+    standing.take(source, "MEMORY.md", folder / "memory" / "MEMORY.md")
+    standing.take_rules(source, folder)
+    _checklist(source, folder, dig(config, "gateway", "heartbeat", "enabled") is not False)
+    if (history := folder / "memory" / "history.jsonl").exists():
+        source.leave(history, "conversations are not imported")
+    source.take_memory(folder / "memory")
+    source.take_skills(folder / "skills", words(defaults, "disabledSkills"))
+    source.take_jobs(_entries(source, [root / "cron", folder / "cron"]), _job)
+    _model(source, config, defaults)
+    _channels(source, table(config, "channels"))
+    for name in table(config, "tools", "mcpServers"):
+        source.leave(f"MCP server {name}", f"it runs as you; add [mcp.{name}] if you want it")
+    source.leave_settings(config, "", "agents", "channels", "providers")
+    source.leave("the other settings in agents.defaults", "they are not mapped")
+    return source.finish()
+
+
+def _checklist(source: Source, folder: Path, enabled: bool) -> None:
+    active = ""
+    for section in re.split(r"(?m)^(?=##(?!#))", source.text(folder / "HEARTBEAT.md")):
+        if re.match(r"(?i)##\s*active tasks", section):
+            active += section
+        elif open_in(section):
+            source.leave('HEARTBEAT.md outside "Active Tasks"', "nanobot does not act on it")
+    standing.take_checklist(source, active, enabled=enabled)
+
+
+def _entries(source: Source, folders: list[Path]) -> list[Any]:
+    jobs: dict[str, Any] = {}
+    for folder in folders:
+        jobs |= {text(job, "id"): job for job in items(source.data(folder / "jobs.json"), "jobs")}
+        # Changes made while its gateway is down wait in a journal.
+        for line in filter(str.strip, source.text(folder / "action.jsonl").split("\n")):
+            try:
+                change = json.loads(line)
+            except ValueError:
+                source.leave("a line of cron/action.jsonl", "it is not valid JSON")
+                continue
+            if text(change, "action") == "del":
+                jobs.pop(text(change, "params", "jobId"), None)
+            else:
+                jobs[text(change, "params", "id")] = dig(change, "params")
+    return list(jobs.values())
+
+
+def _job(entry: Any) -> Job:
+    when, kind = dig(entry, "schedule"), text(entry, "schedule", "kind")
+    own = text(entry, "payload", "kind") == "system_event"
+    return Job(
+        id=text(entry, "id"),
+        name=text(entry, "name"),
+        prompt=text(entry, "payload", "message"),
+        cron=text(when, "expr") if kind == "cron" else "",
+        zone=text(when, "tz"),
+        every_seconds=float(dig(when, "everyMs")) / 1000 if kind == "every" else 0,
+        at=datetime.fromtimestamp(float(dig(when, "atMs")) / 1000, UTC) if kind == "at" else None,
+        enabled=dig(entry, "enabled") is not False,
+        obstacle="it is nanobot's own upkeep" if own else "",
+    )
+
+
+def _model(source: Source, config: Any, defaults: dict[str, Any]) -> None:
+    chosen = table(config, "modelPresets").get(text(defaults, "modelPreset"), defaults)
+    name, provider = text(chosen, "model"), text(chosen, "provider")
+    servers = table(config, "providers")
+    ready = [key for key, one in servers.items() if text(one, "apiKey") or text(one, "apiBase")]
+    if provider in ("", "auto"):
+        prefix = name.partition("/")[0]
+        makers = [maker for word, maker in _MAKERS.items() if word in name]
+        fitting = [key for key in (prefix, *makers, "openrouter") if key in ready]
+        provider = next(iter(fitting or (ready if len(ready) == 1 else [])), prefix)
+    camel = re.sub(r"[_-](\w)", lambda found: found[1].upper(), provider)
+    server = servers.get(provider, servers.get(camel))
+    if name and (ready or provider == "ollama"):
+        key = source.secret(text(server, "apiKey"))
+        source.found.model = Model(provider, name, text(server, "apiBase"), key)
+    elif name:
+        source.leave(f"model {name}", "no provider has a key or an address there")
+    for other in (key for key in ready if key not in (provider, camel)):
+        source.leave(f"provider {other}", "the model does not use it")
+
+
+def _channels(source: Source, channels: dict[str, Any]) -> None:
+    bot = channels.pop("telegram", None)
+    if dig(bot, "enabled"):
+        paired = words(source.data(source.root / "pairing.json"), "approved", "telegram")
+        token = source.secret(text(bot, "token"))
+        source.found.bot = Bot(token, (*words(bot, "allowFrom"), *paired))
+    elif text(bot, "token"):
+        source.leave("Telegram", OFF)
+    source.leave_settings({k: dig(v, "enabled") for k, v in channels.items()}, "channels.")

@@ -1,0 +1,205 @@
+"""Adds to wakeful.toml in memory. An addition that would make it invalid is left, with why."""
+
+import os
+import re
+import tomllib
+from datetime import datetime
+from typing import Any
+
+import tomlkit
+from tomlkit.items import InlineTable
+
+from wakeful.config.agents import MAIN
+from wakeful.config.home import Home
+from wakeful.config.load import MAX_BYTES, parse_agents, read_text
+from wakeful.config.minds import OLLAMA_CONTEXT, PROVIDERS, MindSettings
+from wakeful.config.secrets import Secrets
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import one_line
+from wakeful.minds.prices import find_pricing
+from wakeful.moving import jobs
+from wakeful.moving.belongings import Belongings, Bot, Job, Model, Report, Secret
+from wakeful.moving.source import table
+
+EARLIER = "an earlier import brought it, and it has been changed or removed since"
+_BOT_TOKEN = "TELEGRAM_BOT_TOKEN"
+# Providers that the other systems know by name, and Wakeful as OpenAI-compatible servers.
+_SERVERS = {
+    "deepseek": "https://api.deepseek.com",
+    "gemini": "https://generativelanguage.googleapis.com/v1beta/openai",
+    "google": "https://generativelanguage.googleapis.com/v1beta/openai",
+    "groq": "https://api.groq.com/openai/v1",
+    "mistral": "https://api.mistral.ai/v1",
+    "moonshot": "https://api.moonshot.ai/v1",
+}
+
+
+class Draft:
+    def __init__(self, home: Home, agent: str, report: Report, done: set[str]) -> None:
+        self.before = self.text = read_text(home.settings_file)
+        self.roster = parse_agents(self.text, str(home.settings_file))
+        self.secrets: dict[str, str] = {}
+        self._agent, self._report, self._done = agent, report, done
+        self._stored = Secrets(home.env_file, {})
+
+    def add(self, found: Belongings, skills: set[str], now: datetime) -> None:
+        if found.zone:
+            self._zone(found.zone)
+        if found.model:
+            self._model(found.model, found.peer)
+        if found.bot:
+            self._bot(found.bot, found.peer)
+        names: set[str] = set()
+        for job in found.jobs:
+            name, number = jobs.slug(job), 1
+            while name in names:
+                name = f"{jobs.slug(job)}-{(number := number + 1)}"
+            names.add(name)
+            self._job(job, name, skills, now)
+
+    def _own(self, *place: str) -> Any:
+        """What the agent has set there itself, and not inherited."""
+        document = tomllib.loads(self.text)
+        owners = [table(document, "agents").get(self._agent), *[document] * (self._agent == MAIN)]
+        values = (table(owner, *place[:-1]).get(place[-1]) for owner in owners)
+        return next((value for value in values if value is not None), None)
+
+    def _put(self, what: str, place: list[str], value: Any, key: str = "") -> bool:
+        key, present = key or ".".join(place), self._own(*place)
+        if present == value:
+            self._report.same.append(what)
+            return False
+        try:
+            if key in self._done:
+                raise BadInput(EARLIER)
+            if present:
+                raise BadInput(f"{'.'.join(place)} is set here already, and stays")
+            self._set(place, value)
+        except BadInput as error:
+            # The line is that of a file which has not been written.
+            self._report.left.append((what, re.sub(r"^wakeful.toml, line \d+: ", "", str(error))))
+            return False
+        self._done.add(key)
+        self._report.brought.append(what)
+        return True
+
+    def _set(self, place: list[str], value: Any) -> None:
+        document = tomlkit.parse(self.text)
+        inner: Any = document
+        for name in ["agents", self._agent] * (self._agent != MAIN) + place[:-1]:
+            inline = isinstance(inner, InlineTable)
+            inner = inner.setdefault(
+                name, tomlkit.inline_table() if inline else tomlkit.table(True)
+            )
+        inner[place[-1]] = value
+        if len((text := document.as_string()).encode()) > MAX_BYTES:
+            raise BadInput("wakeful.toml would be over its limit of 1 MB")
+        self.roster = parse_agents(text)
+        self.text = text
+
+    def _zone(self, zone: str) -> None:
+        what, settings = f"time zone {zone}", self.roster[self._agent]
+        if settings.jobs and settings.timezone != zone and "timezone" not in self._done:
+            self._report.left.append((what, "it would move the jobs that are here already"))
+        elif not settings.jobs or self._own("timezone"):
+            self._put(what, ["timezone"], zone)
+
+    def _variable(self, secret: Secret, usual: str) -> str:
+        """One that holds this secret or nothing; another's value is never replaced."""
+        if not secret.value:
+            return secret.variable or usual
+        name, number = usual, 1
+        while {self._stored.get(name), os.environ.get(name)} - {None, "", secret.value}:
+            name = f"{usual}_{(number := number + 1)}"
+        return name
+
+    def _keep(self, secret: Secret, variable: str, what: str) -> None:
+        if self._stored.get(variable):
+            return
+        if re.fullmatch(r"[^\s'\"#]\S*", secret.value):
+            self.secrets[variable] = secret.value
+            self._report.brought.append(f"{what}, as {variable} in .env")
+        elif not os.environ.get(variable):
+            self._report.left.append((what, f"none was found; add {variable}=... to .env"))
+
+    def _model(self, model: Model, peer: str) -> None:
+        if model.provider == "claude-code":
+            self._put("Claude Code, with its own login", ["mind"], {"kind": "claude-code"})
+            return
+        mind = _mind(model)
+        what = f"model {mind['model']}"
+        try:
+            settings = MindSettings.model_validate(mind)
+        except ValueError:
+            why = f"Wakeful has no address for the provider {model.provider}; see `wakeful init`"
+            self._report.left.append((what, why))
+            return
+        # The key of one server must not be sent to another.
+        usual = f"{peer.upper()}_API_KEY" if settings.base_url else settings.key_variable
+        keyed = model.key != Secret() or not settings.local
+        if keyed and (variable := self._variable(model.key, usual)) != settings.key_variable:
+            mind["api_key_env"] = variable
+        if settings.local and not find_pricing(settings):
+            mind["price"] = tomlkit.inline_table().add("input", 0).add("output", 0)
+            mind |= {"context_tokens": OLLAMA_CONTEXT} if settings.provider == "ollama" else {}
+        if self._agent != MAIN:
+            inherited = table(tomllib.loads(self.text), "mind").keys() - mind.keys()
+            theirs = {"price", "base_url", "api_key_env", "context_tokens", "plugin"}
+            mind |= dict.fromkeys(sorted(inherited & theirs), False)
+        if not self._put(what, ["mind"], mind):
+            return
+        if keyed:
+            self._keep(model.key, variable, "the model's key")
+        if mind.get("price"):
+            self._report.notes.append("The model looks local, so mind.price is zero.")
+        elif not find_pricing(settings):
+            self._report.notes.append("The model's price is unknown; it waits for mind.price.")
+
+    def _bot(self, bot: Bot, peer: str) -> None:
+        owners: dict[int, None] = {}
+        for entry in bot.allowed:
+            if user := re.fullmatch(r"(?i)(?:telegram:|tg:)?([1-9]\d{0,17})(?:\|.*)?", entry):
+                owners[int(user[1])] = None
+            else:
+                self._report.left.append((f"Telegram user {entry}", "an owner is one user's id"))
+        own = self._agent != MAIN and self._stored.get(_BOT_TOKEN) != bot.token.value
+        suffix = f"_{self._agent.upper().replace('-', '_')}" * own
+        variable = self._variable(bot.token, _BOT_TOKEN + suffix)
+        value = {"token_env": variable, "owners": list(owners)}
+        value |= {"api_url": bot.url} if bot.url else {}
+        who = f"owned by {', '.join(map(str, owners))}" if owners else "still to be paired"
+        if self._put(f"Telegram, {who}", ["channels", "telegram"], value):
+            self._keep(bot.token, variable, "the bot's token")
+            note = f"Only one program can poll a Telegram bot: stop {peer} before Wakeful runs."
+            self._report.notes.append(note)
+            if len(owners) > 1:
+                self._report.notes.append("Each Telegram owner can give orders; check the list.")
+
+    def _job(self, job: Job, name: str, skills: set[str], now: datetime) -> None:
+        try:
+            value, remark = jobs.as_table(job, self.roster[self._agent].zone, skills, now)
+        except (BadInput, ValueError, OverflowError) as error:
+            self._report.left.append((f"job {one_line(job.name, 60) or name}", str(error)))
+            return
+        when = value.get("cron") or value.get("at") or f"every {value['every']}"
+        if self._put(f"job {name} ({when})", ["jobs", name], value, f"job {job.id or name}"):
+            self._report.notes += [f"Job {name}: {remark}."] * bool(remark)
+            if job.extras:
+                self._report.left.append((f"{', '.join(job.extras)} of job {name}", "not mapped"))
+
+
+def _mind(model: Model) -> dict[str, Any]:
+    """Not valid where Wakeful cannot reach its provider."""
+    provider, name, url = model.provider, model.name, model.url.rstrip("/")
+    if provider != "openrouter" or name.count("/") > 1:
+        name = name.removeprefix(f"{provider}/")
+    if re.match(r"https://(api\.anthropic\.com|api\.openai\.com|openrouter\.ai)(/|$)", url):
+        url = "" if provider in PROVIDERS else url
+    if provider == "anthropic":
+        url = url.removesuffix("/v1")
+    elif provider == "ollama" and url:
+        url = url.removesuffix("/v1") + "/v1"
+    elif provider not in PROVIDERS or (url and provider != "openai-responses"):
+        url = url or _SERVERS.get(provider, "")
+        provider = "openai-chat" if url else provider
+    return {"kind": "api", "model": f"{provider}:{name}"} | ({"base_url": url} if url else {})
