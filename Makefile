@@ -26,10 +26,11 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.agents
 	$(BIN)/python -m benchmarks.meter
 	$(BIN)/python -m benchmarks.mail
+	$(BIN)/python -m benchmarks.recall
 
 # The outside programs that test-all needs. This takes micromamba.
 tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors .tools/agents/.installed
-tools: .tools/nanobot/.installed
+tools: .tools/nanobot/.installed .tools/whisper/model.bin
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wakeful needs Python 3.11 or later; try make PYTHON=python3.12")'
@@ -63,3 +64,11 @@ tools: .tools/nanobot/.installed
 	$(PYTHON) -m venv .tools/nanobot
 	.tools/nanobot/bin/pip install -q nanobot-ai==0.5.0
 	@touch $@
+
+# The model's makers publish it for PyTorch, which only this conversion needs.
+.tools/whisper/model.bin:
+	$(PYTHON) -m venv .tools/convert
+	.tools/convert/bin/pip install -q torch==2.13.0 'transformers>=4.57,<6' 'ctranslate2>=4.9,<5'
+	.tools/convert/bin/ct2-transformers-converter --model openai/whisper-tiny --force \
+		--output_dir .tools/whisper --copy_files tokenizer.json --quantization int8
+	rm -r .tools/convert

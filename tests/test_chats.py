@@ -8,12 +8,12 @@ from tests.support.channels import begin, doctor, tables, wait
 
 def test_only_slacks_retry_of_an_event_arrives_and_it_is_handled_once(world, service):
     it = begin(world, service("slack"))
-    it.tell("a &lt; b at <https://example.org|example.org>", live=False)
+    it.tell("a &lt; <http://b.md|b.md> at <https://example.org|here>", live=False)
     it.repeat()
     it.repeat()
     wait(world, it, lambda: it.texts and len(it.acknowledged) == 2)
     [request] = world.model.requests
-    assert request.last.endswith("a < b at https://example.org")
+    assert request.last.endswith("a < b.md at https://example.org")
     assert it.sent[0]["channel"] == f"D{slack.OWNER}" and "thread_ts" not in it.sent[0]
 
 
@@ -44,6 +44,7 @@ def test_slack_pairs_by_code_and_takes_commands_both_ways(world, service):
     it.deliver("slash_commands", {"user_id": slack.OWNER, "text": "resume", "trigger_id": "1"})
     wait(world, it, lambda: len(it.texts) == 3)
     assert [text[:6] for text in it.texts] == ["You ar", "Paused", "Resume"]
+    assert "!status" in it.texts[0]
 
 
 def test_discord_mentions_while_disconnected_get_one_reply_each_in_a_thread(world, service):
@@ -61,6 +62,25 @@ def test_discord_mentions_while_disconnected_get_one_reply_each_in_a_thread(worl
     last = it.add(f"<@{discord.BOT}> here?", discord.OWNER)["id"]
     wait(world, it, lambda: len(it.sent) == 4)
     assert it.sent[-1]["message_reference"]["message_id"] == last and len(world.turns()) == 4
+
+
+def test_pinning_an_old_discord_message_does_not_run_it(world, service):
+    (it := service("discord")).tell("/pause")
+    world.run(3600)
+    begin(world, it).dispatch("MESSAGE_UPDATE", it.messages[0] | {"pinned": True})
+    it.add("chatter")
+    assert [event.text for event in wait(world, it, world.events)] == ["user7 in #c: chatter"]
+
+
+def test_a_socket_that_keeps_closing_is_a_failure_and_backs_off(world, service):
+    it = service("slack")
+
+    async def hang_up(socket, transport):
+        await socket.send_json({"type": "hello"})
+
+    it.converse = hang_up
+    world.start(**tables(it))
+    wait(world, it, lambda: "closes as soon as" in str(world.status()["problems"]))
 
 
 def test_discord_keeps_the_last_of_its_daily_sessions(world, service):

@@ -97,6 +97,22 @@ def test_an_owner_is_answered_at_any_length_and_commands_need_no_model(world, se
     assert len(world.model.requests) == 1
 
 
+@pytest.mark.parametrize("name", SPEAKING)
+def test_a_file_comes_in_as_outside_text_and_one_goes_out(world, service, name):
+    it = begin(world, service(name))
+
+    def read(request):
+        return call("read", path=re.search(r"received/\S+\.csv", request.last)[0])
+
+    world.write("report.bin", "the report", wait=0)
+    world.model.script = [read, call("notify", text="Here", file="report.bin"), "Done"]
+    it.tell_with("sum this", "../a.csv", b"1,2,3")
+    wait(world, it, lambda: "Done" in it.texts)
+    assert world.model.requests[1].last.endswith("> 1,2,3") and world.turns()[0].exposed
+    assert len(it.uploads) == 1 and b"the report" in it.uploads[0]
+    assert not any((world.home / "outgoing").iterdir())
+
+
 @pytest.mark.parametrize("name", ["telegram", *REAL])
 def test_a_button_approves(world, service, name):
     it = begin(world, service(name))

@@ -12,6 +12,7 @@ from tests.support.model import Answer, call, error
 from tests.support.process import until
 from tests.support.settings import KEY
 from tests.support.telegram import TOKEN
+from tests.test_media import PNG
 
 pytestmark = [pytest.mark.outside, pytest.mark.parametrize("kind", KINDS)]
 QUICK = {"window": "0", "gap": "0", "max_gap": "0"}
@@ -254,3 +255,10 @@ def test_a_failed_ci_run_is_fixed_on_a_branch_and_one_approval_pushes_it(site, k
     site.telegram.write("/approve 1")
     until(lambda: "Approval 1 is done" in " ".join(site.telegram.texts))
     assert "fix" in git(remote, "branch")
+
+
+def test_it_is_shown_the_owners_picture(site, kind):
+    scripted(site, "A red dot")
+    start(site, kind).telegram.attach("photo", PNG, caption="What is it?")
+    until(lambda: site.telegram.texts == ["A red dot"])
+    assert ("iVBORw0KGgo" if kind != "command" else "-photo.jpg") in everything(site)

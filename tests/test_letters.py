@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.mail import OWNER, letter
 from wakeful.channels.mail.letter import read
-from wakeful.channels.mail.quoting import apart, from_html
+from wakeful.channels.mail.quoting import apart, before_ours, from_html
 
 
 @pytest.mark.parametrize(
@@ -17,6 +17,14 @@ from wakeful.channels.mail.quoting import apart, from_html
             "日本語".encode("iso2022_jp"),
             {"Content_Type": 'text/plain; charset="iso-2022-jp"'},
             "日本語",
+        ),
+        (b"5 \x80", {"Content_Type": "text/plain; charset=iso-8859-1"}, "5 €"),
+        ("<tr><td>Bolt M4<td>2<td>15", {"Content_Type": "text/html"}, "Bolt M4 2 15"),
+        (
+            "--b\r\n\r\nSee\r\n--b\r\nContent-Type: image/png\r\n\r\nx\r\n"
+            "--b\r\n\r\nand go\r\n--b--",
+            {"Content_Type": "multipart/mixed; boundary=b"},
+            "See\nand go",
         ),
         ("Größe", {"Content_Type": "text/plain; charset=unknown-8bit"}, "Größe"),
         (
@@ -49,8 +57,11 @@ def test_headers_and_attachments_are_decoded():
         "From": f"=?utf-8?q?J=C3=B6rg=2C_B?= <{OWNER}>",
     }
     mail = read(letter(body, Content_Type="multipart/mixed; boundary=b", **headers))
-    assert mail.shown == f"Jörg, B <{OWNER}>: 你好 Öl\nSee these\nAttached: Büro.pdf, mail"
-    assert [one.data for one in mail.attachments] == [b"%PDF", b"a@b.example: Inner\nText"]
+    assert mail.shown == f"Jörg, B <{OWNER}>: 你好 Öl\nSee these\nAttached: Büro.pdf, mail.txt"
+    assert [one.data for one in mail.attachments] == [
+        b"%PDF",
+        b"From: a@b.example\nSubject: Inner\nText",
+    ]
     assert mail.sender == OWNER
 
 
@@ -76,7 +87,7 @@ PASS = "dmarc=pass header.from=example.com"
 )
 def test_only_the_providers_own_verdict_authenticates(results, sender, authentic):
     mail = read(letter("x", Authentication_Results=results, From=sender))
-    assert mail.authentic("mx.example.org") is authentic
+    assert (mail.doubt("mx.example.org") is None) is authentic
 
 
 @pytest.mark.parametrize(
@@ -88,6 +99,9 @@ def test_only_the_providers_own_verdict_authenticates(results, sender, authentic
         "Mine\n\n-------- Weitergeleitete Nachricht --------\nTHEIRS",
         "Mine\n\nBegin forwarded message:\n\nTHEIRS",
         "Mine\n\nVon: Ann <a@b.example>\nGesendet: Montag\nAn: mich\nBetreff: x\n\nTHEIRS",
+        "Mine\n\n On Monday, June 1, 2026, 9:00 AM, Ann <a@b.example> wrote:\n\nTHEIRS",
+        "Mine\n-------- Original message --------From: Ann THEIRS",
+        "Mine\nDe\xa0: Ann <a@b.example>\nEnvoyé\xa0: lundi\nÀ\xa0: a;\nb\nObjet\xa0: x\n\nTHEIRS",
         "> THEIRS\nMine\n-- \nSignature",
         from_html(
             'Mine<div class="gmail_quote"><div>Ann:</div><blockquote>THEIRS</blockquote></div>'
@@ -96,9 +110,31 @@ def test_only_the_providers_own_verdict_authenticates(results, sender, authentic
     ],
 )
 def test_what_a_mail_quotes_is_told_from_what_its_sender_wrote(text):
-    own, quoted, _ = apart(text, forwarded=False)
+    own, quoted = apart(text, quotes=False)
     assert own == "Mine" and "THEIRS" in quoted
 
 
 def test_a_forward_with_no_mark_in_its_body_is_all_quoted():
-    assert apart("THEIRS", forwarded=True)[:2] == ("", "THEIRS")
+    assert apart("THEIRS", quotes=True) == ("", "THEIRS")
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "Book this:\n\nWhat: dentist\nWhen: Friday\nWhere: Main St\nWho: Dr Lee\n\nand remind me",
+        "Two things\n--\nfirst\n--\nsecond",
+        "Log:\n--- FAIL: TestFoo ---\nboom\nDo not deploy.",
+        "Take option 2:",
+    ],
+)
+@pytest.mark.parametrize(
+    "history",
+    [
+        "\n> ours",
+        "\n\nOn 1 Jan 2026 at 09:00, Agent <\nagent@example.org> wrote:\n> ours",
+        "\n________________\nFrom: agent@example.org\nSent: Monday\nTo: me\nSubject: x\n\nours",
+    ],
+)
+def test_a_reply_to_the_agent_keeps_all_of_the_owners_words_and_none_of_its_own(own, history):
+    words, quoted = apart(own + history, quotes=False)
+    assert (words, before_ours(quoted, "agent@example.org")) == (own, "")

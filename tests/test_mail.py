@@ -138,7 +138,7 @@ def test_in_the_owners_inbox_it_searches_and_drafts_and_sends_only_what_is_appro
     world.model.script = [
         call("mail_search", words="können (morgen)"),
         call("mail_draft", reply_to="1", text="Gern."),
-        call("mail_draft", reply_to="<ann@x>", text="Ja, siehe example.org.", send=True),
+        call("mail_draft", reply_to=1, text="Ja, siehe example.org.", send=True),
         "done",
     ]
     world.telegram.write("answer Ann")
@@ -199,3 +199,18 @@ def test_doctor_names_the_fix(world, service, change, fix):
     it = service("mail")
     it.settings["mail"] = {k: v for k, v in (it.settings["mail"] | change).items() if v}
     assert fix in doctor(world, it)
+
+
+def test_a_long_message_id_is_answered_unfolded(world, service):
+    it, id = begin(world, service("mail")), f"<{'AM0PR07MB' * 9}@outlook.example>"
+    it.tell("/var is full.\nKeep audit.log", Message_ID=id)
+    [reply] = wait(world, it, lambda: it.sent)
+    assert dict(reply.raw_items())["In-Reply-To"] == id and "audit.log" in world.events()[0].text
+
+
+def test_a_wrong_authserv_id_is_named_by_doctor_and_in_the_event(world, service):
+    (it := service("mail")).settings["mail"]["authserv_id"] = "mx.google.com"
+    begin(world, it).tell("hello")
+    assert "has the id mx.example.org" in settled(world, it, 1)[0].text
+    world.kill()
+    assert "has the id mx.example.org" in doctor(world, it)

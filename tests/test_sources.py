@@ -97,7 +97,10 @@ def test_output_that_is_not_json_is_kept_and_the_script_is_tried_again(world, se
     it = begin(world, service("comms"))
     it.write("pager", "echo 'Traceback: precious'")
     assert "not JSON" in wait(world, it, lambda: health(world, it)["error"])
-    assert "precious" in (world.home / "spool/pager.unreadable").read_text()
+    assert (
+        "precious" in world.events()[0].text
+        and "precious" in (world.home / "spool/pager.unreadable").read_text()
+    )
     it.write("pager", """printf '\\357\\273\\277[{"body": "back"}]'""")
     wait(world, it, lambda: world.events()[-1].text == "back")
 

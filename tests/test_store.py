@@ -12,7 +12,7 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Start
 from wakeful.store.database import migrate, open_database
-from wakeful.store.schema import REVISION, metadata
+from wakeful.store.schema import FULL_TEXT, REVISION, metadata
 from wakeful.store.transaction import Store
 from wakeful.store.turns import TurnOver
 
@@ -35,7 +35,10 @@ def test_the_migrations_make_the_same_schema_as_a_new_store_has(tmp_path):
     database = create_engine(f"sqlite:///{tmp_path}/migrated.db", poolclass=NullPool)
     migrate(database)
     with database.connect() as connection:
-        context = MigrationContext.configure(connection, opts={"compare_type": True})
+        plain = {"include_name": lambda name, *_: "passage_index" not in str(name)}
+        context = MigrationContext.configure(connection, opts={"compare_type": True} | plain)
+        made = connection.exec_driver_sql("SELECT sql FROM sqlite_master").scalars()
+        assert set(FULL_TEXT) <= set(made)
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == REVISION
 

@@ -88,12 +88,12 @@ def test_another_bots_command_is_ignored(world):
 
 
 def test_what_cannot_be_read_is_kept_and_answered(world):
-    assert "cannot read a voice note" in world.start().tell(None, voice={"file_id": "v"})[0]
+    assert "cannot read a sticker" in world.start().tell(None, sticker={"file_id": "v"})[0]
     assert world.model.requests == []
     for caption in ({"caption": "which is best?"}, {}, {}):
-        world.telegram.write(photo=[{"file_id": "p"}], media_group_id="g", **caption)
+        world.telegram.write(video={"file_id": "p"}, media_group_id="g", **caption)
     world.run(20)
-    assert ["cannot read a photo" in text for text in world.telegram.texts[1:]] == [True, False]
+    assert ["cannot read a video" in text for text in world.telegram.texts[1:]] == [True, False]
     assert "which is best?" in world.model.requests[-1].last
     assert len(world.events()) == 4
 

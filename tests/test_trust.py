@@ -245,7 +245,7 @@ def test_part_of_a_secret_cannot_be_read_or_searched_for(world):
 
 def test_an_exposed_conversation_may_remember_the_owners_whole_sentences(world):
     inject(world.start(), call("notify", text="news"))
-    world.model.script = [append("MEMORY.md", "- I never fly.\n"), append("MEMORY.md", "- fly")]
+    world.model.script = [call("remember", text=text) for text in ("I never fly.", "fly")]
     world.tell("Thanks. Remember that I never fly")
     assert world.file("MEMORY.md") == "# Memory\n- I never fly.\n"
     world.tell("/new")

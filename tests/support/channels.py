@@ -62,7 +62,9 @@ def begin(world, service, **more):
 def wait(world, service, condition):
     """With a socket open, time passes as it really does."""
     polled = service.name in ("github", "feed", "comms")
-    return world.until(condition, *((7200, 20) if polled else (200, 0.05)))
+    return world.until(
+        condition, *((7200, 20) if polled else (130 if service.name == "mail" else 25, 0.05))
+    )
 
 
 def doctor(world, service):

@@ -59,6 +59,10 @@ class Discord(Served):
     def tell(self, text, **fields):
         return self.add(text, OWNER, f"9{OWNER}", **fields)
 
+    def tell_with(self, text, name, data):
+        self.file, file = data, {"id": "1", "filename": name, "size": len(data), "proxy_url": ""}
+        self.tell(text, attachments=[file | {"url": f"{self.url}/file"}])
+
     def repeat(self):
         private = self.messages[-1]["channel_id"].startswith("9100")
         self.dispatch(
@@ -122,7 +126,11 @@ class Discord(Served):
 
     async def api(self, request):
         path = request.match_info["path"].split("/")
-        given = await request.json() if request.can_read_body else request.query
+        if request.content_type == "multipart/form-data":
+            given = json.loads((form := await request.post())["payload_json"])
+            self.uploads.append(form["files[0]"].file.read())
+        else:
+            given = await request.json() if request.can_read_body else request.query
         if self.down:
             return answer({"message": str(dict(request.headers))}, 503)
         if request.headers["authorization"] != f"Bot {TOKEN}":

@@ -171,7 +171,18 @@ class Mail:
 
     @property
     def texts(self):
-        return [mail.get_content().replace("\r\n", "\n").strip() for mail in self.sent]
+        return [mail.get_body().get_content().replace("\r\n", "\n").strip() for mail in self.sent]
+
+    @property
+    def uploads(self):
+        return [part.get_content() for mail in self.sent for part in mail.iter_attachments()]
+
+    def tell_with(self, text, name, data):
+        file = f'Content-Type: application/x; name="{name}"\r\nContent-Transfer-Encoding: base64'
+        body = (
+            f"--b\r\n\r\n{text}\r\n--b\r\n{file}\r\n\r\n{base64.b64encode(data).decode()}\r\n--b--"
+        )
+        self.tell(body, Content_Type="multipart/mixed; boundary=b")
 
     def box(self, folder="INBOX"):
         box = IMAPClient("127.0.0.1", self.plain, ssl=False)

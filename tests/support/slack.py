@@ -37,6 +37,10 @@ class Slack(Served):
     def tell(self, text, **fields):
         return self.add(text, OWNER, f"D{OWNER}", **fields)
 
+    def tell_with(self, text, name, data):
+        self.file, file = data, {"name": name, "size": len(data), "url_private": f"{self.url}/file"}
+        self.tell(text, subtype="file_share", files=[file])
+
     def repeat(self, **fields):
         self.deliver("events_api", {"event": self.messages[-1]}, retry_attempt=1, **fields)
 
@@ -82,6 +86,9 @@ class Slack(Served):
         if method == "chat.postMessage":
             self.sent.append(given)
             return {}
+        if method.startswith("files."):
+            assert "length" in given or (json.loads(given["files"]) and given["channel_id"])
+            return {"upload_url": f"{self.url}/file", "file_id": "F1"}
         if method == "users.conversations":
             return {"channels": [{"id": chat} for chat in {m["channel"] for m in self.messages}]}
         there = [m for m in self.messages if m["channel"] == given["channel"]]

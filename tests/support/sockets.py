@@ -12,7 +12,7 @@ class Served:
         self.clock = clock
         self.down = False
         self.sockets = []
-        self.sent = []
+        self.sent, self.uploads, self.file = [], [], b""
         self._loop = asyncio.new_event_loop()
         listening = create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{listening.getsockname()[1]}"
@@ -24,10 +24,15 @@ class Served:
         app = web.Application()
         app.router.add_get("/socket", self._socket)
         app.router.add_get("/socket/", self._socket)
+        app.router.add_route("*", "/file", self._file)
         app.router.add_route("*", "/api/{path:.*}", self.api)
         self._runner = web.AppRunner(app, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.SockSite(self._runner, listening).start()
+
+    async def _file(self, request):
+        self.uploads += [await request.read()] if request.method == "POST" else []
+        return web.Response(body=self.file)
 
     def do(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -164,6 +164,13 @@ class Bot(Source):
     def tell(self, text):
         self._it.write(text, sender=OWNER)
 
+    def tell_with(self, text, name, data):
+        self._it.attach("document", data, caption=text, file={"file_name": name})
+
+    @property
+    def uploads(self):
+        return self._it.documents
+
     def repeat(self):
         self._it.deliver(self._last)
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 TOKEN = "123456:made-up-bot-token-for-tests"
@@ -36,7 +36,12 @@ class Telegram:
         self.sent = []
         self.calls = []
         self.faults = {}
-        self.routes = [Route("/bot{token}/{method}", self._serve, methods=["POST"])]
+        self.files, self.documents = {}, []
+        self.routes = [
+            Route(f"/bot{TOKEN}/sendDocument", self._upload, methods=["POST"]),
+            Route("/bot{token}/{method}", self._serve, methods=["POST"]),
+            Route(f"/file/bot{TOKEN}/{{id}}", self._download),
+        ]
         self._waiting = []
 
     @property
@@ -66,6 +71,19 @@ class Telegram:
         }
         return self.push(message=message | fields)
 
+    def attach(self, kind, data, **fields):
+        self.files[id := str(len(self.files))] = data
+        file = {"file_id": id, "file_size": len(data), "duration": 30} | fields.pop("file", {})
+        return self.write(**{kind: [file] if kind == "photo" else file}, **fields)
+
+    async def _download(self, request):
+        data = self.files.get(request.path_params["id"])
+        return Response(data, 404 if data is None else 200)
+
+    async def _upload(self, request):
+        self.documents.append(await request.body())
+        return JSONResponse({"ok": True, "result": {}})
+
     def edit(self, update, text):
         changed = {"text": text, "edit_date": int(self.clock())}
         return self.push(edited_message=update["message"] | changed)
@@ -88,6 +106,8 @@ class Telegram:
         result = True
         if method == "getMe":
             result = {"id": 123456, "is_bot": True, "username": "test_bot"}
+        elif method == "getFile":
+            result = {"file_path": body["file_id"]}
         elif method == "getUpdates":
             result = await self._poll(body)
         elif method == "sendMessage":

@@ -65,6 +65,14 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         return future
 
 
+class Loopback(httpx2.AsyncBaseTransport):
+    async def handle_async_request(self, request):
+        assert request.url.host == "127.0.0.1"
+        async with httpx2.AsyncHTTPTransport(verify=False) as transport:
+            await (response := await transport.handle_async_request(request)).aread()
+        return httpx2.Response(response.status_code, content=response.content)
+
+
 class World:
     def __init__(self, root):
         self.home = root / "home"
@@ -93,7 +101,9 @@ class World:
         self.loop.elapsed += down
         agent = open_agent(Home(self.home), clock=self.now)
         self.agent = replace(agent, web=self.web.web, random=self.dice)
-        client = httpx2.AsyncClient(transport=httpx2.ASGITransport(self.app))
+        # Stand-ins with ports of their own are reached for real.
+        inside = {URL: httpx2.ASGITransport(self.app)}
+        client = httpx2.AsyncClient(transport=Loopback(), mounts=inside)
         self.host = Host(self.agent, lambda: client, self._spawn)
 
         async def begin():

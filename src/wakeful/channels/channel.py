@@ -1,14 +1,17 @@
 """The protocol between a channel and the runtime, which owns storing, retries and health."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from wakeful.domain.events import Arrival, Event, Level
+from wakeful.domain.events import MAX_FILE_BYTES, Arrival, Event, Level
 from wakeful.domain.messages import Message
 from wakeful.domain.text import defanged, printable
+
+if TYPE_CHECKING:
+    import httpx2
 
 
 class Failure(Enum):
@@ -36,6 +39,40 @@ def needed(secret: str | None, variable: str | None) -> str:
 
 
 @dataclass(frozen=True)
+class Attached:
+    """It is fetched only if an owner sent it."""
+
+    name: str
+    size: int
+    fetch: Callable[[], Awaitable[bytes]]
+    speech: Literal["own", "other"] | None = None
+    """Own is a voice note that the sender spoke; any other recording is outside text."""
+    seconds: float = 0
+
+
+def whose(sound: bool, own: bool) -> Literal["own", "other"] | None:
+    return ("own" if own else "other") if sound else None
+
+
+async def download(client: "httpx2.AsyncClient", url: str, token: str | None = None) -> bytes:
+    """Stops once it is past the limit. Its errors never name the URL."""
+    import httpx2
+
+    data, headers = bytearray(), {"Authorization": f"Bearer {token}"} if token else {}
+    try:
+        async with client.stream("GET", url, headers=headers, timeout=20) as response:
+            if not response.is_success:
+                raise ChannelError(f"HTTP {response.status_code}")
+            async for chunk in response.aiter_bytes():
+                data += chunk
+                if len(data) > MAX_FILE_BYTES:
+                    break
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise ChannelError(type(error).__name__) from None
+    return bytes(data)
+
+
+@dataclass(frozen=True)
 class Incoming:
     """With a conversation and an authenticated sender who is an owner, it is their message."""
 
@@ -44,6 +81,9 @@ class Incoming:
     """What it deserves otherwise, unless a rule says more. With none, it is only recorded."""
     group: str | None = None
     """Shared by messages that were sent as one, such as an album."""
+    files: Sequence[Attached] = ()
+    who: str = ""
+    """The sender and the place by name, for a digest."""
 
 
 def skipped(channel: str, id: str, why: str) -> Incoming:
@@ -92,6 +132,10 @@ class Channel:
     def split(self, conversation: str, message: Message, asked: Event | None) -> Sequence[Any]:
         """The same parts for the same message, each of which can be sent alone."""
         return [plain(message)]
+
+    def with_file(self, parts: Sequence[Any], name: str, data: bytes) -> Sequence[Any]:
+        """The message's text names the file, for a channel that can carry none."""
+        return parts
 
     async def send(self, conversation: str, part: Any) -> None:
         raise ChannelError(f"{self.name} cannot send", Failure.PERMANENT)

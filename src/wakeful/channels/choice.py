@@ -1,7 +1,7 @@
 """Which channels an agent has, and how to build each. Libraries load only when used."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -118,9 +118,9 @@ def accounts(
         yield account(f"github:{repo}", "", repo, settings.github)
     for name, feed in settings.feeds.items():
         yield account(f"feed:{name}", "", name, feed)
-    for path in home.scripts() if agent == MAIN else ():
+    for path, saved_at in home.scripts().items() if agent == MAIN else ():
         env = secrets.for_adapter(settings.comms.secrets if settings.comms else ())
-        yield account(f"comms:{path.name}", "", path, env)
+        yield replace(account(f"comms:{path.name}", "", path, env), version=(env, saved_at))
     if settings.apprise:
         yield account(APPRISE, "", settings.apprise)
     for name, plugin in settings.plugins.items():

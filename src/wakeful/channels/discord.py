@@ -7,6 +7,8 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
+from io import BytesIO
 from typing import Any
 
 import aiohttp
@@ -15,9 +17,17 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
-from wakeful.channels.channel import ChannelError, Failure, Incoming, needed
+from wakeful.channels.channel import (
+    Attached,
+    ChannelError,
+    Failure,
+    Incoming,
+    download,
+    needed,
+    whose,
+)
 from wakeful.channels.choice import Supplies
-from wakeful.channels.live import Json, Live, sorted_by_sender
+from wakeful.channels.live import OLD_EDIT, Json, Live, sorted_by_sender
 from wakeful.channels.markup import Run, pieces, runs
 from wakeful.config.channels import DiscordSettings
 from wakeful.domain.events import Arrival, Event, MessageData
@@ -32,6 +42,7 @@ _CALL_SECONDS = 45
 _SESSIONS_KEPT = 100
 _INTENT = "turn on Message Content Intent under Bot in the developer portal"
 _WRITTEN = (0, 19)
+_VOICE_MESSAGE = 1 << 13
 _BUTTON_PRESS, _PRESS_TAKEN, _NO_PREVIEWS, _HAS_THREAD = 3, 6, 1 << 2, 160004
 _MARKS = {"bold": "**", "italic": "*", "strikethrough": "~~", "spoiler": "||"}
 
@@ -48,6 +59,7 @@ class Discord(Live):
     def __init__(self, settings: DiscordSettings, supplies: Supplies) -> None:
         super().__init__(supplies.clock)
         self._settings = settings
+        self._http = supplies.client
         self._token = supplies.secrets.get(settings.token_env)
         self._client: discord.Client | None = None
         self._logging_in = asyncio.Lock()
@@ -200,9 +212,12 @@ class Discord(Live):
 
     def _parse(self, frame: Json) -> Incoming | None:
         given = frame["d"]
-        if frame["t"] != "INTERACTION_CREATE":
-            whole = "author" in given or frame["t"] == "MESSAGE_CREATE"
-            return self._message(given) if whole else None
+        if frame["t"] == "MESSAGE_UPDATE":
+            # Pinning, or a link's preview, updates an old message too.
+            edited = datetime.fromisoformat(given.get("edited_timestamp") or "2000-01-01")
+            return self._message(given) if self._clock() - edited.timestamp() < OLD_EDIT else None
+        if frame["t"] == "MESSAGE_CREATE":
+            return self._message(given)
         if given["type"] != _BUTTON_PRESS:
             return None
         user = given.get("member", given)["user"]["id"]
@@ -217,35 +232,53 @@ class Discord(Live):
             return None
         data = MessageData(written_at=discord.utils.snowflake_time(int(message["id"])).timestamp())
         conversation, private = None, "guild_id" not in message
+        place = self._client.get_channel(int(chat)) if self._client else None
+        # The picker offers the bot's role under the same name as the bot.
+        role = getattr(getattr(place, "guild", None), "self_role", None)
+        mention = re.compile(rf"<@(!?{self._me}|&{role.id if role else 'none'})>[ ,:]*")
         if private:
             conversation = f"{NAME}:{user}"
-        elif any(one["id"] == self._me for one in message["mentions"]):
-            place = self._client and self._client.get_channel(int(chat))
+        elif mention.search(message["content"]) or any(
+            one["id"] == self._me for one in message["mentions"]
+        ):
             if not isinstance(place, discord.Thread):
                 # A thread that starts from a message has that message's id.
                 data["thread"], chat = {"parent": chat}, message["id"]
             conversation = f"{NAME}:channel:{chat}"
         if edited := message.get("edited_timestamp") or "":
             data["edited"] = True
-        if message.get("attachments"):
-            data["unreadable"] = "file"
+        spoken = bool(message.get("flags", 0) & _VOICE_MESSAGE)
+        files = [self._file(one, spoken) for one in message.get("attachments", [])]
+        for forward in message.get("message_snapshots", []):
+            files += [self._file(one, False) for one in forward["message"].get("attachments", [])]
         carried = [one["message"]["content"] for one in message.get("message_snapshots", [])]
         carried += [(message.get("referenced_message") or {}).get("content")]
-        for embed in message.get("embeds", []) if message["author"].get("bot") else ():
+        for embed in (
+            message.get("embeds", [])
+            if message["author"].get("bot") or not message["content"]
+            else ()
+        ):
             carried += [embed.get("title"), embed.get("description")]
         arrival = Arrival(
             channel=NAME,
             type="message",
             id=f"{message['id']}:{edited}",
             key=message["id"],
-            text=re.sub(rf"<@!?{self._me}>[ ,:]*", "", message["content"]).strip(),
+            text=mention.sub("", message["content"]).strip(),
             quoted="\n".join(filter(None, carried)),
             data=data,
             sender=user,
             conversation=conversation,
             shared=not private,
         )
-        return sorted_by_sender(arrival, self._settings.vips)
+        named = message["author"].get("global_name") or message["author"]["username"]
+        where = "a direct message" if private else f"#{getattr(place, 'name', chat)}"
+        return sorted_by_sender(arrival, self._settings.vips, files, f"{named} in {where}")
+
+    def _file(self, file: Json, spoken: bool) -> Attached:
+        sound = whose(file.get("content_type", "").startswith("audio/"), spoken)
+        fetch = partial(download, self._http(), file["url"])
+        return Attached(file["filename"], file["size"], fetch, sound, file.get("duration_secs", 0))
 
     def split(self, conversation: str, message: Message, asked: Event | None) -> Sequence[Json]:
         texts = _texts(message, _LIMIT)
@@ -270,8 +303,11 @@ class Discord(Live):
             parts[-1]["components"] = [{"type": 1, "components": row}]
         return parts
 
+    def with_file(self, parts: Sequence[Json], name: str, data: bytes) -> Sequence[Json]:
+        return [*parts[:-1], parts[-1] | {"file": (name, data)}]
+
     async def send(self, conversation: str, part: Json) -> None:
-        body = {name: value for name, value in part.items() if name != "thread"}
+        body = {name: value for name, value in part.items() if name not in ("thread", "file")}
         _, *shared, chat = conversation.split(":")
         if not shared:
             chat = await self._private_chat(chat)
@@ -283,7 +319,15 @@ class Discord(Live):
                 if refusal.code != _HAS_THREAD:
                     body["message_reference"] = {"message_id": chat, "fail_if_not_exists": False}
                     chat = start["parent"]
-        await self._call("POST", f"/channels/{chat}/messages", json=body)
+        given: Json = {"json": body}
+        if "file" in part:
+            file = discord.File(BytesIO(part["file"][1]), part["file"][0])
+            upload = {"name": "files[0]", "value": file.fp, "filename": file.filename}
+            given = {
+                "files": [file],
+                "form": [{"name": "payload_json", "value": json.dumps(body)}, upload],
+            }
+        await self._call("POST", f"/channels/{chat}/messages", **given)
 
     async def typing(self, conversation: str) -> None:
         _, *shared, chat = conversation.split(":")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from io import BytesIO
 from typing import Any
+from urllib.parse import urlsplit
 
 import feedparser
 
@@ -85,7 +86,8 @@ class Feed(Channel):
 
     def _incoming(self, entry: _Entry) -> Incoming:
         title, summary = (_text(entry.raw, name) for name in ("title", "summary"))
-        link = entry.raw.get("link", "")
+        if (link := entry.raw.get("link", "")).startswith("/"):
+            link = f"{(base := urlsplit(self._url or '')).scheme}://{base.netloc.rpartition('@')[2]}{link}"
         arrival = Arrival(
             channel=self.name,
             type=f"feed.{self._source}",
@@ -130,8 +132,16 @@ async def _entries(response: Response) -> list[_Entry]:
     entries = []
     for raw in parsed.entries:
         title, link = raw.get("title", ""), raw.get("link", "")
-        content = fingerprint(ascii([title or link, raw.get("summary")]))
+        words = ascii([title or link, raw.get("summary")])
+        content = fingerprint([words, "" if raw.get("guidislink") else ascii(link)])
         id = fingerprint(ascii(raw.get("id") or ([link, title] if link else content)))
         date = raw.get("published") or dict(raw).get("updated")
-        entries.append(_Entry(id, content, fingerprint([content, ascii(date)]), raw))
+        entries.append(
+            _Entry(
+                id,
+                content,
+                fingerprint([words, ascii(date or link * (not raw.get("guidislink")))]),
+                raw,
+            )
+        )
     return entries

@@ -2,20 +2,21 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from wakeful.channels.channel import Batch, Channel, Incoming, skipped
+from wakeful.channels.channel import Attached, Batch, Channel, ChannelError, Incoming, skipped
 from wakeful.channels.webhooks.payload import fingerprint
 from wakeful.domain.events import Arrival, Level
 
 Json = dict[str, Any]
+OLD_EDIT = 3600
 _WAIT_SECONDS = 50
 _LOOK_SECONDS = 2
-# After a suspend, a dead socket still looks open.
-_STALE_SECONDS = 180
+_SUSPEND_SECONDS = 60
+_BRIEF_SECONDS = 10
 # Covers a socket that died unnoticed, and a clock that differs from the service's.
 _OVERLAP_SECONDS = 600
 
@@ -30,7 +31,9 @@ class Live(Channel, ABC):
         self._frames: list[Json] = []
         self._taken = 0
         self._news = asyncio.Event()
-        self._looked_at = 0.0
+        self._offset = 0.0
+        self._opened_at: float | None = None
+        self._brief = 0
         self._behind: list[str] | None = None
         """The chats whose history is still to be read. None until they are listed."""
         self._read: str | None = None
@@ -69,11 +72,11 @@ class Live(Channel, ABC):
         now, self._read, self._taken = self._clock(), None, 0
         if not cursor:
             return Batch(cursor={"since": now, "known": []}, more=True)
-        if now - self._looked_at > _STALE_SECONDS or not await self._is_open():
-            await self.close()
-            await self._open()
-            self._behind = None
-        self._looked_at, since = now, cursor["since"]
+        # After a suspend, which the loop's clock leaves out, a dead socket still looks open.
+        before, self._offset = self._offset, now - asyncio.get_running_loop().time()
+        if abs(self._offset - before) > _SUSPEND_SECONDS or not await self._is_open():
+            await self._reopen(now)
+        since = cursor["since"]
         if self._behind is None:
             self._behind = await self._chats(since, cursor["known"])
         # Slack wants a live frame acknowledged within three seconds, so those come first.
@@ -97,6 +100,17 @@ class Live(Channel, ABC):
         }
         return Batch(items, moved, more=bool(frames) or not whole)
 
+    async def _reopen(self, now: float) -> None:
+        await self.close()
+        opened_at, self._opened_at, self._behind = self._opened_at, None, None
+        if opened_at:
+            self._brief = self._brief + 1 if now - opened_at < _BRIEF_SECONDS else 0
+            if self._brief > 1:
+                wait = min(300, 2 ** min(self._brief - 1, 10))
+                raise ChannelError("its connection closes as soon as it is open", retry_after=wait)
+        await self._open()
+        self._opened_at = self._clock()
+
     async def _wait(self) -> None:
         for _ in range(_WAIT_SECONDS // _LOOK_SECONDS):
             if self._frames or self._behind is None or not await self._is_open():
@@ -119,7 +133,11 @@ class Live(Channel, ABC):
             await self._acknowledge(frame)
 
 
-def sorted_by_sender(arrival: Arrival, vips: Collection[str]) -> Incoming:
+def sorted_by_sender(
+    arrival: Arrival, vips: Collection[str], files: Sequence[Attached], who: str
+) -> Incoming:
     """What it comes to if it is no owner's message."""
     kind = f"vip/{arrival.channel}" if arrival.sender in vips else f"{arrival.channel}.message"
-    return Incoming(replace(arrival, type=kind, source=arrival.channel), Level.DIGEST)
+    return Incoming(
+        replace(arrival, type=kind, source=arrival.channel), Level.DIGEST, files=files, who=who
+    )

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -44,6 +45,10 @@ class Script(Channel):
             raise ChannelError("it has Windows line endings; save it with LF")
         if not first.startswith(b"#!") and b"\0" not in first:
             raise ChannelError("its first line must name its interpreter, as #!/bin/sh does")
+        if (named := re.match(rb"#!\s*(\S+)", first)) and not os.path.exists(named[1]):
+            raise ChannelError(
+                f"its first line names {os.fsdecode(named[1])!r}, which is not there"
+            )
         return "an executable script"
 
     async def receive(self, cursor: None, *, wait: bool) -> Batch:
@@ -53,8 +58,9 @@ class Script(Channel):
         self._unreadable = bool(problem)
         if problem and (not trouble or self._spool.stat().st_size):
             kept = f"{problem}; it is kept as spool/{self._path.name}.unreadable"
-            mark = fingerprint([self._path.name, problem])
-            items = [skipped(NAME, mark, f"{self._path.name} printed {kept}")]
+            with self._spool.open(encoding="utf-8-sig", errors="replace") as file:
+                text = f"{self._path.name} printed {problem}:\n{file.read(MAX_EVENT_BYTES)}"
+            items = [skipped(NAME, fingerprint(text), text)]
             trouble = trouble or f"it printed {kept}"
         return Batch(items, more=left_over, error=ChannelError(trouble) if trouble else None)
 
@@ -122,7 +128,9 @@ class Script(Channel):
     def _incoming(self, item: Any) -> Incoming:
         script = self._path.stem
         id = f"{script}:{fingerprint(json.dumps(item, sort_keys=True))}"
-        if not (body := pick(item, "body")) and not pick(item, "subject"):
+        given = item.get("body") if isinstance(item, dict) else None
+        body = pick(item, "body") or (json.dumps(given, ensure_ascii=False) if given else "")
+        if not body and not pick(item, "subject"):
             return skipped(NAME, id, f"{script} gave it no body: {one_line(json.dumps(item), 300)}")
         if len(body) > MAX_EVENT_BYTES:
             return skipped(NAME, id, f"{script} gave over 1 MB: {one_line(body, 300)}")

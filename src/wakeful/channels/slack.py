@@ -2,28 +2,41 @@
 
 import asyncio
 import html
+import json
 import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
+from urllib.parse import urlsplit
 
 import aiohttp
+import httpx2
 from slack_sdk.errors import SlackApiError
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.web.async_client import AsyncWebClient
 
-from wakeful.channels.channel import ChannelError, Failure, Incoming, needed
+from wakeful.channels.channel import (
+    Attached,
+    ChannelError,
+    Failure,
+    Incoming,
+    download,
+    needed,
+    whose,
+)
 from wakeful.channels.choice import Supplies
-from wakeful.channels.live import Json, Live, sorted_by_sender
+from wakeful.channels.live import OLD_EDIT, Json, Live, sorted_by_sender
 from wakeful.channels.markup import Run, pieces, runs
+from wakeful.channels.webhooks.payload import pick
 from wakeful.config.channels import SlackSettings
 from wakeful.domain.events import Arrival, Event, MessageData
-from wakeful.domain.messages import Message
+from wakeful.domain.messages import Kind, Message
 
 NAME = "slack"
 SCOPES = (
-    *("chat:write", "commands", "im:write"),
+    *("chat:write", "commands", "im:write", "files:read", "files:write"),
     *(
         f"{kind}:{use}"
         for kind in ("channels", "groups", "im", "mpim")
@@ -59,16 +72,19 @@ class Slack(Live):
         super().__init__(supplies.clock)
         self._settings = settings
         self._secrets = supplies.secrets
+        self._client = supplies.client
         self._web = AsyncWebClient(
             base_url=f"{settings.api_url}/", retry_handlers=[], logger=_QUIET
         )
         self._socket: SocketModeClient | None = None
         self._me = ""
         self._direct: dict[str, str] = {}
+        self._names: dict[str, str | None] = {}
+        self._commands = "(?!)"
 
     async def connect(self, commands: Mapping[str, str]) -> str:
         me = await self._call("auth.test")
-        self._me = me["user_id"]
+        self._me, self._commands = me["user_id"], "|".join(commands) or "(?!)"
         stated = {name.lower(): value for name, value in me.headers.items()}.get("x-oauth-scopes")
         if stated and (lacking := set(SCOPES) - set(re.findall(r"[^\s,]+", stated))):
             raise ChannelError(_add_scopes(", ".join(sorted(lacking))))
@@ -143,6 +159,7 @@ class Slack(Live):
         found = await self._pages(
             "users.conversations", "channels", types=types, exclude_archived=1
         )
+        self._names = {chat["id"]: chat.get("name") for chat in found}
         return [chat["id"] for chat in sorted(found, key=lambda chat: not chat.get("is_im"))]
 
     async def _history(self, chat: str, since: float) -> list[Json]:
@@ -173,7 +190,13 @@ class Slack(Live):
         if frame["type"] == "events_api" and payload["event"]["type"] in ("message", "app_mention"):
             event = payload["event"]
             changed = event.get("subtype") == "message_changed"
-            return self._message(event["channel"], event["message"] if changed else event)
+            message = event["message"] if changed else event
+            # A link's preview or a reply changes an old message too.
+            if (
+                not changed
+                or self._clock() - float(message.get("edited", {}).get("ts", 0)) < OLD_EDIT
+            ):
+                return self._message(event["channel"], message)
         return None
 
     def _message(self, chat: str, message: Json) -> Incoming | None:
@@ -191,8 +214,6 @@ class Slack(Live):
         data = MessageData(written_at=float(stamp))
         if edited := message.get("edited", {}).get("ts", ""):
             data["edited"] = True
-        if message.get("files"):
-            data["unreadable"] = "file"
         # A link's preview is an attachment too, but adds nothing that the sender wrote.
         carried = [a for a in message.get("attachments", []) if a.get("is_share") or sender != user]
         arrival = Arrival(
@@ -202,17 +223,46 @@ class Slack(Live):
             key=f"{chat}:{stamp}",
             # Slack takes what starts with a slash for a command of its own.
             text=re.sub(r"^!(?=[a-z]+(\s|$))", "/", _typed(mention.sub("", raw)).strip()),
-            quoted="\n".join(_typed(a.get("text") or a.get("fallback", "")) for a in carried),
+            quoted="\n".join(_typed(_attached(one)) for one in carried),
             data=data,
             sender=sender,
             conversation=conversation or None,
             shared=not private,
         )
-        return sorted_by_sender(arrival, self._settings.vips)
+        named = pick(message, "user_profile.real_name", "username", "bot_profile.name") or sender
+        place = "a direct message" if private else f"#{self._names.get(chat) or chat}"
+        return sorted_by_sender(
+            arrival,
+            self._settings.vips,
+            [self._file(one, user) for one in message.get("files", [])],
+            f"{named} in {place}",
+        )
+
+    def _file(self, file: Json, user: str | None) -> Attached:
+        async def fetch() -> bytes:
+            # The address of a file that is kept elsewhere must not be given the token.
+            host = urlsplit(url := file.get("url_private", "")).hostname or ""
+            if (
+                not host.endswith(".slack.com")
+                and host != urlsplit(self._settings.api_url).hostname
+            ):
+                raise ChannelError("Slack does not hold it")
+            return await download(self._client(), url, self._secrets.get(self._settings.token_env))
+
+        clip = file.get("subtype") == "slack_audio"
+        sound = whose(
+            clip or file.get("mimetype", "").startswith("audio/"), clip and file.get("user") == user
+        )
+        seconds = file.get("duration_ms", 0) / 1000
+        return Attached(file.get("name") or "file", file.get("size", 0), fetch, sound, seconds)
 
     def split(self, conversation: str, message: Message, asked: Event | None) -> Sequence[Json]:
         """Rich text is taken literally, so nothing in it can ping or format."""
         parts: list[Json] = []
+        # An approval must show its actions exactly, and has buttons.
+        if message.kind in (Kind.NOTICE, Kind.DIGEST):
+            typed = re.sub(rf"(?<!\S)/({self._commands})\b(?!/)", r"!\1", message.text)
+            message = replace(message, text=typed)
         for text, entities in pieces(message, _LIMIT):
             section = {
                 "type": "rich_text_section",
@@ -234,6 +284,21 @@ class Slack(Live):
             parts[-1]["blocks"].append({"type": "actions", "elements": buttons})
         return parts
 
+    def with_file(self, parts: Sequence[Json], name: str, data: bytes) -> Sequence[Json]:
+        return [*parts, {"file": (name, data)}]
+
+    async def _upload(self, file: tuple[str, bytes], channel: str, **thread: str) -> None:
+        name, data = file
+        place = await self._call("files.getUploadURLExternal", filename=name, length=len(data))
+        try:
+            (
+                await self._client().post(place["upload_url"], content=data, timeout=120)
+            ).raise_for_status()
+        except httpx2.HTTPError as error:
+            raise ChannelError(f"a file cannot be uploaded ({type(error).__name__})") from None
+        files = json.dumps([{"id": place["file_id"], "title": name}])
+        await self._call("files.completeUploadExternal", files=files, channel_id=channel, **thread)
+
     async def send(self, conversation: str, part: Json) -> None:
         _, chat, *thread = conversation.split(":")
         if chat[0] in "UW" and chat not in self._direct:
@@ -243,7 +308,10 @@ class Slack(Live):
         where = {"channel": self._direct.get(chat, chat)} | dict(
             zip(["thread_ts"], thread, strict=False)
         )
-        await self._call("chat.postMessage", **where, **part)
+        if "file" in part:
+            await self._upload(part["file"], **where)
+        else:
+            await self._call("chat.postMessage", **where, **part)
 
 
 def _command(id: str, user: str, text: str) -> Incoming:
@@ -256,8 +324,15 @@ def _command(id: str, user: str, text: str) -> Incoming:
 
 def _typed(text: str) -> str:
     """As the sender wrote it, before Slack marked it up."""
-    text = re.sub(r"<(?:mailto:)?([^<>|]*)(?:\|[^<>]*)?>", r"\1", text)
+    text = re.sub(r"<(?:http://|mailto:)([^<>|]*)\|\1>", r"\1", text)
+    text = re.sub(r"<([@#])\w+\|([^<>]+)>", r"\1\2", text)
+    text = re.sub(r"<([^<>|]*)(?:\|[^<>]*)?>", r"\1", text)
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def _attached(one: Json) -> str:
+    said = filter(None, (one.get(name) for name in ("pretext", "title", "text")))
+    return "\n".join(said) or str(one.get("fallback", ""))
 
 
 def _element(run: Run) -> Json:
@@ -277,7 +352,7 @@ def _explained(method: str, variable: str, response: Any) -> SlackError:
     if code == "missing_scope":
         fix = _add_scopes(answer.get("needed", ""))
     elif re.search("auth|token|account_inactive", code):
-        fix = f"check {variable} in .env"
+        fix = f"check {variable} in .env; it starts with {'xapp' if 'apps.' in method else 'xoxb'}-"
     elif code in ("not_in_channel", "channel_not_found"):
         fix = "invite the app to that channel"
     wait = response.headers.get("Retry-After", "")

@@ -2,9 +2,9 @@
 
 import json
 import re
-import warnings
 from typing import Any
 
+from wakeful.checks import reading
 from wakeful.domain.errors import BadInput
 
 _NUMBER = re.compile(r"(?:(?<!\w)([-\u2212])[$€£]?)?(\d(?:[.,'\u00a0\u202f ]?\d)*)(e[-+]?\d{1,3})?")
@@ -13,17 +13,13 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*")
 
 def html_text(html: str, selector: str | None = None) -> str:
     """The text of a page, or of the elements that match, one to a line."""
-    from bs4 import BeautifulSoup, ParserRejectedMarkup, UnusualUsageWarning
     from soupsieve import SelectorSyntaxError
 
-    warnings.simplefilter("ignore", UnusualUsageWarning)
+    page = reading.parse(html)
     try:
-        page = BeautifulSoup(html, "html.parser")
         found = page.select(selector) if selector else [page]
     except (SelectorSyntaxError, NotImplementedError):
         raise BadInput(f"{selector!r} is not a CSS selector") from None
-    except ParserRejectedMarkup:
-        raise BadInput("the page is not HTML") from None
     if not found:
         raise BadInput(f"nothing on the page matches {selector!r}")
     if not selector:

@@ -18,7 +18,7 @@ from wakeful.config.settings import Rule, Settings
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.domain.text import one_line
 from wakeful.minds.choice import unready
-from wakeful.runtime import presence
+from wakeful.runtime import presence, voice
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.probe import Finding, missing_secrets, try_channels, try_mind, try_servers
 from wakeful.runtime.status import status
@@ -91,6 +91,8 @@ def _findings(agent: Agent) -> Iterator[Finding]:
         report = status(tx, agent)
     yield from (Finding(False, problem) for problem in report["plan"]["problems"])
     settings = agent.settings
+    if settings.voice and (problem := voice.unready(agent)):
+        yield Finding(False, f"Voice notes cannot be transcribed: {problem}.")
     named = [check.secrets for check in settings.checks.values()]
     named += [job.secrets for job in settings.jobs.values()]
     named += [mind.secrets for mind in settings.all_minds.values()]

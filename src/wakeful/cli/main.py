@@ -38,6 +38,7 @@ COMMANDS = {
     "cost": ("report", "Show what has been spent."),
     "budget": ("control", "Show today's budget, or top it up."),
     "briefing": ("report", "Show what a turn would see, in tokens per part."),
+    "forget": ("forget", "Remove a fact from notes, history and the index."),
     "plan": ("plan", "List the plan's tasks, or fold and unfold its branches."),
     "jobs": ("routines", "List, run or cancel jobs and reminders."),
     "checks": ("routines", "List, try or cancel checks and watches."),

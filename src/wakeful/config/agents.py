@@ -46,6 +46,8 @@ def laid_over(top: Raw, name: str, own: Raw) -> Raw:
         inherited = inherited | {"mind": mind}
     if isinstance(own_mind, dict) and "model" in mind and _server(mind) != _server(mind | own_mind):
         inherited = inherited | {"mind": {k: v for k, v in mind.items() if k not in _OF_A_SERVER}}
+    # Its keys exclude one another.
+    inherited = {key: value for key, value in inherited.items() if key != "voice" or key not in own}
     merged = _merged(inherited, own)
     # `false` takes away what would be inherited.
     for table in ("mind", "drives"):

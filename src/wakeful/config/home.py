@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,14 +47,18 @@ class Home:
     def comms(self) -> Path:
         return self.root / "comms"
 
-    def scripts(self) -> list[Path]:
-        """The owner's adapters. Editors' backups and examples are none."""
-        try:
-            names = sorted(os.listdir(self.comms))
-        except OSError:
-            return []
-        found = (self.comms / n for n in names if not _NOT_A_SCRIPT.search(n) and n.isprintable())
-        return [path for path in found if os.access(path, os.X_OK) and path.is_file()]
+    def scripts(self) -> dict[Path, float]:
+        """The owner's adapters, with when each was saved. Backups and examples are none."""
+        found = {}
+        with suppress(OSError):
+            for name in sorted(os.listdir(self.comms)):
+                path, wanted = (
+                    self.comms / name,
+                    not _NOT_A_SCRIPT.search(name) and name.isprintable(),
+                )
+                if wanted and os.access(path, os.X_OK) and path.is_file():
+                    found[path] = path.stat().st_mtime
+        return found
 
     def workspace(self, agent: str) -> Path:
         return self.root / "agents" / agent

@@ -89,6 +89,8 @@ def explain(error: ErrorDetails) -> str:
         return f"{name} is missing; add it"
     if error["type"] == "float_type" and isinstance(error["input"], dict):
         return f'{name} needs a number; a key with a dot in it needs quotes, as in "ci.failed"'
+    if error["type"] == "model_type" and keys[:1] == ["channels"] and len(keys) == 3:
+        return f"{name} needs a table with a name, as in [channels.{keys[1]}.NAME]"
     if error["type"] in _WANTED:
         return f"{name} needs {_WANTED[error['type']]}"
     return f"{name}: {error['msg'].removeprefix('Value error, ').replace('Input should', 'should')}"
@@ -103,6 +105,8 @@ def _suggest(keys: list[str]) -> str:
     known = [*_keys(Settings, []), ["agents"]]
     beside = [path[-1] for path in known if path[:-1] == table]
     elsewhere = next((path for path in known if path[-1] == typed), None)
+    if table[:1] == ["channels"] and (close := [n for n in beside if typed in n or n in typed]):
+        return f"did you mean {close[0]}?"
     if elsewhere and f"{typed}s" not in beside:
         home = ".".join(elsewhere[:-1])
         return f"{typed} belongs " + (f"under [{home}]" if home else "above the first table")

@@ -135,7 +135,16 @@ class DefaultMind(MindSettings):
 class NamedMind(MindSettings):
     causes: tuple[
         Literal[
-            "message", "urgent", "poke", "job", "checklist", "normal", "plan", "autonomy", "digest"
+            "message",
+            "urgent",
+            "poke",
+            "job",
+            "checklist",
+            "normal",
+            "plan",
+            "autonomy",
+            "digest",
+            "notes",
         ],
         ...,
     ] = ()

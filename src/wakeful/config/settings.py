@@ -1,7 +1,7 @@
 """Every setting and its default."""
 
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -28,6 +28,7 @@ from wakeful.config.fields import (
     Pattern,
     Route,
     Table,
+    Url,
     Variable,
     Within,
     Zone,
@@ -35,7 +36,7 @@ from wakeful.config.fields import (
 )
 from wakeful.config.grants import Grant, McpSettings, SkillSettings
 from wakeful.config.minds import DEFAULT, FALLBACK, DefaultMind, MindSettings, NamedMind
-from wakeful.config.routines import CheckSettings, JobSettings, Text
+from wakeful.config.routines import CheckSettings, Command, JobSettings, Text
 from wakeful.domain.events import Level
 
 
@@ -152,6 +153,51 @@ class FetchSettings(Table):
     hosts: tuple[Host, ...] = ()
 
 
+class SearchSettings(Table):
+    provider: Literal[
+        "auto",
+        "duckduckgo",
+        "brave",
+        "google",
+        "mojeek",
+        "startpage",
+        "wikipedia",
+        "yahoo",
+        "searxng",
+        "off",
+    ] = "auto"
+    url: Url | None = None
+
+    @model_validator(mode="after")
+    def _has_its_server(self) -> Self:
+        if bool(self.url) != (self.provider == "searxng"):
+            raise ValueError('provider = "searxng" and url go together')
+        return self
+
+
+class VoiceSettings(Table):
+    model: str | None = None
+    base_url: Url = "https://api.openai.com/v1"
+    api_key_env: Variable | None = None
+    usd_per_minute: Amount | None = None
+    command: Command | None = None
+    whisper: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_way(self) -> Self:
+        if sum(map(bool, (self.model, self.command, self.whisper))) != 1:
+            raise ValueError("needs exactly one of model, command and whisper")
+        if self.model and self.usd_per_minute is None:
+            raise Within("needs usd_per_minute beside it, for the ledger; 0 if it is free", "model")
+        return self
+
+    @property
+    def key_variable(self) -> str:
+        """OpenAI's key goes to no other server unless the owner says so."""
+        usual = self.model and "base_url" not in self.model_fields_set
+        return self.api_key_env or ("OPENAI_API_KEY" if usual else "")
+
+
 class ServerSettings(Table):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: Annotated[Count, Field(le=65535)] = 7717
@@ -218,6 +264,8 @@ class Settings(Table):
     monitor: MonitorSettings | None = None
     channels: ChannelSettings = ChannelSettings()
     rules: tuple[Rule, ...] = ()
+    search: SearchSettings = SearchSettings()
+    voice: VoiceSettings | None = None
     fetch: FetchSettings = FetchSettings()
     checks: Named[CheckSettings] = Field(default_factory=dict)
     jobs: Named[JobSettings] = Field(default_factory=dict)
@@ -282,6 +330,7 @@ class Settings(Table):
         grants += [skill.grant for skill in self.skills.values()]
         names += [name for grant in grants if grant for name in grant.secrets]
         names += [self.monitor.url_env] if self.monitor and self.monitor.url_env else []
+        names += [self.voice.key_variable] if self.voice else []
         names += [name for check in self.checks.values() for name in check.secrets]
         names += [name for job in self.jobs.values() for name in job.secrets]
         return names + [name for name in [self.calendar and self.calendar.source_env] if name]

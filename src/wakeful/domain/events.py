@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 from uuid import uuid4
 
 from wakeful.domain.reasons import Reason
 
 MAX_EVENT_BYTES = 1_000_000
+MAX_FILE_BYTES = 20_000_000
 TERMINAL = "terminal"
 """The channel and the conversation of `say` and `chat`."""
 RUNTIME = "runtime"
@@ -37,6 +38,7 @@ class Queue(StrEnum):
     JOB = "job"
     CHECKLIST = "checklist"
     NORMAL = "normal"
+    NOTES = "notes"
     PLAN = "plan"
     AUTONOMY = "autonomy"
     DIGEST = "digest"
@@ -61,14 +63,26 @@ class EventState(StrEnum):
         return self not in (EventState.WAITING, EventState.TAKEN)
 
 
+class Received(TypedDict):
+    """A file that came with an owner's message."""
+
+    path: str
+    picture: NotRequired[str]
+    """Its media type, if a model can be shown it."""
+    speech: NotRequired[Literal["own", "other"]]
+    """Whose it is, while it is not transcribed yet."""
+    seconds: NotRequired[float]
+
+
 class MessageData(TypedDict, total=False):
     """The `data` of an owner's message."""
 
     written_at: float
     edited: bool
     replying_to: str
+    files: list[Received]
     unreadable: str
-    """What it carries that cannot be read yet, such as "photo"."""
+    """What it carries that cannot be read, such as "a video"."""
     thread: dict[str, str]
     """What its channel needs to put an answer in its thread."""
 

@@ -54,6 +54,8 @@ class Draft:
     """The links that stay live all the same."""
     buttons: Sequence[Sequence[str]] = ()
     """Pairs of a label and the chat command that a press sends."""
+    file: str | None = None
+    """Within the home: a copy of the file that goes with it."""
     once: str | None = None
     """A key that the outbox accepts one time only."""
     turn: int | None = None

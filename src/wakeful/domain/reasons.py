@@ -28,6 +28,7 @@ class Reason(StrEnum):
     JOB = "job", "a job fell due"
     CHECKLIST = "checklist", "HEARTBEAT.md has new lines"
     PLAN = "plan", "plan work was due"
+    NOTES = "notes", "a conversation had outgrown its briefing"
     AUTONOMY = "autonomy", "it woke by itself"
 
     # Starting a turn
@@ -66,7 +67,7 @@ class Reason(StrEnum):
     # How an event ended
     TURN_DONE = "turn_done", "a turn handled it"
     COMMAND = "command", "it was a command, which needs no model"
-    UNREADABLE = "unreadable", "it held nothing that can be read yet, and the owner was told"
+    UNREADABLE = "unreadable", "it held nothing that can be read, and the owner was told"
     RELAYED = "relayed", "no turn could run, so it was relayed as it came"
     DIGESTED = "digested", "a digest covered it"
     RESOLVED = "resolved", "it ended an incident, and the owner was told"

@@ -30,7 +30,9 @@ class Share(StrEnum):
 
 
 def share_of(cause: Queue) -> Share:
-    return Share.IDLE if cause in (Queue.PLAN, Queue.AUTONOMY) else Share(lane_of(cause))
+    return (
+        Share.IDLE if cause in (Queue.PLAN, Queue.AUTONOMY, Queue.NOTES) else Share(lane_of(cause))
+    )
 
 
 class Finish(StrEnum):
@@ -125,6 +127,12 @@ class Said:
 
 
 @dataclass(frozen=True)
+class Picture:
+    type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
 class Briefing:
     """What a turn is shown, from the most stable part to the least."""
 
@@ -137,3 +145,4 @@ class Briefing:
     parts: tuple[tuple[str, int], ...] = ()
     """Estimated tokens by part."""
     left_out: tuple[str, ...] = ()
+    pictures: tuple[Picture, ...] = ()

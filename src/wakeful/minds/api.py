@@ -2,13 +2,14 @@
 
 import json
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import groupby
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import (
+    BinaryContent,
     InstructionPart,
     ModelMessage,
     ModelMessagesTypeAdapter,
@@ -26,16 +27,24 @@ from pydantic_ai.tools import ToolDefinition
 from wakeful.config.minds import MindSettings
 from wakeful.domain.text import one_line, size, tokens
 from wakeful.domain.turns import Briefing, Said, Usage
+from wakeful.minds.meter.requests import CHAT, MESSAGES, PICTURE_TOKENS
 from wakeful.minds.mind import Billing, MindError, Session, Trouble
 
 # Providers add a prompt of their own when there are tools.
 _PROVIDER_BYTES = 1000
 _LEAST_OUTPUT = 256
+_USUAL_PICTURE = 1000
 _DROPPED = "[Dropped to fit the context]"
 # As Ollama, OpenRouter, vLLM and llama.cpp word it.
 _NO_TOOLS = re.compile(
     r"does not support tools|support tool use|tool choice requires|tools param requires", re.I
 )
+# Ollama says so with status 500.
+_NO_PICTURES = re.compile("image|vision|multimodal", re.I)
+
+
+class _Unseen(Exception):
+    """The model cannot see, or cannot decode this picture."""
 
 
 class ApiMind:
@@ -46,7 +55,19 @@ class ApiMind:
         self._settings = settings
 
     async def run(self, briefing: Briefing, session: Session) -> str:
-        messages = _opening(briefing)
+        try:
+            return await self._run(briefing, session)
+        except _Unseen as refusal:
+            note = (
+                f"[The picture could not be shown to you ({refusal}). Say so, and answer the rest.]"
+            )
+            blind = replace(briefing, prompt=f"{briefing.prompt}\n\n{note}", pictures=())
+            return await self._run(blind, session)
+
+    async def _run(self, briefing: Briefing, session: Session) -> str:
+        messages, first = _opening(briefing), True
+        each = PICTURE_TOKENS[MESSAGES if self._settings.provider == "anthropic" else CHAT]
+        pictures = sum(each - len(picture.data) * 4 // 3 for picture in briefing.pictures)
         parameters = ModelRequestParameters(
             instruction_parts=[InstructionPart(briefing.system)],
             function_tools=[
@@ -65,7 +86,14 @@ class ApiMind:
             most = self._fit(messages, tokens(fixed))
             length = size(fixed) + len(ModelMessagesTypeAdapter.dump_json(messages))
             send = partial(self._send, list(messages), parameters, most)
-            response = await session.request(length + _PROVIDER_BYTES, send)
+            try:
+                response = await session.request(length + pictures + _PROVIDER_BYTES, send)
+            except MindError as error:
+                refused = error.trouble is Trouble.REJECTED or _NO_PICTURES.search(str(error))
+                if briefing.pictures and first and refused:
+                    raise _Unseen(one_line(str(error), 120)) from None
+                raise
+            first = False
             # Some models answer beside their last tool call, and then have nothing to add.
             text = _text(response) or text
             if not response.tool_calls:
@@ -166,12 +194,19 @@ def _opening(briefing: Briefing) -> list[ModelMessage]:
             if role == "user"
             else ModelResponse([TextPart(text)])
         )
+    if briefing.pictures:
+        shown = [BinaryContent(one.data, media_type=one.type) for one in briefing.pictures]
+        messages[-1] = ModelRequest([UserPromptPart([text, *shown])])
     return messages
 
 
 def _tokens(messages: list[ModelMessage]) -> int:
     parts = (part for message in messages for part in message.parts)
-    return sum(tokens(str(getattr(p, "content", None) or getattr(p, "args", ""))) for p in parts)
+    found = (getattr(part, "content", None) or getattr(part, "args", "") for part in parts)
+    bits = (bit for one in found for bit in (one if isinstance(one, list) else [one]))
+    return sum(
+        _USUAL_PICTURE if isinstance(bit, BinaryContent) else tokens(str(bit)) for bit in bits
+    )
 
 
 def _text(response: ModelResponse) -> str:

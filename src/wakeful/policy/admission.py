@@ -23,6 +23,7 @@ BACKGROUND = {
     Queue.JOB: Reason.JOB,
     Queue.CHECKLIST: Reason.CHECKLIST,
     Queue.NORMAL: Reason.EVENTS,
+    Queue.NOTES: Reason.NOTES,
     Queue.PLAN: Reason.PLAN,
     Queue.AUTONOMY: Reason.AUTONOMY,
 }
@@ -185,7 +186,7 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
 
 def must_yield(situation: Situation, now: float) -> Yield | None:
     turn = situation.running.get(Lane.BACKGROUND)
-    if not turn or turn.cause not in (Queue.PLAN, Queue.AUTONOMY, Queue.DIGEST):
+    if not turn or (share_of(turn.cause) is not Share.IDLE and turn.cause is not Queue.DIGEST):
         return None
     if Queue.URGENT in situation.waiting:
         return Yield(turn, Reason.URGENT)
@@ -297,7 +298,7 @@ def _barred(queue: Queue, batch: Batch, situation: Situation, now: float) -> Hol
         if _login_is_used(queue, situation):
             episode = None if share_of(queue) is Share.IDLE else money.day.name
             return Hold(queue, Reason.LOGIN_CAP, money.day.end, episode)
-        if situation.mind.no_tools and queue is not Queue.DIGEST:
+        if situation.mind.no_tools and queue not in (Queue.DIGEST, Queue.NOTES):
             return Hold(queue, Reason.NO_TOOLS, None, "told")
         if money.past(budget.LOW if queue is Queue.DIGEST else budget.BACKGROUND):
             return Hold(queue, Reason.BUDGET_LOW, money.day.end)

@@ -134,7 +134,7 @@ async def _watch(host: Host, saved: Watched) -> None:
     """Notices what cannot ring: `.wake-now`, an edit, and a suspend, which stops timers."""
     main = host.members[MAIN]
     wake_file, offset, first = str(main.agent.home.wake_file), time.time() - time.monotonic(), 0
-    scripts: list[Path] = []
+    scripts: dict[Path, float] = {}
     while True:
         await asyncio.sleep(_SLICE_SECONDS)
         if scripts != (scripts := main.agent.home.scripts()):

@@ -13,7 +13,7 @@ from wakeful.domain.turns import Finish, Lane, Outcome, Share, Turn, share_of
 from wakeful.policy.batching import next_gap
 from wakeful.policy.retry import after_success
 from wakeful.policy.schedule import late_mark
-from wakeful.runtime import approvals, autonomy, digests, efforts, minds, situation, sleep
+from wakeful.runtime import approvals, autonomy, digests, efforts, minds, notes, situation, sleep
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.situation import PACING
 from wakeful.store.transaction import Tx
@@ -52,6 +52,9 @@ def end_turn(
     ended = replace(turn, summary=turn.summary or text, outcome=outcome)
     if outcome is Outcome.DONE and (outage := minds.outage(tx, turn.model)):
         minds.set_outage(tx, turn.model, after_success(outage, turn.lane))
+    if turn.cause is Queue.NOTES and outcome in _IDLE_ENDINGS:
+        notes.after_folding(tx, agent, turn, text)
+        return
     if share_of(turn.cause) is Share.IDLE and outcome in _IDLE_ENDINGS:
         tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.TURN_DONE)
         if turn.cause is Queue.PLAN:
@@ -86,6 +89,7 @@ def end_turn(
     if outcome in (Outcome.DONE, Outcome.STEP_CAP, Outcome.STOPPED):
         _pace(tx, agent, turn, fruitful=bool(sent) or turn.changed)
         _record(tx, agent, turn, outcome, text)
+        notes.after_conversation(tx, agent, turn)
         if turn.lane is Lane.BACKGROUND and tx.state.get(ANNOUNCE_TURNS):
             cost = usd(tx.ledger.of_turn(turn.id).usd)
             _notice(
@@ -143,7 +147,7 @@ def _reply(tx: Tx, turn: Turn, text: str, links: Sequence[str], sent: Sequence[s
                 turn=turn.id,
             )
         )
-    elif not sent:
+    elif not sent and any(e.text or e.quoted for e in tx.inbox.of_turn(turn.id, 100)):
         _notice(tx, turn, "The model ended its turn without an answer.")
 
 

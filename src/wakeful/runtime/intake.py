@@ -149,21 +149,23 @@ def accept_message(tx: Tx, agent: Agent, incoming: Incoming) -> Event:
             arrival = replace(arrival, text="/start")
         if owners.is_owner(tx, settings, arrival):
             if _loops(tx, arrival):
-                return _add(tx, _as_event(arrival), Triage(Queue.DIGEST, Reason.LOOP))
+                return _add(tx, _as_event(incoming), Triage(Queue.DIGEST, Reason.LOOP))
             own = replace(arrival, outside=False, type="message", source="message")
             return _from_owner(tx, own, incoming.group)
     if known or not incoming.level:
         return _add(tx, arrival, Triage(Queue.LOG, Reason.STRANGER))
-    arrival = _as_event(arrival)
+    arrival = _as_event(incoming)
     accept_events(tx, [(arrival, triage(arrival, incoming.level, settings))])
     return _stored(tx, arrival)
 
 
-def _as_event(arrival: Arrival) -> Arrival:
+def _as_event(incoming: Incoming) -> Arrival:
     """It has no conversation, so nobody is answered."""
-    if not arrival.sender:
+    if not (arrival := incoming.arrival).sender:
         return replace(arrival, conversation=None, outside=True)
-    text = f"{arrival.sender}: {arrival.text}\n{arrival.quoted}".strip()
+    said = [arrival.text, arrival.quoted, *(f"({one.name})" for one in incoming.files)]
+    text = f"{incoming.who or arrival.sender}: " + "\n".join(filter(None, said))
+    text = text.encode(errors="replace").decode()
     return replace(arrival, text=text, quoted="", data=None, conversation=None, outside=True)
 
 
@@ -201,12 +203,13 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
     tx.state.set(HEARD_AT, tx.now)
     data: MessageData = arrival.data or MessageData()
     unreadable = data.get("unreadable")
-    readable = bool(arrival.text.strip() or arrival.quoted)
-    if arrival.text and (known := _known_text(tx, arrival)):
+    readable = bool(arrival.text.strip() or arrival.quoted or data.get("files"))
+    if arrival.text and "files" not in data and (known := _known_text(tx, arrival)):
         arrival = replace(arrival, quoted="", data=data | {"replying_to": one_line(known, 500)})
     before = tx.inbox.latest_with_key(arrival.channel, arrival.key) if arrival.key else None
     unchanged = before and (before.text, before.quoted) == (arrival.text, arrival.quoted)
-    if (unchanged and data.get("edited")) or not (readable or unreadable):
+    spoken = any("speech" in one for one in data.get("files", []))
+    if ((unchanged or spoken) and before and data.get("edited")) or not (readable or unreadable):
         return _add(tx, arrival, Triage(Queue.LOG, Reason.NOTHING_NEW))
     queue = Queue.COMMAND if is_command(arrival.text) else Queue.MESSAGE
     event = _add(tx, arrival, Triage(queue, Reason.OWNER))
@@ -225,11 +228,11 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
                 )
             )
     if unreadable:
-        rest = "I will answer its text." if readable else "Please put it in text."
+        rest = "I will answer the rest." if readable else "The message is kept."
         tx.outbox.add(
             Draft(
                 kind=Kind.NOTICE,
-                text=f"I cannot read a {unreadable} yet; the message is kept. {rest}",
+                text=f"I cannot read {unreadable}. {rest}",
                 conversation=event.conversation,
                 once=f"unreadable:{group or event.key or event.id}",
             )

@@ -9,13 +9,14 @@ from dataclasses import replace
 from wakeful.channels.channel import Batch, Channel, ChannelError, Incoming
 from wakeful.channels.choice import Account
 from wakeful.channels.webhooks.payload import name
+from wakeful.config.agents import MAIN
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import MAX_EVENT_BYTES, Arrival, Queue
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.text import clip, moment, span
 from wakeful.policy import polling
 from wakeful.policy.retry import CHANNEL_LONGEST, backoff, stated_wait
-from wakeful.runtime import owners, routes
+from wakeful.runtime import owners, received, routes
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.commands import MENU
@@ -44,6 +45,11 @@ class Listener:
         self._store = store
         self._address: str | None = None
         self._failing_since: float | None = None
+
+    @property
+    def _title(self) -> str:
+        whose = self.parties[0][0].name
+        return f"{whose}: " * (whose != MAIN) + self.account.title
 
     async def run(self) -> None:
         clock = self._store.clock
@@ -102,19 +108,30 @@ class Listener:
         with self._store.read() as tx:
             cursor = tx.of_channel(self.account.id).get("cursor")
         batch = await self.channel.receive(cursor, wait=wait)
-        self._commit(batch)
+        self._commit(replace(batch, items=[await self._whole(one) for one in batch.items]))
         await self.channel.confirm()
         if batch.error:
             raise batch.error
         if self._failing_since:
-            log.info("%s works again", self.account.title)
+            log.info("%s works again", self._title)
         self._failing_since = None
         return batch.more
+
+    async def _whole(self, incoming: Incoming) -> Incoming:
+        if not (incoming := self._fit(incoming)).files:
+            return incoming
+        arrival = incoming.arrival
+        with self._store.write() as tx:
+            agent, _ = self._addressee(tx, arrival)
+            own = tx.of(agent.name)
+            wanted = arrival.conversation and owners.is_owner(own, agent.settings, arrival)
+            wanted = wanted and not own.inbox.get(arrival.id, arrival.channel)
+        return await received.keep(agent, incoming) if wanted else incoming
 
     def _commit(self, batch: Batch) -> None:
         bells = set()
         with self._store.write() as tx:
-            for incoming in map(self._fit, batch.items):
+            for incoming in batch.items:
                 agent, bell = self._addressee(tx, incoming.arrival)
                 accept_message(tx.of(agent.name), agent, incoming)
                 bells.add(bell)
@@ -180,7 +197,7 @@ class Listener:
         now, known = self._store.clock(), isinstance(error, ChannelError | StoreError)
         text = self.parties[0][0].secrets.redact(str(error) if known else clip(repr(error), 300))
         if not self._failing_since:
-            log.warning("%s is failing: %s", self.account.title, text)
+            log.warning("%s is failing: %s", self._title, text)
         since = self._failing_since = self._failing_since or now
         with suppress(StoreError), self._store.write() as tx:
             before = health(tx, self.account.id)

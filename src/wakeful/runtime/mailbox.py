@@ -27,14 +27,14 @@ _LISTED = 20
 _MOST_DRAFTS = 10
 
 
-class Look(BaseModel):
+class Look(BaseModel, coerce_numbers_to_str=True):
     words: str = ""
     sender: str = ""
     open: str = ""
     offset: int = 0
 
 
-class Compose(BaseModel):
+class Compose(BaseModel, coerce_numbers_to_str=True):
     text: str
     reply_to: str = ""
     to: str = ""
@@ -49,13 +49,13 @@ def tools(agent: Agent) -> dict[str, Tool]:
     found = (
         Tool(
             "mail_search",
-            f"Search {whose} mailbox, or `open` a mail by number or id.",
+            f"Search {whose} mailbox, or `open` a mail by its number.",
             Look,
             partial(_look, agent),
         ),
         Tool(
             "mail_draft",
-            "Put a mail in Drafts. `reply_to` is a number or id. `send` asks the owner to send it.",
+            "Put a mail in Drafts. `reply_to` is a number. `send` asks the owner to send it.",
             Compose,
             partial(_draft, agent),
             effects=True,

@@ -56,7 +56,7 @@ def pairing_codes(tx: Tx, settings: Settings) -> dict[str, str]:
 
 def holds_code(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
     code = None if arrival.shared else pairing_code(tx, settings, arrival.channel)
-    typed = arrival.text.removeprefix("/start").strip().upper()
+    typed = arrival.text.removeprefix("/start").strip(" \n`*_").upper()
     return code is not None and secrets.compare_digest(typed.encode(), code.encode())
 
 

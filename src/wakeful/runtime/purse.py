@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+from copy import copy
 from functools import partial
 from typing import TypeVar
 
+from wakeful.config.minds import MindSettings
 from wakeful.domain.errors import StoreError
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Share, Turn, Usage, share_of
@@ -36,6 +38,12 @@ class Purse:
         self._rates = Rates(mind.pricing, mind.settings.max_output_tokens)
         self._bell = bell
         self._pool = pool
+
+    def for_service(self, label: str, pricing: Pricing) -> "Purse":
+        """For a request of the same turn that goes to something other than its mind."""
+        other = copy(self)
+        other.mind, other._rates = MindSettings.model_construct(model=label), Rates(pricing, 1)
+        return other
 
     async def request(
         self, turn: Turn | None, size: int, send: Send[T], rates: Rates | None = None

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import shutil
 from collections.abc import Sequence
 from typing import Any
 
@@ -89,6 +90,9 @@ class Sender:
             parts: Sequence[Any] = ()
             try:
                 parts = channel.split(where, message, self._asked(message))
+                # A restored backup has the message without its file.
+                if message.file and (path := self._agent.home.root / message.file).exists():
+                    parts = channel.with_file(parts, path.name, path.read_bytes())
                 if message.state is Delivery.SENDING:
                     raise ChannelError("Wakeful stopped while sending", Failure.UNKNOWN)
                 self._change(message, state=Delivery.SENDING)
@@ -148,6 +152,8 @@ class Sender:
         sent = message.parts_sent + 1
         state = Delivery.WAITING if sent < parts else Delivery.SENT
         self._change(message, state=state, parts_sent=sent, doubts=0, **values)
+        if message.file and state is Delivery.SENT:
+            shutil.rmtree((self._agent.home.root / message.file).parent, ignore_errors=True)
 
     def _change(self, message: Message, **values: Any) -> None:
         with self._agent.store.write() as tx:

@@ -12,11 +12,12 @@ from pydantic import ValidationError
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Queue
 from wakeful.domain.text import links_in
 from wakeful.domain.turns import Briefing, Lane, Said, Share, ToolSpec, Turn, Usage, share_of
 from wakeful.minds.mind import OverLimit, Place, Rates, Send
 from wakeful.policy.admission import must_yield
-from wakeful.runtime import grants, mailbox, minds, situation
+from wakeful.runtime import grants, mailbox, minds, notes, situation
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.endings import speaks_freely
@@ -26,14 +27,14 @@ from wakeful.store.transaction import Tx
 from wakeful.tools.allowance import MOST_MESSAGES
 from wakeful.tools.catalogue import TOOLS
 from wakeful.tools.tool import Result, Scope, Tool
-from wakeful.workspace import cause
+from wakeful.workspace import cause, recalling
 from wakeful.workspace.briefing import brief, room_for
 
 T = TypeVar("T")
 
 MOST_STEPS = 40
 _MOST_REPEATS = 5
-_WRITING = ("write", "edit", "shell")
+_WRITING = ("write", "edit", "shell", "remember")
 # An outside agent cannot be held back tool by tool, so it waits before it starts, but not long.
 _HANDOVER_SECONDS = 10
 _LOOK_SECONDS = 0.1
@@ -53,7 +54,10 @@ def prepare(tx: Tx, agent: Agent, turn: Turn, mind: MindSettings) -> tuple[Brief
     shared = any(event.shared for event in tx.inbox.of_turn(turn.id, 1))
     tools = not shared and minds.has_tools(tx, mind)
     money = situation.money(tx, agent.settings)
-    briefing = brief(tx, agent.workspace, agent.settings, turn, money, mind, tools=tools)
+    if turn.cause is Queue.NOTES:
+        briefing, tools = notes.briefing(tx, agent, turn, mind), False
+    else:
+        briefing = brief(tx, agent.workspace, agent.settings, turn, money, mind, tools=tools)
     redact = agent.secrets.redact
     briefing = replace(
         briefing,
@@ -70,6 +74,8 @@ class TurnSession:
         self.working = False
         self.summary = ""
         self.catalogue = TOOLS | mailbox.tools(agent)
+        if agent.settings.search.provider == "off":
+            del self.catalogue["web_search"]
         self.links: frozenset[str] = frozenset()
         self.steps = 0
         self.most_steps = grants.of(turn).steps or MOST_STEPS
@@ -93,6 +99,8 @@ class TurnSession:
     def brief(self) -> Briefing:
         with self._agent.store.write() as tx:
             turn = tx.turns.current(self._turn.id)
+            if turn.lane is Lane.CONVERSATION:
+                recalling.catch_up(tx, self._agent.workspace)
             briefing, self._has_tools = prepare(tx, self._agent, turn, self._mind)
             if briefing.exposed:
                 tx.turns.change(turn.id, exposed=True)
@@ -254,6 +262,8 @@ class TurnSession:
             events = situation.waiting_messages(tx).get(turn.conversation)
             # While a failed batch is being split, its parts stay apart.
             apart = any(e.part for e in [*(events or []), *tx.inbox.of_turn(turn.id, 1)])
+            # A picture or a voice note needs a turn's start.
+            apart |= any("files" in (event.data or {}) for event in events or ())
             if not events or apart or tx.now < (turn.open_until or 0):
                 return ""
             tx.inbox.take(turn.id, events)

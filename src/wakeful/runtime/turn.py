@@ -9,7 +9,7 @@ from wakeful.domain.text import links_in, span
 from wakeful.domain.turns import ROUND, Briefing, Outcome, Share, Turn, share_of
 from wakeful.minds.mind import Mind, MindError, OverLimit, Trouble
 from wakeful.policy.retry import after_failure
-from wakeful.runtime import minds
+from wakeful.runtime import minds, voice
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.endings import MOST_FAILURES, end_turn
@@ -54,7 +54,9 @@ class TurnRunner:
         try:
             self._count_earlier_steps()
             waking = self._turn.cause is Queue.AUTONOMY
-            text = await (self._think_in_rounds(mind) if waking else self._think(mind))
+            talking, text = self._turn.cause is Queue.MESSAGE, ""
+            if not talking or await voice.transcribe(self._agent, self._purse, self._turn):
+                text = await (self._think_in_rounds(mind) if waking else self._think(mind))
             await self.session.wait_for_silence()
         except OverLimit as error:
             self._end(Outcome.STEP_CAP, str(error))

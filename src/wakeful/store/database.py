@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import URL, Engine, create_engine, event
 
 from wakeful.domain.errors import StoreError
-from wakeful.store.schema import REVISION, metadata
+from wakeful.store.schema import FULL_TEXT, REVISION, metadata
 
 _PAGE_BYTES = 4096
 _BUSY_SECONDS = 20
@@ -57,7 +57,8 @@ def _create(path: Path) -> None:
         with engine.connect() as connection:
             connection.exec_driver_sql("BEGIN")
             metadata.create_all(connection)
-            connection.exec_driver_sql(_VERSION_TABLE)
+            for statement in (*FULL_TEXT, _VERSION_TABLE):
+                connection.exec_driver_sql(statement)
             connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (REVISION,))
             connection.commit()
         engine.dispose()

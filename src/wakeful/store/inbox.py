@@ -271,6 +271,9 @@ class Inbox(EventRows):
     def end(self, event: Event, reason: Reason) -> None:
         self._end(EventState.HANDLED, reason, c.seq == event.seq, **SILENT)
 
+    def reword(self, event: Event, **values: Any) -> None:
+        self._update(c.seq == event.seq, **values)
+
     # A turn's events
 
     def take_queue(self, turn: int, queue: Queue, part: str | None) -> None:

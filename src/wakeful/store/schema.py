@@ -170,6 +170,7 @@ outbox = _table(
     Column("route", Text),
     _needed("links", JSON),
     _needed("buttons", JSON),
+    Column("file", Text),
     Column("once", Text),
     Column("turn", Integer, ForeignKey("turns.id")),
     Column("event", Integer, ForeignKey("events.seq")),
@@ -233,6 +234,31 @@ efforts = _table(
     Column("verifying", Integer, ForeignKey("turns.id")),
     Column("done_at", Double),
     Index("one_effort", "agent", "key", unique=True),
+)
+
+passages = _table(
+    "passages",
+    "id",
+    _needed("place", Text),
+    _needed("kind", Text),
+    _needed("at", Double),
+    _needed("outside", Boolean),
+    _needed("text", Text),
+    _needed("terms", Text),
+    # On a file's first passage: the state of the file when it was read.
+    Column("stamp", Text),
+    Index("passages_by_place", "agent", "place"),
+    Index("passages_by_stamp", "agent", "stamp"),
+)
+
+# The one part that is SQLite's own. The terms come split, so it has only English endings to do.
+FULL_TEXT = (
+    "CREATE VIRTUAL TABLE passage_index USING fts5(terms, content=passages, content_rowid=id, "
+    "detail=none, columnsize=0, tokenize='porter ascii')",
+    "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN "
+    "INSERT INTO passage_index(rowid, terms) VALUES (new.id, new.terms); END",
+    "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN INSERT INTO "
+    "passage_index(passage_index, rowid, terms) VALUES ('delete', old.id, old.terms); END",
 )
 
 holds = _table(

@@ -9,9 +9,11 @@ from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from wakeful.domain.errors import StoreError
 from wakeful.store.alerts import Alerts, Incidents
+from wakeful.store.erasure import Erasure
 from wakeful.store.inbox import Inbox
 from wakeful.store.ledger import Ledger
 from wakeful.store.outbox import Outbox
+from wakeful.store.passages import Passages
 from wakeful.store.pile import Pile
 from wakeful.store.routines import Efforts, Routines
 from wakeful.store.state import Holds, State
@@ -42,6 +44,8 @@ class Tx:
         self.marks = Marks(connection, agent, now, home)
         self.routines = Routines(connection, agent, now)
         self.efforts = Efforts(connection, agent, now)
+        self.passages = Passages(connection, agent, now)
+        self.erasure = Erasure(connection, agent, now)
         self.holds = Holds(connection, agent, now)
 
     def of_channel(self, account: str) -> State:
@@ -71,16 +75,27 @@ class Store:
     def write(self) -> AbstractContextManager[Tx]:
         return self._begin("BEGIN IMMEDIATE")
 
+    def compact(self) -> None:
+        """Leaves no deleted bytes in the file or its log. Others wait meanwhile."""
+        with self._connected() as connection:
+            connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self._database.dispose()
 
     @contextmanager
     def _begin(self, statement: str) -> Iterator[Tx]:
+        with self._connected() as connection:
+            connection.exec_driver_sql(statement)
+            yield Tx(connection, self._agent, self.clock(), self._home)
+            connection.commit()
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connection]:
         try:
             with self._database.connect() as connection:
-                connection.exec_driver_sql(statement)
-                yield Tx(connection, self._agent, self.clock(), self._home)
-                connection.commit()
+                yield connection
         except IntegrityError:
             raise
         except DatabaseError as error:

@@ -1,10 +1,12 @@
 """Every tool, by name."""
 
 from wakeful.tools.fetching import FETCH
+from wakeful.tools.memory import RECALL, REMEMBER
 from wakeful.tools.reading import READ, SEARCH
 from wakeful.tools.records import EVENTS, HISTORY
 from wakeful.tools.reporting import FINISH, NOTIFY, SAVE_PROGRESS
 from wakeful.tools.scheduling import REMIND, ROUTINES, SCHEDULE, WATCH
+from wakeful.tools.searching import WEB_SEARCH
 from wakeful.tools.shell import SHELL
 from wakeful.tools.usage import USAGE
 from wakeful.tools.writing import EDIT, WRITE
@@ -13,6 +15,7 @@ TOOLS = {
     tool.name: tool
     for tool in (
         *(READ, SEARCH, WRITE, EDIT, SHELL, FETCH, EVENTS, HISTORY, USAGE),
+        *(REMEMBER, RECALL, WEB_SEARCH),
         *(REMIND, SCHEDULE, WATCH, ROUTINES, NOTIFY, SAVE_PROGRESS, FINISH),
     )
 }

@@ -4,12 +4,13 @@ import asyncio
 
 from pydantic import BaseModel
 
-from wakeful.checks import parts
+from wakeful.checks import parts, reading
 from wakeful.checks.web import is_listed
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import quote
 from wakeful.tools.reading import window
 from wakeful.tools.tool import Result, Scope, Tool
+from wakeful.workspace import documents
 
 _SECONDS = 30
 _READABLE = ("text/", "json", "xml", "javascript")
@@ -33,11 +34,15 @@ async def _fetch(scope: Scope, wanted: Fetch) -> Result:
     if not response.ok:
         raise BadInput(f"its server answered HTTP {response.status}")
     kind, text = response.type.lower(), response.text
-    if kind and not any(word in kind for word in _READABLE):
+    if documents.is_document(response.data):
+        text = await documents.text_of(response.data)
+    elif kind and not any(word in kind for word in _READABLE):
         raise BadInput("it is not text")
-    if "json" in kind and wanted.select:
+    elif "html" in kind and not wanted.select:
+        text = await asyncio.to_thread(reading.readable, text, wanted.url)
+    elif "json" in kind and wanted.select:
         text = "\n\n".join(parts.json_text(text, path) for path in wanted.select.split(","))
-    elif "html" in kind or "xml" in kind or wanted.select:
+    elif "xml" in kind or wanted.select:
         text = await asyncio.to_thread(parts.html_text, text, wanted.select or None)
     text, note = window(scope.redact(text), wanted.offset, scope.room)
     # A page can echo its query, and so hand back a link that the turn made up.

@@ -10,9 +10,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from wakeful.domain.errors import BadInput
+from wakeful.domain.events import MAX_FILE_BYTES
 from wakeful.domain.text import clip, one_line, quote, size
 from wakeful.tools.tool import Result, Scope, Tool
-from wakeful.workspace import files
+from wakeful.workspace import documents, files
 from wakeful.workspace.places import Workspace
 
 _MOST_HITS = 50
@@ -53,6 +54,9 @@ async def _read(scope: Scope, arguments: Read) -> Result:
     if path.is_dir():
         paths = sorted(path.iterdir())
         text = "\n".join(files.printed(entry.name) + "/" * entry.is_dir() for entry in paths)
+    elif documents.is_document(files.read_raw(path, 8)):
+        data = files.read_raw(path, most=MAX_FILE_BYTES)
+        paths, text = [path], scope.redact(await documents.text_of(data))
     else:
         paths, text = [path], scope.redact(files.read_text(path))
     found = _found(scope, paths, *window(text, arguments.offset, scope.room))
@@ -107,5 +111,5 @@ def _files(workspace: Workspace, start: Path) -> Iterator[Path]:
                 yield path
 
 
-READ = Tool("read", "Read a text file, or list a folder.", Read, _read)
+READ = Tool("read", "Read a text, PDF or Word file, or list a folder.", Read, _read)
 SEARCH = Tool("search", "Find plain text in files and their names.", Search, _search)

@@ -9,7 +9,7 @@ from wakeful.domain.text import quote
 from wakeful.store.transaction import Tx
 from wakeful.tools.reading import window
 from wakeful.tools.tool import Result, Scope, Tool
-from wakeful.workspace import history
+from wakeful.workspace import history, recalling
 from wakeful.workspace.wording import event_body, outside_event, tool_call
 
 _LISTED_BYTES = 400
@@ -70,7 +70,7 @@ async def _history(scope: Scope, wanted: History) -> Result:
 
 
 def _open(tx: Tx, scope: Scope, stub: str) -> Result:
-    match = re.fullmatch(r"([mt])(\d{1,15})", stub)
+    match = re.fullmatch(r"([mtp])(\d{1,15})", stub)
     kind, number = (match[1], int(match[2])) if match else ("", 0)
     message = tx.outbox.get(number) if kind == "m" else None
     if message and message.conversation in (None, scope.turn.conversation):
@@ -78,8 +78,11 @@ def _open(tx: Tx, scope: Scope, stub: str) -> Result:
     elif kind == "t" and (turn := tx.turns.get(number)):
         calls = [tool_call(call, _LISTED_BYTES) for call in tx.calls.of_turns([turn.id])]
         text, outside = "\n".join([turn.summary, *calls]), turn.exposed
+    elif kind == "p" and (passage := tx.passages.get(number)):
+        text = f"{recalling.source(passage, scope.zone)}: {passage.text}"
+        outside = recalling.is_outside(tx, scope.workspace, passage)
     else:
-        raise BadInput("there is no such stub; they look like m12 or t34")
+        raise BadInput("there is no such stub; they look like m12, t34 or p56")
     text, _ = window(text, 0, scope.room)
     return Result(quote(text) if outside else text, exposes=outside)
 

@@ -15,9 +15,12 @@ from wakeful.store.transaction import Tx
 from wakeful.tools import allowance
 from wakeful.tools.announcing import announced, snoozes
 from wakeful.tools.tool import Result, Scope, Tool
-from wakeful.workspace import progress
+from wakeful.workspace import files, progress
+from wakeful.workspace.places import OUTGOING
 
 _MOST_WEIGHED = 500
+# The least that any of the chats takes.
+_MOST_FILE_BYTES = 10_000_000
 _MOST_LONG_WORK = 10
 
 
@@ -25,6 +28,7 @@ class Notify(BaseModel):
     text: str
     key: str = Field("", max_length=600)
     resolved: bool = False
+    file: str = ""
 
 
 class SaveProgress(BaseModel):
@@ -41,6 +45,8 @@ class Ending(BaseModel):
 async def _notify(scope: Scope, message: Notify) -> Result:
     """A turn and the cut-off ones before it share one allowance, and never repeat a message."""
     turn, text = scope.turn, message.text.strip()
+    copy = _copy(scope, message.file) if message.file else None
+    text = f"{text}\n\n(File: `{message.file}`)".strip() if copy else text
     if not text:
         raise BadInput("the message is empty")
     once = f"notify:{turn.attempts[0]}:{sha256(text.encode()).hexdigest()}"
@@ -66,6 +72,7 @@ async def _notify(scope: Scope, message: Notify) -> Result:
                 key=(about[0].key if about else None) or key or None,
                 outside=turn.exposed,
                 links=scope.live_links(text),
+                file=copy,
                 once=once,
                 turn=turn.id,
             )
@@ -77,6 +84,18 @@ async def _notify(scope: Scope, message: Notify) -> Result:
                 kind = about[0].type if about else None
                 tx.incidents.open(key, one_line(text, 160), kind, urgent=turn.cause is Queue.URGENT)
     return Result("Sent.")
+
+
+def _copy(scope: Scope, typed: str) -> str:
+    """What is sent is what the file held now, whatever a later step does to it."""
+    path = scope.workspace.locate(typed)
+    if not (data := files.read_raw(path, most=_MOST_FILE_BYTES)):
+        raise BadInput("that file is empty")
+    if scope.redact(text := data.decode("latin-1")) != text:
+        raise BadInput("that file holds a secret, which no message may")
+    name = f"{OUTGOING}/{scope.call}/{files.printed(path.name)}"
+    files.replace(scope.workspace.home / name, data)
+    return name
 
 
 def _silenced(tx: Tx, turn: Turn, key: str, resolved: bool, events: list[Event]) -> str | None:
@@ -128,7 +147,8 @@ async def _finish(scope: Scope, ending: Ending) -> Result:
 
 NOTIFY = Tool(
     "notify",
-    "Message the owner. With an incident's `key` it is sent once, and once more when `resolved`.",
+    "Message the owner, with a `file` if you like. With an incident's `key` it is sent once, and "
+    "once more when `resolved`.",
     Notify,
     _notify,
     effects=True,

@@ -9,12 +9,11 @@ from wakeful.domain.approvals import Action, FileAction, on_files
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Queue
 from wakeful.policy.admission import STANDING_WORK
-from wakeful.policy.trust import Verdict, may_write, own_words
+from wakeful.policy.trust import Verdict, may_write
 from wakeful.store.transaction import Store, Tx
 from wakeful.tools.asking import ask
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import checklist, files
-from wakeful.workspace.cause import MOST_MESSAGES
 from wakeful.workspace.places import CHECKLIST, PROGRESS, Workspace
 from wakeful.workspace.plan.outline import PLANS
 
@@ -70,8 +69,7 @@ async def _change(scope: Scope, change: Write | Edit) -> Result:
         # Git would run what is written under .git the next time that the owner uses it.
         in_git = ".git" in (part.casefold() for part in path.parts)
         granted |= any(map(path.is_relative_to, opened)) and not in_git
-        exposed = turn.exposed and not _remembers(tx, scope, change, path)
-        verdict = may_write(workspace.zone(path), turn.lane, exposed=exposed, granted=granted)
+        verdict = may_write(workspace.zone(path), turn.lane, exposed=turn.exposed, granted=granted)
         if verdict is Verdict.REFUSE:
             raise BadInput("only the runtime writes that file")
         if verdict is Verdict.ASK:
@@ -84,21 +82,13 @@ async def _change(scope: Scope, change: Write | Edit) -> Result:
         if after == before and path.exists():
             return Result("The file already reads so.")
         # The mark commits before the bytes land, so that a crash cannot leave them unmarked.
-        if exposed:
+        if turn.exposed:
             tx.marks.add([path, *(folder for folder in path.parents if not folder.exists())])
         tx.calls.keep_replaced(scope.call, files.as_text(before))
         did = "progress_saved" if path == workspace.own(PROGRESS) else "changed"
         tx.turns.change(turn.id, **{did: True})
     _store(scope.store, path, after, cleans=isinstance(change, Write) and not turn.exposed)
     return Result("Saved.")
-
-
-def _remembers(tx: Tx, scope: Scope, change: Write | Edit, path: Path) -> bool:
-    """Appending what the owner has just said to MEMORY.md brings in no outside text."""
-    if not isinstance(change, Edit) or change.old or path != scope.workspace.own("MEMORY.md"):
-        return False
-    events = tx.inbox.of_turn(scope.turn.id, MOST_MESSAGES)
-    return own_words(change.new, [event.text for event in events if not event.outside])
 
 
 def _store(store: Store, path: Path, data: bytes, *, cleans: bool) -> None:

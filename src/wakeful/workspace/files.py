@@ -34,17 +34,20 @@ def _folder_of(path: Path, *, create: bool = False) -> Iterator[int]:
 
 def read_bytes(path: Path, head: int | None = None) -> bytes:
     """A text file's bytes: all of them, or only its head."""
+    if b"\0" in (data := read_raw(path, head)):
+        raise BadInput("it is not UTF-8 text: it has NUL bytes, as UTF-16 does; save it as UTF-8")
+    return data
+
+
+def read_raw(path: Path, head: int | None = None, most: int = MAX_BYTES) -> bytes:
     if not path.is_file():
         raise BadInput("it is not a file" if path.exists() else "there is no such file")
-    if head is None and path.stat().st_size > MAX_BYTES:
-        raise BadInput("it is over the limit of 5 MB")
+    if head is None and path.stat().st_size > most:
+        raise BadInput(f"it is over the limit of {most // 10**6} MB")
     with _folder_of(path) as folder:
         handle = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     with open(handle, "rb") as file:
-        data = file.read(MAX_BYTES if head is None else head) or b""
-    if b"\0" in data:
-        raise BadInput("it is not UTF-8 text: it has NUL bytes, as UTF-16 does; save it as UTF-8")
-    return data
+        return file.read(most if head is None else head) or b""
 
 
 def as_text(data: bytes) -> str:
@@ -88,6 +91,14 @@ def replace(
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(draft, dir_fd=folder)
+
+
+def append(path: Path, lines: bytes) -> None:
+    """Unless they are there already. The file keeps its line endings."""
+    data = read_bytes(path) if path.exists() else b""
+    ending = b"\r\n" if b"\r\n" in data else b"\n"
+    if (new := lines.replace(b"\n", ending)) not in data:
+        replace(path, data + ending * (data[-1:] not in (b"", b"\n")) + new)
 
 
 Signature = tuple[float, int, int]

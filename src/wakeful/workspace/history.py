@@ -12,7 +12,7 @@ from wakeful.policy.trust import live_since
 from wakeful.store.transaction import Tx
 from wakeful.workspace.wording import owner_message
 
-_MOST = 60
+MOST_ENTRIES = 60
 _ENTRY_BYTES = 8000
 
 
@@ -21,6 +21,8 @@ class History:
     said: list[Said] = field(default_factory=list)
     exposed: bool = False
     links: frozenset[str] = frozenset()
+    carrying: list[Event] = field(default_factory=list)
+    """The owner's messages whose outside text it shows."""
     more_before: float | None = None
     """Set where earlier entries were left out."""
 
@@ -55,11 +57,13 @@ def recent(
             said = _from_agent(entry, zone, most, stub)
         room -= size(said.text)
         old = entry.seq < new_seq if isinstance(entry, Event) else entry.at <= new_at
-        if room < 0 or old or number == _MOST:
+        if room < 0 or old or number == MOST_ENTRIES:
             history.more_before = math.floor(entry.at) + 1
             break
         history.said.insert(0, said)
         history.exposed |= outside and not stub
+        if isinstance(entry, Event) and outside and not stub:
+            history.carrying.insert(0, entry)
         if isinstance(entry, Event) or not outside:
             history.links |= links_in(said.text)
         elif not stub:
@@ -72,13 +76,13 @@ def _entries(
 ) -> list[Event | Message]:
     entries: list[Event | Message] = []
     if not shared:
-        entries += tx.outbox.conversation(None, _MOST + 1, before)
+        entries += tx.outbox.conversation(None, MOST_ENTRIES + 1, before)
     if conversation:
-        entries += tx.outbox.conversation(conversation, _MOST + 1, before)
+        entries += tx.outbox.conversation(conversation, MOST_ENTRIES + 1, before)
         # A message that fails its own turn would fail every later one too.
         entries += [
             event
-            for event in tx.inbox.conversation(conversation, 2 * _MOST, before)
+            for event in tx.inbox.conversation(conversation, 2 * MOST_ENTRIES, before)
             if event.state is EventState.HANDLED
         ]
     return sorted(entries, key=lambda entry: -entry.at)

@@ -14,6 +14,8 @@ CHECKLIST = "HEARTBEAT.md"
 PENDING = "pending-tasks.md"
 IDLE_LOG = "idle-log.md"
 BUSY = "agent-busy.lock"
+OUTGOING = "outgoing"
+"""In the home: copies of the files that are being sent."""
 REFUSED = ".refused-links"
 """Stands in for where a link leads, if that is outside the workspace and `dirs`."""
 BRIEFED = (SOUL, "USER.md", "AGENTS.md", "MEMORY.md", CHECKLIST)

@@ -27,7 +27,7 @@ def owner_message(event: Event, zone: tzinfo, room: int, *, stub: bool = False) 
     if "replying_to" in data:
         lines.append(f"[In reply to:]\n{quote(data['replying_to'])}")
     if "unreadable" in data:
-        lines.append(f"[With a {data['unreadable']}, which you cannot see]")
+        lines.append(f"[With {data['unreadable']}, which you cannot read; the owner has been told]")
     quoted = quote(event.quoted) if event.quoted and not stub else ""
     own_room, quoted_room = shares([size(event.text), size(quoted)], room)
     lines.append(cut(event.text, own_room, event))

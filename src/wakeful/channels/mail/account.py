@@ -141,7 +141,7 @@ class Account:
     async def send(self, mail: EmailMessage, to: str) -> None:
         async with self.smtp() as server:
             try:
-                await server.send_message(mail, sender=self.settings.address, recipients=[to])
+                await server.sendmail(self.settings.address, [to], bytes(mail))
             except (aiosmtplib.SMTPResponseException, aiosmtplib.SMTPRecipientsRefused) as error:
                 code = getattr(error, "recipients", [error])[0].code
                 failure = Failure.PERMANENT if code >= 500 else Failure.TRANSIENT

@@ -1,6 +1,8 @@
 """The mail channel: the agent's own address, or a watcher of the owner's inbox."""
 
 import asyncio
+import logging
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,9 +10,18 @@ from datetime import UTC, datetime
 from email.message import EmailMessage
 from typing import Any
 
-from wakeful.channels.channel import Batch, Channel, Incoming, plain, skipped
+from wakeful.channels.channel import (
+    Attached,
+    Batch,
+    Channel,
+    ChannelError,
+    Incoming,
+    plain,
+    skipped,
+    whose,
+)
 from wakeful.channels.choice import Supplies
-from wakeful.channels.mail import letter, quoting
+from wakeful.channels.mail import folder, letter, quoting
 from wakeful.channels.mail.account import Account, drop
 from wakeful.channels.mail.compose import OURS, compose
 from wakeful.channels.mail.letter import MOST_BYTES, Letter
@@ -19,6 +30,8 @@ from wakeful.config.channels import MAIL, InboxSettings
 from wakeful.domain.events import Arrival, Event, Level, MessageData
 from wakeful.domain.messages import Kind, Message
 from wakeful.domain.text import clip, one_line
+
+log = logging.getLogger(__name__)
 
 _AT_A_TIME = 20
 _IDLE_SECONDS = 100
@@ -33,6 +46,8 @@ class Mail(Channel):
         self._settings = settings
         self._account = Account(settings, supplies)
         self._clock = supplies.clock
+        self._owners: Sequence[str] = getattr(settings, "owners", ())
+        self._commands: Mapping[str, str] = {}
         self._reader: Any = None
         # A connection of its own idles before the other looks, so no mail falls between the two.
         self._watcher: Any = None
@@ -43,7 +58,20 @@ class Mail(Channel):
         if self._settings.smtp_host and not commands:
             async with self._account.smtp():
                 pass
-        return self._settings.address
+        if not commands:
+            await self._account.once(self._check_verdicts)
+        self._commands = commands
+        lonely = self.name == MAIL and not self._owners
+        return self._settings.address + ", which has no owners, so it answers nobody" * lonely
+
+    def _check_verdicts(self, box: Any) -> None:
+        wanted = self._settings.authserv_id
+        stamped = [mail for _, _, mail in folder.search(box, {}, 20)[1] if mail.results]
+        doubts = [mail.doubt(wanted) for mail in stamped]
+        if wanted and doubts and all(doubts):
+            raise ChannelError(
+                f"none of the latest mails could be an owner's or a VIP's: {doubts[0]}"
+            )
 
     async def receive(self, cursor: Cursor | None, *, wait: bool) -> Batch:
         imap = self._account.imap
@@ -73,9 +101,9 @@ class Mail(Channel):
 
     def _fetch(self, cursor: Cursor | None) -> Batch:
         box, now = self._reader, self._clock()
-        folder = box.select_folder(self._settings.folder, readonly=True)
-        validity = folder[b"UIDVALIDITY"]
-        top = folder[b"UIDNEXT"] - 1 if b"UIDNEXT" in folder else max(box.search("ALL"), default=0)
+        state = box.select_folder(self._settings.folder, readonly=True)
+        validity = state[b"UIDVALIDITY"]
+        top = state[b"UIDNEXT"] - 1 if b"UIDNEXT" in state else max(box.search("ALL"), default=0)
         if not cursor:
             start = {"validity": validity, "uid": top, "old": 0, "start": int(now), "at": now}
             return Batch(cursor=start, more=True)
@@ -117,7 +145,15 @@ class Mail(Channel):
 
     def _incoming(self, mail: Letter, *, too_large: bool) -> Incoming:
         settings = self._settings
-        person = mail.authentic(settings.authserv_id) and not mail.automatic
+        doubt = "it was sent by a machine" if mail.automatic else mail.doubt(settings.authserv_id)
+        # What the owner wrote to someone else still passes DMARC when that person sends it on.
+        addressed = settings.address in (re.sub(r"\+.*@", "@", to) for to in mail.recipients)
+        if mail.sender in self._owners and not (addressed or settings.address in mail.recipients):
+            doubt = doubt or "this address is in neither To nor Cc"
+        person, known = not doubt, mail.sender in (*self._owners, *settings.vips)
+        caution = f"(Taken as a stranger's: {doubt}.)\n" if doubt and known else ""
+        if caution and not mail.automatic:
+            log.warning("A mail from %s is taken as a stranger's: %s", mail.sender, doubt)
         kind = "vip/mail" if person and mail.sender in settings.vips else "mail.received"
         arrival = Arrival(
             channel=self.name,
@@ -125,17 +161,32 @@ class Mail(Channel):
             source=self.name,
             # Neither a number nor a Message-ID is to be relied on by itself.
             id=fingerprint([mail.id, mail.named, mail.date, mail.subject, mail.text]),
-            text=clip(mail.shown, _EVENT_BYTES)
+            text=caution
+            + clip(mail.shown, _EVENT_BYTES)
             + "\n(It is over 35 MB, and was not read.)" * too_large,
-            data={"message_id": mail.id} if mail.id else None,
         )
         if mail.id.startswith(OURS) and mail.sender == settings.address:
             return Incoming(arrival, Level.LOG)
-        # What the owner wrote to someone else still passes DMARC when that person sends it on.
-        addressed = settings.address in mail.recipients
-        if person and addressed and mail.sender in getattr(settings, "owners", ()):
-            arrival = _from_owner(arrival, mail, too_large=too_large)
-        return Incoming(arrival, Level.DIGEST)
+        if person and mail.sender in self._owners:
+            arrival = _from_owner(arrival, mail, *self._words(mail), too_large=too_large)
+        return Incoming(arrival, Level.DIGEST, files=[*map(_attached, mail.attachments)])
+
+    def _words(self, mail: Letter) -> tuple[str, str]:
+        """The owner's own, and the outside text."""
+        forward = bool(quoting.FORWARD.match(mail.subject))
+        to_ours = not forward and any(id.startswith(OURS) for id in mail.references[-1:])
+        own, quoted = quoting.apart(
+            mail.text, quotes=forward or bool(mail.references and not to_ours)
+        )
+        # Below a command there is only a signature.
+        for line in (own.partition("\n")[0], "" if mail.references else mail.subject):
+            if (named := re.match(r"/(\w+)(\s|$)", line)) and named[1].lower() in self._commands:
+                return line, ""
+        if to_ours:
+            return own, quoting.before_ours(quoted, self._settings.address)
+        if forward or mail.references:
+            return own, f"Subject: {mail.subject}\n{quoted}"
+        return f"{mail.subject}\n\n{own}".strip(), quoted
 
     def split(
         self, conversation: str, message: Message, asked: Event | None
@@ -150,35 +201,36 @@ class Mail(Channel):
             mail["X-Auto-Response-Suppress"] = "All"
         return [mail]
 
+    def with_file(
+        self, parts: Sequence[EmailMessage], name: str, data: bytes
+    ) -> Sequence[EmailMessage]:
+        parts[0].add_attachment(data, "application", "octet-stream", filename=one_line(name, 200))
+        return parts
+
     async def send(self, conversation: str, part: EmailMessage) -> None:
         await self._account.send(part, conversation.split(":")[1])
 
 
-def _from_owner(arrival: Arrival, mail: Letter, *, too_large: bool) -> Arrival:
-    own, quoted, forward = quoting.apart(
-        mail.text, forwarded=bool(quoting.FORWARD.match(mail.subject))
-    )
-    if forward:
-        quoted = f"Subject: {mail.subject}\n{quoted}"
-    elif any(id.startswith(OURS) for id in mail.references[-1:]):
-        # It quotes only what the conversation has already.
-        quoted = ""
-    if own.startswith("/") or (mail.subject.startswith("/") and not mail.references):
-        own, quoted = own.partition("\n")[0] if own.startswith("/") else mail.subject, ""
-    elif not forward and not mail.references:
-        own = f"{mail.subject}\n\n{own}".strip()
+def _attached(one: letter.Attachment) -> Attached:
+    async def fetch() -> bytes:
+        return one.data
+
+    return Attached(one.name, len(one.data), fetch, whose(one.type.startswith("audio/"), False))
+
+
+def _from_owner(
+    arrival: Arrival, mail: Letter, own: str, quoted: str, *, too_large: bool
+) -> Arrival:
     data = MessageData(thread=mail.thread)
     if mail.date:
         data["written_at"] = mail.date
-    texts = [one for one in mail.attachments if one.type == "text/plain"]
-    carried = [f"Attached, {one.name}:\n{one.data.decode()}" for one in texts]
-    if too_large or len(texts) < len(mail.attachments):
-        data["unreadable"] = "mail of over 35 MB" if too_large else "file"
+    if too_large:
+        data["unreadable"] = "a mail of over 35 MB"
     thread = fingerprint(mail.references[:1] or [mail.id or arrival.id])
     return replace(
         arrival,
         text=own,
-        quoted="\n\n".join(filter(None, [quoted, *carried])),
+        quoted=quoted,
         data=data,
         sender=mail.sender,
         conversation=f"{MAIL}:{mail.sender}:{thread}",

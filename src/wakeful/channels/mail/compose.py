@@ -18,7 +18,9 @@ def compose(
     sender: str, to: str, text: str, thread: Mapping[str, str], name: str, at: float
 ) -> EmailMessage:
     """The same `name` gives the same id, so that a provider can drop a second copy."""
-    mail = EmailMessage(_POLICY)
+    mail = EmailMessage(policy.SMTP)
+    mail.set_content(text, cte="quoted-printable")
+    mail.policy = _POLICY
     subject = one_line(thread.get("subject", ""), 500)
     if thread.get("id") and not re.match(r"(?i)re\s*:", subject):
         subject = f"Re: {subject}"
@@ -26,5 +28,4 @@ def compose(
     mail["Message-ID"] = f"{OURS}{at:.0f}.{name}@{sender.rpartition('@')[2]}>"
     if thread.get("id"):
         mail["In-Reply-To"], mail["References"] = thread["id"], thread["references"]
-    mail.set_content(text, cte="quoted-printable")
     return mail

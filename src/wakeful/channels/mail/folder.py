@@ -1,5 +1,6 @@
 """What the agent's tools do in a mailbox. Each takes an open connection, and blocks."""
 
+import re
 from collections.abc import Mapping, Sequence
 from email.message import EmailMessage
 from typing import Any
@@ -21,7 +22,8 @@ def search(
 ) -> tuple[int, list[tuple[int, float, Letter]]]:
     """How many match, and the headers of the newest."""
     terms = [term for key, words in given.items() for word in words for term in (key, _term(word))]
-    uids = sorted(box.search(terms or ["ALL"], "UTF-8"))
+    # Exchange refuses a search that names a character set.
+    uids = sorted(box.search(terms or ["ALL"], None if "".join(terms).isascii() else "UTF-8"))
     found = box.fetch(uids[-most:], ["INTERNALDATE", "BODY.PEEK[HEADER]"])
     return len(uids), [
         (uid, facts[b"INTERNALDATE"].timestamp(), _read(facts[b"BODY[HEADER]"]))
@@ -36,11 +38,8 @@ def _term(word: str) -> str:
 
 
 def open_letter(box: Any, typed: str) -> Letter:
-    by_number = typed.isascii() and typed.isdecimal() and len(typed) < 10
-    uids = (
-        [int(typed)] if by_number else box.search(["HEADER", "Message-ID", _term(typed)], "UTF-8")
-    )
-    for uid, facts in box.fetch(uids[-1:], ["RFC822.SIZE"]).items():
+    uids = [int(typed)] if re.fullmatch(r"[1-9][0-9]{0,8}", typed) else []
+    for uid, facts in box.fetch(uids, ["RFC822.SIZE"]).items():
         if facts[b"RFC822.SIZE"] > MOST_BYTES:
             raise BadInput("that mail is over the limit of 35 MB")
         return _read(box.fetch([uid], ["BODY.PEEK[]"])[uid][b"BODY[]"])

@@ -8,6 +8,8 @@ from email.message import MIMEPart
 from email.utils import getaddresses, parsedate_to_datetime
 from typing import cast
 
+import webencodings
+
 from wakeful.channels.mail import quoting
 from wakeful.config.channels import ADDRESS
 from wakeful.domain.text import one_line
@@ -16,6 +18,8 @@ NO_ID = "omitted"
 """The `authserv_id` for a provider that writes none, as Microsoft 365."""
 MOST_BYTES = 35_000_000
 _MOST_CHARACTERS = 200_000
+_LOGO_BYTES = 20_000
+_HEAD = ("From", "To", "Date", "Subject")
 _MESSAGE_ID = re.compile(r"<[!-;=?-~]{1,250}>")
 _OF_A_MACHINE = re.compile(r"list-|x-autorespond|x-autoreply|x-failed-recipients")
 
@@ -56,18 +60,18 @@ class Letter:
         head = f"{self.named}: {self.subject}"
         return "\n".join(filter(None, [head, self.text, names and f"Attached: {names}"]))
 
-    def authentic(self, authserv_id: str | None) -> bool:
-        """Whether the owner's provider found that the sender's domain sent it."""
+    def doubt(self, authserv_id: str | None) -> str | None:
+        """None if the owner's provider found that the sender's domain sent it."""
         # A sender can put anything in what the provider quotes, or repeats in a comment.
-        text = _without_quotes(self.results).lower()
-        clauses = [clause.split() for clause in text.split(";")]
-        if not authserv_id or not self.sender:
-            return False
-        if authserv_id != NO_ID and clauses[0][:1] != [authserv_id.lower()]:
-            return False
+        clauses = [clause.split() for clause in _without_quotes(self.results).lower().split(";")]
+        found = "".join(clauses[0][:1]) or "none"
+        if not authserv_id or authserv_id.lower() not in (found, NO_ID):
+            return f"its top Authentication-Results has the id {found}, which is not authserv_id"
         dmarc = [words for words in clauses if words and words[0].startswith("dmarc=")]
         domain = f"header.from={self.sender.rpartition('@')[2]}"
-        return len(dmarc) == 1 and dmarc[0][0] == "dmarc=pass" and domain in dmarc[0]
+        if self.sender and len(dmarc) == 1 and dmarc[0][0] == "dmarc=pass" and domain in dmarc[0]:
+            return None
+        return "its top Authentication-Results has no dmarc=pass for the domain in From"
 
 
 def _without_quotes(text: str) -> str:
@@ -111,9 +115,6 @@ def read(raw: bytes) -> Letter:
     doubled = any(len(every(name)) > 1 for name in ("from", "to", "cc", "subject"))
     senders = addresses("from")
     sender = senders[0] if len(senders) == 1 and not doubled else ""
-    body = message.get_body(("plain", "html"))
-    if body and not _text(body).strip():
-        body = message.get_body(("html",))
     return Letter(
         sender=sender,
         named=decoded("from"),
@@ -123,7 +124,7 @@ def read(raw: bytes) -> Letter:
         date=date,
         id="".join(_MESSAGE_ID.findall(first("message-id"))[:1]),
         references=_MESSAGE_ID.findall(first("references") or first("in-reply-to")),
-        text=_text(body).strip() if body else "",
+        text=_body(message).strip()[:_MOST_CHARACTERS],
         attachments=_attachments(message),
         automatic=first("auto-submitted").lower()[:2] not in ("", "no")
         or first("precedence").lower() in ("bulk", "list", "junk", "auto_reply")
@@ -135,13 +136,22 @@ def read(raw: bytes) -> Letter:
     )
 
 
+def _body(part: MIMEPart) -> str:
+    """Apple Mail puts a text part on each side of a picture."""
+    kind = part.get_content_type()
+    if kind == "multipart/alternative":
+        return next(filter(str.strip, map(_body, part.iter_parts())), "")
+    if part.get_content_maintype() == "multipart":
+        return "\n".join(filter(str.strip, map(_body, part.iter_parts())))
+    inline = not part.get_filename() and not part.is_attachment()
+    return _text(part) if inline and kind in ("text/plain", "text/html") else ""
+
+
 def _text(part: MIMEPart) -> str:
-    data = cast(bytes, part.get_payload(decode=True) or b"")
-    try:
-        text = data.decode(part.get_content_charset() or "utf-8", errors="replace")
-    except (LookupError, ValueError):
-        text = data.decode(errors="replace")
-    text = text[: 5 * _MOST_CHARACTERS].encode(errors="replace").decode().replace("\r\n", "\n")
+    data = cast(bytes, part.get_payload(decode=True) or b"")[: 5 * _MOST_CHARACTERS]
+    # Mail programs mean by a label what browsers do, which is often more than Python does.
+    charset = webencodings.lookup(part.get_content_charset() or "") or webencodings.UTF8
+    text: str = webencodings.decode(data, charset)[0].replace("\r\n", "\n")
     text = quoting.from_html(text) if part.get_content_subtype() == "html" else text
     return text[:_MOST_CHARACTERS].replace("\0", "")
 
@@ -151,11 +161,21 @@ def _attachments(part: MIMEPart) -> list[Attachment]:
         return [found for inner in part.iter_parts() for found in _attachments(inner)]
     kind, name = part.get_content_type(), _clean(part.get_filename() or "")
     if kind == "message/rfc822":
+        inner = cast(MIMEPart, part.get_content())
+        head = [f"{key}: {_clean(value)}" for key, value in inner.raw_items() if key in _HEAD]
         return [
-            Attachment(name or "mail", "text/plain", read(bytes(part.get_content())).shown.encode())
+            Attachment(
+                f"{name or 'mail'}.txt", "text/plain", "\n".join([*head, _body(inner)]).encode()
+            )
         ]
-    if not name and not part.is_attachment():
+    logo = "content-id" in part and len(part.get_payload()) < _LOGO_BYTES and "image/" in kind
+    if logo or kind.endswith("-signature") or not (name or part.is_attachment()):
         return []
-    if kind.startswith("text/"):
-        return [Attachment(name or "text", "text/plain", _text(part).encode())]
+    if (
+        kind.startswith("text/")
+        and part.get_content_charset()
+        and len(part.get_payload()) < _MOST_CHARACTERS
+        and "html" not in kind
+    ):
+        return [Attachment(name or "text", kind, _text(part).encode())]
     return [Attachment(name or "file", kind, cast(bytes, part.get_payload(decode=True) or b""))]

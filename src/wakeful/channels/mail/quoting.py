@@ -2,66 +2,61 @@
 
 import re
 
+from wakeful.checks import reading
+
 FORWARD = re.compile(r"\s*(fwd?|wg|tr|rv|vs|vb|enc|doorst|i|pd|转发|轉寄|転送)\s*[:\uff1a]", re.I)
-# "---- Forwarded message ----" in any language, Outlook's rule, or a block of headers.
+_LABEL = r"\*?\w[\w -]{0,14}[ \xa0]?[:\uff1a]"
+_WHEN = r"(?:\d:\d\d|\b20\d\d\b)"
 _HISTORY = re.compile(
-    r"^(?:[ \t]*-{2,}[ \t]*[^\W\d][^\n]{3,60}?-{2,}[ \t]*$|_{8,}[ \t]*$|Begin forwarded message:"
-    r"|\*?\w{1,12} ?[:\uff1a]\*? ?[^\n]{1,200}\n"
-    r"(?=(?:\*?\w[\w -]{0,14}[:\uff1a][^\n]{0,500}\n){3}))",
+    # "---- Forwarded message ----" in any language, or Outlook's rule.
+    r"^(?:[ \t]*-{2,}[ \t]*[^\W\d][^\n:]{3,60}?-{2,}|_{8,}[ \t]*$|Begin forwarded message:"
+    # A block of headers, with an address among them.
+    rf"|(?=(?:[^\n]+\n){{0,3}}[^\n]*@){_LABEL}[^\n]+\n(?:{_LABEL}[^\n]*\n(?:[^\n:]+\n){{0,9}}){{3}}"
+    # "On Monday at 9:00, Ann <ann@example.org> wrote:", with no > before what follows.
+    rf"|(?=[^\n>]{{0,100}}{_WHEN})[^\n@]{{0,200}}@[^\n]{{0,100}}:[ \t]*\n(?!\s*>))",
     re.M,
 )
 _QUOTED = "blockquote, .gmail_quote, .yahoo_quoted, .moz-forward-container, .protonmail_quote"
-_BLOCKS = ["p", "div", "br", "tr", "li", "h1", "h2", "h3", "h4", "h5", "h6", "pre", "blockquote"]
 
 
 def from_html(html: str) -> str:
     """With > before what is quoted, as in plain text."""
-    from bs4 import BeautifulSoup, Tag
-
-    page = BeautifulSoup(f"<div>{html}", "html.parser")
-    quoted = {id(tag) for tag in page.select(_QUOTED)}
-    lines: list[tuple[bool, list[str]]] = [(False, [])]
-    # Mail nests too deeply for recursion.
-    stack: list[tuple[object, bool]] = [(page, False)]
-    while stack:
-        node, inside = stack.pop()
-        if node is None:
-            lines.append((inside, []))
-        elif isinstance(node, Tag) and node.name not in ("head", "style", "script"):
-            within = inside or id(node) in quoted
-            if node.name == "hr" or node.get("id") == "divRplyFwdMsg":
-                lines += [(inside, ["_" * 8]), (inside, [])]
-            if node.name in _BLOCKS or within != inside:
-                lines.append((within, []))
-                stack.append((None, inside))
-            link = str(node.get("href", "")) if node.name == "a" else ""
-            if link.startswith("http") and link.rstrip("/") not in node.get_text():
-                stack.append((f" ({link})", within))
-            stack += [(child, within) for child in reversed(node.contents)]
-        elif type(node).__name__ in ("str", "NavigableString"):
-            lines[-1][1].append(str(node))
-    texts = ((inside, " ".join("".join(words).split())) for inside, words in lines)
-    return "\n".join("> " * inside + text for inside, text in texts if text)
+    page = reading.parse(html)
+    # Outlook quotes all that follows this.
+    for hidden in page.select("[style*='display:none'], [style*='display: none']"):
+        hidden.extract()
+    for rule in page.select("#divRplyFwdMsg, #appendonsend"):
+        rule.insert_before(page.new_tag("p", string="_" * 8))
+    return reading.as_text(page, quoted=page.select(_QUOTED))
 
 
-def apart(text: str, *, forwarded: bool) -> tuple[str, str, bool]:
-    """The sender's own words, the rest, and whether that is a forward."""
+def apart(text: str, *, quotes: bool) -> tuple[str, str]:
+    """The sender's own words, and the rest. With `quotes`, some of it is known to be another's."""
     history = _HISTORY.search(text + "\n")
     top, below = (text[: history.start()], text[history.start() :]) if history else (text, "")
     lines = top.split("\n")
     quoted = [line.lstrip().startswith(">") for line in lines]
-    if forwarded and not history and not any(quoted):
-        return "", text, True
+    if quotes and not history and not any(quoted):
+        return "", text
     for number in [n for n, line in enumerate(lines) if line.rstrip().endswith((":", "\uff1a"))]:
         following = next((n for n in range(number + 1, len(lines)) if lines[n].strip()), None)
-        # "On Monday at 9:00, Ann <ann@example.org> wrote:", which may be wrapped.
-        if following and quoted[following]:
-            start = number - 1 if number and not re.search(r"\d", lines[number]) else number
-            if re.search(r"\d|@", " ".join(lines[start : number + 1])):
-                quoted[start : number + 1] = [True] * (number + 1 - start)
+        # The line that introduces a quotation may be wrapped.
+        start = number - 1 if number and not re.search(_WHEN, lines[number]) else number
+        introduces = " ".join(lines[start : number + 1])
+        if following and quoted[following] and not quoted[start] and re.search(_WHEN, introduces):
+            quoted[start : number + 1] = [True] * (number + 1 - start)
     own, rest = (
         [line for line, q in zip(lines, quoted, strict=True) if q is w] for w in (False, True)
     )
-    unsigned = re.split(r"(?m)^-- ?$", "\n".join(own))[0]
-    others = "\n".join([*rest, below]).strip()
-    return unsigned.strip(), others, forwarded or "orwarded message" in others
+    unsigned = re.sub(r"(?m)^-- (\n.*){0,8}\Z", "", "\n".join(own).strip("\n"))
+    return unsigned.strip(), "\n".join([*rest, below]).strip()
+
+
+def before_ours(quoted: str, address: str) -> str:
+    """Of what a reply to us quotes, the part that the conversation cannot have already."""
+    lines = quoted.split("\n")
+    end = next((n for n, line in enumerate(lines) if address in line.lower()), len(lines))
+    # The line before the address may be a rule, or the start of a wrapped introduction.
+    ours = re.compile(rf"\s*(>|$|-{{2}}[^:]*$|_{{8}})|.*{_WHEN}")
+    rest = "\n".join(line for line in lines[:end] if not line.lstrip().startswith(">"))
+    return "" if all(map(ours.match, lines[:end])) else rest

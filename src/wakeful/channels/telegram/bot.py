@@ -13,6 +13,7 @@ from wakeful.channels.channel import (
     ChannelError,
     Failure,
     Incoming,
+    download,
     needed,
     skipped,
 )
@@ -27,6 +28,7 @@ from wakeful.domain.text import one_line
 _LIMIT = 4096
 _POLL_SECONDS = 50
 _CALL_SECONDS = 20
+_UPLOAD_SECONDS = 120
 _CONNECT_SECONDS = 8
 _COURTESY_SECONDS = 3
 _NOT_WRITTEN = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
@@ -79,10 +81,16 @@ class Telegram(Channel):
 
     def _parse(self, update: Json) -> Incoming | None:
         try:
-            return parse(update, self._bot)
+            return parse(update, self._bot, self._fetch)
         except (KeyError, TypeError, AttributeError):
             number = f"{self._bot['id']}:{update.get('update_id')}"
             return skipped(NAME, number, "its shape is unknown")
+
+    async def _fetch(self, file_id: str) -> bytes:
+        path = (await self._call("getFile", {"file_id": file_id})).get("file_path")
+        return await download(
+            self._client, f"{self._settings.api_url}/file/bot{self._token}/{path}"
+        )
 
     async def confirm(self) -> None:
         if self._batch:
@@ -105,11 +113,20 @@ class Telegram(Channel):
             parts[-1]["reply_markup"] = {"inline_keyboard": [row]}
         return parts
 
+    def with_file(self, parts: Sequence[Json], name: str, data: bytes) -> Sequence[Json]:
+        return [*parts, {"document": (name, data), "entities": []}]
+
     async def send(self, conversation: str, part: Json) -> None:
         body = _address(conversation) | part
         while True:
             try:
-                await self._call("sendMessage", body)
+                await self._call(
+                    *(
+                        ("sendDocument", body, _UPLOAD_SECONDS)
+                        if "document" in body
+                        else ("sendMessage", body, _CALL_SECONDS)
+                    )
+                )
                 return
             except Refused as refusal:
                 mended = _mend(body, refusal)
@@ -129,9 +146,13 @@ class Telegram(Channel):
         token = needed(self._token, self._settings.token_env)
         url = f"{self._settings.api_url}/bot{token}/{method}"
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+        given: Json = {"json": body}
+        if file := body.get("document"):
+            where = {name: value for name, value in body.items() if name.endswith("_id")}
+            given = {"data": where, "files": {"document": file}}
         try:
             async with asyncio.timeout(seconds):
-                response = await self._client.post(url, json=body, timeout=timeout)
+                response = await self._client.post(url, timeout=timeout, **given)
         except (*_NOT_WRITTEN, httpx2.InvalidURL) as error:
             text = f"{method}: cannot connect ({type(error).__name__})"
             raise ChannelError(text) from None

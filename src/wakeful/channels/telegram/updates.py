@@ -1,40 +1,40 @@
 """Turns Telegram's updates into arrivals."""
 
 import re
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
-from wakeful.channels.channel import Incoming
+from wakeful.channels.channel import Attached, Incoming, whose
 from wakeful.domain.events import Arrival, MessageData
 
 NAME = "telegram"
 KINDS = ("message", "edited_message", "callback_query")
 Json = dict[str, Any]
 
-# An animation also has `document`, and a venue `location`, so the order counts.
+# An animation also has `document`.
 _UNREADABLE = {
-    "photo": "photo",
-    "live_photo": "photo",
-    "voice": "voice note",
-    "audio": "sound file",
-    "animation": "GIF",
-    "video": "video",
-    "video_note": "video message",
-    "document": "file",
-    "sticker": "sticker",
-    "story": "story",
-    "contact": "contact",
-    "location": "location",
-    "poll": "poll",
-    "checklist": "checklist",
-    "dice": "dice throw",
-    "game": "game",
-    "paid_media": "paid post",
-    "rich_message": "rich message",
+    "animation": "a GIF",
+    "video": "a video",
+    "video_note": "a video message",
+    "live_photo": "a live photo",
+    "sticker": "a sticker",
+    "story": "a story",
+    "contact": "a contact",
+    "location": "a location",
+    "poll": "a poll",
+    "checklist": "a checklist",
+    "dice": "a dice throw",
+    "game": "a game",
+    "paid_media": "a paid post",
+    "rich_message": "a rich message",
 }
+_FILES = {"photo": "photo.jpg", "voice": "voice.ogg", "audio": "audio.mp3", "document": "file"}
+Fetch = Callable[[str], Awaitable[bytes]]
 _ADDRESSED = re.compile(r"^(/\w+)@(\w+)")
 
 
-def parse(update: Json, bot: Json) -> Incoming | None:
+def parse(update: Json, bot: Json, fetch: Fetch) -> Incoming | None:
     """None for an update that no person wrote to this bot."""
     if press := update.get("callback_query"):
         if "message" not in press:
@@ -69,7 +69,23 @@ def parse(update: Json, bot: Json) -> Incoming | None:
         sender=str(message["from"]["id"]),
         **_where(message),
     )
-    return Incoming(arrival, group=message.get("media_group_id"))
+    return Incoming(
+        arrival,
+        group=message.get("media_group_id"),
+        files=[] if unreadable else _files(message, fetch),
+    )
+
+
+def _files(message: Json, fetch: Fetch) -> list[Attached]:
+    for field in message.keys() & _FILES:
+        # A photo comes in several sizes, the largest last.
+        one = message[field][-1] if field == "photo" else message[field]
+        sound = field in ("voice", "audio") or one.get("mime_type", "").startswith("audio/")
+        own = field == "voice" and not _relayed(message)
+        name, size = one.get("file_name", _FILES[field]), one.get("file_size", 0)
+        get = partial(fetch, one["file_id"])
+        return [Attached(name, size, get, whose(sound, own), one.get("duration", 0))]
+    return []
 
 
 def _where(message: Json) -> Json:

@@ -29,7 +29,7 @@ _CLIENT_PREFIXES = ("bash_", "text_editor_", "memory_", "computer_")
 _PICTURES = ("image", "image_url", "input_image")
 _REFERENCES = ("item_reference", "input_file", "file", "input_audio", "container_upload")
 # The most tokens that one picture can take.
-_PICTURE_TOKENS = {MESSAGES: 5000, CHAT: 50_000, RESPONSES: 50_000}
+PICTURE_TOKENS = {MESSAGES: 5000, CHAT: 50_000, RESPONSES: 50_000}
 # Providers add a prompt of their own when there are tools.
 _PROVIDER_TOKENS = 2500
 _LEAST_THINKING = 1024
@@ -81,7 +81,7 @@ def sized(api: str, body: Json, raw: bytes) -> Sized:
         if kind in _PICTURES:
             data = source.get("data") if isinstance(source, dict) else part.get("image_url")
             data = data.get("url") if isinstance(data, dict) else data
-            tokens += _PICTURE_TOKENS[api] - (len(data) if isinstance(data, str) else 0)
+            tokens += PICTURE_TOKENS[api] - (len(data) if isinstance(data, str) else 0)
         elif kind == "document" and isinstance(source, dict):
             found += ["a document"] * (source.get("type") not in ("text", "content"))
         elif kind in _REFERENCES or part.keys() - {"type"} == {"id"}:

@@ -27,7 +27,7 @@ class Acp:
         self, process: asyncio.subprocess.Process, setup: Setup, session: Session
     ) -> str:
         peer = _Peer(process, setup, session)
-        await peer.ask("initialize", {"protocolVersion": 1, "clientCapabilities": {}})
+        able = await peer.ask("initialize", {"protocolVersion": 1, "clientCapabilities": {}})
         env = [{"name": name, "value": value} for name, value in setup.turn_env.items()]
         server = {"name": SERVER, "command": MCP_COMMAND[0], "args": MCP_COMMAND[1:], "env": env}
         made = await peer.ask("session/new", {"cwd": str(setup.folder), "mcpServers": [server]})
@@ -36,7 +36,9 @@ class Acp:
         if asking := next((mode for mode in _ASKING_MODES if mode in modes), None):
             await peer.ask("session/set_mode", its | {"modeId": asking})
         text = f"{setup.briefing.system}\n\n{setup.conversation}"
-        await peer.ask("session/prompt", its | {"prompt": [{"type": "text", "text": text}]})
+        sees = ((able.get("agentCapabilities") or {}).get("promptCapabilities") or {}).get("image")
+        shown = [{"type": "image", "mimeType": k, "data": d} for k, d in setup.pictures if sees]
+        await peer.ask("session/prompt", its | {"prompt": [{"type": "text", "text": text}, *shown]})
         return peer.text.strip()
 
 

@@ -39,6 +39,7 @@ class ClaudeCode:
         (system := setup.scratch / "system.md").write_text(setup.briefing.system, "utf-8")
         argv = [
             *(*setup.argv, "-p", "--output-format", "stream-json", "--verbose"),
+            *("--input-format", "stream-json"),
             *("--restricted", "--disable-slash-commands", "--no-session-persistence"),
             *(
                 "--strict-mcp-config",
@@ -63,7 +64,15 @@ class ClaudeCode:
     async def converse(
         self, process: asyncio.subprocess.Process, setup: Setup, session: Session
     ) -> str:
-        driver.write(process, setup.conversation, last=True)
+        content: list[Json] = [
+            {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
+            for kind, data in setup.pictures
+        ]
+        asked = {
+            "role": "user",
+            "content": [*content, {"type": "text", "text": setup.conversation}],
+        }
+        driver.write(process, json.dumps({"type": "user", "message": asked}) + "\n", last=True)
         calls: dict[str, int] = {}
         message_id, error, resets_at = None, "", None
         async for event in driver.events(process):

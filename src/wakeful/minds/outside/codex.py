@@ -86,6 +86,10 @@ class Codex:
             *(word for d in setup.dirs * setup.own_shell for word in ("--add-dir", str(d))),
             *(word for key, value in config.items() for word in ("-c", f"{key}={_toml(value)}")),
         ]
+        for number, picture in enumerate(setup.briefing.pictures):
+            path = setup.scratch / f"{number}.{picture.type.partition('/')[2]}"
+            path.write_bytes(picture.data)
+            argv.append(f"--image={path}")
         return Launch([*argv, "-"], env, login)
 
     async def converse(

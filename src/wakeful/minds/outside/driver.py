@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from base64 import b64encode
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -43,6 +44,11 @@ class Setup:
     def own_shell(self) -> bool:
         """An agent with a login has the network, and its own shell would have that too."""
         return not self.restricted and (self.settings.unconfined or not self.settings.unmetered)
+
+    @property
+    def pictures(self) -> list[tuple[str, str]]:
+        """Each one's media type, and its bytes in base64."""
+        return [(one.type, b64encode(one.data).decode()) for one in self.briefing.pictures]
 
     @property
     def conversation(self) -> str:

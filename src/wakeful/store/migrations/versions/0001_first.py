@@ -40,6 +40,21 @@ def upgrade() -> None:
     )
     op.create_index("one_mark", "marks", ["path"], unique=True)
     op.create_table(
+        "passages",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("outside", sa.Boolean(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("terms", sa.Text(), nullable=False),
+        sa.Column("stamp", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("passages_by_place", "passages", ["agent", "place"], unique=False)
+    op.create_index("passages_by_stamp", "passages", ["agent", "stamp"], unique=False)
+    op.create_table(
         "routines",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),
@@ -238,6 +253,7 @@ def upgrade() -> None:
         sa.Column("route", sa.Text(), nullable=True),
         sa.Column("links", sa.JSON(), nullable=False),
         sa.Column("buttons", sa.JSON(), nullable=False),
+        sa.Column("file", sa.Text(), nullable=True),
         sa.Column("once", sa.Text(), nullable=True),
         sa.Column("turn", sa.Integer(), nullable=True),
         sa.Column("event", sa.Integer(), nullable=True),
@@ -264,3 +280,16 @@ def upgrade() -> None:
     op.create_index("outbox_by_kind", "outbox", ["agent", "kind", "at"], unique=False)
     op.create_index("outbox_by_state", "outbox", ["agent", "state", "conversation"], unique=False)
     op.create_index("outbox_by_turn", "outbox", ["agent", "turn"], unique=False)
+    op.execute(
+        "CREATE VIRTUAL TABLE passage_index USING fts5(terms, content=passages, "
+        "content_rowid=id, detail=none, columnsize=0, tokenize='porter ascii')"
+    )
+    op.execute(
+        "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN INSERT INTO "
+        "passage_index(rowid, terms) VALUES (new.id, new.terms); END"
+    )
+    op.execute(
+        "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN INSERT INTO "
+        "passage_index(passage_index, rowid, terms) VALUES ('delete', old.id, old.terms); "
+        "END"
+    )

@@ -1,0 +1,103 @@
+"""What is searched for, and which passages answer best. No model is involved."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from unicodedata import category, normalize
+
+MOST_WORDS = 16
+_PASSAGE_CHARACTERS = 500
+_STEM = 5
+# Thai, Lao, Myanmar, Khmer, kana, Chinese, and Korean, whose endings join the word.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_RUN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
+_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
+# In a short history these would look rare. Other languages' show as common once it grows.
+_EMPTY = frozenset(
+    re.findall(
+        r"\w+",
+        """a about again am an and any are as at be been but by can could d did do does for from had
+        has have he hello her hey hi his how i if in is it its just know ll m me my no not of ok on
+        or our please re remember remind s said she should so t tell thanks that the their them then
+        there they this to told us ve was we were what when where which who why will with would yes
+        you your""",
+    )
+)
+
+
+@dataclass(frozen=True)
+class Passage:
+    id: int
+    place: str
+    """A file's name, or a conversation's."""
+    kind: str
+    """Whose it is: owner, agent or file."""
+    at: float
+    outside: bool
+    text: str
+
+
+def words(text: str) -> list[tuple[str, ...]]:
+    """Each with the terms that it is found by: itself and its stem, or a pair of characters."""
+    plain = normalize("NFC", _ACCENT.sub("", normalize("NFKD", text))).casefold()
+    found: list[tuple[str, ...]] = []
+    for run, word in _RUN.findall(plain):
+        if word and word not in _EMPTY:
+            stem = len(word) >= _STEM and not word.isdigit()
+            found.append((word, f"{word[:_STEM]}0") if stem else (word,))
+        found += [(run[n : n + 2],) for n in range(len(run) - 1)]
+        # One Chinese character is often a word.
+        found += [
+            (c,)
+            for c in run
+            if "\u3400" <= c <= "\u9fff" or (len(run) == 1 and category(c) == "Lo")
+        ]
+    return found
+
+
+def terms(text: str) -> str:
+    return " ".join(term for word in words(text) for term in word)
+
+
+def passages(text: str) -> Iterator[str]:
+    """Short enough to quote. Each list item and paragraph stands alone, under its heading."""
+    heading = ""
+    for block in re.split(r"\n\s*\n|\n(?=\s*[-*+] |#)", text):
+        if titled := re.match(r"\s*#+ (.*)", block):
+            heading, block = f"{titled[1][:80]}: ", block[titled.end() :]
+        rest = " ".join(block.split())
+        while rest:
+            cut = max(rest.rfind(mark, 100, _PASSAGE_CHARACTERS) for mark in (". ", "\u3002"))
+            cut = cut if cut > 0 else rest.rfind(" ", 100, _PASSAGE_CHARACTERS)
+            end = cut + 1 if cut > 0 and len(rest) > _PASSAGE_CHARACTERS else _PASSAGE_CHARACTERS
+            yield heading + rest[:end].strip()
+            rest = rest[end:]
+
+
+def weight(matches: float, total: int) -> float:
+    """A rare word says more."""
+    return math.log(1 + (total + 1) / (matches + 0.5))
+
+
+def best(
+    found: Sequence[Passage], scores: Mapping[int, float], query: str, most: int
+) -> list[Passage]:
+    asked = set(words(query))
+
+    def worth(passage: Passage) -> float:
+        own = words(passage.text)
+        # An earlier asking of the question matches best, and tells least.
+        if set(own) <= asked:
+            return 0
+        factor = (
+            0.6 if passage.text.endswith(("?", "\uff1f")) else 0.8 if passage.kind == "agent" else 1
+        )
+        return scores[passage.id] * factor / (1 + len(own) / 200)
+
+    rated = sorted(((worth(passage), passage.id, passage) for passage in found), reverse=True)
+    distinct: dict[str, Passage] = {}
+    for value, _, passage in rated:
+        if value > rated[0][0] * 0.3:
+            distinct.setdefault(passage.text, passage)
+    return list(distinct.values())[:most]

@@ -1,0 +1,84 @@
+"""Puts the files of an owner's message into the workspace, before the message is committed."""
+
+import asyncio
+import re
+from dataclasses import replace
+
+from wakeful.channels.channel import Attached, ChannelError, Incoming
+from wakeful.channels.webhooks.payload import fingerprint
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import MAX_FILE_BYTES, MessageData, Received
+from wakeful.runtime.agent import Agent
+from wakeful.workspace import files
+
+FOLDER = "received"
+NO_VOICE = (
+    "a voice note, because nothing is set up to transcribe it. Under [voice] in wakeful.toml, set "
+    'whisper = "small" for a local model, or a service\'s model; see docs/media.md'
+)
+_MOST_FILES = 20
+_TRIES = 3
+_SECONDS = 60
+# In base64, the 5 MB that Anthropic takes.
+_PICTURE_BYTES = 3_750_000
+_PICTURES = {
+    rb"\xff\xd8\xff": "image/jpeg",
+    rb"\x89PNG": "image/png",
+    rb"GIF8": "image/gif",
+    rb"(?s)RIFF....WEBP": "image/webp",
+}
+
+
+async def keep(agent: Agent, incoming: Incoming) -> Incoming:
+    """A file that cannot be had costs only itself. A full disk raises, so that it comes again."""
+    arrival, kept, lines = incoming.arrival, [], []
+    problems = [f"more than {_MOST_FILES} files at once"] * (len(incoming.files) > _MOST_FILES)
+    with agent.store.write() as tx:
+        tx.marks.add([tx.marks.tree(agent.workspace.own(FOLDER), "all")])
+    for number, attached in enumerate(incoming.files[:_MOST_FILES]):
+        name = re.sub(r"[^\w.-]+", "_", attached.name)[-60:]
+        one = Received(
+            path=f"{FOLDER}/{fingerprint([arrival.key or arrival.id, number])[:8]}-{name}"
+        )
+        try:
+            data = await _fetched(attached)
+            files.replace(agent.workspace.locate(one["path"]), data)
+        except BadInput as error:
+            problems.append(str(error))
+            continue
+        picture = next((kind for start, kind in _PICTURES.items() if re.match(start, data)), None)
+        if attached.speech and not agent.settings.voice:
+            problems.append(NO_VOICE)
+        elif attached.speech:
+            kept.append(one | {"speech": attached.speech, "seconds": attached.seconds})
+        elif picture and len(data) <= _PICTURE_BYTES:
+            kept.append(one | {"picture": picture})
+            lines.append(f"The picture {one['path']}")
+        elif picture:
+            problems.append("a picture of over 3.75 MB; send it as a photo, or smaller")
+        else:
+            kept.append(one)
+            lines.append(f"The file {one['path']}, of {len(data):,} bytes")
+    facts: MessageData = dict(arrival.data or {})  # type: ignore[assignment]
+    if kept:
+        facts["files"] = kept
+    if problems:
+        facts["unreadable"] = problems[0]
+    quoted = "\n".join(filter(None, [*lines, arrival.quoted]))
+    return replace(incoming, arrival=replace(arrival, data=facts, quoted=quoted))
+
+
+async def _fetched(attached: Attached) -> bytes:
+    data, failure = b"", ""
+    for number in range(_TRIES if attached.size <= MAX_FILE_BYTES else 0):
+        await asyncio.sleep(2 * number)
+        try:
+            data, failure = await asyncio.wait_for(attached.fetch(), _SECONDS), ""
+            break
+        except (ChannelError, TimeoutError) as error:
+            failure = str(error) or "it took too long"
+    if failure:
+        raise BadInput(f"a file that could not be fetched ({failure}); send it again")
+    if max(attached.size, len(data)) > MAX_FILE_BYTES:
+        raise BadInput("a file of over 20 MB")
+    return data

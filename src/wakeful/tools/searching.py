@@ -1,0 +1,66 @@
+"""The tool that searches the web."""
+
+import asyncio
+import json
+from typing import Any
+from urllib.parse import unquote, urlencode
+
+from pydantic import BaseModel, Field
+
+from wakeful.checks.web import host_of
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import clip, one_line, quote
+from wakeful.tools.tool import Result, Scope, Tool
+
+_MOST_RESULTS = 8
+_SECONDS = 10
+# The library's own choice would also send the query to engines that few would expect.
+_USUAL = "duckduckgo,brave,mojeek,startpage"
+
+
+class WebSearch(BaseModel):
+    query: str = Field(min_length=1, max_length=400)
+
+
+def _through_library(query: str, provider: str) -> list[dict[str, Any]]:
+    from ddgs import DDGS
+    from ddgs.exceptions import DDGSException
+
+    backend = _USUAL if provider == "auto" else provider
+    try:
+        return DDGS(timeout=_SECONDS).text(query, backend=backend, max_results=_MOST_RESULTS)
+    except DDGSException:
+        raise BadInput(
+            "it found nothing, or its engines refused; try other words once, or fetch a page"
+        ) from None
+
+
+async def _searxng(scope: Scope, query: str, server: str) -> list[dict[str, Any]]:
+    url = f"{server}/search?{urlencode({'q': query, 'format': 'json'})}"
+    response = await scope.prober.web.get(url, [host_of(url)], 3 * _SECONDS)
+    try:
+        found = json.loads(response.text)["results"][:_MOST_RESULTS]
+        return [{"title": r["title"], "href": r["url"], "body": r.get("content")} for r in found]
+    except (ValueError, LookupError, TypeError):
+        fix = "the owner can check search.url, and add json to the server's search.formats"
+        raise BadInput(f"SearXNG gave no results (HTTP {response.status}); {fix}") from None
+
+
+async def _search(scope: Scope, wanted: WebSearch) -> Result:
+    settings, query = scope.settings.search, wanted.query
+    if settings.url:
+        found = await _searxng(scope, query, settings.url)
+    else:
+        found = await asyncio.to_thread(_through_library, query, settings.provider)
+    text = "\n\n".join(
+        "\n".join(one_line(str(one.get(name) or ""), 600) for name in ("title", "href", "body"))
+        for one in found
+    )
+    text = scope.redact(text.encode(errors="replace").decode())
+    # An engine can echo a URL that the turn made up, which must not then count as its input.
+    echoes = any(mark in unquote(query) for mark in "/=")
+    shown = quote(clip(text, scope.room) or "No results")
+    return Result(shown, exposes=True, original=not (scope.turn.exposed and echoes))
+
+
+WEB_SEARCH = Tool("web_search", "Search the web.", WebSearch, _search)

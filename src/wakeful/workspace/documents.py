@@ -1,0 +1,62 @@
+"""The text of a PDF, Word or OpenDocument file, read in a process of its own: it can be hostile."""
+
+import asyncio
+import html
+import io
+import re
+import sys
+import zipfile
+from contextlib import suppress
+from subprocess import DEVNULL, PIPE
+
+from wakeful.domain.errors import BadInput
+
+_SECONDS = 60
+_MOST_CHARACTERS = 2_000_000
+_MOST_MEMORY = 2_000_000_000
+_BODIES = ("word/document.xml", "content.xml")
+
+
+def is_document(head: bytes) -> bool:
+    return head.startswith((b"%PDF-", b"PK\x03\x04"))
+
+
+async def text_of(data: bytes) -> str:
+    reader = await asyncio.create_subprocess_exec(
+        sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
+    )
+    try:
+        text, _ = await asyncio.wait_for(reader.communicate(data), _SECONDS)
+    except TimeoutError:
+        raise BadInput(f"reading it took over {_SECONDS} s") from None
+    finally:
+        if reader.returncode is None:
+            reader.kill()
+            await reader.wait()
+    if reader.returncode:
+        raise BadInput("it is damaged or locked, or no PDF, Word or OpenDocument file")
+    if not text.strip():
+        raise BadInput("it has no text; it may be a scan")
+    return text.decode()
+
+
+def _extracted(data: bytes) -> str:
+    if data.startswith(b"%PDF-"):
+        from pypdf import PdfReader
+
+        return "\n\n".join(page.extract_text() for page in PdfReader(io.BytesIO(data)).pages)
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        markup = archive.read(next(n for n in _BODIES if n in archive.namelist())).decode()
+    markup = re.sub(r"(?s)<w:(delText|instrText)\b.*?</w:\1>", "", markup)
+    markup = re.sub(r"</(w:p|text:[ph])>|<(w:br|text:line-break)\b[^>]*>", "\n", markup)
+    markup = re.sub(r"<(w:tab/|text:(s|tab)\b[^>]*)>", " ", markup)
+    return html.unescape(re.sub(r"<[^>]*>", "", markup))
+
+
+if __name__ == "__main__":
+    import resource
+
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY, _MOST_MEMORY))
+    found = _extracted(sys.stdin.buffer.read())[:_MOST_CHARACTERS].replace("\0", "")
+    sys.stdout.buffer.write(found.encode(errors="replace"))

@@ -1,0 +1,66 @@
+"""Keeps the index in step with the notes, and words what it finds."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime, tzinfo
+
+from wakeful.domain.errors import BadInput
+from wakeful.policy.recall import Passage
+from wakeful.store.passages import FILE
+from wakeful.store.transaction import Tx
+from wakeful.workspace import files
+from wakeful.workspace.places import Workspace
+
+_HEAD_BYTES = 200_000
+# About a tenth of a second's work, so that a large wiki does not hold up a reply.
+_BYTES_AT_A_TIME = 200_000
+_MOST_STUBS = 2
+
+
+def note_files(workspace: Workspace) -> Iterator[str]:
+    for top in ("memory", "wiki"):
+        for folder, folders, names in os.walk(workspace.root / top):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            above = folder.removeprefix(f"{workspace.root}/")
+            yield from (f"{above}/{n}" for n in names if n[0] != "." and (above + n).isprintable())
+
+
+def catch_up(tx: Tx, workspace: Workspace) -> bool:
+    """Indexes some of the files that have changed. Returns whether more are left."""
+    known, room, root = tx.passages.stamps(), _BYTES_AT_A_TIME, str(workspace.root)
+    present = {name: files.signature(f"{root}/{name}") for name in note_files(workspace)}
+    changed = {name: s for name, s in present.items() if s and known.get(name) != str(s)}
+    for name in known.keys() - {name for name, s in present.items() if s and name not in changed}:
+        tx.passages.drop_file(name)
+    for name, signature in sorted(changed.items(), key=lambda found: found[1], reverse=True):
+        if room <= 0:
+            return True
+        text, path = "", workspace.own(name)
+        with suppress(BadInput, OSError):
+            text = files.read_text(path, _HEAD_BYTES)
+        tx.passages.add(name, FILE, text, signature[0], outside=False, stamp=str(signature))
+        room -= len(text) + 1000
+    return False
+
+
+def is_outside(tx: Tx, workspace: Workspace, passage: Passage) -> bool:
+    """A file's mark is looked up now, since it can come and go while the file stays."""
+    return passage.outside or (
+        passage.kind == FILE and bool(tx.marks.among([workspace.own(passage.place)]))
+    )
+
+
+def source(passage: Passage, zone: tzinfo) -> str:
+    who = {"owner": "the owner", "agent": "you"}.get(passage.kind, passage.place)
+    return f"{datetime.fromtimestamp(passage.at, zone):%Y-%m-%d}, {who}"
+
+
+def lines(tx: Tx, workspace: Workspace, found: Sequence[Passage], zone: tzinfo) -> list[str]:
+    """Outside text is only pointed to, so that a match exposes no turn. So is its file's name."""
+    stubs = [one for one in found if is_outside(tx, workspace, one)]
+    shown = [f"- {source(one, zone)}: {one.text}" for one in found if one not in stubs]
+    return shown + [
+        f'- {source(one, zone)[:10]}: a match with outside text; history(open="p{one.id}") shows it'
+        for one in stubs[:_MOST_STUBS]
+    ]
