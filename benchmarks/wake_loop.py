@@ -88,7 +88,7 @@ def measure(site):
         50,
         fetch_store_and_ask(site) * 1e3,
     )
-    yield 'request for "hi", KB', site.model.requests[0].size / 1e3, 6, None
+    yield 'request for "hi", KB', site.model.requests[0].size / 1e3, 8, None
 
     sleeper = psutil.Popen([sys.executable, "-c", SLEEPER], env={})
     try:

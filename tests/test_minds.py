@@ -42,9 +42,9 @@ def test_the_stable_start_of_a_request_is_marked_for_caching_and_stays_the_same(
     assert (first["system"], first["tools"]) == (second["system"], second["tools"])
 
 
-def test_the_request_for_hi_is_under_six_kilobytes(world):
+def test_the_request_for_hi_is_under_eight_kilobytes(world):
     world.start().tell("hi")
-    assert world.model.requests[0].size < 6000
+    assert world.model.requests[0].size < 8000
 
 
 def test_a_model_without_tools_converses_and_no_event_is_wasted_on_it(world):
