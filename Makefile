@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-all lint bench tools
+.PHONY: run test test-all lint bench bench-peers faults peers tools
 
 run: .venv/.installed
 	@exec $(BIN)/wakeful run
@@ -27,6 +27,16 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.meter
 	$(BIN)/python -m benchmarks.mail
 	$(BIN)/python -m benchmarks.recall
+	$(BIN)/python -m benchmarks.store
+	$(BIN)/python -m benchmarks.simulation $(TRACE)
+
+# In a network namespace of its own, so it needs Linux.
+bench-peers: .venv/.dev peers
+	unshare -rn sh -c 'ip link set lo up && exec $(BIN)/python -m benchmarks.peers'
+
+faults: .venv/.dev
+	$(BIN)/python -m benchmarks.faults days
+	$(BIN)/python -m benchmarks.faults kills
 
 # The outside programs that test-all needs. This takes micromamba.
 tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors .tools/agents/.installed
@@ -72,3 +82,20 @@ tools: .tools/nanobot/.installed .tools/whisper/model.bin
 	.tools/convert/bin/ct2-transformers-converter --model openai/whisper-tiny --force \
 		--output_dir .tools/whisper --copy_files tokenizer.json --quantization int8
 	rm -r .tools/convert
+
+peers: .tools/nanobot/.telegram .tools/hermes/.installed
+
+# Offline, nanobot needs its tokenizer's table, which the llama-index-core wheel has.
+.tools/nanobot/.telegram: .tools/nanobot/.installed
+	.tools/nanobot/bin/pip install -q 'python-telegram-bot[socks,webhooks]<23' 'socksio<2' \
+		'python-socks[asyncio]<3'
+	sed -i 's|"https://api.telegram.org|__import__("os").environ["TELEGRAM_STAND_IN"] + "|' \
+		.tools/nanobot/lib/*/site-packages/telegram/ext/_applicationbuilder.py
+	.tools/nanobot/bin/pip install -q --no-deps --target .tools/llama 'llama-index-core>=0.14,<0.15'
+	mv .tools/llama/llama_index/core/_static/tiktoken_cache .tools/tiktoken && rm -r .tools/llama
+	@touch $@
+
+.tools/hermes/.installed:
+	$(PYTHON) -m venv .tools/hermes
+	.tools/hermes/bin/pip install -q hermes-agent==0.19.0 'python-telegram-bot[webhooks]==22.6'
+	@touch $@

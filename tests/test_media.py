@@ -80,10 +80,11 @@ def test_documents_are_read_by_tool_and_a_damaged_one_is_said_to_be(world):
     (world.start().workspace / "a.pdf").write_bytes(a_pdf("Total 42"))
     (world.workspace / "b.pdf").write_bytes(b"%PDF-1.7 and no more")
     with zipfile.ZipFile(world.workspace / "c.docx", "w") as word:
-        word.writestr("word/document.xml", "<w:p><w:t>A &amp; </w:t><w:t>B</w:t></w:p><w:p>C</w:p>")
+        first = "<p><posOffset>91</posOffset><t>A &amp; 5</t><noBreakHyphen/><t>10</t></p>"
+        word.writestr("word/document.xml", f"<body>{first}<p><t>C</t></p></body>")
     assert world.use("read", path="a.pdf") == "Total 42"
     assert "damaged" in world.use("read", path="b.pdf")
-    assert world.use("read", path="c.docx") == "A & B\nC\n"
+    assert world.use("read", path="c.docx") == "A & 5-10\nC\n"
 
 
 def test_no_file_with_a_secret_or_from_outside_the_workspace_is_sent(world):

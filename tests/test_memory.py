@@ -129,3 +129,15 @@ def test_an_ordinary_day_needs_no_approval_and_the_next_morning_is_not_exposed(w
     assert not any("Approval" in text for text in world.telegram.texts)
     assert sum(request.digest for request in world.model.requests) <= 3
     assert sum("A headline" in text for text in world.telegram.texts) == 3
+
+
+def test_forget_takes_whole_words_across_lines_and_leaves_the_rest_to_be_recalled(world, site):
+    world.start().model.script = [call("finish", status="more", summary="Write to Ann Roe")]
+    world.tell("The passport is in the desk\nAnn Roe is my doctor")
+    world.write("MEMORY.md", "- Joann Roesler\n- Doctor: Ann\n  Roe\n- tea\n")
+    world.kill()
+    site.run("forget", "ann", "roe", "--yes")
+    assert world.file("MEMORY.md") == "- Joann Roesler\n- tea\n"
+    world.restart().run(HOUR)
+    assert "desk" in world.use("recall", words="passport")
+    assert not any("Ann Roe" in request.text for request in world.model.requests[1:])

@@ -68,21 +68,21 @@ class Site:
         write_home(self.home, self.url, **(timeless | tables))
         return self
 
-    def run(self, *arguments, code=0, input=""):
+    def run(self, *arguments, code=0, input="", timeout=120):
         done = subprocess.run(
             [WAKEFUL, *arguments],
             env=self.env,
             input=input,
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=timeout,
         )
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
-    def json(self, *arguments):
-        return json.loads(self.run(*arguments, "--json").stdout)
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
 
     def spawn(self, *arguments, **options):
         options = {"stdin": subprocess.DEVNULL} | options

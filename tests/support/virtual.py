@@ -2,8 +2,6 @@
 
 import asyncio
 import random
-import selectors
-import time
 from copy import copy
 from dataclasses import replace
 from datetime import datetime
@@ -24,6 +22,7 @@ from wakeful.runtime.agent import open_agent, put_saved_in_force
 from wakeful.runtime.host import Host
 from wakeful.runtime.intake import accept_events, check_events
 from wakeful.runtime.reloading import reload
+from wakeful.sim.clock import VirtualLoop
 
 NOON = datetime.fromisoformat("2026-06-10T12:00:00+02:00").timestamp()
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -31,38 +30,19 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 URL = "http://127.0.0.1:1"
 
 
-class VirtualLoop(asyncio.SelectorEventLoop):
-    """Where a real loop would wait, this one moves its clock, unless real I/O is under way."""
+class Loop(VirtualLoop):
+    """It also waits for real child processes."""
 
     def __init__(self):
-        self.elapsed = 0.0
+        super().__init__()
         self._children = []
-        loop = self
 
-        class Jumping(selectors.DefaultSelector):
-            def select(self, timeout=None):
-                children = any(child.get_returncode() is None for child in loop._children)
-                if len(self.get_map()) == 1 and not children:
-                    loop.elapsed += timeout and timeout + 1e-6
-                    return []
-                began = time.monotonic()
-                ready = super().select(timeout)
-                loop.elapsed += time.monotonic() - began
-                return ready
-
-        super().__init__(Jumping())
+    def waits_outside(self):
+        return any(child.get_returncode() is None for child in self._children)
 
     async def _make_subprocess_transport(self, *arguments, **options):
         self._children.append(await super()._make_subprocess_transport(*arguments, **options))
         return self._children[-1]
-
-    def time(self):
-        return self.elapsed
-
-    def run_in_executor(self, executor, function, *arguments):
-        future = self.create_future()
-        future.set_result(function(*arguments))
-        return future
 
 
 class Loopback(httpx2.AsyncBaseTransport):
@@ -77,7 +57,7 @@ class World:
     def __init__(self, root):
         self.home = root / "home"
         self.workspace = self.home / "agents" / "main"
-        self.loop = VirtualLoop()
+        self.loop = Loop()
         self.epoch = NOON
         self.model, self.telegram = Model(self.now), Telegram(self.now)
         self.app = Starlette(routes=self.model.routes + self.telegram.routes)
@@ -139,17 +119,13 @@ class World:
         return other
 
     def kill(self):
-        while tasks := asyncio.all_tasks(self.loop):
-            for task in tasks:
-                task.cancel()
-            self.loop.run_until_complete(asyncio.wait(tasks))
+        self.loop.cancel_all()
         self._tasks = []
         if self.agent:
             self.agent.store.close()
             # A dead process holds no lock.
             for member in self.host.members.values():
-                if (lock := member.engine.upkeep._lock)._handle is not None:
-                    lock._close()
+                member.engine.upkeep.let_go()
 
     def run(self, seconds):
         self.loop.run_until_complete(asyncio.sleep(seconds))

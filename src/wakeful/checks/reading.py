@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 _BLOCKS = frozenset(
     ("p", "div", "br", "hr", "tr", "li", "dt", "dd", "pre", "blockquote", "section", "article"),
 ) | {f"h{level}" for level in range(1, 7)}
-_UNSEEN = ("head", "style", "script", "template", "svg")
+_UNSEEN = ("title", "style", "script", "template", "svg")
 _FURNITURE = "nav, aside, footer, noscript, dialog, [hidden], [role=navigation], [role=banner]"
 _LEAST_CONTENT = 200
 _PADDING = dict.fromkeys(map(ord, "\u200b\u034f\ufeff\xad"))
 
 
-def parse(html: str) -> "BeautifulSoup":
+def parse(html: str | bytes) -> "BeautifulSoup":
     from bs4 import BeautifulSoup, ParserRejectedMarkup, UnusualUsageWarning
 
     warnings.simplefilter("ignore", UnusualUsageWarning)
@@ -29,7 +29,7 @@ def parse(html: str) -> "BeautifulSoup":
         raise BadInput("the page is not HTML") from None
 
 
-def readable(html: str, url: str) -> str:
+def readable(html: str | bytes, url: str) -> str:
     """A page's title and main text, without its menus."""
     page = parse(html)
     title = " ".join(page.title.get_text().split()) if page.title else ""

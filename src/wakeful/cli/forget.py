@@ -1,5 +1,6 @@
 """The `forget` command."""
 
+import re
 import sys
 from contextlib import suppress
 
@@ -8,23 +9,25 @@ import click
 from wakeful.cli.common import show, the_agent
 from wakeful.cli.main import where
 from wakeful.domain.errors import BadInput
-from wakeful.domain.text import count, one_line
+from wakeful.domain.text import count
+from wakeful.policy.recall import UNSPACED
 from wakeful.runtime.agent import Agent
 from wakeful.workspace import files, recalling
 from wakeful.workspace.places import IDLE_LOG, PENDING, PROGRESS
 
-_SHOWN = 20
+
+def _lines_with(words: list[str]) -> re.Pattern[str]:
+    """Whole words, also where the lines wrap between them."""
+    phrase = r"\s+".join(map(re.escape, words))
+    letter = rf"[^\W_{UNSPACED}]"
+    before = rf"(?<!{letter})" * bool(re.match(letter, words[0][0]))
+    after = rf"(?!{letter})" * bool(re.match(letter, words[-1][-1]))
+    return re.compile(rf"^.*?{before}{phrase}{after}.*", re.IGNORECASE | re.MULTILINE)
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def _erase(agent: Agent, wanted: str, *, really: bool) -> list[str]:
-    def holds(text: str) -> bool:
-        return wanted in _plain(text)
-
+def _erase(agent: Agent, lines: re.Pattern[str], *, really: bool) -> list[str]:
     found, workspace = [], agent.workspace
+    whole = re.compile(rf"{lines.pattern}\n?", lines.flags)
     for name in (
         "MEMORY.md",
         "USER.md",
@@ -36,16 +39,14 @@ def _erase(agent: Agent, wanted: str, *, really: bool) -> list[str]:
         data = b""
         with suppress(BadInput):
             data = files.read_bytes(workspace.own(name))
-        lines = data.splitlines(keepends=True)
-        hit = [line for line in lines if holds(files.as_text(line))]
-        found += [f"{name}: {files.as_text(line).strip()}" for line in hit]
-        rest = b"".join(line for line in lines if line not in hit)
-        if hit and really:
+        # So that all other bytes stay as they are.
+        text = data.decode(errors="surrogateescape")
+        found += [f"{name}: {files.printed(match[0])}" for match in lines.finditer(text)]
+        if really and lines.search(text):
+            rest = whole.sub("", text).encode(errors="surrogateescape")
             files.replace(workspace.own(name), rest, unless_not=data)
-        elif really and holds(files.as_text(rest)):
-            show(f"{name} has it across two lines; edit that yourself.")
     with agent.store.write() if really else agent.store.read() as tx:
-        found += [f"history: {line}" for line in tx.erasure.erase(holds, really=really)]
+        found += [f"history: {line}" for line in tx.erasure.erase(lines, really=really)]
     return found
 
 
@@ -55,22 +56,20 @@ def _erase(agent: Agent, wanted: str, *, really: bool) -> list[str]:
 @where
 def forget(words: tuple[str, ...], yes: bool) -> None:
     """Removes every line that has these words in this order, in any case. It shows them first."""
-    wanted = _plain(" ".join(words))
+    wanted = " ".join(" ".join(words).split())
     if len(wanted) < (3 if wanted.isascii() else 2):
         raise BadInput("give more of the fact; so little would match nearly every line")
-    agent = the_agent()
-    if not (found := list(dict.fromkeys(_erase(agent, wanted, really=False)))):
+    agent, lines = the_agent(), _lines_with(wanted.split())
+    if not (found := list(dict.fromkeys(_erase(agent, lines, really=False)))):
         show("Nothing has those words.")
         return
-    for line in found[:_SHOWN]:
-        show(one_line(line, 200))
-    if len(found) > _SHOWN:
-        show(f"and {len(found) - _SHOWN:,} more")
+    for line in found:
+        show(" ".join(line.split()))
     if not yes:
         if not sys.stdin.isatty():
             raise BadInput("nothing was removed; add --yes to remove those lines")
         click.confirm(f"Remove {count(len(found), 'line')} for good?", abort=True)
-    _erase(agent, wanted, really=True)
+    _erase(agent, lines, really=True)
     agent.store.compact()
     show(
         "Forgotten. Backups, other files, jobs and the chat's own service still have what they had."

@@ -43,6 +43,8 @@ COMMANDS = {
     "jobs": ("routines", "List, run or cancel jobs and reminders."),
     "checks": ("routines", "List, try or cancel checks and watches."),
     "busy": ("plan", "Run a command, and hold plan work back meanwhile."),
+    "simulate": ("simulate", "Replay input under these or other settings, with no model."),
+    "demo": ("demo", "Play a day with no key, and show it in the dashboard."),
     "agents": ("agents", "List, add or remove agents."),
     "import": ("moving", "Move in from nanobot, OpenClaw, Hermes or alive."),
     "backup": ("backup", "Make and verify a snapshot of the store and the workspace."),

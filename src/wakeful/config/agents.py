@@ -48,12 +48,12 @@ def laid_over(top: Raw, name: str, own: Raw) -> Raw:
         inherited = inherited | {"mind": {k: v for k, v in mind.items() if k not in _OF_A_SERVER}}
     # Its keys exclude one another.
     inherited = {key: value for key, value in inherited.items() if key != "voice" or key not in own}
-    merged = _merged(inherited, own)
+    whole = merged(inherited, own)
     # `false` takes away what would be inherited.
     for table in ("mind", "drives"):
         if isinstance(own.get(table), dict):
-            merged[table] = {k: v for k, v in merged[table].items() if v is not False}
-    return merged
+            whole[table] = {k: v for k, v in whole[table].items() if v is not False}
+    return whole
 
 
 def _server(mind: Raw) -> tuple[str, str]:
@@ -81,9 +81,9 @@ def _without_chats(value: Any, key: str = "") -> Any:
     return kind if (kind := value.partition(":")[0]) in (*CHATS, MAIL) else "terminal"
 
 
-def _merged(under: Raw, over: Raw) -> Raw:
+def merged(under: Raw, over: Raw) -> Raw:
     both = {k for k in over if isinstance(over[k], dict) and isinstance(under.get(k), dict)}
-    return under | over | {key: _merged(under[key], over[key]) for key in both}
+    return under | over | {key: merged(under[key], over[key]) for key in both}
 
 
 def check_apart(roster: dict[str, Settings]) -> None:

@@ -154,18 +154,9 @@ class FetchSettings(Table):
 
 
 class SearchSettings(Table):
-    provider: Literal[
-        "auto",
-        "duckduckgo",
-        "brave",
-        "google",
-        "mojeek",
-        "startpage",
-        "wikipedia",
-        "yahoo",
-        "searxng",
-        "off",
-    ] = "auto"
+    provider: Literal["auto", "duckduckgo", "startpage", "wikipedia", "yahoo", "searxng", "off"] = (
+        "auto"
+    )
     url: Url | None = None
 
     @model_validator(mode="after")

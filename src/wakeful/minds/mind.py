@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol, TypeVar
 
-from wakeful.domain.turns import Briefing, ToolSpec, Usage
+from wakeful.domain.turns import Briefing, ToolSpec, Turn, Usage
 from wakeful.sandbox.view import View
 
 T = TypeVar("T")
@@ -68,6 +68,10 @@ class Session(Protocol):
 
     working: bool
     """Set while an outside agent may be using its own tools. The turn does not yield meanwhile."""
+
+    @property
+    def turn(self) -> Turn | None:
+        """As it began. None in a test of the connection."""
 
     @property
     def tools(self) -> Sequence[ToolSpec]: ...

@@ -66,6 +66,7 @@ class Belongings:
     model: Model | None = None
     bot: Bot | None = None
     zone: str = ""
+    secrets: set[str] = field(default_factory=set)
     left: list[tuple[str, str]] = field(default_factory=list)
     """What stays behind, and why."""
 

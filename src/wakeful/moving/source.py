@@ -148,7 +148,9 @@ class Source:
         self._private.add(_real(path))
         content = self.text(path, anywhere=True)
         try:
-            return _parsed(content, path.suffix) if content.strip() else {}
+            parsed = _parsed(content, path.suffix) if content.strip() else {}
+            self.found.secrets.update(_secrets_in([parsed, self._env]))
+            return parsed
         except (ValueError, yaml.YAMLError, RecursionError) as error:
             # A parser's own message may quote a secret.
             line = re.search(r"(?:line |<string>:)(\d+)", str(error))
@@ -246,3 +248,12 @@ class Source:
                 self._leave_rest(path, entered)
             else:
                 self.leave(path, _REASONS.get(path.name, NO_PLACE))
+
+
+def _secrets_in(value: Any, key: str = "") -> Iterator[str]:
+    """Wakeful could not hide a key that it was never told of."""
+    if isinstance(value, dict | list):
+        for name, inner in value.items() if isinstance(value, dict) else ((key, v) for v in value):
+            yield from _secrets_in(inner, str(name))
+    elif isinstance(value, str) and re.search(r"(?i)(api_?key|token|secret|password)$", key):
+        yield value

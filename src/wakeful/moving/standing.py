@@ -69,12 +69,20 @@ def take_rules(source: Source, folder: Path) -> None:
 def take_checklist(source: Source, text: str, *, enabled: bool) -> None:
     """Any line here can become a paid job, so only those that were tasks there are kept."""
     lines = []
-    for line in open_in(text):
-        if not enabled:
-            source.leave(f'the checklist line "{one_line(line, 60)}"', "its heartbeat is off")
-        elif MAGIC.search(line) or re.match(r"(?i)keep this file|add tasks below", line):
-            source.leave(f'the checklist line "{one_line(line, 60)}"', "it is about the heartbeat")
-        else:
-            lines.append(f"- {line}\n")
+    # Here each line stands alone, so it takes its heading and its wrapped rest with it.
+    for section in _SECTION.split(re.sub(r"(?m)(?<=\S)\n[ \t]+(?![-*+\d\s])", " ", text)):
+        titled = re.match(r"#{2,} (.*)", section)
+        heading = titled[1].strip().removeprefix("Active Tasks") if titled else ""
+        for line in open_in(section):
+            task = re.sub(rf"(^|[;,.])[^;,.]*({MAGIC.pattern})\W*$", "", line)
+            named = f'the checklist line "{one_line(line, 60)}"'
+            if not enabled:
+                source.leave(named, "its heartbeat is off")
+            elif re.search(r"(?i)\b(paused|disabled|done|completed|archived?)\b", heading):
+                source.leave(named, f'it stands under "{one_line(heading, 40)}"')
+            elif not task or MAGIC.search(task) or re.match(r"(?i)keep this file|add tasks", task):
+                source.leave(named, "it is about the heartbeat")
+            else:
+                lines.append(f"- {task}{f' ({heading})' * bool(heading)}\n")
     if lines:
         put(source, CHECKLIST, "# Checklist\n\n" + "".join(lines))

@@ -55,7 +55,11 @@ class Move:
         self._done = set(map(str, items(self._record.get(self._key))))
         self._files: dict[str, File] = {}
         secrets = (found.model and found.model.key.value, found.bot and found.bot.token.value)
-        self._hidden = [secret for secret in secrets if secret and len(secret) >= _SHORTEST_SECRET]
+        self._hidden = [
+            secret
+            for secret in (*secrets, *found.secrets)
+            if secret and len(secret) >= _SHORTEST_SECRET
+        ]
 
         for name, file in found.files.items():
             self._add(name, {name: file})

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from wakeful.config.settings import Settings
 from wakeful.domain.spans import Span, covering, joined
@@ -56,12 +57,17 @@ def next_at(minutes: int, zone: tzinfo, now: float) -> float:
 
 def quiet_spans(settings: Settings, now: float) -> list[Span]:
     """Those of the week before and the week to come."""
-    zone = settings.zone
-    today = datetime.fromtimestamp(now, zone).weekday()
+    week = tuple(map(settings.quiet.starting_on, range(7)))
+    return _spans(week, settings.zone, local(now, settings.zone, 0, 12 * 60))
+
+
+@lru_cache(maxsize=64)
+def _spans(week: tuple[tuple[int, int] | None, ...], zone: tzinfo, noon: float) -> list[Span]:
+    today = datetime.fromtimestamp(noon, zone).weekday()
     return joined(
-        [local(now, zone, days, minutes) for minutes in hours]
+        [local(noon, zone, days, minutes) for minutes in hours]
         for days in range(-7, 8)
-        if (hours := settings.quiet.starting_on((today + days) % 7))
+        if (hours := week[(today + days) % 7])
     )
 
 

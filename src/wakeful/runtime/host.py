@@ -122,7 +122,7 @@ class Host:
             if not before:
                 _take_over(agent, problems, fresh_try=self._spawn is not None)
             loaded = {
-                n: await self._mind(one, agent) for n, one in agent.settings.all_minds.items()
+                n: await self.mind_for(one, agent) for n, one in agent.settings.all_minds.items()
             }
             await self._follow_calendar(member)
             if before:
@@ -138,7 +138,7 @@ class Host:
             # Those that are running already go on meanwhile.
             await asyncio.sleep(0)
 
-    async def _mind(self, settings: MindSettings, agent: Agent) -> PricedMind | None:
+    async def mind_for(self, settings: MindSettings, agent: Agent) -> PricedMind | None:
         key = (settings, *map(agent.secrets.get, (settings.key_variable, *settings.secrets)))
         if key not in self._minds:
             self._minds[key] = await load_mind(settings, agent.secrets, self._client)

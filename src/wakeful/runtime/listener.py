@@ -108,7 +108,10 @@ class Listener:
         with self._store.read() as tx:
             cursor = tx.of_channel(self.account.id).get("cursor")
         batch = await self.channel.receive(cursor, wait=wait)
-        self._commit(replace(batch, items=[await self._whole(one) for one in batch.items]))
+        items = [self._fit(one) for one in batch.items]
+        if any(one.files for one in items):
+            items = await asyncio.gather(*map(self._whole, items))
+        self._commit(replace(batch, items=items))
         await self.channel.confirm()
         if batch.error:
             raise batch.error
@@ -118,7 +121,7 @@ class Listener:
         return batch.more
 
     async def _whole(self, incoming: Incoming) -> Incoming:
-        if not (incoming := self._fit(incoming)).files:
+        if not incoming.files:
             return incoming
         arrival = incoming.arrival
         with self._store.write() as tx:

@@ -21,7 +21,7 @@ class OneStep:
     ) -> None:
         self._agent = agent
         self._purse = purse
-        self._turn = turn
+        self.turn = turn
         self._steps = 0
         self.tools = tools
         self.finished = False
@@ -30,7 +30,7 @@ class OneStep:
 
     async def request(self, size: int, send: Send[T], rates: Rates | None = None) -> T:
         self._count()
-        return await self._purse.request(self._turn, size, send, rates)
+        return await self._purse.request(self.turn, size, send, rates)
 
     def _count(self) -> None:
         self._steps += 1
@@ -53,7 +53,7 @@ class OneStep:
 
     def report(self, usage: Usage) -> None:
         if self._purse.mind.unmetered:
-            self._purse.record(self._turn, usage)
+            self._purse.record(self.turn, usage)
 
     def began(self, tool: str, arguments: str) -> int:
         return 0

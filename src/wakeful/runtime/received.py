@@ -18,7 +18,7 @@ NO_VOICE = (
 )
 _MOST_FILES = 20
 _TRIES = 3
-_SECONDS = 60
+_SECONDS = 45
 # In base64, the 5 MB that Anthropic takes.
 _PICTURE_BYTES = 3_750_000
 _PICTURES = {
@@ -35,13 +35,16 @@ async def keep(agent: Agent, incoming: Incoming) -> Incoming:
     problems = [f"more than {_MOST_FILES} files at once"] * (len(incoming.files) > _MOST_FILES)
     with agent.store.write() as tx:
         tx.marks.add([tx.marks.tree(agent.workspace.own(FOLDER), "all")])
-    for number, attached in enumerate(incoming.files[:_MOST_FILES]):
+    # Together, since the channel's next messages wait for them.
+    fetches = [asyncio.ensure_future(_fetched(one)) for one in incoming.files[:_MOST_FILES]]
+    await asyncio.gather(*fetches, return_exceptions=True)
+    for number, (attached, fetch) in enumerate(zip(incoming.files, fetches, strict=False)):
         name = re.sub(r"[^\w.-]+", "_", attached.name)[-60:]
         one = Received(
             path=f"{FOLDER}/{fingerprint([arrival.key or arrival.id, number])[:8]}-{name}"
         )
         try:
-            data = await _fetched(attached)
+            data = fetch.result()
             files.replace(agent.workspace.locate(one["path"]), data)
         except BadInput as error:
             problems.append(str(error))
@@ -70,13 +73,17 @@ async def keep(agent: Agent, incoming: Incoming) -> Incoming:
 
 async def _fetched(attached: Attached) -> bytes:
     data, failure = b"", ""
-    for number in range(_TRIES if attached.size <= MAX_FILE_BYTES else 0):
-        await asyncio.sleep(2 * number)
-        try:
-            data, failure = await asyncio.wait_for(attached.fetch(), _SECONDS), ""
-            break
-        except (ChannelError, TimeoutError) as error:
-            failure = str(error) or "it took too long"
+    try:
+        async with asyncio.timeout(_SECONDS):
+            for number in range(_TRIES if attached.size <= MAX_FILE_BYTES else 0):
+                await asyncio.sleep(2 * number)
+                try:
+                    data, failure = await attached.fetch(), ""
+                    break
+                except ChannelError as error:
+                    failure = str(error)
+    except TimeoutError:
+        failure = "it took too long"
     if failure:
         raise BadInput(f"a file that could not be fetched ({failure}); send it again")
     if max(attached.size, len(data)) > MAX_FILE_BYTES:

@@ -84,7 +84,7 @@ class TurnSession:
         self._purse = purse
         self._mind = purse.mind
         self._bell = bell
-        self._turn = turn
+        self.turn = turn
         self._speak_at = speak_at
         self._room = room_for(self._mind) // 4
         self._has_tools = False
@@ -98,7 +98,7 @@ class TurnSession:
 
     def brief(self) -> Briefing:
         with self._agent.store.write() as tx:
-            turn = tx.turns.current(self._turn.id)
+            turn = tx.turns.current(self.turn.id)
             if turn.lane is Lane.CONVERSATION:
                 recalling.catch_up(tx, self._agent.workspace)
             briefing, self._has_tools = prepare(tx, self._agent, turn, self._mind)
@@ -115,7 +115,7 @@ class TurnSession:
     async def _wait_for_idle_work(self, seconds: float) -> bool:
         """The owner's turn changes no file until the turn that is yielding to it has."""
         deadline = self._agent.store.clock() + seconds
-        while self._turn.lane is Lane.CONVERSATION:
+        while self.turn.lane is Lane.CONVERSATION:
             wait = self._bell.listen()
             with self._agent.store.read() as tx:
                 other = tx.turns.running().get(Lane.BACKGROUND)
@@ -128,7 +128,7 @@ class TurnSession:
 
     def _may_go_on(self, *, patient: bool = True) -> bool:
         """A step boundary: a turn that is to yield ends here, once nothing is under way."""
-        if share_of(self._turn.cause) is not Share.IDLE:
+        if share_of(self.turn.cause) is not Share.IDLE:
             return True
         with self._agent.store.read() as tx:
             gives_way = must_yield(situation.observe(tx, self._agent.settings), tx.now)
@@ -139,7 +139,7 @@ class TurnSession:
 
     def under_way(self, tx: Tx) -> bool:
         """Whether ending the turn now could leave something half done."""
-        return self.working or tx.calls.in_flight(self._turn.id)
+        return self.working or tx.calls.in_flight(self.turn.id)
 
     def _count_step(self) -> None:
         if self.steps >= self.most_steps:
@@ -151,7 +151,7 @@ class TurnSession:
         while not self._may_go_on(patient=self._agent.store.clock() < deadline):
             await asyncio.sleep(_LOOK_SECONDS)
         self._count_step()
-        return await self._purse.request(self._turn, size, send, rates)
+        return await self._purse.request(self.turn, size, send, rates)
 
     async def call(self, tool: str, arguments: str) -> str:
         found = self.catalogue.get(tool) if self._has_tools else None
@@ -164,7 +164,7 @@ class TurnSession:
         if not self._may_go_on():
             return "Error: this turn is giving way to the owner; stop here"
         with self._agent.store.write() as tx:
-            turn = tx.turns.current(self._turn.id)
+            turn = tx.turns.current(self.turn.id)
             if effects:
                 tx.turns.change(turn.id, open_until=None)
             scope = self._scope(tx, turn, tx.calls.begin(turn.id, tool, arguments))
@@ -200,10 +200,10 @@ class TurnSession:
         text = self._agent.secrets.redact(result.text)
         with self._agent.store.write() as tx:
             if result.exposes:
-                tx.turns.change(self._turn.id, exposed=True)
+                tx.turns.change(self.turn.id, exposed=True)
             # Once exposed, a turn could be told to open a skill for the sake of its grant.
-            elif result.skill and not tx.turns.current(self._turn.id).exposed:
-                grant = grants.add_skill(tx, self._agent, self._turn.id, result.skill)
+            elif result.skill and not tx.turns.current(self.turn.id).exposed:
+                grant = grants.add_skill(tx, self._agent, self.turn.id, result.skill)
                 self.most_steps = max(self.most_steps, grant.steps or 0)
             tx.calls.complete(scope.call, text)
         if result.original:
@@ -219,7 +219,7 @@ class TurnSession:
         alone = await self._wait_for_idle_work(_HANDOVER_SECONDS)
         agent = self._agent
         with agent.store.read() as tx:
-            turn = tx.turns.current(self._turn.id)
+            turn = tx.turns.current(self.turn.id)
             dirs = grants.of(turn).dirs
             workspace = agent.workspace.with_dirs(dirs)
             view = view_for(tx, workspace, turn.cause, exposed=turn.exposed, granted=dirs)
@@ -238,12 +238,12 @@ class TurnSession:
 
     def report(self, usage: Usage) -> None:
         if self._mind.unmetered:
-            self._purse.record(self._turn, usage)
+            self._purse.record(self.turn, usage)
 
     def began(self, tool: str, arguments: str) -> int:
         with self._agent.store.write() as tx:
-            tx.turns.current(self._turn.id)
-            call = tx.calls.begin(self._turn.id, tool, self._agent.secrets.redact(arguments))
+            tx.turns.current(self.turn.id)
+            call = tx.calls.begin(self.turn.id, tool, self._agent.secrets.redact(arguments))
         self._open.add(call)
         return call
 
@@ -255,10 +255,10 @@ class TurnSession:
         self._bell.ring()
 
     def follow_ups(self) -> str:
-        if self._turn.lane is not Lane.CONVERSATION:
+        if self.turn.lane is not Lane.CONVERSATION:
             return ""
         with self._agent.store.write() as tx:
-            turn = tx.turns.current(self._turn.id)
+            turn = tx.turns.current(self.turn.id)
             events = situation.waiting_messages(tx).get(turn.conversation)
             # While a failed batch is being split, its parts stay apart.
             apart = any(e.part for e in [*(events or []), *tx.inbox.of_turn(turn.id, 1)])

@@ -95,6 +95,10 @@ class Upkeep:
                 run = checks.run if routine.kind is RoutineKind.CHECK else jobs.run
                 self._workers.start(routine.key, partial(run, self._agent, routine))
 
+    def let_go(self) -> None:
+        """Of the busy lock, as a process does that dies."""
+        self._lock.drop()
+
     def mark_busy(self, tx: Tx) -> float | None:
         """Holds the busy lock for the turns that run, and notes whether anyone else does."""
         turns = tx.turns.running()

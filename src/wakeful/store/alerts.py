@@ -36,7 +36,7 @@ class Alerts(EventRows):
         return self._end(EventState.HANDLED, Reason.RELAYED, *urgent, relay_at=self._now)
 
     def next_relay(self) -> float | None:
-        at: float | None = self._run(_NEXT_RELAY).scalar()
+        at: float | None = self._values_of(_NEXT_RELAY)[0]
         return at
 
     def relays_due(self, limit: int) -> list[Event]:
@@ -50,7 +50,7 @@ class Alerts(EventRows):
     # Escalation
 
     def next_escalation(self) -> float | None:
-        at: float | None = self._run(_NEXT_ESCALATION).scalar()
+        at: float | None = self._values_of(_NEXT_ESCALATION)[0]
         return at
 
     def escalations_due(self, by: float) -> list[Event]:

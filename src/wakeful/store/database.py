@@ -6,7 +6,7 @@ import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
-from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy import URL, Engine, StaticPool, create_engine, event
 
 from wakeful.domain.errors import StoreError
 from wakeful.store.schema import FULL_TEXT, REVISION, metadata
@@ -25,6 +25,22 @@ def open_database(path: Path, *, thorough: bool) -> Engine:
     if revision != REVISION:
         migrate(engine)
     return engine
+
+
+def in_memory() -> Engine:
+    engine = create_engine(
+        "sqlite://", connect_args={"isolation_level": None}, poolclass=StaticPool
+    )
+    _make_tables(engine)
+    return engine
+
+
+def read_only(path: Path) -> Engine:
+    """It changes nothing, and leaves no file beside the store."""
+    uri = f"{path.as_uri()}?{'mode=ro' if unclean(path) else 'immutable=1'}"
+    return create_engine(
+        "sqlite://", creator=lambda: sqlite3.connect(uri, uri=True, isolation_level=None)
+    )
 
 
 def unclean(path: Path) -> bool:
@@ -53,19 +69,22 @@ def _create(path: Path) -> None:
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=".new-store-")
     os.close(handle)
     try:
-        engine = _connect(Path(name))
-        with engine.connect() as connection:
-            connection.exec_driver_sql("BEGIN")
-            metadata.create_all(connection)
-            for statement in (*FULL_TEXT, _VERSION_TABLE):
-                connection.exec_driver_sql(statement)
-            connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (REVISION,))
-            connection.commit()
+        _make_tables(engine := _connect(Path(name)))
         engine.dispose()
         with suppress(FileExistsError):
             os.link(name, path)
     finally:
         os.unlink(name)
+
+
+def _make_tables(engine: Engine) -> None:
+    with engine.connect() as connection:
+        connection.exec_driver_sql("BEGIN")
+        metadata.create_all(connection)
+        for statement in (*FULL_TEXT, _VERSION_TABLE):
+            connection.exec_driver_sql(statement)
+        connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (REVISION,))
+        connection.commit()
 
 
 def _inspect(path: Path, thorough: bool) -> str:

@@ -2,27 +2,29 @@
 
 import json
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import select
 
 from wakeful.store import schema
-from wakeful.store.rows import Rows
+from wakeful.store.passages import FILE, Passages
 
-FORGOTTEN = "[forgotten]"
+_FORGOTTEN = "[forgotten]"
 _TEXTS = {
     schema.events: ("text", "quoted", "data"),
     schema.outbox: ("text",),
     schema.calls: ("arguments", "result", "replaced"),
-    schema.turns: ("summary",),
+    schema.turns: ("summary", "detail"),
+    schema.efforts: ("title", "rest", "finding"),
+    schema.incidents: ("title",),
+    schema.state: ("value",),
 }
 
 
-class Erasure(Rows):
-    def erase(self, holds: Callable[[str], bool], *, really: bool) -> list[str]:
-        """Returns the lines that hold it."""
+class Erasure(Passages):
+    def erase(self, lines: re.Pattern[str], *, really: bool) -> list[str]:
+        """Returns what matches."""
         found: list[str] = []
 
         def without(value: Any) -> Any:
@@ -34,31 +36,48 @@ class Erasure(Rows):
                 return value
             # A call's arguments are JSON, in which letters and line breaks can be escaped.
             with suppress(ValueError, RecursionError):
-                if value.startswith("{") and (new := without(old := json.loads(value))) != old:
-                    return json.dumps(new)
-            if not holds(value):
-                return value
-            lines = re.split(r"(\n)", value)
-            hit = [line for line in lines if holds(line)]
-            found.extend(hit or [value])
-            return (
-                "".join(FORGOTTEN if line in hit else line for line in lines) if hit else FORGOTTEN
-            )
+                if value.startswith("{"):
+                    new = without(old := json.loads(value))
+                    return value if new == old else json.dumps(new)
+            found.extend(match[0] for match in lines.finditer(value))
+            return lines.sub(_FORGOTTEN, value)
 
+        places = set()
         for table, names in _TEXTS.items():
             [key] = table.primary_key
-            rows = self._db.execute(
-                select(key, *table.c[names]).where(table.c.agent == self._agent)
-            )
-            changed = [(row[0], new) for row in rows if (new := without([*row[1:]])) != [*row[1:]]]
-            for number, values in changed if really else ():
-                self._db.execute(
-                    table.update().where(key == number), dict(zip(names, values, strict=True))
-                )
+            # Of the named values, only the account of idle work is free text.
+            scope = [table.c.name == "away"] if table is schema.state else []
+            rows = self._db.execute(select(table).where(table.c.agent == self._agent, *scope))
+            olds = ((row, {name: row[name] for name in names}) for row in rows.mappings())
+            changed = [(row, new) for row, old in olds if (new := without(old)) != old]
+            for row, values in changed if really else ():
+                self._db.execute(table.update().where(key == row[key.name]), values)
+                if table in (schema.events, schema.outbox):
+                    places.add((row["conversation"], row["at"]))
         if really:
-            c = schema.passages.c
-            rows = self._db.execute(select(c.id, c.text).where(c.agent == self._agent))
-            for number in [number for number, text in rows if holds(text)]:
-                self._db.execute(schema.passages.delete().where(c.id == number))
-            self._db.exec_driver_sql("INSERT INTO passage_index(passage_index) VALUES ('optimize')")
+            self._reindex(places, lines)
         return found
+
+    def _reindex(self, places: set[tuple[str, float]], lines: re.Pattern[str]) -> None:
+        """A passage can span lines, or end within one, so each is made anew from its message."""
+        c, events, outbox = schema.passages.c, schema.events.c, schema.outbox.c
+        for place, at in places:
+            kinds = {one.kind for one in self._find(c.place == place, c.at == at)}
+            self._delete(c.place == place, c.at == at)
+            own = (events.agent == self._agent, events.conversation == place, events.at == at)
+            for text, quoted in self._db.execute(
+                select(events.text, events.quoted).where(*own)
+            ).all():
+                for part, outside in ((text, False), (quoted, True)) if "owner" in kinds else ():
+                    self.add(place, "owner", part, at, outside=outside)
+            own = (outbox.agent == self._agent, outbox.conversation == place, outbox.at == at)
+            for text, outside in self._db.execute(
+                select(outbox.text, outbox.outside).where(*own)
+            ).all():
+                self.add(place, "agent", text * ("agent" in kinds), at, outside=outside)
+        # Files are read again before the next search.
+        self._delete(c.kind == FILE)
+        for number, text in self._db.execute(self._select(c.id, c.text)).all():
+            if lines.search(text):
+                self._delete(c.id == number)
+        self._db.exec_driver_sql("INSERT INTO passage_index(passage_index) VALUES ('optimize')")

@@ -41,6 +41,13 @@ _NEWS = (
     )
     .group_by(c.type, "recent")
 )
+_NEWEST = prepared(events, Event).order_by(c.seq.desc()).limit(bindparam("most"))
+_OF_TURN = _NEWEST.where(c.turn == bindparam("turn"), c.state != EventState.MERGED)
+_OF_TURN_AND_TYPE = _OF_TURN.where(c.type == bindparam("type"))
+_OF_CONVERSATION = _NEWEST.where(
+    c.conversation == bindparam("where"), c.queue == Queue.MESSAGE, c.at < bindparam("before")
+)
+_BY_ID = prepared(events, Event).where(c.id == bindparam("id"))
 _PRECEDENCE = list(Queue)
 _KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn", "quoted")
 SILENT = {"relay_at": None, "escalate_at": None}
@@ -161,8 +168,8 @@ class Inbox(EventRows):
     # Looking up
 
     def get(self, event_id: str, channel: str | None = None) -> Event | None:
-        where = [c.channel == channel] if channel else []
-        return max(self._find(c.id == event_id, *where), key=lambda e: e.seq, default=None)
+        found = (e for e in self._read(_BY_ID, id=event_id) if channel in (None, e.channel))
+        return max(found, key=lambda e: e.seq, default=None)
 
     def by_seq(self, seq: int) -> Event | None:
         return self._first(c.seq == seq)
@@ -171,6 +178,13 @@ class Inbox(EventRows):
         return max(
             self._find(c.key == key, c.channel == channel), key=lambda e: e.seq, default=None
         )
+
+    def successor(self, merged: Event) -> Event:
+        """The event that took its place."""
+        same = self._find(
+            c.key == merged.key, c.channel == merged.channel, c.state != EventState.MERGED
+        )
+        return min((event for event in same if event.seq > merged.seq), key=lambda e: e.seq)
 
     def knows(self, name: str) -> bool:
         """Whether an event had this key, or a recent one this source or type."""
@@ -199,13 +213,17 @@ class Inbox(EventRows):
         ]
         return self._find(*where, order=c.seq.desc(), limit=limit)
 
+    def between(self, start: float, end: float, limit: int) -> list[Event]:
+        """Oldest first."""
+        return self._find(c.at.between(start, end), order=c.seq, limit=limit)
+
     def counts(self, state: EventState) -> dict[Queue, int]:
         statement = self._select(c.queue, func.count()).where(c.state == state).group_by(c.queue)
         return self._pairs(statement)
 
     def news(self, after: int, lately: float) -> tuple[dict[str, int], dict[str, int], int]:
         """What came from outside after that event, by type: older, newer, and the last one."""
-        rows = self._run(_NEWS, after=after, lately=lately).all()
+        rows = self._run(_NEWS, after=after, lately=lately)
         old, recent = ({r[0]: r[2] for r in rows if bool(r[1]) == late} for late in (False, True))
         return old, recent, max((row[3] for row in rows), default=after)
 
@@ -214,8 +232,7 @@ class Inbox(EventRows):
 
     def conversation(self, conversation: str, limit: int, before: float) -> list[Event]:
         """The owner's messages there, newest first."""
-        where = (c.conversation == conversation, c.queue == Queue.MESSAGE, c.at < before)
-        return self._find(*where, order=c.seq.desc(), limit=limit)
+        return self._read(_OF_CONVERSATION, where=conversation, before=before, most=limit)
 
     def written_under(self, prefix: str, since: float, limit: int) -> list[tuple[float, str]]:
         """The owner's messages in the conversations whose names go on from there, newest first."""
@@ -247,7 +264,7 @@ class Inbox(EventRows):
         return self._read(_LONGEST_FIRST, queue=queue, most=limit)
 
     def with_waiting(self, queues: Sequence[Queue]) -> list[Queue]:
-        found = self._run(_any_waiting(tuple(queues))).one()
+        found = self._run(_any_waiting(tuple(queues)))[0]
         return list(compress(queues, found))
 
     def head(self, queue: Queue) -> Event | None:
@@ -266,7 +283,7 @@ class Inbox(EventRows):
         )
 
     def last_arrival(self, queue: Queue) -> float:
-        return float(self._run(_LAST_ARRIVAL, queue=queue).scalar() or 0)
+        return float(self._values_of(_LAST_ARRIVAL, queue=queue)[0] or 0)
 
     def end(self, event: Event, reason: Reason) -> None:
         self._end(EventState.HANDLED, reason, c.seq == event.seq, **SILENT)
@@ -289,8 +306,7 @@ class Inbox(EventRows):
 
     def of_turn(self, turn: int, limit: int, type: str | None = None) -> list[Event]:
         """Newest first."""
-        where = [c.turn == turn, c.state != EventState.MERGED, *([c.type == type] if type else [])]
-        return self._find(*where, order=c.seq.desc(), limit=limit)
+        return self._read(_OF_TURN_AND_TYPE if type else _OF_TURN, turn=turn, most=limit, type=type)
 
     def types_of_turn(self, turn: int) -> list[tuple[str, int]]:
         statement = self._select(c.type, func.count()).where(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, case, func, select
+from sqlalchemy import bindparam, case, func, or_, select
 
 from wakeful.domain.events import Queue
 from wakeful.domain.turns import Share, Usage, share_of
@@ -38,7 +38,7 @@ _TOTALS = (
     _sum(c.usd),
     _sum(case((c.state == _RESERVED, c.usd), else_=0)),
     _sum(case((c.state == _ESTIMATED, c.usd), else_=0)),
-    _sum(case((c.cause.in_(_IDLE), c.usd), else_=0)),
+    _sum(case((or_(*(c.cause == cause for cause in _IDLE)), c.usd), else_=0)),
     _sum(c.input_tokens),
     _sum(c.output_tokens),
     _sum(c.cache_read_tokens),
@@ -69,7 +69,7 @@ class Ledger(Rows):
         return Spending(*self._db.execute(self._select(*_TOTALS).where(where)).one())
 
     def since(self, start: float) -> Spending:
-        return Spending(*self._run(_SINCE, start=start).one())
+        return Spending(*self._run(_SINCE, start=start)[0])
 
     def of_others(self, start: float) -> list[Spending]:
         """For the total budget."""

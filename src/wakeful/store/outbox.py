@@ -10,7 +10,7 @@ from wakeful.store.rows import Records, prepared
 from wakeful.store.schema import outbox
 
 c = outbox.c
-_UNDELIVERED = c.state.in_([Delivery.WAITING, Delivery.SENDING])
+_UNDELIVERED = (c.state == Delivery.WAITING) | (c.state == Delivery.SENDING)
 _HELD = prepared(outbox, Message).where(c.state == Delivery.HELD)
 _FIRSTS = prepared(outbox, func.min(c.id)).where(_UNDELIVERED).group_by(c.conversation)
 
@@ -40,7 +40,7 @@ class Outbox(Records[Message]):
 
     def heads(self) -> list[Message]:
         """The oldest undelivered message for each conversation, oldest first."""
-        ids = list(self._run(_FIRSTS).scalars())
+        ids = self._values_of(_FIRSTS)
         return self._find(c.id.in_(ids), order=c.id) if ids else []
 
     def undelivered(self, conversation: str | None) -> list[Message]:

@@ -1,6 +1,6 @@
 """One agent's rows of one table, within one transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
@@ -8,17 +8,22 @@ from typing import Any, ClassVar, Generic, TypeVar
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    CursorResult,
-    Select,
     Table,
     bindparam,
     func,
     select,
 )
 
+from wakeful.store import statements
+from wakeful.store.statements import Statement as Statement
+
 T = TypeVar("T")
 Condition = ColumnElement[bool]
-Statement = Select[*tuple[Any, ...]]
+
+
+@cache
+def _names(value: Any) -> list[str]:
+    return [field.name for field in fields(value)]
 
 
 @cache
@@ -50,8 +55,11 @@ class Rows:
     def _select(self, *columns: Any) -> Statement:
         return select(*columns).where(self._mine)
 
-    def _run(self, statement: Statement, **values: Any) -> CursorResult[*tuple[Any, ...]]:
-        return self._db.execute(statement, {"agent": self._agent, **values})
+    def _run(self, statement: Statement, **values: Any) -> Sequence[Any]:
+        return statements.run(self._db, statement, {"agent": self._agent, **values})
+
+    def _values_of(self, statement: Statement, **values: Any) -> list[Any]:
+        return [row[0] for row in self._run(statement, **values)]
 
     def _pairs(self, statement: Statement) -> dict[Any, Any]:
         return {row[0]: row[1] for row in self._db.execute(statement)}
@@ -81,10 +89,12 @@ class Records(Rows, Generic[T]):
         statement = statement.order_by(*(order if isinstance(order, tuple) else [order])).limit(
             limit
         )
-        return [self.value(**row) for row in self._db.execute(statement).mappings()]
+        rows, names = self._db.execute(statement).all(), _names(self.value)
+        return [self.value(**dict(zip(names, row, strict=True))) for row in rows]
 
     def _read(self, statement: Statement, **values: Any) -> list[T]:
-        return [self.value(**row) for row in self._run(statement, **values).mappings()]
+        rows, names = self._run(statement, **values), _names(self.value)
+        return [self.value(**dict(zip(names, row, strict=True))) for row in rows]
 
     def _first(self, *where: Condition, order: Any = None) -> T | None:
         return next(iter(self._find(*where, order=order, limit=1)), None)

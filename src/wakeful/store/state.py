@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from sqlalchemy import bindparam
+
 from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
 from wakeful.store.rows import Records, Rows, prepared
@@ -17,7 +19,7 @@ class State(Rows):
 
     @cached_property
     def _values(self) -> dict[str, Any]:
-        return {row.name: row.value for row in self._run(_VALUES)}
+        return dict(self._run(_VALUES))
 
     def get(self, name: str) -> Any:
         return self._values.get(name)
@@ -40,13 +42,21 @@ class Held:
     reason: Reason
 
 
+_LAST_HOLD = (
+    prepared(holds, Held)
+    .where(holds.c.queue == bindparam("queue"))
+    .order_by(holds.c.at.desc())
+    .limit(1)
+)
+
+
 class Holds(Records[Held]):
     table = holds
     value = Held
 
     def record(self, queue: Queue, reason: Reason, last_arrival: float) -> None:
         """Once for as long as the same events wait for the same reason."""
-        last = self._first(holds.c.queue == queue, order=holds.c.at.desc())
+        last = next(iter(self._read(_LAST_HOLD, queue=queue)), None)
         if not last or last.reason is not reason or last.at < last_arrival:
             self._insert(at=self._now, queue=queue, reason=reason)
 

@@ -16,7 +16,7 @@ from wakeful.store.schema import approvals, marks
 c = approvals.c
 # A file that had this in its name would only mark more than itself.
 _TREE = "/\x7f*"
-_IN_STATE = prepared(approvals, Approval).where(c.state.in_(bindparam("states"))).order_by(c.id)
+_IN_STATE = prepared(approvals, Approval).where(c.state == bindparam("state"))
 
 
 class Approvals(Records[Approval]):
@@ -36,7 +36,8 @@ class Approvals(Records[Approval]):
         return self._first(c.id == approval_id)
 
     def in_state(self, *states: ApprovalState) -> list[Approval]:
-        return self._read(_IN_STATE, states=states)
+        found = (one for state in states for one in self._read(_IN_STATE, state=state))
+        return sorted(found, key=lambda approval: approval.id)
 
     def change(self, approval: Approval, **values: Any) -> None:
         self._update(c.id == approval.id, **values)

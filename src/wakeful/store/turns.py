@@ -91,7 +91,7 @@ class Turns(Records[Turn]):
 
     def background_starts(self, after: float) -> list[float]:
         """Oldest first. Tries during an outage did no work, and have a backoff of their own."""
-        return sorted(self._run(_STARTS, after=after).scalars())
+        return sorted(self._values_of(_STARTS, after=after))
 
 
 class Calls(Records[Call]):

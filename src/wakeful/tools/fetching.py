@@ -39,7 +39,9 @@ async def _fetch(scope: Scope, wanted: Fetch) -> Result:
     elif kind and not any(word in kind for word in _READABLE):
         raise BadInput("it is not text")
     elif "html" in kind and not wanted.select:
-        text = await asyncio.to_thread(reading.readable, text, wanted.url)
+        # Given bytes, the parser goes by the page's own <meta charset>.
+        page = text if "charset" in kind else response.data
+        text = await asyncio.to_thread(reading.readable, page, wanted.url)
     elif "json" in kind and wanted.select:
         text = "\n\n".join(parts.json_text(text, path) for path in wanted.select.split(","))
     elif "xml" in kind or wanted.select:

@@ -15,7 +15,7 @@ from wakeful.tools.tool import Result, Scope, Tool
 _MOST_RESULTS = 8
 _SECONDS = 10
 # The library's own choice would also send the query to engines that few would expect.
-_USUAL = "duckduckgo,brave,mojeek,startpage"
+_USUAL = ("duckduckgo", "startpage", "yahoo")
 
 
 class WebSearch(BaseModel):
@@ -24,9 +24,13 @@ class WebSearch(BaseModel):
 
 def _through_library(query: str, provider: str) -> list[dict[str, Any]]:
     from ddgs import DDGS
+    from ddgs.engines import ENGINES
     from ddgs.exceptions import DDGSException
 
-    backend = _USUAL if provider == "auto" else provider
+    # Given only engines that it has switched off, it would ask all the others.
+    wanted = _USUAL if provider == "auto" else (provider,)
+    if not (backend := ",".join(name for name in wanted if name in ENGINES["text"])):
+        raise BadInput("the installed ddgs lacks that engine; the owner can set search.provider")
     try:
         return DDGS(timeout=_SECONDS).text(query, backend=backend, max_results=_MOST_RESULTS)
     except DDGSException:

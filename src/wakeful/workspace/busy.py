@@ -32,7 +32,7 @@ class BusyLock:
     def hold(self, reason: str, now: float) -> None:
         """To be called again within `RENEW`, so that scripts do not take the marker for stale."""
         if self._handle is not None and not self._is_the_marker(self._handle):
-            self._close()
+            self.drop()
         if self._handle is None:
             self._handle = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644)
         text = os.pread(self._handle, 200, 0)
@@ -48,7 +48,7 @@ class BusyLock:
 
     def release(self, now: float) -> None:
         if self._handle is not None:
-            self._close()
+            self.drop()
             self.held_by_others(now)
 
     def held_by_others(self, now: float) -> bool:
@@ -71,9 +71,9 @@ class BusyLock:
             if self._handle is not None:
                 _lock(self._handle, fcntl.LOCK_SH)
 
-    def _close(self) -> None:
-        assert self._handle is not None
-        os.close(self._handle)
+    def drop(self) -> None:
+        if self._handle is not None:
+            os.close(self._handle)
         self._handle, self._written = None, (0, "")
 
     def _is_the_marker(self, handle: int) -> bool:

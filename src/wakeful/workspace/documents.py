@@ -1,19 +1,21 @@
 """The text of a PDF, Word or OpenDocument file, read in a process of its own: it can be hostile."""
 
 import asyncio
-import html
 import io
-import re
 import sys
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
+from xml.etree import ElementTree
 
 from wakeful.domain.errors import BadInput
 
 _SECONDS = 60
 _MOST_CHARACTERS = 2_000_000
 _MOST_MEMORY = 2_000_000_000
+_MARKS = {"tab": " ", "s": " ", "br": "\n", "line-break": "\n", "noBreakHyphen": "-"}
+_SKIPPED = ("Fallback", "pPr", "tracked-changes", "moveFrom")
 _BODIES = ("word/document.xml", "content.xml")
 
 
@@ -46,11 +48,22 @@ def _extracted(data: bytes) -> str:
 
         return "\n\n".join(page.extract_text() for page in PdfReader(io.BytesIO(data)).pages)
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        markup = archive.read(next(n for n in _BODIES if n in archive.namelist())).decode()
-    markup = re.sub(r"(?s)<w:(delText|instrText)\b.*?</w:\1>", "", markup)
-    markup = re.sub(r"</(w:p|text:[ph])>|<(w:br|text:line-break)\b[^>]*>", "\n", markup)
-    markup = re.sub(r"<(w:tab/|text:(s|tab)\b[^>]*)>", " ", markup)
-    return html.unescape(re.sub(r"<[^>]*>", "", markup))
+        markup = archive.read(next(n for n in _BODIES if n in archive.namelist()))
+    return "".join(_words(ElementTree.fromstring(markup), False))
+
+
+def _words(element: ElementTree.Element, in_paragraph: bool) -> Iterator[str]:
+    """Word keeps all text in `t`; OpenDocument has it anywhere in a paragraph."""
+    space, _, name = element.tag.rpartition("}")
+    if name in _SKIPPED:
+        return
+    paragraph = name in ("p", "h")
+    loose = in_paragraph or (paragraph and "opendocument" in space)
+    yield _MARKS.get(name, "") + ((element.text or "") if loose or name == "t" else "")
+    for inner in element:
+        yield from _words(inner, loose)
+        yield (inner.tail or "") if loose else ""
+    yield "\n" * paragraph
 
 
 if __name__ == "__main__":

@@ -1,0 +1,149 @@
+"""The `simulate` command. It only reads the home."""
+
+import math
+import time
+import tomllib
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+import tomlkit
+
+from wakeful.cli.common import json_option, show, show_json, show_table, the_home, the_name
+from wakeful.cli.main import where
+from wakeful.config.agents import MAIN, merged
+from wakeful.config.home import Home
+from wakeful.config.load import parse_agents, read_text
+from wakeful.config.settings import Settings
+from wakeful.config.values import parse_duration
+from wakeful.domain.errors import BadInput
+from wakeful.domain.text import count, span, usd
+from wakeful.runtime.agent import check_known, workspace_of
+from wakeful.sim import simulation, trace
+from wakeful.store.database import read_only
+from wakeful.store.transaction import Store
+from wakeful.workspace import files
+from wakeful.workspace.places import STANDING
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_MOST_FILES = 500
+
+
+def _settings(path: Path, changes: tuple[str, ...], name: str) -> Settings:
+    check_known(name, roster := parse_agents(text := read_text(path), str(path)))
+    document = tomllib.loads(text)
+    for change in changes:
+        key, _, value = (part.strip() for part in change.partition("="))
+        # The shell has taken the quotes off a text.
+        bare = not value or value[0] not in "\"'[{"
+        if bare and value not in ("true", "false") and not value.replace(".", "", 1).isdecimal():
+            value = tomlkit.string(value).as_string()
+        try:
+            document = merged(
+                document, tomllib.loads(f"{f'agents.{name}.' * (name != MAIN)}{key} = {value}")
+            )
+            roster = parse_agents(tomlkit.dumps(document))
+        except (tomllib.TOMLDecodeError, BadInput) as error:
+            why = (
+                str(error).partition(": ")[2] if isinstance(error, BadInput) else "write KEY=VALUE"
+            )
+            raise BadInput(f"--set {change}: {why}") from None
+    return roster[name]
+
+
+def _files(home: Home, name: str, settings: Settings) -> dict[str, bytes]:
+    workspace, found = workspace_of(home, name, settings), {}
+    inner = [*workspace.root.glob("memory/*"), *workspace.root.glob("skills/*/SKILL.md")]
+    for file in [
+        *STANDING,
+        *(str(path.relative_to(workspace.root)) for path in inner[:_MOST_FILES]),
+    ]:
+        with suppress(BadInput, OSError):
+            found[file] = files.read_bytes(workspace.own(file))
+    return found
+
+
+@click.command()
+@click.argument("path", metavar="[TRACE]", required=False, type=_FILE)
+@click.option("--history", metavar="7d", help="Replay what the agent got in that time.")
+@click.option("--days", type=click.IntRange(1, 366), help="Of made-up input.  [default: 7]")
+@click.option("--seed", type=int, default=1, show_default=True)
+@click.option("--model-seconds", type=click.FloatRange(0, 600), default=6, show_default=True)
+@click.option("--settings", "other", type=_FILE, help="In place of wakeful.toml.")
+@click.option("--set", "changes", metavar="KEY=VALUE", multiple=True, help="Change one setting.")
+@json_option
+@where
+def simulate(
+    path: Path | None,
+    history: str | None,
+    days: int | None,
+    seed: int,
+    model_seconds: float,
+    other: Path | None,
+    changes: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """With no TRACE, it makes up a week. It calls no model, runs no command and changes nothing."""
+    if sum(one is not None for one in (path, history, days)) > 1 or math.isnan(model_seconds):
+        raise click.UsageError("give one of TRACE, --history and --days, and a number of seconds")
+    home, name = the_home(), the_name()
+    settings, routines, played = _settings(other or home.settings_file, changes, name), [], None
+    if home.store_file.exists():
+        with (
+            closing(Store(read_only(home.store_file), name, time.time, home.root)) as store,
+            store.read() as tx,
+        ):
+            routines = [
+                r
+                for r in tx.routines.all()
+                if not r.configured and {"every", "cron"} & r.spec.keys()
+            ]
+            played = trace.from_history(tx, parse_duration(history)) if history else None
+    if history and not played:
+        raise BadInput(f"{home.root} has no history yet")
+    if path:
+        played = trace.from_file(path, settings.zone)
+    played = played or trace.synthetic(seed, days or 7, settings.zone)
+    belongings = simulation.Belongings(_files(home, name, settings), routines)
+    report = simulation.simulate(played, settings, belongings, model_seconds, seed)
+    if as_json:
+        show_json(report)
+    else:
+        _show(report, made_up=not (path or history))
+
+
+def _show(report: dict[str, Any], *, made_up: bool) -> None:
+    columns = [report, *report["baselines"].values()]
+    given = f"{count(report['messages'], 'message')} and {count(report['events'], 'event')}"
+    show(f"{span(report['days'] * 86400)} of {'made-up ' * made_up}input: {given}.\n")
+
+    def row(title: str, name: str) -> list[str]:
+        return [title, *(f"{column[name]:,}" for column in columns)]
+
+    def times(title: str, name: str, which: str) -> list[str]:
+        found = (column[name][which] for column in columns)
+        return [title, *("-" if value is None else span(value) for value in found)]
+
+    rows = [
+        row("Turns", "turns"),
+        row("Model requests", "model_requests"),
+        ["Cost, estimated", *(usd(column["estimated_usd"]) for column in columns)],
+        times("Reply time, median", "reply_seconds", "median"),
+        times("Reply time, 95th percentile", "reply_seconds", "p95"),
+        row("Unanswered messages", "unanswered"),
+        row("Interruptions", "interruptions"),
+        times("Urgent news, median delay", "urgent_seconds", "median"),
+        row("Missed urgent events", "missed_urgent"),
+    ]
+    show_table(["", "WAKEFUL", "FIXED LOOP", "ADAPTIVE LOOP"], rows, "")
+    causes = (f"{cause} {part['model_requests']:,}" for cause, part in report["by_cause"].items())
+    price = report["assumed_price"]
+    priced = (
+        f"an assumed ${price['input']:g} in and ${price['output']:g} out per million tokens"
+        if price
+        else f"the price of {report['priced_as']}"
+    )
+    show(f"\nWakeful's requests by cause: {', '.join(causes) or 'none'}.")
+    show(f"Costs are estimates, at {priced}.")
+    show("The mind is scripted: one request a turn, two where it notifies. A real one takes more.")

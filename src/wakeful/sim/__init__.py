@@ -1,0 +1,1 @@
+"""The production engine on a virtual clock, with a scripted mind."""

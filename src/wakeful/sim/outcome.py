@@ -1,0 +1,48 @@
+"""What a way of waking came to, in the same terms for Wakeful and its baselines."""
+
+from dataclasses import dataclass, field
+from statistics import fmean, median
+from typing import Any
+
+MISSED_AFTER = 600
+
+
+@dataclass
+class Outcome:
+    messages: int = 0
+    answered: int = 0
+    turns: int = 0
+    requests: int = 0
+    usd: float = 0
+    interruptions: int = 0
+    waits: list[float] = field(default_factory=list)
+    """For each reply, from the last message that it covers."""
+    urgent: list[float] = field(default_factory=list)
+    """For each urgent event, until the owner knew. Infinite if they never did."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "messages": self.messages,
+            "replies": len(self.waits),
+            "folded": self.answered - len(self.waits),
+            "unanswered": self.messages - self.answered,
+            "turns": self.turns,
+            "model_requests": self.requests,
+            "estimated_usd": round(self.usd, 4),
+            "reply_seconds": _spread(self.waits),
+            "interruptions": self.interruptions,
+            "urgent_events": len(self.urgent),
+            "missed_urgent": sum(wait > MISSED_AFTER for wait in self.urgent),
+            "urgent_seconds": _spread([wait for wait in self.urgent if wait < float("inf")]),
+        }
+
+
+def _spread(seconds: list[float]) -> dict[str, float | None]:
+    if not seconds:
+        return dict.fromkeys(("mean", "median", "p95"))
+    p95 = sorted(seconds)[-(-95 * len(seconds) // 100) - 1]
+    return {
+        "mean": round(fmean(seconds), 2),
+        "median": round(median(seconds), 2),
+        "p95": round(p95, 2),
+    }

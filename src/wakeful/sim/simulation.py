@@ -1,0 +1,157 @@
+"""Plays a trace through the engine, and reports what came of it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from wakeful.config.settings import Settings
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Arrival, Event, EventState, Queue, Triage
+from wakeful.domain.messages import Kind
+from wakeful.domain.reasons import Reason
+from wakeful.domain.routines import Routine
+from wakeful.domain.text import size
+from wakeful.runtime.intake import EMIT, check_events
+from wakeful.sim import baselines
+from wakeful.sim.baselines import Input, Model
+from wakeful.sim.mind import ScriptedMind, tool_bytes
+from wakeful.sim.outcome import MISSED_AFTER, Outcome
+from wakeful.sim.stage import ASSUMED_PRICE, CHAT, Stage, has_price, pricing_of
+from wakeful.sim.trace import Entry, Trace, is_worth_telling
+from wakeful.store.transaction import Tx
+from wakeful.workspace import files
+from wakeful.workspace.places import BRIEFED
+
+Checked = tuple[Arrival, Triage]
+
+
+@dataclass(frozen=True)
+class Belongings:
+    """What the real agent has that changes what its turns cost."""
+
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    routines: Sequence[Routine] = ()
+
+
+def simulate(
+    trace: Trace, settings: Settings, belongings: Belongings, seconds: float, seed: int
+) -> dict[str, Any]:
+    named = dict.fromkeys(entry.sender for entry in trace.entries if entry.sender is not None)
+    senders = {sender: str(number) for number, sender in enumerate(named)}
+    with closing(Stage(settings, senders.values(), trace.start - 2, seed)) as stage:
+        agent = stage.agent
+        checked = [_checked(stage, entry) for entry in trace.entries]
+        for name, data in belongings.files.items():
+            files.replace(agent.workspace.root / name, data)
+        with agent.store.write() as tx:
+            for routine in belongings.routines:
+                tx.routines.put(
+                    replace(routine, next_at=trace.start, conversation=None, running=False)
+                )
+        stage.start(ScriptedMind(agent.store, seconds))
+        for entry, event in zip(trace.entries, checked, strict=True):
+            stage.run_until(entry.at)
+            if entry.sender is None:
+                stage.emit(event)
+            else:
+                stage.chat.write(senders[entry.sender], event[0].text, event[0].id)
+        stage.run_until(trace.end + MISSED_AFTER + 2 * seconds)
+        # A repeat counts once, for the baselines too.
+        first: dict[tuple[bool, str], tuple[Entry, Checked]] = {}
+        for entry, event in zip(trace.entries, checked, strict=True):
+            first.setdefault((entry.sender is None, event[0].id), (entry, event))
+        given = list(first.values())
+        with agent.store.read() as tx:
+            ours = _outcome(tx, stage, given)
+            by_cause = tx.ledger.by_cause(0)
+        standing = tool_bytes() + sum(len(belongings.files.get(name, b"")) for name in BRIEFED)
+        model = Model(seconds, pricing_of(agent.settings.mind), standing)
+    inputs = [
+        _input(entry, event)
+        for entry, event in given
+        if entry.sender is not None or event[1].queue is not Queue.LOG or _urgent(entry, event)
+    ]
+    return ours.as_json() | {
+        "days": round((trace.end - trace.start) / 86400, 2),
+        "events": sum(entry.sender is None for entry, _ in given),
+        "model_seconds": seconds,
+        "priced_as": settings.mind.label if has_price(settings.mind) else None,
+        "assumed_price": None if has_price(settings.mind) else dict(ASSUMED_PRICE),
+        "by_cause": {
+            cause: {"model_requests": spent.requests, "estimated_usd": round(spent.usd, 4)}
+            for cause, spent in by_cause.items()
+        },
+        "baselines": {
+            "fixed": baselines.fixed(inputs, model, trace.start, trace.end).as_json(),
+            "adaptive": baselines.adaptive(inputs, model, trace.start).as_json(),
+        },
+    }
+
+
+def _checked(stage: Stage, entry: Entry) -> Checked:
+    try:
+        if entry.sender is not None and not str(entry.body.get("text") or "").strip():
+            raise BadInput("an owner's message needs text")
+        return check_events(stage.agent, [entry.body | {"agent": None}])[0]
+    except BadInput as error:
+        raise BadInput(f"{entry.where}: {error}") from None
+
+
+def _urgent(entry: Entry, event: Checked) -> bool:
+    """By the rules or by its sender, so that a rule which hides one shows as a miss."""
+    stated = entry.body.get("level") == "urgent" and not event[0].resolved
+    return entry.sender is None and (stated or event[1].queue is Queue.URGENT)
+
+
+def _input(entry: Entry, event: Checked) -> Input:
+    length = size(event[0].type + event[0].text)
+    return Input(
+        entry.at, length, entry.sender, _urgent(entry, event), is_worth_telling(event[0].data)
+    )
+
+
+def _outcome(tx: Tx, stage: Stage, given: list[tuple[Entry, Checked]]) -> Outcome:
+    spent, sent = tx.ledger.since(0), stage.chat.sent
+    turns = [turn.id for turn in tx.turns.latest(1)]
+    outcome = Outcome(turns=max(turns, default=0), requests=spent.requests, usd=spent.usd)
+    outcome.interruptions = sum(one.message.conversation is None for one in sent)
+    told: dict[tuple[str, int | None], float] = {}
+    for one in sent[::-1]:
+        if one.message.kind in (Kind.REPLY, Kind.NOTIFY):
+            told["turn", one.message.turn] = one.at
+        told["event", one.message.event] = one.at
+    merged = [one.at for one in sent if one.message.kind is Kind.MERGED_RELAY]
+    covered: dict[tuple[str, int | None], list[float]] = defaultdict(list)
+    for entry, checked in given:
+        if entry.sender is None and not _urgent(entry, checked):
+            continue
+        event = tx.inbox.get(checked[0].id, EMIT if entry.sender is None else CHAT)
+        assert event
+        if entry.sender is None:
+            outcome.urgent.append(_known_at(tx, event, told, merged) - entry.at)
+            continue
+        outcome.messages += 1
+        by = ("event", event.seq) if event.queue is Queue.COMMAND else ("turn", event.turn or 0)
+        if by in told:
+            covered[by].append(entry.at)
+        # A command such as /wake has no answer of its own.
+        outcome.messages -= by not in told and event.queue is Queue.COMMAND
+    outcome.answered = sum(map(len, covered.values()))
+    outcome.waits = [told[by] - max(times) for by, times in covered.items()]
+    return outcome
+
+
+def _known_at(
+    tx: Tx, event: Event, told: Mapping[tuple[str, int | None], float], merged: list[float]
+) -> float:
+    """The owner knows of a repeat already, and has asked not to hear of what is snoozed."""
+    if event.moved in (Reason.REPEAT, Reason.SNOOZED):
+        return event.at
+    if event.state is EventState.MERGED and event.key:
+        return _known_at(tx, tx.inbox.successor(event), told, merged)
+    times = [told.get(("turn", event.turn or 0)), told.get(("event", event.seq))]
+    times += [at for at in merged if at >= event.at][:1] if event.queue is Queue.URGENT else []
+    return min(filter(None, times), default=math.inf)

@@ -1,0 +1,141 @@
+"""What a simulation is given: from a file, made up from a seed, or from an agent's past."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import RUNTIME, Queue
+from wakeful.domain.messages import Kind
+from wakeful.domain.reasons import Reason
+from wakeful.store.transaction import Tx
+
+MOST_ENTRIES = 500_000
+_MOST_BYTES = 200_000_000
+_MOST_DAYS = 3660
+_DAY = 86400
+_MADE_UP = (
+    # How many a day, their type, level and text, and whether one is worth a message.
+    (2, "deploy.failed", "urgent", "The deploy of the shop has failed", True),
+    (5, "mail.question", "normal", "A customer asks for an answer by tomorrow", True),
+    (95, "ci.finished", "normal", "A build of the shop has finished", False),
+    (388, "news.item", "digest", "A headline from one of the feeds", False),
+)
+_MESSAGES_A_DAY = 10
+
+
+@dataclass(frozen=True)
+class Entry:
+    at: float
+    body: dict[str, Any]
+    """As `POST /v1/events` takes it."""
+    sender: str | None = None
+    """Set on an owner's message."""
+    where: str = ""
+    """Its line, for an error."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    entries: list[Entry]
+    start: float
+    end: float
+
+
+def is_worth_telling(data: object) -> bool:
+    return isinstance(data, dict) and data.get("worth") is True
+
+
+def _spanning(entries: list[Entry]) -> Trace:
+    entries.sort(key=lambda entry: entry.at)
+    if entries[-1].at - entries[0].at > _MOST_DAYS * _DAY:
+        raise BadInput(
+            f"from {entries[0].where} to {entries[-1].where} is over the limit of ten years"
+        )
+    return Trace(entries, entries[0].at, entries[-1].at)
+
+
+def from_file(path: Path, zone: tzinfo) -> Trace:
+    if path.stat().st_size > _MOST_BYTES:
+        raise BadInput(f"{path} is over the limit of 200 MB")
+    try:
+        lines = path.read_text("utf-8-sig").split("\n")
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8; save it with that encoding") from None
+    given = [(f"{path}, line {n}", line) for n, line in enumerate(lines, 1) if line.strip()]
+    if not 0 < len(given) <= MOST_ENTRIES:
+        raise BadInput(f"{path} needs from 1 to {MOST_ENTRIES:,} lines, and has {len(given):,}")
+    return _spanning([_entry(where, line, zone) for where, line in given])
+
+
+def _entry(where: str, line: str, zone: tzinfo) -> Entry:
+    try:
+        body = json.loads(line)
+    except (ValueError, RecursionError):
+        body = None
+    if not isinstance(body, dict):
+        raise BadInput(f"{where}: a trace has one whole JSON object on each line")
+    try:
+        given = body.pop("at")
+        numeric = type(given) in (int, float)
+        moment = datetime.fromtimestamp(given, zone) if numeric else datetime.fromisoformat(given)
+        at = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+    except (LookupError, TypeError, ValueError, OverflowError, OSError):
+        at = 0
+    if not 10**8 < at < 10**10:
+        raise BadInput(f'{where}: "at" needs a time, such as "2026-01-05T09:30:00Z"')
+    sender = body.pop("sender", None) if body.get("type") == "message" else None
+    return Entry(at, body, None if sender is None else str(sender), where)
+
+
+def synthetic(seed: int, days: int, zone: tzinfo) -> Trace:
+    """Days of 10 messages and 490 events, at any hour, from a Monday on."""
+    dice, first = Random(seed), datetime(2026, 1, 5, tzinfo=zone)
+    entries = []
+    for start in ((first + timedelta(day)).timestamp() for day in range(days)):
+        for number, type, level, text, worth in _MADE_UP:
+            body = {"type": type, "level": level, "text": text} | (
+                {"data": {"worth": True}} if worth else {}
+            )
+            entries += [Entry(start + dice.uniform(0, _DAY), body) for _ in range(number)]
+        asked = {"type": "message", "text": "What is on my list for today?"}
+        entries += [
+            Entry(start + dice.uniform(0, _DAY), asked, "1") for _ in range(_MESSAGES_A_DAY)
+        ]
+    entries.sort(key=lambda entry: entry.at)
+    return Trace(entries, first.timestamp(), (first + timedelta(days)).timestamp())
+
+
+def from_history(tx: Tx, seconds: float) -> Trace:
+    """The runtime's own events are made anew, except what checks found."""
+    entries, told = [], set()
+    events = tx.inbox.between(tx.now - seconds, tx.now, MOST_ENTRIES + 1)
+    if len(events) > MOST_ENTRIES:
+        raise BadInput(f"that time has over {MOST_ENTRIES:,} events; take a shorter one")
+    for event in events:
+        if not event.outside and event.conversation:
+            body: dict[str, Any] = {"type": "message", "text": event.text or "(no text)"}
+            entries += [Entry(event.at, body, event.conversation)] * (event.queue is not Queue.LOG)
+        elif event.triage is Reason.CHECK or (event.channel != RUNTIME and not event.conversation):
+            said = tx.outbox.of_turns([event.turn]) if event.turn and event.turn not in told else []
+            told.add(event.turn)
+            data = {"worth": any(m.kind is Kind.NOTIFY for m in said), "resolved": event.resolved}
+            # What a rule decided is left to the rules as they now are.
+            level = None if event.triage is Reason.RULE else event.level
+            key = event.key and event.key.replace(":", "/")
+            body = {
+                "type": event.type,
+                "text": event.text,
+                "key": key,
+                "level": level,
+                "data": data,
+            }
+            entries.append(Entry(event.at, body, where=f"event {event.id}"))
+    if not entries:
+        raise BadInput(
+            "nothing came in during that time; take a longer one, or leave out --history"
+        )
+    return Trace(entries, entries[0].at, tx.now)

@@ -1,0 +1,113 @@
+"""`wakeful simulate`, and its baselines."""
+
+import json
+import time
+
+import pytest
+
+from tests.support.virtual import MINUTE
+from wakeful.config.load import parse_agents
+from wakeful.domain.errors import BadInput
+from wakeful.sim import baselines, simulation, trace
+from wakeful.sim.baselines import Input, Model
+
+NOON = 1_781_085_600
+
+
+def played(tmp_path, lines, settings=""):
+    text = "\r\n".join(json.dumps(line | {"at": NOON + line["at"]}) for line in lines)
+    (path := tmp_path / "trace.jsonl").write_text(f"\ufeff{text}\r\n\r\n")
+    parsed = parse_agents(f"timezone = 'Europe/Berlin'\n{settings}")["main"]
+    return simulation.simulate(
+        trace.from_file(path, parsed.zone), parsed, simulation.Belongings(), 6, 1
+    )
+
+
+def said(at, sender="ann"):
+    return {"at": at, "type": "message", "sender": sender, "text": "hello"}
+
+
+def test_replies_are_counted_from_the_last_message_that_they_cover(tmp_path):
+    report = played(
+        tmp_path, [said(100, 7), said(0), said(1), {"at": 50, "type": "message", "level": "log"}]
+    )
+    assert [report[name] for name in ("messages", "replies", "folded", "unanswered")] == [
+        3,
+        2,
+        1,
+        0,
+    ]
+    assert report["reply_seconds"] == {"mean": 7, "median": 7, "p95": 8}
+    assert report["model_requests"] == 3 and report["assumed_price"]
+
+
+def test_a_rule_that_hides_an_urgent_event_and_a_spent_budget_show(tmp_path):
+    lines = [{"at": 0, "type": "fire", "level": "urgent"}, said(10)]
+    usual = played(tmp_path, lines)
+    assert (usual["missed_urgent"], usual["interruptions"], usual["urgent_seconds"]["mean"]) == (
+        0,
+        1,
+        6,
+    )
+    worse = played(
+        tmp_path, lines, "budget.daily_usd = 0\n[[rules]]\nmatch.type = '*'\nlevel = 'log'"
+    )
+    assert (worse["missed_urgent"], worse["unanswered"], worse["estimated_usd"]) == (1, 1, 0)
+
+
+def test_the_baselines_wake_as_they_are_described():
+    model, inputs = (
+        Model(6, lambda _: 1, 0),
+        [Input(10, 1, "a"), Input(20, 1, "a"), Input(2000, 1, urgent=True)],
+    )
+    fixed = baselines.fixed(inputs, model, 0, 3600)
+    assert (fixed.turns, fixed.requests, fixed.waits, fixed.urgent) == (12, 13, [286], [106])
+    adaptive = baselines.adaptive(inputs, model, 0)
+    # Woken at 10, done at 41; empty looks at 101, 1001 and 1901; the event is found at 2801.
+    assert (adaptive.turns, adaptive.waits, adaptive.urgent) == (2, [21], [822])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"type": "a"}', 'line 1: "at" needs a time'),
+        ('{"type": "a", "at": "2026-01-01"}\n[', "line 2: .*JSON object"),
+        ("\n", "needs from 1"),
+    ],
+)
+def test_a_bad_trace_is_refused_with_its_line(tmp_path, text, message):
+    (tmp_path / "t").write_text(text)
+    with pytest.raises(BadInput, match=message):
+        trace.from_file(tmp_path / "t", parse_agents("")["main"].zone)
+
+
+def test_history_is_replayed_under_other_settings_and_nothing_real_is_touched(world, site):
+    world.epoch = time.time() - 3600
+    checks = {"c": {"run": "echo ran >> ran", "every": "10m"}}
+    world.start().tell("hello")
+    for _ in range(5):
+        world.emit("thing")
+        world.run(2 * MINUTE)
+    world.kill()
+    site.configure(checks=checks)
+    before = {path: path.read_bytes() for path in site.home.rglob("*") if path.is_file()}
+    report = site.json(
+        "simulate", "--history", "1d", "--set", "batching.gap=0", "--set", "batching.max_gap=0s"
+    )
+    assert (
+        report["messages"],
+        report["events"],
+        report["by_cause"]["normal"]["model_requests"],
+    ) == (1, 5, 5)
+    assert before == {path: path.read_bytes() for path in site.home.rglob("*") if path.is_file()}
+    assert not site.model.requests and not site.telegram.calls
+    assert "did you mean gap" in site.run("simulate", "--set", "batching.gpa=1m", code=2).stderr
+
+
+@pytest.mark.slow
+def test_a_made_up_week_takes_far_fewer_requests_than_either_loop_and_misses_nothing(site):
+    report = site.json("simulate")
+    fixed, adaptive = (one["model_requests"] for one in report["baselines"].values())
+    assert report["model_requests"] <= min(0.3 * fixed, 0.45 * adaptive)
+    assert (report["urgent_events"], report["missed_urgent"], report["unanswered"]) == (14, 0, 0)
+    assert not site.home.exists()
