@@ -1,16 +1,15 @@
-"""What the commands share: opening the agent, committing, printing and logging."""
+"""What the commands share: opening the agent, committing and printing."""
 
 import json
-import logging
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Any
 
 import click
 
+from wakeful.cli import logs
 from wakeful.config.agents import MAIN
 from wakeful.config.home import Home
 from wakeful.domain.events import MAX_EVENT_BYTES
@@ -20,16 +19,6 @@ from wakeful.runtime.agent import Agent, open_agent
 from wakeful.store.transaction import Tx
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
-
-class _Redacting(logging.Formatter):
-    def __init__(self, agent: Agent) -> None:
-        super().__init__("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S")
-        self.converter = lambda at: datetime.fromtimestamp(at or 0, agent.settings.zone).timetuple()
-        self._agent = agent
-
-    def format(self, record: logging.LogRecord) -> str:
-        return printable(self._agent.secrets.redact(super().format(record)))
 
 
 def the_home() -> Home:
@@ -44,9 +33,7 @@ def the_agent(name: str | None = None, *, thorough: bool = False, as_saved: bool
     context = click.get_current_context()
     agent = open_agent(the_home(), name or the_name(), thorough=thorough, as_saved=as_saved)
     context.call_on_close(agent.store.close)
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Redacting(agent))
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logs.begin(agent)
     return agent
 
 
@@ -77,7 +64,10 @@ def for_this_agent(text: str, agent: Agent) -> str:
 
 
 def show(text: str, *, aside: bool = False) -> None:
-    click.echo(printable(text), err=aside)
+    if logs.as_json():
+        logs.log.info("%s", text)
+    else:
+        click.echo(printable(text), err=aside)
 
 
 def show_json(value: object) -> None:

@@ -7,11 +7,14 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 from keyword import iskeyword
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
 from wakeful.domain.errors import BadInput, WakefulError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -49,6 +52,8 @@ COMMANDS = {
     "import": ("moving", "Move in from nanobot, OpenClaw, Hermes or alive."),
     "backup": ("backup", "Make and verify a snapshot of the store and the workspace."),
     "restore": ("backup", "Go back to a snapshot."),
+    "service": ("service", "Install, uninstall or print a systemd or launchd service."),
+    "completion": ("completion", "Print the completion script for bash, zsh or fish."),
     "notify": ("in_turn", "Inside a turn: message the owner."),
     "tool": ("in_turn", "Inside a turn: call one of its tools."),
     "mcp": ("in_turn", "Inside a turn: serve its tools over MCP."),
@@ -78,6 +83,8 @@ class _Lazy(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing:
+                return None
             from wakeful.config.spelling import nearest
 
             guess = nearest(cmd_name, COMMANDS)
@@ -92,6 +99,15 @@ class _Lazy(click.Group):
         command: click.Command = getattr(import_module(f"wakeful.cli.{module}"), function)
         command.help = f"{summary}\n\n{command.help or ''}"
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """click's own would import every command for its summary."""
+        from click.shell_completion import CompletionItem
+
+        names = (name for name in COMMANDS if name.startswith(incomplete))
+        # fish would cut a summary at its first comma.
+        commands = [CompletionItem(name, help=COMMANDS[name][1].replace(",", "")) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

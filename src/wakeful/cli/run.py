@@ -5,9 +5,11 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import click
 
+from wakeful.cli import logs
 from wakeful.cli.common import show, the_agent, the_home, the_name
 from wakeful.cli.main import where
 from wakeful.cli.setup import init
@@ -22,6 +24,7 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.daemon import Face, run_forever, run_once
 from wakeful.runtime.probe import missing_secrets
+from wakeful.runtime.supervisor import Supervisor
 from wakeful.web.server import bind, serve
 
 log = logging.getLogger(__name__)
@@ -31,21 +34,32 @@ _GREETED = 20
 
 @click.command()
 @click.option("--once", is_flag=True, help="Do what is due and exit, as from cron.")
+@click.option("--json-logs", is_flag=True, help="Log one JSON object to a line.")
+@click.option(
+    "--log-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Log there, and keep the last 5 to 10 MB.",
+)
 @where
 @click.pass_context
-def run(context: click.Context, once: bool) -> None:
+def run(context: click.Context, once: bool, json_logs: bool, log_file: Path | None) -> None:
     """On a terminal, a home with no settings is set up first."""
+    supervisor = Supervisor.take()
     if not once and sys.stdin.isatty() and not the_home().settings_file.exists():
         context.invoke(init, starting=True)
+    with logs.of_daemon(as_json=json_logs, file=log_file):
+        _run(once, supervisor)
+
+
+def _run(once: bool, supervisor: Supervisor) -> None:
     agent = the_agent(MAIN, thorough=True, as_saved=True)
     if the_name() != MAIN:
         raise click.UsageError("one daemon runs every agent; leave out --agent")
-    logging.getLogger("wakeful").setLevel(logging.INFO)
     if once:
         _greet(agent)
         run_once(agent, tuple(Queue), everyone=True)
     else:
-        run_forever(agent, partial(_faces, agent), [_announce])
+        run_forever(agent, partial(_faces, agent), [_announce], supervisor)
         log.info("Stopped")
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 import tomlkit
 
-from wakeful.cli import presets
+from wakeful.cli import presets, service
 from wakeful.cli.common import changing, show, the_agent, the_home, the_name
 from wakeful.cli.doctor import connections, show_finding
 from wakeful.cli.main import where
@@ -106,7 +106,7 @@ def init(
         show(f"Its drives wake it now and then, {_idle_cost(agent.settings)}.")
     elif presets.has_worker_plan(workspace):
         show("Its plan for when you are away stays; to end that work, set budget.idle_share = 0.")
-    _conclude(agent, starting)
+    _conclude(agent, starting, form.asking)
 
 
 def _idle_cost(settings: Settings) -> str:
@@ -117,10 +117,11 @@ def _idle_cost(settings: Settings) -> str:
     return "at no cost with this model" if settings.mind.free else f"for at most {most} a day"
 
 
-def _conclude(agent: Agent, starting: bool) -> None:
+def _conclude(agent: Agent, starting: bool, asking: bool) -> None:
     show(f"Settings: {agent.home.settings_file}\nThe agent's files: {agent.workspace.root}")
     faults = [finding for finding in connections(agent) if not show_finding(finding)]
-    if starting:
+    served = asking and service.offer(agent)
+    if starting and not served:
         return
     with agent.store.write() as tx:
         codes = owners.pairing_codes(tx, agent.settings)
@@ -128,7 +129,11 @@ def _conclude(agent: Agent, starting: bool) -> None:
         show(f"Once it runs, send the code {code} to your {chat.capitalize()} bot to pair.")
     first = "fix the above, then " if faults else ""
     which = f" --agent {agent.name}" * (agent.name != MAIN)
-    show(f"Next: {first}wakeful {f'chat{which}' if presence.running(agent.home) else 'run'}")
+    running = served or presence.running(agent.home)
+    show(f"Next: {first}wakeful {f'chat{which}' if running else 'run'}")
+    if starting:
+        # The service is the daemon that `run` was about to become.
+        click.get_current_context().exit()
 
 
 class _Form:

@@ -39,6 +39,8 @@ from wakeful.config.minds import DEFAULT, FALLBACK, DefaultMind, MindSettings, N
 from wakeful.config.routines import CheckSettings, Command, JobSettings, Text
 from wakeful.domain.events import Level
 
+_Days = Annotated[Count, Field(ge=2, le=100_000)]
+
 
 class BudgetSettings(Table):
     daily_usd: Amount = 5.0
@@ -194,6 +196,13 @@ class ServerSettings(Table):
     port: Annotated[Count, Field(le=65535)] = 7717
 
 
+class RetentionSettings(Table):
+    days: _Days = 90
+    conversation_days: _Days = 730
+    file_days: _Days = 365
+    rows: Annotated[Count, Field(ge=100, le=10**12)] = 250_000
+
+
 class Match(Table):
     """`type`, `source` and `key` are globs; `text` is a regular expression, found anywhere."""
 
@@ -252,6 +261,7 @@ class Settings(Table):
     total: TotalSettings = TotalSettings()
     idle: IdleSettings = IdleSettings()
     server: ServerSettings = ServerSettings()
+    retention: RetentionSettings = RetentionSettings()
     monitor: MonitorSettings | None = None
     channels: ChannelSettings = ChannelSettings()
     rules: tuple[Rule, ...] = ()

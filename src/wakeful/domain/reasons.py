@@ -14,6 +14,7 @@ class Reason(StrEnum):
 
     # Triage
     OWNER = "owner", "it came from an owner"
+    SEEN_BEFORE = "seen_before", "it was dealt with before, in history that has been removed"
     STRANGER = "stranger", "it came from someone who is not an owner"
     LOOP = "loop", "its sender writes as an auto-responder does"
     RULE = "rule", "a rule in wakeful.toml matched"

@@ -7,18 +7,20 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from wakeful.config.agents import MAIN
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
-from wakeful.runtime import controls, meetings, presence, progress
+from wakeful.runtime import controls, meetings, presence, progress, retention
 from wakeful.runtime.agent import Agent, put_saved_in_force
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.host import Host, Work
 from wakeful.runtime.http import http_client
 from wakeful.runtime.reloading import reload
+from wakeful.runtime.supervisor import Supervisor
 from wakeful.workspace.watched import Watched
 
 log = logging.getLogger(__name__)
@@ -28,16 +30,21 @@ Observer = Callable[[Agent, Bell], Work]
 _SLICE_SECONDS = 1.5
 _AGENTS_A_SLICE = 25
 _PIPE_BYTES = 65536
+_PRUNE_SECONDS = 20
+_NOBODY = Supervisor()
 
 
 def run_forever(
-    main: Agent, faces: Callable[[], Sequence[Face]], observers: Sequence[Observer]
+    main: Agent,
+    faces: Callable[[], Sequence[Face]],
+    observers: Sequence[Observer],
+    supervisor: Supervisor = _NOBODY,
 ) -> None:
     """`faces` is called once this process is known to be the only daemon."""
     with presence.sole_engine(main.home, patient=True):
         saved = Watched(main.home.root, [main.home.settings_file.name, main.home.env_file.name])
         put_saved_in_force(main)
-        _until_signal(_serve(main, faces(), observers, saved))
+        _until_signal(_serve(main, faces(), observers, saved, supervisor))
 
 
 def run_once(agent: Agent, causes: Collection[Queue], *, everyone: bool) -> bool:
@@ -69,7 +76,11 @@ def _until_signal(work: Work) -> bool:
 
 
 async def _serve(
-    main: Agent, faces: Sequence[Face], observers: Sequence[Observer], saved: Watched
+    main: Agent,
+    faces: Sequence[Face],
+    observers: Sequence[Observer],
+    saved: Watched,
+    supervisor: Supervisor,
 ) -> None:
     with presence.listening(main.home) as pipe:
         async with http_client() as client, asyncio.TaskGroup() as tasks:
@@ -82,8 +93,11 @@ async def _serve(
                 tasks.create_task(face(host))
             try:
                 await host.make_ready()
+                tasks.create_task(supervisor.attend(host))
+                tasks.create_task(retention.keep_pruning(host))
                 await _watch(host, saved)
             finally:
+                supervisor.tell("STOPPING=1")
                 asyncio.get_running_loop().remove_reader(pipe)
                 await host.close()
 
@@ -117,6 +131,10 @@ async def _catch_up(agent: Agent, causes: Collection[Queue], everyone: bool) -> 
                     break
                 # No nudge reaches this process, so it looks for a `stop` by itself.
                 await wait(agent.store.clock() + _SLICE_SECONDS / 3)
+            if everyone:
+                # What is left goes in the next run, which this one must not keep out.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(retention.prune_if_due(host), _PRUNE_SECONDS)
         finally:
             await host.close()
 

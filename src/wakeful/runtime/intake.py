@@ -36,6 +36,7 @@ from wakeful.store.transaction import Tx
 EMIT = "emit"
 """The channel of `emit` and the HTTP API, which therefore share ids and keys."""
 MOST_EVENTS = 50_000
+LOOPED = "loop:"
 _IN_TIME_SECONDS = 900
 _QUOTABLE = 50
 _COMPARED = 20_000
@@ -143,7 +144,7 @@ def accept_message(tx: Tx, agent: Agent, incoming: Incoming) -> Event:
     """Stores what a channel brought. Only here does text become an owner's."""
     arrival, settings = incoming.arrival, agent.settings
     # The inbox counts a known one as a repeat, whatever triage says.
-    known = tx.inbox.get(arrival.id, arrival.channel)
+    known = tx.inbox.get(arrival.id, arrival.channel) or tx.inbox.pruned_among([arrival])
     if arrival.conversation and not known:
         if owners.pair(tx, settings, arrival):
             arrival = replace(arrival, text="/start")
@@ -177,7 +178,7 @@ def _loops(tx: Tx, arrival: Arrival) -> bool:
     )
     if not loops.is_loop(arrival.text, earlier, tx.now):
         return False
-    if tx.now - (tx.state.get(told := f"loop:{arrival.sender}") or 0) > loops.DAY:
+    if tx.now - (tx.state.get(told := f"{LOOPED}{arrival.sender}") or 0) > loops.DAY:
         text = (
             f"Mail from {arrival.sender} comes as if an auto-responder answered me. While it does, "
             "it goes in the digest unanswered; commands still work."

@@ -20,7 +20,7 @@ from wakeful.workspace.history import MOST_ENTRIES
 
 log = logging.getLogger(__name__)
 
-_FOLDED = "folded"
+FOLDED = "folded"
 _MOST_PASSAGES = 400
 _INDEXED_CHARACTERS = 20_000
 _NOTE_BYTES = 2000
@@ -54,7 +54,7 @@ def after_conversation(tx: Tx, agent: Agent, turn: Turn) -> None:
 
 
 def _unfolded(tx: Tx, conversation: str) -> list[Passage]:
-    since = (tx.state.get(_FOLDED) or {}).get(conversation, 0)
+    since = (tx.state.get(FOLDED) or {}).get(conversation, 0)
     return tx.passages.after(conversation, since, _MOST_PASSAGES)
 
 
@@ -71,7 +71,7 @@ def after_folding(tx: Tx, agent: Agent, turn: Turn, text: str) -> None:
     """One that failed is not tried again: the index still has every word."""
     [event] = tx.inbox.of_turn(turn.id, 1)
     tx.inbox.end_taken(turn.id, EventState.HANDLED, Reason.TURN_DONE)
-    tx.state.set(_FOLDED, (tx.state.get(_FOLDED) or {}) | {event.text: turn.started_at})
+    tx.state.set(FOLDED, (tx.state.get(FOLDED) or {}) | {event.text: turn.started_at})
     day = datetime.fromtimestamp(tx.now, agent.settings.zone)
     try:
         if notes := clip(text.strip(), _NOTE_BYTES):

@@ -13,6 +13,7 @@ from wakeful.store.schema import FULL_TEXT, REVISION, metadata
 
 _PAGE_BYTES = 4096
 _BUSY_SECONDS = 20
+_LOG_BYTES = 16_000_000
 _VERSION_TABLE = "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"
 
 
@@ -60,6 +61,8 @@ def _connect(path: Path) -> Engine:
     def prepare(connection: sqlite3.Connection, _: object) -> None:
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
             connection.execute(f"PRAGMA {pragma}")
+        # Or the log would stay as large as the largest transaction made it.
+        connection.execute(f"PRAGMA journal_size_limit={_LOG_BYTES}")
 
     return engine
 
@@ -69,6 +72,9 @@ def _create(path: Path) -> None:
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=".new-store-")
     os.close(handle)
     try:
+        # Only an empty file can take this, which lets retention give space back.
+        with closing(sqlite3.connect(name)) as empty:
+            empty.execute("PRAGMA auto_vacuum=INCREMENTAL")
         _make_tables(engine := _connect(Path(name)))
         engine.dispose()
         with suppress(FileExistsError):

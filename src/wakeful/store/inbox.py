@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
+from hashlib import blake2b
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ from wakeful.domain.events import (
 from wakeful.domain.reasons import Reason
 from wakeful.policy.relay import RELAY_AFTER
 from wakeful.store.rows import Condition, Records, Statement, prepared
-from wakeful.store.schema import events, incidents
+from wakeful.store.schema import events, incidents, pruned
 
 T = TypeVar("T")
 c = events.c
@@ -48,10 +49,17 @@ _OF_CONVERSATION = _NEWEST.where(
     c.conversation == bindparam("where"), c.queue == Queue.MESSAGE, c.at < bindparam("before")
 )
 _BY_ID = prepared(events, Event).where(c.id == bindparam("id"))
+_PRUNED = select(pruned.c.fingerprint).where(pruned.c.fingerprint.in_(bindparam("some")))
+_SEEN_BEFORE = Triage(Queue.LOG, Reason.SEEN_BEFORE)
 _PRECEDENCE = list(Queue)
 _KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn", "quoted")
 SILENT = {"relay_at": None, "escalate_at": None}
 """The values that keep an event from being relayed or repeated."""
+
+
+def fingerprint(agent: str, channel: str, id: str) -> int:
+    name = f"{agent}\0{channel}\0{id}".encode()
+    return int.from_bytes(blake2b(name, digest_size=8).digest(), signed=True)
 
 
 def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
@@ -104,19 +112,27 @@ class Inbox(EventRows):
             known = self._db.execute(self._select(c.channel, c.id).where(c.id.in_(ids)))
             seen.update((row.channel, row.id) for row in known)
         rows, repeated = [], defaultdict(list)
+        gone = self.pruned_among([arrival for arrival, _ in arrivals]) - seen
         for arrival, triage in arrivals:
             if (arrival.channel, arrival.id) in seen:
                 repeated[arrival.channel].append(arrival.id)
             else:
                 seen.add((arrival.channel, arrival.id))
-                rows.append(self._row(arrival, triage))
+                old = (arrival.channel, arrival.id) in gone
+                rows.append(self._row(arrival, _SEEN_BEFORE if old else triage))
         if rows:
             self._db.execute(events.insert(), rows)
         for channel, again in repeated.items():
             for ids in _chunks(again):
                 self._update(c.channel == channel, c.id.in_(ids), repeats=c.repeats + 1)
         self._merge({row["key"] for row in rows})
-        return len(rows)
+        return len(rows) - len(gone)
+
+    def pruned_among(self, arrivals: Sequence[Arrival]) -> set[tuple[str, str]]:
+        """The channels and ids of those that were here once, and that retention removed."""
+        names = {fingerprint(self._agent, a.channel, a.id): (a.channel, a.id) for a in arrivals}
+        found = (self._db.scalars(_PRUNED, {"some": some}) for some in _chunks(list(names)))
+        return {names[one] for some in found for one in some}
 
     def record(self, arrival: Arrival, cause: Reason, ending: Reason) -> Event:
         """Stores something that the runtime has dealt with in this commit."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Boolean,
     Column,
     Double,
@@ -110,10 +111,19 @@ events = _table(
     Index("events_by_queue", "agent", "state", "queue", "since"),
     Index("events_by_arrival", "agent", "state", "queue", "at"),
     Index("events_by_key", "agent", "key", "state"),
-    Index("events_by_turn", "agent", "turn"),
+    Index("events_by_turn", "turn", "agent"),
     Index("events_by_conversation", "agent", "conversation"),
     Index("events_to_relay", "agent", "relay_at"),
     Index("events_to_escalate", "agent", "escalate_at"),
+)
+
+# What is left of the events that retention removed. The agent is in the fingerprint.
+pruned = Table(
+    "pruned",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _needed("fingerprint", BigInteger),
+    Index("pruned_by_fingerprint", "fingerprint"),
 )
 
 incidents = _table(
@@ -137,7 +147,7 @@ calls = _table(
     _needed("arguments", Text),
     Column("result", Text),
     Column("replaced", Text),
-    Index("calls_by_turn", "agent", "turn"),
+    Index("calls_by_turn", "turn", "agent"),
 )
 
 ledger = _table(
@@ -155,7 +165,7 @@ ledger = _table(
     _needed("cache_write_tokens", Integer, default=0),
     Index("ledger_by_time", "agent", "at"),
     Index("ledger_of_all_agents", "at"),
-    Index("ledger_by_turn", "agent", "turn"),
+    Index("ledger_by_turn", "turn", "agent"),
 )
 
 outbox = _table(
@@ -185,8 +195,8 @@ outbox = _table(
     Index("outbox_by_state", "agent", "state", "conversation"),
     Index("outbox_by_conversation", "agent", "conversation"),
     Index("outbox_by_kind", "agent", "kind", "at"),
-    Index("outbox_by_turn", "agent", "turn"),
-    Index("outbox_by_event", "agent", "event"),
+    Index("outbox_by_turn", "turn", "agent"),
+    Index("outbox_by_event", "event", "agent"),
 )
 
 approvals = _table(
@@ -198,6 +208,7 @@ approvals = _table(
     _needed("actions", JSON),
     _needed("state", _word(ApprovalState)),
     Index("approvals_by_state", "agent", "state"),
+    Index("approvals_by_turn", "turn"),
 )
 
 routines = _table(

@@ -15,12 +15,14 @@ from wakeful.store.ledger import Ledger
 from wakeful.store.outbox import Outbox
 from wakeful.store.passages import Passages
 from wakeful.store.pile import Pile
+from wakeful.store.pruning import Pruning
 from wakeful.store.routines import Efforts, Routines
 from wakeful.store.state import Holds, State
 from wakeful.store.trust import Approvals, Marks
 from wakeful.store.turns import Calls, Turns
 
 Clock = Callable[[], float]
+_PAGES_A_STEP = 100
 
 
 class Tx:
@@ -47,6 +49,7 @@ class Tx:
         self.passages = Passages(connection, agent, now)
         self.erasure = Erasure(connection, agent, now)
         self.holds = Holds(connection, agent, now)
+        self.pruning = Pruning(connection, now)
 
     def of_channel(self, account: str) -> State:
         """Apart from `common`, which is read whole: a feed's cursor is large."""
@@ -80,6 +83,18 @@ class Store:
         with self._connected() as connection:
             connection.exec_driver_sql("VACUUM")
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def shrink(self) -> bool:
+        """Gives a few free pages back to the disk. True while more may be left."""
+        with self._connected() as connection:
+            free = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            # The driver takes one step of this statement, and each step frees one page.
+            for _ in range(min(free, _PAGES_A_STEP)):
+                connection.exec_driver_sql("PRAGMA incremental_vacuum(1)")
+            left = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
+            connection.commit()
+        return bool(0 < left < free)
 
     def close(self) -> None:
         self._database.dispose()

@@ -125,6 +125,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("approvals_by_turn", "approvals", ["turn"], unique=False)
     op.create_index("approvals_by_state", "approvals", ["agent", "state"], unique=False)
     op.create_table(
         "calls",
@@ -142,7 +143,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("calls_by_turn", "calls", ["agent", "turn"], unique=False)
+    op.create_index("calls_by_turn", "calls", ["turn", "agent"], unique=False)
     op.create_table(
         "efforts",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -212,11 +213,18 @@ def upgrade() -> None:
     op.create_index("events_by_conversation", "events", ["agent", "conversation"], unique=False)
     op.create_index("events_by_key", "events", ["agent", "key", "state"], unique=False)
     op.create_index("events_by_queue", "events", ["agent", "state", "queue", "since"], unique=False)
-    op.create_index("events_by_turn", "events", ["agent", "turn"], unique=False)
+    op.create_index("events_by_turn", "events", ["turn", "agent"], unique=False)
     op.create_index("events_in_order", "events", ["agent", "seq"], unique=False)
     op.create_index("events_to_escalate", "events", ["agent", "escalate_at"], unique=False)
     op.create_index("events_to_relay", "events", ["agent", "relay_at"], unique=False)
     op.create_index("no_duplicate_event", "events", ["agent", "id", "channel"], unique=True)
+    op.create_table(
+        "pruned",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("fingerprint", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("pruned_by_fingerprint", "pruned", ["fingerprint"], unique=False)
     op.create_table(
         "ledger",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -238,7 +246,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ledger_by_time", "ledger", ["agent", "at"], unique=False)
-    op.create_index("ledger_by_turn", "ledger", ["agent", "turn"], unique=False)
+    op.create_index("ledger_by_turn", "ledger", ["turn", "agent"], unique=False)
     op.create_index("ledger_of_all_agents", "ledger", ["at"], unique=False)
     op.create_table(
         "outbox",
@@ -276,10 +284,10 @@ def upgrade() -> None:
     )
     op.create_index("no_duplicate_message", "outbox", ["agent", "once"], unique=True)
     op.create_index("outbox_by_conversation", "outbox", ["agent", "conversation"], unique=False)
-    op.create_index("outbox_by_event", "outbox", ["agent", "event"], unique=False)
+    op.create_index("outbox_by_event", "outbox", ["event", "agent"], unique=False)
     op.create_index("outbox_by_kind", "outbox", ["agent", "kind", "at"], unique=False)
     op.create_index("outbox_by_state", "outbox", ["agent", "state", "conversation"], unique=False)
-    op.create_index("outbox_by_turn", "outbox", ["agent", "turn"], unique=False)
+    op.create_index("outbox_by_turn", "outbox", ["turn", "agent"], unique=False)
     op.execute(
         "CREATE VIRTUAL TABLE passage_index USING fts5(terms, content=passages, "
         "content_rowid=id, detail=none, columnsize=0, tokenize='porter ascii')"

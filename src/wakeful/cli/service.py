@@ -1,0 +1,110 @@
+"""The `service` command, and the offer of it at the end of `init`."""
+
+import os
+from contextlib import suppress
+
+import click
+
+from wakeful.cli.common import show, the_agent, the_home, the_name
+from wakeful.cli.main import where
+from wakeful.cli.managers import MANAGERS, USUAL, Manager
+from wakeful.config.agents import MAIN
+from wakeful.config.secrets import CONTROL_TOKEN, EVENT_TOKEN, Secrets
+from wakeful.domain.errors import WakefulError
+from wakeful.runtime import presence
+from wakeful.runtime.agent import Agent
+from wakeful.workspace import files
+
+_which = click.option(
+    "--manager", type=click.Choice(list(MANAGERS)), default=USUAL, show_default=True
+)
+
+
+@click.group(invoke_without_command=True)
+@where
+@click.pass_context
+def service(context: click.Context) -> None:
+    if not context.invoked_subcommand:
+        show(context.get_help())
+
+
+def _manager(kind: str) -> Manager:
+    if the_name() != MAIN:
+        raise click.UsageError("one daemon runs every agent; leave out --agent")
+    return MANAGERS[kind](the_home())
+
+
+@service.command("print")
+@_which
+@where
+def print_(manager: str) -> None:
+    """Print the file that install would write."""
+    click.echo(_manager(manager).text(), nl=False)
+
+
+@service.command()
+@_which
+@where
+def install(manager: str) -> None:
+    """Start Wakeful now and at each login. Safe to run again."""
+    (chosen := _manager(manager)).check()
+    _install(chosen, the_agent(as_saved=True))
+
+
+@service.command()
+@_which
+@where
+def uninstall(manager: str) -> None:
+    """Stop the service and remove it. The home stays."""
+    if not (chosen := _manager(manager)).file.exists():
+        show(f"No service is installed for {chosen.home.root}.")
+        return
+    chosen.remove()
+    show(f"Stopped the service, and removed {chosen.file}")
+
+
+def _install(manager: Manager, agent: Agent) -> None:
+    by_hand = presence.running(agent.home) and not manager.active()
+    files.replace(manager.file, manager.text().encode())
+    # launchd refuses a file that others can write.
+    manager.file.chmod(0o644)
+    show(f"Wrote {manager.file}\nIts log: {manager.log}")
+    if names := _only_in_this_shell(agent):
+        show(f"A service does not see this shell. Put {', '.join(names)} in {agent.home.env_file}")
+    manager.enable(start=not by_hand)
+    if by_hand:
+        show("Wakeful is running already. Stop that one, then: wakeful service install")
+    else:
+        show("Wakeful now runs as a service.")
+    show(manager.advice)
+
+
+def _only_in_this_shell(agent: Agent) -> list[str]:
+    names = {name for settings in agent.roster.values() for name in settings.secret_names}
+    stored = Secrets(agent.home.env_file, {})
+    names |= {EVENT_TOKEN, CONTROL_TOKEN}
+    return sorted(name for name in names if os.environ.get(name) and not stored.get(name))
+
+
+def offer(agent: Agent) -> bool:
+    """Asks only where a yes would work. Returns whether the service was started."""
+    try:
+        manager = _manager(USUAL)
+        if manager.file.exists() or presence.running(agent.home):
+            return False
+        manager.check()
+    except (WakefulError, click.UsageError):
+        return False
+    if not click.confirm(f"Keep Wakeful running in the background, as a {USUAL} service?"):
+        return False
+    try:
+        _install(manager, agent)
+    except (WakefulError, OSError) as error:
+        show(f"There is no service, because {error}")
+        # Or it would go on trying beside the daemon that the owner starts next.
+        with suppress(WakefulError, OSError):
+            manager.remove()
+        with suppress(OSError):
+            manager.file.unlink()
+        return False
+    return True
