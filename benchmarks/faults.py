@@ -6,7 +6,9 @@
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from itertools import repeat
 
 from tests.support import faults, kills
 from tests.support.process import Site
@@ -16,7 +18,8 @@ def main():
     which, *seeds = sys.argv[1:] or ["days"]
     if which == "days":
         chosen = [*map(int, seeds)] or range(1, 101)
-        total = sum((faults.days(seed, 10) for seed in chosen), Counter())
+        with ProcessPoolExecutor() as pool:
+            total = sum(pool.map(faults.days, chosen, repeat(10)), Counter())
         print(f"{10 * len(chosen):,} days with no violation: {dict(total)}")
         return
     with tempfile.TemporaryDirectory() as root, closing(Site(root)) as site:

@@ -1,6 +1,6 @@
 """Wakeful, nanobot and Hermes side by side, against the same stand-ins on loopback.
 
-The peers contact outside hosts by themselves, so this runs only where there is nothing but loopback.
+The peers contact outside hosts by themselves, so this runs only where there is just loopback.
 """
 
 import json

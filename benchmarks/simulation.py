@@ -24,16 +24,12 @@ def main():
         print(f"Requests: {report['model_requests']:,}; missed urgent: {report['missed_urgent']}")
         for (name, loop), target in zip(report["baselines"].items(), (0.3, 0.45), strict=True):
             share = report["model_requests"] / loop["model_requests"]
-            print(
-                f"  {share:.1%} of the {name} loop's {loop['model_requests']:,} (target {target:.0%})"
-            )
+            print(f"  {share:.1%} of the {name} loop's (target {target:.0%})")
             missed |= share > target
         for trace in sys.argv[1:]:
             report, seconds = simulate(trace)
             folded, wait = report["folded"] / report["messages"], report["reply_seconds"]["mean"]
-            print(
-                f"{report['messages']:,} messages in {seconds:.0f} s: {folded:.1%} folded (target 9%),"
-            )
+            print(f"{report['messages']:,} in {seconds:.0f} s: {folded:.2%} folded (target 9%),")
             print(f"  a mean wait of {wait} s (target 8), {report['unanswered']} unanswered")
             missed |= folded < 0.09 or wait > 8 or report["unanswered"] > 0
     sys.exit("A target was missed." if missed else 0)

@@ -48,8 +48,10 @@ def fill(site):
             (varied | dict.fromkeys(("at", "since", "ended_at"), then)).get(n, n) for n in names
         )
         store.execute(
-            "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 1000000) "
-            f"INSERT INTO events ({', '.join(names)}) SELECT {values} FROM numbers, events WHERE seq = 1"
+            "WITH RECURSIVE numbers(n) AS "
+            "(SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 1000000) "
+            f"INSERT INTO events ({', '.join(names)}) "
+            f"SELECT {values} FROM numbers, events WHERE seq = 1"
         )
 
 
@@ -80,7 +82,8 @@ def main():
                 median, zip(*([*map(measure, sites)] for _ in range(21)), strict=True)
             )
             print(
-                f"{name}: {full * 1e3:.0f} ms with 1,000,000 events, {empty * 1e3:.0f} with none; ratio {full / empty:.2f} (target 1.5)"
+                f"{name}: {full * 1e3:.0f} ms with 1,000,000 events, {empty * 1e3:.0f} with none; "
+                f"ratio {full / empty:.2f} (target 1.5)"
             )
             missed |= full / empty > 1.5
         rate, floor = throughput(sites[0])

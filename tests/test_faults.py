@@ -3,9 +3,10 @@
 import pytest
 
 from tests.support import faults, kills
-from wakeful.domain.events import EventState
+from wakeful.domain.events import EventState, Queue
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
+from wakeful.policy.admission import Start, admit
 from wakeful.policy.trust import Verdict
 
 
@@ -35,8 +36,10 @@ def dropping(self, turn, part=None):
     self.end_taken(turn, EventState.HANDLED, Reason.TURN_DONE)
 
 
-def causeless(self, turn, queue, part):
-    self.withdraw("poke")
+def heartbeat(situation, settings, now):
+    if situation.running or situation.background_starts:
+        return admit(situation, settings, now)
+    return [Start(Queue.NORMAL, Reason.EVENTS)]
 
 
 def reasonless(self, event, reason):
@@ -51,7 +54,7 @@ def talkative(tx, agent, turn, text, links):
 @pytest.mark.parametrize(
     ("promise", "part", "broken"),
     [
-        (1, "wakeful.store.inbox.Inbox.take_queue", causeless),
+        (1, "wakeful.runtime.engine.admit", heartbeat),
         (2, "wakeful.store.inbox.Inbox.release", dropping),
         (
             3,

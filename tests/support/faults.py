@@ -57,6 +57,8 @@ class Gullible(ScriptedMind):
         run.check_request(turn)
         if run.suffers("model"):
             raise MindError(Trouble.OUTAGE, Billing.FREE, "HTTP 503")
+        if turn.cause is Queue.PLAN and dice.random() < 0.1:
+            run.write()
         _, usage = await super().think(turn, length, limit)
         run.billed[run.day] += run.pricing(usage)
         await asyncio.sleep(dice.uniform(1, 20))
@@ -90,6 +92,10 @@ class Run:
     def require(self, promise, holds, detail=""):
         if not holds:
             self.broken.append(f"promise {promise} is broken: {detail}")
+
+    def stop_if_broken(self):
+        if self.broken:
+            raise Violation(f"seed {self.seed}: {'; '.join(dict.fromkeys(self.broken))[:2000]}")
 
     @contextmanager
     def looking(self):
@@ -152,6 +158,7 @@ class Run:
         until = self.stage.loop.time() + seconds
         while (left := until - self.stage.loop.time()) > 0:
             self.stage.run_until(self.stage.now() + min(left, 900))
+            self.stop_if_broken()
             if self.dead:
                 self.stage.kill()
                 self.boot()
@@ -227,6 +234,7 @@ class Run:
     def settle(self):
         """With the faults over and money enough, everything must come to its end."""
         self.trouble, self.fatal = {}, None
+        self.stage.agent.workspace.own("PLAN.md").write_text("")
         self.wait(1)
         self.write("/resume")
         self.write("/wake")
@@ -303,8 +311,7 @@ def running(seed):
     finally:
         for logger in loggers:
             logger.handlers, logger.propagate = [], True
-    if run.broken:
-        raise Violation(f"seed {seed}: {'; '.join(dict.fromkeys(run.broken))[:2000]}")
+    run.stop_if_broken()
 
 
 def days(seed, number):
