@@ -39,7 +39,7 @@ def dropping(self, turn, part=None):
 def heartbeat(situation, settings, now):
     if situation.running or situation.background_starts:
         return admit(situation, settings, now)
-    return [Start(Queue.NORMAL, Reason.EVENTS)]
+    return [Start(Queue.POKE, Reason.POKED)]
 
 
 def reasonless(self, event, reason):

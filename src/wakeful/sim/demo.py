@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import cycle
 from zoneinfo import ZoneInfo
 
 from wakeful.config.load import parse_agents
@@ -42,7 +43,11 @@ _STORY: list[tuple[float, str | dict[str, str]]] = [
     (23.1, _ASKED[3]),
     (26.4, {"type": "mail.received", "text": "A customer reports a typo on the pricing page"}),
 ]
-_NOISE = ("news.headline", "ci.passed", "mail.newsletter")
+_NOISE = (
+    ("news.headline", "Story {} from your feeds"),
+    ("ci.passed", "Build {} of the shop is green"),
+    ("mail.newsletter", "Issue {} of a newsletter"),
+)
 _END = 32.1
 
 
@@ -85,11 +90,8 @@ def staged(timezone: str) -> tuple[Stage, float]:
 def play(stage: Stage, midnight: float) -> Iterator[tuple[float, str, str]]:
     """The time, speaker and words of all that the owner would see, and of what caused it."""
     noise = [
-        (
-            8.3 + number / 6,
-            {"type": _NOISE[number % 3], "text": f"Item {number}", "level": "digest"},
-        )
-        for number in range(140)
+        (8.3 + number / 6, {"type": type, "text": text.format(400 + number), "level": "digest"})
+        for number, (type, text) in zip(range(140), cycle(_NOISE))
     ]
     shown = 0
     for number, (hours, what) in enumerate(
