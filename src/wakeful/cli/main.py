@@ -27,6 +27,7 @@ COMMANDS = {
     "emit": ("control", "Add an event and print its id."),
     "status": ("report", "Show the state now."),
     "why": ("report", "Explain an event, a turn or the present silence."),
+    "dashboard": ("dashboard", "Sign in to the web page, and open it."),
     "sleep": ("attention", "Do not disturb."),
     "wake": ("attention", "End a sleep with its digest."),
     "snooze": ("attention", "Mute a key or a source for a time."),

@@ -22,7 +22,7 @@ from wakeful.domain.events import TERMINAL, Event, EventState, Queue
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import iso, moment, one_line, size, tokens, usd
 from wakeful.domain.turns import Lane, Turn
-from wakeful.runtime import controls, transcript
+from wakeful.runtime import briefings, controls, transcript
 from wakeful.runtime import cost as spending
 from wakeful.runtime import status as state
 from wakeful.runtime import why as reasons
@@ -127,10 +127,13 @@ def _event_record(event: Event, agent: Agent) -> dict[str, Any]:
 
 @click.command()
 @click.argument("id", type=_turn_number, required=False)
+@click.option("--briefing", "briefed", is_flag=True, help="Print what turn ID was shown.")
 @limit_option
 @json_option
 @where
-def turns(id: int | None, limit: int | None, as_json: bool) -> None:
+def turns(id: int | None, briefed: bool, limit: int | None, as_json: bool) -> None:
+    if briefed and not id:
+        raise click.UsageError("--briefing needs the ID of a turn")
     agent = the_agent()
     with agent.store.read() as tx:
         if not id:
@@ -142,8 +145,12 @@ def turns(id: int | None, limit: int | None, as_json: bool) -> None:
             records[0]["calls"] = [asdict(call) for call in tx.calls.of_turns([id])]
             records[0]["events"] = transcript.events(tx, agent, found[0])
             story = reasons.why(tx, agent, f"t{id}")
+            if briefed:
+                records[0]["briefings"] = tx.briefings.of_turn(id)
     if as_json:
         show_json(records)
+    elif briefed:
+        show("\n\n".join(records[0]["briefings"]) or briefings.NONE_KEPT)
     elif id:
         show(story)
         show(f"\n{transcript.as_text(records[0]['events'])}")
@@ -207,8 +214,7 @@ def briefing(full: bool, as_json: bool) -> None:
         show_json([{"part": name, "tokens": n, "left_out": False} for name, n in parts] + left_out)
         return
     if full:
-        past = [f"{said.role}: {said.text}" for said in shown.history]
-        show("\n\n".join([shown.system, *past, shown.prompt, ""]))
+        show(briefings.as_text(shown) + "\n\n")
     show_table(["PART", "TOKENS"], [*map(list, parts), ["total", sum(n for _, n in parts)]], "")
     for name in shown.left_out:
         show(f"Left out: {name}")

@@ -66,6 +66,14 @@ def machine_zone() -> str:
     return tzlocal.get_localzone_name() or "UTC"
 
 
+def _origin(url: str) -> str:
+    """As a browser spells it."""
+    url = url.lower().removesuffix("/")
+    if not re.fullmatch(rf"https?://{_HOST}", url, re.ASCII):
+        raise ValueError('give a scheme and a name with no path, such as "https://agent.example"')
+    return url.removesuffix(":443" if url.startswith("https") else ":80")
+
+
 def _url(url: str) -> str:
     if not re.fullmatch(rf"https?://([^\s/@]+@)?{_HOST}([/?]\S*)?", url):
         raise ValueError('needs an http:// or https:// address, such as "http://127.0.0.1:8080/v1"')
@@ -148,6 +156,7 @@ Fraction = Annotated[Amount, Field(le=1)]
 Count = Annotated[int, Field(ge=0, strict=True)]
 Page = Annotated[str, AfterValidator(_url)]
 Url = Annotated[Page, AfterValidator(lambda url: url.rstrip("/"))]
+Origin = Annotated[str, AfterValidator(_origin)]
 Variable = Annotated[str, AfterValidator(_variable)]
 
 

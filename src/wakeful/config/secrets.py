@@ -1,6 +1,7 @@
 """Secrets from the environment and .env, and keeping them out of text."""
 
 import io
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -66,4 +67,14 @@ class Secrets:
         for secret in sorted(self._hidden, key=len, reverse=True):
             if len(secret) >= _SHORTEST:
                 text = text.replace(secret, "[secret]")
+        return text
+
+    def redact_altered(self, text: str) -> str:
+        """Also a secret as JSON spells it, and the start of one where the text was clipped."""
+        text = self.redact(text)
+        for secret in (secret for secret in self._hidden if len(secret) >= _SHORTEST):
+            text = text.replace(json.dumps(secret, ensure_ascii=False)[1:-1], "[secret]")
+            if "…" in text and secret[:_SHORTEST] in text:
+                for length in range(len(secret), _SHORTEST - 1, -1):
+                    text = text.replace(f"{secret[:length]}…", "[secret]…")
         return text

@@ -25,6 +25,7 @@ from wakeful.config.fields import (
     Host,
     Hours,
     Named,
+    Origin,
     Pattern,
     Route,
     Table,
@@ -194,6 +195,7 @@ class VoiceSettings(Table):
 class ServerSettings(Table):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: Annotated[Count, Field(le=65535)] = 7717
+    public_url: Origin | None = None
 
 
 class RetentionSettings(Table):

@@ -24,13 +24,17 @@ def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
         raise BadInput("a pause needs to be longer than nothing")
     until = tx.now + seconds if seconds else None
     before = situation.pause(tx)
-    tx.state.set(situation.PAUSE, asdict(Pause(before.since if before else tx.now, until)))
+    since = before.since if before else tx.now
+    tx.state.set(situation.PAUSE, asdict(Pause(since, until)))
+    tx.periods.keep("pause", since, until)
     end = moment(until, agent.settings.zone, tx.now) if until else "you resume"
     return f"Paused until {end}. No model request is made; messages and events are kept."
 
 
 def resume(tx: Tx) -> str:
-    held = situation.pause(tx) or tx.state.get(minds.OUTAGES)
+    if paused := situation.pause(tx):
+        tx.periods.keep("pause", paused.since, tx.now)
+    held = paused or tx.state.get(minds.OUTAGES)
     tx.state.set(situation.PAUSE, None)
     tx.state.set(minds.OUTAGES, None)
     return "Resumed." if held else "It was not paused."

@@ -8,6 +8,7 @@ from wakeful.domain.turns import Outcome, Turn
 from wakeful.minds.mind import Mind, MindError
 from wakeful.runtime import digests
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.briefings import BriefingRecord
 from wakeful.runtime.endings import end_turn
 from wakeful.runtime.one_step import OneStep
 from wakeful.runtime.purse import Purse, Refused
@@ -20,10 +21,12 @@ _DEADLINE_SECONDS = 20
 
 async def run(agent: Agent, purse: Purse, mind: Mind, turn: Turn) -> None:
     outcome, detail, text = Outcome.DONE, "", ""
+    record = BriefingRecord(agent, turn.id)
     try:
         with agent.store.write() as tx:
             tx.turns.change(turn.id, exposed=True)
             briefing = digests.briefing(tx, agent, purse.mind)
+        record.note(briefing)
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS):
                 text = await mind.run(briefing, OneStep(agent, purse, turn))
@@ -33,7 +36,9 @@ async def run(agent: Agent, purse: Purse, mind: Mind, turn: Turn) -> None:
             outcome, detail = Outcome.HELD, str(error)
         except MindError as error:
             outcome, detail = Outcome.FAILED, agent.secrets.redact(str(error))
-        with agent.store.write() as tx:
+        with record.committing() as tx:
             end_turn(tx, agent, turn.id, outcome, detail, text=text)
     except (TurnOver, StoreError) as error:
         log.warning("The digest goes out without highlights: %r", error)
+    finally:
+        record.flush()

@@ -14,7 +14,7 @@ from wakeful.config.settings import Settings
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
 from wakeful.minds.choice import PricedMind, load_mind
-from wakeful.runtime import jobs, meetings, minds, situation
+from wakeful.runtime import jobs, meetings, minds, periods, situation
 from wakeful.runtime.agent import Agent, workspace_of
 from wakeful.runtime.bell import Bell
 from wakeful.runtime.engine import Engine
@@ -187,6 +187,7 @@ def _take_over(agent: Agent, problems: dict[str, str | None], *, fresh_try: bool
 def _note_minds(agent: Agent, problems: dict[str, str | None], *, fresh_try: bool) -> None:
     with agent.store.write() as tx:
         tx.state.set(minds.UNREADY, problems)
+        periods.note_quiet_hours(tx, agent.settings)
         if not agent.settings.calendar:
             tx.state.set(MEETINGS, None)
         # Whoever has just fixed a key expects a try now. A time that was stated stands.

@@ -42,6 +42,10 @@ class Planner:
         self.ready = False
         """Whether the event that waits may have its turn: it is still next, and its check fails."""
 
+    @property
+    def plan(self) -> Plan:
+        return self._plan
+
     def advance(self, tx: Tx) -> float | None:
         """For files that have settled. Returns when to scan again."""
         if self.files.unread:

@@ -31,13 +31,13 @@ def _meetings(tx: Tx) -> list[Span]:
     return [Span(*meeting) for meeting in tx.state.get(MEETINGS) or []]
 
 
-def _present(tx: Tx) -> Sleep | None:
+def present(tx: Tx) -> Sleep | None:
     woken_at = tx.state.get(_WOKEN_AT) or 0
     return policy.next_sleep(_stored(tx, _SLEEP), _meetings(tx), woken_at, tx.now)
 
 
 def asleep(tx: Tx) -> bool:
-    return bool((sleep := _present(tx)) and sleep.lasts(tx.now))
+    return bool((sleep := present(tx)) and sleep.lasts(tx.now))
 
 
 def fall_asleep(tx: Tx, settings: Settings, until: float | None, reason: str) -> str:
@@ -73,15 +73,16 @@ def wake(tx: Tx) -> bool:
 
 def digest_coming(tx: Tx) -> bool:
     slept = _stored(tx, SLEPT)
-    return bool(tx.state.get(DIGESTING) or (slept and slept.woken and not _present(tx)))
+    return bool(tx.state.get(DIGESTING) or (slept and slept.woken and not present(tx)))
 
 
 def advance(tx: Tx) -> float | None:
     """Begins and ends sleeps as the clock and the calendar say. Returns when to look again."""
-    sleep = _present(tx)
+    sleep = present(tx)
     if sleep and not sleep.lasts(tx.now):
         # What came while no engine ran belongs in the digest too.
         tx.pile.divert(Reason.ASLEEP)
+        tx.periods.keep("sleep", sleep.since, sleep.until, sleep.reason)
         earlier = _stored(tx, SLEPT)
         tx.state.set(SLEPT, asdict(replace(sleep, since=(earlier or sleep).since)))
         sleep = None
@@ -96,7 +97,7 @@ def attention(tx: Tx, settings: Settings, oldest: float | None) -> Attention:
     digested_at = tx.state.get(DIGESTED_AT) or 0
     work = bool(night and night.end > digested_at and tx.turns.worked(*night))
     backlog = Backlog(oldest, _stored(tx, SLEPT), work, digested_at)
-    found = policy.attention(_present(tx), backlog, quiet, settings, tx.now)
+    found = policy.attention(present(tx), backlog, quiet, settings, tx.now)
     if not found.due or tx.state.get(DIGESTING):
         return replace(found, due=None)
     return replace(found, worth_a_model=tx.pile.has_others())

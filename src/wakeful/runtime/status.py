@@ -19,6 +19,7 @@ from wakeful.runtime.sleep import advance
 from wakeful.runtime.why import waiting_lines
 from wakeful.store.transaction import Tx
 from wakeful.tools.announcing import snoozes
+from wakeful.workspace.plan.outline import Plan
 
 _LONG_TURN = 120
 _DAY = 86400
@@ -26,11 +27,11 @@ _SHOWN = 5
 Report = dict[str, Any]
 
 
-def status(tx: Tx, agent: Agent) -> Report:
+def status(tx: Tx, agent: Agent, plan: Plan | None = None) -> Report:
     """Needs a write transaction, as it may draw the pairing code."""
     settings, zone = agent.settings, agent.settings.zone
     advance(tx)
-    plan = routines.sync_from_outside(tx, agent)
+    plan = routines.sync_from_outside(tx, agent) if plan is None else plan
     situation = observe_from_outside(tx, agent)
     running = presence.running(agent.home)
     decisions = admit(situation, settings.batching, tx.now)

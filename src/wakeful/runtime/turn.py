@@ -12,6 +12,7 @@ from wakeful.policy.retry import after_failure
 from wakeful.runtime import minds, voice
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.bell import Bell
+from wakeful.runtime.briefings import BriefingRecord
 from wakeful.runtime.endings import MOST_FAILURES, end_turn
 from wakeful.runtime.one_step import OneStep
 from wakeful.runtime.purse import Purse, Refused
@@ -30,6 +31,7 @@ class TurnRunner:
         self._agent = agent
         self._purse = purse
         self._turn = turn
+        self._record = BriefingRecord(agent, turn.id)
         self.session = TurnSession(agent, purse, bell, turn, speak_at)
 
     async def run(self, mind: Mind) -> None:
@@ -48,6 +50,7 @@ class TurnRunner:
             # The engine runs it again once this task has ended, and each run costs money.
             await asyncio.sleep(_STORE_TROUBLE_SECONDS)
         finally:
+            self._record.flush()
             await servers.close()
 
     async def _run(self, mind: Mind) -> None:
@@ -103,6 +106,7 @@ class TurnRunner:
 
     async def _think(self, mind: Mind) -> str:
         briefing = self.session.brief()
+        self._record.note(briefing)
         try:
             return await mind.run(briefing, self.session)
         except Exposing:
@@ -134,7 +138,7 @@ class TurnRunner:
         links = sorted(links_in(text) & self.session.links)
         while True:
             try:
-                with self._agent.store.write() as tx:
+                with self._record.committing() as tx:
                     end_turn(tx, self._agent, self._turn.id, Outcome.DONE, text=text, links=links)
                 return
             except StoreError as error:

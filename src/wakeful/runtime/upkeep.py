@@ -15,6 +15,7 @@ from wakeful.runtime.workers import Workers
 from wakeful.store.transaction import Tx
 from wakeful.workspace.busy import RENEW, BusyLock
 from wakeful.workspace.places import BUSY, CHECKLIST
+from wakeful.workspace.plan.outline import Plan
 from wakeful.workspace.watched import Watched
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,11 @@ class Upkeep:
     @property
     def work(self) -> list[asyncio.Task[None]]:
         return list(self._workers.tasks.values())
+
+    @property
+    def plan(self) -> Plan:
+        """As it was last read."""
+        return self._planner.plan
 
     @property
     def plan_ready(self) -> bool:

@@ -31,8 +31,8 @@ def why(tx: Tx, agent: Agent, subject: str | None) -> str:
     turn = tx.turns.get(int(number[1])) if number else None
     if not event and not turn:
         raise BadInput(f"there is no event or turn {one_line(subject)!r}")
-    lines = _event(tx, agent, event) if event else []
-    return "\n".join(lines + (_turn(tx, agent, turn) if turn else []))
+    lines = of_event(tx, agent, event) if event else []
+    return "\n".join(lines + (of_turn(tx, agent, turn) if turn else []))
 
 
 def events(tx: Tx, agent: Agent, event_id: str) -> str:
@@ -118,11 +118,11 @@ def _silence(tx: Tx, agent: Agent) -> list[str]:
     if not presence.running(agent.home):
         lines.append(_DOWN)
     for turn in situation.running.values() or tx.turns.latest(1):
-        lines += _turn(tx, agent, turn)
+        lines += of_turn(tx, agent, turn)
     return lines
 
 
-def _event(tx: Tx, agent: Agent, event: Event) -> list[str]:
+def of_event(tx: Tx, agent: Agent, event: Event) -> list[str]:
     def at(when: float) -> str:
         return moment(when, agent.settings.zone, tx.now)
 
@@ -155,10 +155,10 @@ def _event(tx: Tx, agent: Agent, event: Event) -> list[str]:
     if event.relay_at:
         lines.append("The owner has not been told yet; its relay is still to come.")
     lines += map(_message, tx.outbox.of_event(event.seq))
-    return lines + (_turn(tx, agent, turn) if turn else [])
+    return lines + (of_turn(tx, agent, turn) if turn else [])
 
 
-def _turn(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
+def of_turn(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
     started = moment(turn.started_at, agent.settings.zone, tx.now)
     lines = [f"Turn {turn.id} started at {started}: {turn.reason.sentence}."]
     if turn.cause in (Queue.JOB, Queue.PLAN, Queue.AUTONOMY):

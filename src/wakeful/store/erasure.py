@@ -19,6 +19,8 @@ _TEXTS = {
     schema.efforts: ("title", "rest", "finding"),
     schema.incidents: ("title",),
     schema.state: ("value",),
+    schema.briefings: ("text",),
+    schema.periods: ("note",),
 }
 
 

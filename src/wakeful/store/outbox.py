@@ -32,6 +32,9 @@ class Outbox(Records[Message]):
     def get(self, message_id: int) -> Message | None:
         return self._first(c.id == message_id)
 
+    def with_ids(self, ids: Collection[int]) -> list[Message]:
+        return self._find(c.id.in_(ids), order=c.id) if ids else []
+
     def has(self, once: str, *states: Delivery) -> bool:
         return self._count(c.once == once, *([c.state.in_(states)] if states else [])) > 0
 
@@ -40,8 +43,7 @@ class Outbox(Records[Message]):
 
     def heads(self) -> list[Message]:
         """The oldest undelivered message for each conversation, oldest first."""
-        ids = self._values_of(_FIRSTS)
-        return self._find(c.id.in_(ids), order=c.id) if ids else []
+        return self.with_ids(self._values_of(_FIRSTS))
 
     def undelivered(self, conversation: str | None) -> list[Message]:
         return self._find(_UNDELIVERED, c.conversation == conversation, order=c.id)

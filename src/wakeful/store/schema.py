@@ -150,6 +150,15 @@ calls = _table(
     Index("calls_by_turn", "turn", "agent"),
 )
 
+briefings = _table(
+    "briefings",
+    "id",
+    _needed("turn", Integer, ForeignKey("turns.id", ondelete="CASCADE")),
+    _needed("text", Text),
+    Index("briefings_by_turn", "turn"),
+    Index("briefings_in_order", "agent", "id"),
+)
+
 ledger = _table(
     "ledger",
     "id",
@@ -279,6 +288,17 @@ holds = _table(
     _needed("queue", _word(Queue)),
     _needed("reason", _word(Reason)),
     Index("holds_by_queue", "agent", "queue", "at"),
+)
+
+periods = _table(
+    "periods",
+    "id",
+    _needed("kind", Text),
+    _needed("since", Double),
+    Column("until", Double),
+    _needed("note", Text),
+    Column("rule", JSON(none_as_null=True)),
+    Index("one_period", "agent", "kind", "since", unique=True),
 )
 
 marks = _table("marks", "id", _needed("path", Text), Index("one_mark", "path", unique=True))

@@ -14,12 +14,14 @@ from wakeful.store.inbox import Inbox
 from wakeful.store.ledger import Ledger
 from wakeful.store.outbox import Outbox
 from wakeful.store.passages import Passages
+from wakeful.store.past import Past
+from wakeful.store.periods import Periods
 from wakeful.store.pile import Pile
 from wakeful.store.pruning import Pruning
 from wakeful.store.routines import Efforts, Routines
 from wakeful.store.state import Holds, State
 from wakeful.store.trust import Approvals, Marks
-from wakeful.store.turns import Calls, Turns
+from wakeful.store.turns import Briefings, Calls, Turns
 
 Clock = Callable[[], float]
 _PAGES_A_STEP = 100
@@ -40,6 +42,9 @@ class Tx:
         self.incidents = Incidents(connection, agent, now)
         self.turns = Turns(connection, agent, now)
         self.calls = Calls(connection, agent, now)
+        self.briefings = Briefings(connection, agent, now)
+        self.periods = Periods(connection, agent, now)
+        self.past = Past(connection, agent, now)
         self.ledger = Ledger(connection, agent, now)
         self.outbox = Outbox(connection, agent, now)
         self.approvals = Approvals(connection, agent, now)

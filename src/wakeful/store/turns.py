@@ -8,9 +8,10 @@ from sqlalchemy import bindparam, or_
 from wakeful.domain.events import Queue
 from wakeful.domain.turns import Call, Lane, Outcome, Turn, lane_of
 from wakeful.policy.admission import Start
-from wakeful.store.rows import Records, prepared
-from wakeful.store.schema import calls, turns
+from wakeful.store.rows import Records, Rows, prepared
+from wakeful.store.schema import briefings, calls, turns
 
+KEPT_BRIEFINGS = 200
 c = turns.c
 _RUNNING = or_(*(c.running_in == lane for lane in Lane))
 _ALL_RUNNING = prepared(turns, Turn).where(_RUNNING)
@@ -113,3 +114,19 @@ class Calls(Records[Call]):
     def of_turns(self, turn_ids: Collection[int]) -> list[Call]:
         found = self._find(calls.c.turn.in_(turn_ids)) if turn_ids else []
         return sorted(found, key=lambda call: call.id)
+
+
+class Briefings(Rows):
+    """What the latest turns were shown. A turn has one for each round."""
+
+    table = briefings
+
+    def add(self, turn: int, text: str) -> None:
+        self._insert(turn=turn, text=text)
+        newest = self._select(briefings.c.id).order_by(briefings.c.id.desc())
+        if too_old := self._db.scalar(newest.offset(KEPT_BRIEFINGS).limit(1)):
+            self._delete(briefings.c.id <= too_old)
+
+    def of_turn(self, turn: int) -> list[str]:
+        found = self._select(briefings.c.text).where(briefings.c.turn == turn)
+        return list(self._db.scalars(found.order_by(briefings.c.id)))

@@ -1,11 +1,13 @@
-"""POST /v1/events and the webhooks. Each answers only after its commit."""
+"""The routes. POST /v1/events and the webhooks each answer only after their commit."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wakeful.channels.webhooks import auth, receive
 from wakeful.channels.webhooks.payload import parse
@@ -14,17 +16,35 @@ from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.host import Host
 from wakeful.runtime.inflow import Inflow
+from wakeful.web.health import Health
 
 MAX_REQUEST_BYTES = 25_000_000
 _TOO_LARGE = "the request is over the limit of 25 MB"
+_OWNERS_PATHS = ("/", "/assets/{name}", "/dashboard/{rest:path}", "/metrics")
 
 
 class _Unauthorised(Exception):
     pass
 
 
+class _OwnersSide:
+    """The dashboard and /metrics, which are loaded when they are first asked for."""
+
+    def __init__(self, host: Host, closing: asyncio.Event) -> None:
+        self._parts = (host, closing)
+        self._app: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        from wakeful.web.dashboard.routes import Dashboard
+
+        self._app = self._app or Dashboard(*self._parts)
+        await self._app(scope, receive, send)
+
+
 def application(host: Host) -> Starlette:
-    main, inflow = host.first, Inflow(host)
+    """Setting its `state.closing` ends the streams of open pages."""
+    main, inflow, closing = host.first, Inflow(host), asyncio.Event()
+    owners = _OwnersSide(host, closing)
 
     async def add_events(request: Request) -> JSONResponse:
         tokens = filter(None, map(main.secrets.get, (EVENT_TOKEN, CONTROL_TOKEN)))
@@ -69,12 +89,16 @@ def application(host: Host) -> Starlette:
             return JSONResponse({"error": str(error)}, 503, {"Retry-After": "30"})
         return JSONResponse({"ids": ids, "duplicates": len(ids) - added}, 202)
 
-    return Starlette(
+    app = Starlette(
         routes=[
             Route("/v1/events", add_events, methods=["POST"]),
             Route("/v1/webhooks/{name}", webhook, methods=["POST"]),
+            Route("/healthz", Health(host).answer),
+            *(Route(path, owners) for path in _OWNERS_PATHS),
         ]
     )
+    app.state.closing = closing
+    return app
 
 
 def _refusal(text: str) -> JSONResponse:

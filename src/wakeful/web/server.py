@@ -3,14 +3,19 @@
 import asyncio
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import cast
 
 import uvicorn
+from starlette.applications import Starlette
 
 from wakeful.config.settings import ServerSettings
-from wakeful.domain.errors import WakefulError
+from wakeful.domain.errors import StoreError, WakefulError
 from wakeful.runtime.host import Host
 from wakeful.web.api import application
+
+PORT = "port"
+"""In the common state: where the daemon listens, which its settings may no longer say."""
 
 
 def bind(settings: ServerSettings) -> socket.socket:
@@ -32,6 +37,7 @@ class _Server(uvicorn.Server):
         try:
             await asyncio.Event().wait()
         finally:
+            cast(Starlette, self.config.app).state.closing.set()
             await self.shutdown()
 
     @contextmanager
@@ -40,6 +46,8 @@ class _Server(uvicorn.Server):
 
 
 async def serve(listening: socket.socket, host: Host) -> None:
+    with suppress(StoreError), host.first.store.write() as tx:
+        tx.common.set(PORT, listening.getsockname()[1])
     config = uvicorn.Config(
         application(host),
         log_config=None,

@@ -226,6 +226,29 @@ def upgrade() -> None:
     )
     op.create_index("pruned_by_fingerprint", "pruned", ["fingerprint"], unique=False)
     op.create_table(
+        "briefings",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("turn", sa.Integer(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["turn"], ["turns.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("briefings_by_turn", "briefings", ["turn"], unique=False)
+    op.create_index("briefings_in_order", "briefings", ["agent", "id"], unique=False)
+    op.create_table(
+        "periods",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("since", sa.Double(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("rule", sa.JSON(none_as_null=True), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("one_period", "periods", ["agent", "kind", "since"], unique=True)
+    op.create_table(
         "ledger",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("agent", sa.Text(), nullable=False),

@@ -1,0 +1,50 @@
+"""The `dashboard` command."""
+
+import sys
+import webbrowser
+
+import click
+
+from wakeful.cli.common import show, the_agent
+from wakeful.cli.main import where
+from wakeful.domain.errors import BadInput, WakefulError
+from wakeful.domain.text import span
+from wakeful.runtime import presence
+from wakeful.web import access
+from wakeful.web.server import PORT
+
+
+@click.command()
+@click.option("--no-open", is_flag=True, help="Only print the link.")
+@click.option("--public", is_flag=True, help="Print a link at server.public_url, as for a phone.")
+@click.option("--sign-out", is_flag=True, help="Sign every browser out.")
+@where
+def dashboard(no_open: bool, public: bool, sign_out: bool) -> None:
+    """The link that it prints signs one browser in, once."""
+    agent = the_agent()
+    if sign_out:
+        access.sign_out_all(agent)
+        show("Every browser is signed out.")
+        return
+    origin = agent.settings.server.public_url
+    if public and not origin:
+        raise BadInput("set public_url under [server] to the address of your proxy or tunnel")
+    with agent.store.read() as tx:
+        port = tx.common.get(PORT)
+    if not port or not presence.running(agent.home):
+        raise WakefulError("the daemon serves the dashboard, and it is down; use `wakeful run`")
+    url = access.link(agent, origin) if public and origin else access.sign_in_url(agent, port)
+    show(url)
+    show(f"That link works once, within {span(access.CODE_SECONDS)}.", aside=True)
+    if sys.stdout.isatty() and not (no_open or public):
+        _open(url)
+
+
+def _open(url: str) -> None:
+    try:
+        browser = webbrowser.get()
+    except webbrowser.Error:
+        return
+    # On a server the default is a text browser, which cannot run the page.
+    if type(browser) not in (webbrowser.GenericBrowser, webbrowser.Elinks):
+        browser.open(url)

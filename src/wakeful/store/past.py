@@ -1,0 +1,109 @@
+"""What happened between two times. Each query is bounded, however long the history is."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, Table, bindparam, func, select
+
+from wakeful.domain.events import EventState, Queue
+from wakeful.domain.messages import Kind
+from wakeful.domain.spans import Span
+from wakeful.domain.turns import Lane
+from wakeful.store.rows import Condition, Rows, Statement, prepared
+from wakeful.store.schema import events, ledger, outbox, turns
+
+e, t, m = events.c, turns.c, outbox.c
+Found = Sequence[Row[*tuple[Any, ...]]]
+_SHOWN_LETTERS = 600
+# Naming every value of the columns before the time lets the indexes that exist serve a range.
+_ANY_STATE = e.state.in_(list(EventState))
+_ANY_LANE = t.lane.in_(list(Lane))
+_ANY_KIND = m.kind.in_(list(Kind))
+_ARRIVALS = (
+    prepared(events, e.at)
+    .where(_ANY_STATE, e.queue.in_(bindparam("queues")))
+    .where(e.at >= bindparam("start"), e.at < bindparam("end"))
+    .limit(bindparam("most"))
+)
+_SPENT = (
+    prepared(ledger, ledger.c.cause, func.sum(ledger.c.usd), func.count())
+    .where(ledger.c.at >= bindparam("start"), ledger.c.at < bindparam("end"))
+    .group_by(ledger.c.cause)
+)
+
+
+class Place(NamedTuple):
+    """A row's place in a list that is in order of time."""
+
+    at: float
+    number: int
+
+
+def _start_of(column: Any) -> Any:
+    return func.substr(column, 1, _SHOWN_LETTERS).label(column.name)
+
+
+class Past(Rows):
+    def _own(self, table: Table, *columns: Any) -> Statement:
+        return select(*columns).where(table.c.agent == self._agent)
+
+    def _page(
+        self, statement: Statement, at: Any, key: Any, span: Span, most: int, before: Place | None
+    ) -> Found:
+        """Newest first."""
+        where: list[Condition] = [at >= span.start, at < span.end]
+        if before:
+            where[1:] = [at <= before.at, (at < before.at) | (key < before.number)]
+        ordered = statement.where(*where).order_by(at.desc(), key.desc())
+        return self._db.execute(ordered.limit(most)).all()
+
+    def events(
+        self,
+        span: Span,
+        most: int,
+        before: Place | None = None,
+        *,
+        states: Sequence[EventState] = tuple(EventState),
+        queues: Sequence[Queue] = tuple(Queue),
+    ) -> Found:
+        # The index alone finds them, so that no row is read only to be sorted away.
+        places = self._own(events, e.seq).where(e.state.in_(states), e.queue.in_(queues))
+        seqs = [row.seq for row in self._page(places, e.at, e.seq, span, most, before)]
+        columns = (e.seq.label("id"), e.at, e.type, e.level, e.queue, e.state, e.ended_at)
+        rows = select(*columns, _start_of(e.text), _start_of(e.quoted)).where(e.seq.in_(seqs))
+        return self._db.execute(rows.order_by(e.at.desc(), e.seq.desc())).all() if seqs else []
+
+    def arrivals(self, span: Span, queues: Sequence[Queue], most: int) -> list[float]:
+        """When events came, in no order."""
+        values = {"agent": self._agent, "queues": queues, "most": most} | span._asdict()
+        return list(self._db.scalars(_ARRIVALS, values))
+
+    def turns(self, span: Span, most: int, before: Place | None = None) -> Found:
+        columns = (t.id, t.started_at.label("at"), t.ended_at, t.cause, t.reason, t.outcome)
+        statement = self._own(turns, *columns, _start_of(t.summary)).where(_ANY_LANE)
+        return self._page(statement, t.started_at, t.id, span, most, before)
+
+    def messages(self, span: Span, most: int, before: Place | None = None) -> Found:
+        columns = (m.id, m.at, m.kind, m.state, m.unconfirmed, _start_of(m.text))
+        statement = self._own(outbox, *columns).where(_ANY_KIND)
+        return self._page(statement, m.at, m.id, span, most, before)
+
+    def spent(self, span: Span) -> dict[str, tuple[float, int]]:
+        """Dollars and requests, by cause."""
+        found = self._run(_SPENT, start=span.start, end=span.end)
+        return {cause: (usd, requests) for cause, usd, requests in found}
+
+    def written_in(self, conversation: str, most: int) -> Found:
+        """The owner's messages and commands there, newest first."""
+        found = self._own(events, e.seq, e.at, e.text).where(e.conversation == conversation)
+        return self._db.execute(found.order_by(e.seq.desc()).limit(most)).all()
+
+    def said_in(self, conversation: str | None, most: int) -> list[int]:
+        """The ids of the messages for it, newest first."""
+        found = self._own(outbox, m.id).where(m.conversation == conversation)
+        return list(self._db.scalars(found.order_by(m.id.desc()).limit(most)))
+
+    def began_at(self) -> float:
+        """When its first event came."""
+        first = self._db.scalar(self._own(events, e.at).order_by(e.seq).limit(1))
+        return float(first or self._now)

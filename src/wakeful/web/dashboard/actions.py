@@ -1,0 +1,97 @@
+"""What the page's buttons and its chat do: the same controls and intake as the command line."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from wakeful.channels.channel import Incoming
+from wakeful.config.values import parse_duration
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import TERMINAL, Arrival, new_id
+from wakeful.domain.messages import Delivery
+from wakeful.runtime import approvals, controls, routes, sleep
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.intake import accept_message, check_size
+from wakeful.store.transaction import Tx
+
+
+class Action(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    do: Literal[
+        "say",
+        "seen",
+        "sleep",
+        "wake",
+        "pause",
+        "resume",
+        "stop",
+        "poke",
+        "approve",
+        "deny",
+        "retry",
+    ]
+    text: str = ""
+    """A message, or how long a sleep or a pause lasts."""
+    id: str = Field("", max_length=500)
+
+
+def read(body: object) -> Action:
+    try:
+        return Action.model_validate(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadInput(f"{'.'.join(map(str, first['loc'])) or 'body'}: {first['msg']}") from None
+
+
+def take(tx: Tx, agent: Agent, action: Action) -> str:
+    """Returns the answer to show."""
+    check_size(action.text, action.id)
+    match action.do:
+        case "say":
+            return _say(tx, agent, action)
+        case "seen":
+            return _seen(tx, agent, action.text.split())
+        case "sleep":
+            until = tx.now + parse_duration(action.text) if action.text else None
+            return sleep.fall_asleep(tx, agent.settings, until, "")
+        case "wake":
+            return "Awake." if sleep.wake(tx) else controls.NOT_ASLEEP
+        case "pause":
+            return controls.pause(tx, agent, parse_duration(action.text) if action.text else None)
+        case "resume":
+            return controls.resume(tx)
+        case "stop":
+            return controls.stop(tx, agent)
+        case "poke":
+            return controls.poke(tx, agent)
+        case "approve":
+            approvals.approve(tx, agent, action.id, TERMINAL, always=False)
+            return f"Approval {action.id} is given. Its result comes in the chat."
+        case "deny":
+            return approvals.deny(tx, action.id)
+        case "retry":
+            return controls.retry(tx, action.id or None)
+
+
+def _say(tx: Tx, agent: Agent, action: Action) -> str:
+    if not action.text.strip():
+        raise BadInput("the message is empty")
+    # The page names its message, so that sending it again after a lost answer adds nothing.
+    arrival = Arrival(
+        channel=TERMINAL,
+        type="message",
+        id=action.id or new_id(),
+        text=action.text,
+        conversation=TERMINAL,
+    )
+    accept_message(tx, agent, Incoming(arrival))
+    return ""
+
+
+def _seen(tx: Tx, agent: Agent, ids: list[str]) -> str:
+    """The page's chat is the terminal's conversation, so showing a message delivers it."""
+    for message in (*tx.outbox.undelivered(TERMINAL), *tx.outbox.undelivered(None)):
+        if str(message.id) in ids and TERMINAL in routes.of_message(tx, agent.settings, message):
+            tx.outbox.change(message, state=Delivery.SENT, route=TERMINAL)
+    return ""

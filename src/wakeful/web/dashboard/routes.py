@@ -1,0 +1,199 @@
+"""The routes of the dashboard and /metrics, and the guard that every one of them passes."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route, Router
+from starlette.types import Message, Receive, Scope, Send
+
+from wakeful.channels.webhooks.payload import parse
+from wakeful.config.secrets import CONTROL_TOKEN
+from wakeful.domain.errors import BadInput, StoreError, TooLarge
+from wakeful.domain.events import MAX_EVENT_BYTES
+from wakeful.domain.text import one_line, printable
+from wakeful.runtime.host import Host, Member
+from wakeful.web import access, metrics
+from wakeful.web.dashboard import actions, day, details, lists, overview
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+_STATIC = Path(__file__).with_name("static")
+_TYPES = {
+    ".css": "text/css",
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_HEADERS = {
+    b"content-security-policy": (
+        b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        b"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        b"require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    b"cache-control": b"no-store",
+    b"cross-origin-opener-policy": b"same-origin",
+    b"cross-origin-resource-policy": b"same-origin",
+    b"referrer-policy": b"same-origin",
+    b"x-content-type-options": b"nosniff",
+}
+_VIEWS = {
+    "day": day.timeline,
+    "hour": day.hour,
+    "list": lists.page,
+    "event": details.event,
+    "turn": details.turn,
+    "message": details.message,
+    "silence": details.silence,
+}
+_SETTLE_SECONDS = 0.25
+_BUSY_SECONDS = 2
+_IDLE_SECONDS = 20
+
+
+class Dashboard:
+    def __init__(self, host: Host, closing: asyncio.Event) -> None:
+        self._host = host
+        self._closing = closing
+        self._files = {path.name: path for path in _STATIC.iterdir() if path.suffix in _TYPES}
+        owners = self._for_owners
+        self._router = Router(
+            [
+                Route("/", self._file),
+                Route("/assets/{name}", self._file),
+                Route("/metrics", owners(self._metrics)),
+                Route("/dashboard/sign-in", self._sign_in, methods=["POST"]),
+                Route("/dashboard/sign-out", owners(self._sign_out), methods=["POST"]),
+                Route("/dashboard/changes", owners(self._changes)),
+                Route("/dashboard/now", owners(self._now)),
+                Route("/dashboard/act", owners(self._act), methods=["POST"]),
+                Route("/dashboard/{view}", owners(self._view)),
+            ],
+            redirect_slashes=False,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS.items()]
+            await send(message)
+
+        if not access.is_own_site(self._host.first.settings.server, Request(scope)):
+            text = "this name is refused; behind a proxy, set public_url under [server]"
+            await self._json({"error": text}, 403)(scope, receive, send_guarded)
+            return
+        try:
+            await self._router(scope, receive, send_guarded)
+        except (BadInput, StoreError) as error:
+            status = 413 if isinstance(error, TooLarge) else 400
+            status = 503 if isinstance(error, StoreError) else status
+            await self._json({"error": str(error)}, status)(scope, receive, send_guarded)
+
+    def _for_owners(self, endpoint: Endpoint) -> Endpoint:
+        async def guarded(request: Request) -> Response:
+            if access.is_owner(self._host.first, request):
+                return await endpoint(request)
+            return _refusal(f"send the header Authorization: Bearer ${CONTROL_TOKEN}")
+
+        return guarded
+
+    def _json(self, value: Any, status: int = 200) -> Response:
+        """The one way out for what the store holds, so that no view can forget to redact."""
+        redact = self._host.first.secrets.redact_altered
+
+        def shown(part: Any) -> Any:
+            if isinstance(part, dict):
+                return {name: shown(inner) for name, inner in part.items()}
+            if isinstance(part, list | tuple):
+                return list(map(shown, part))
+            if isinstance(part, str):
+                return printable(redact(part)).encode(errors="replace").decode()
+            return part
+
+        return JSONResponse(shown(value), status)
+
+    def _member(self, request: Request) -> Member:
+        name = request.query_params.get("agent") or self._host.first.name
+        if name not in self._host.members:
+            raise BadInput(f"there is no agent {one_line(name)!r}")
+        return self._host.members[name]
+
+    async def _file(self, request: Request) -> Response:
+        if not (path := self._files.get(request.path_params.get("name", "index.html"))):
+            return Response(status_code=404)
+        return Response(path.read_bytes(), media_type=_TYPES[path.suffix])
+
+    async def _metrics(self, _: Request) -> Response:
+        return Response(await metrics.report(self._host), media_type=metrics.MEDIA_TYPE)
+
+    async def _sign_in(self, request: Request) -> Response:
+        key = access.sign_in(self._host.first, request)
+        return JSONResponse({"key": key}) if key else _refusal("that is used, too old or wrong")
+
+    async def _sign_out(self, request: Request) -> Response:
+        access.sign_out(self._host.first, request)
+        return JSONResponse({})
+
+    async def _now(self, request: Request) -> Response:
+        member = self._member(request)
+        with member.agent.store.write() as tx:
+            report = overview.now(tx, member.agent, member.engine.upkeep.plan)
+        return self._json(report)
+
+    async def _view(self, request: Request) -> Response:
+        if not (view := _VIEWS.get(request.path_params["view"])):
+            return Response(status_code=404)
+        agent = self._member(request).agent
+        with agent.store.read() as tx:
+            report = view(tx, agent, request.query_params)
+        return self._json(report)
+
+    async def _act(self, request: Request) -> Response:
+        body = bytearray()
+        try:
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > 2 * MAX_EVENT_BYTES:
+                    raise TooLarge("the message is over the limit of 1 MB")
+        except ClientDisconnect:
+            raise BadInput("the request was cut short") from None
+        action, member = actions.read(parse(bytes(body))), self._member(request)
+        with member.agent.store.write() as tx:
+            answer = actions.take(tx, member.agent, action)
+        member.bell.ring()
+        return self._json({"answer": answer})
+
+    async def _changes(self, request: Request) -> Response:
+        beats = self._beats(request, self._member(request))
+        return StreamingResponse(beats, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
+
+    async def _beats(self, request: Request, member: Member) -> AsyncIterator[str]:
+        """Tells an open page when to look again. With no page open, nothing here runs."""
+        closing, rung = asyncio.ensure_future(self._closing.wait()), False
+        try:
+            while not closing.done() and self._host.members.get(member.agent.name) is member:
+                if not access.is_owner(self._host.first, request):
+                    return
+                ring = asyncio.ensure_future(member.bell.listen()(None))
+                # Sending and reading files ring no bell, so what has begun is looked at again.
+                patience = _BUSY_SECONDS if rung or member.engine.busy else _IDLE_SECONDS
+                try:
+                    yield "data:\n\n"
+                    either: list[asyncio.Future[Any]] = [ring, closing]
+                    await asyncio.wait(either, timeout=patience, return_when="FIRST_COMPLETED")
+                    rung = ring.done()
+                finally:
+                    ring.cancel()
+                # The model's request goes out first, and a burst makes one beat.
+                await asyncio.wait([closing], timeout=_SETTLE_SECONDS)
+        except StoreError:
+            return
+        finally:
+            closing.cancel()
+
+
+def _refusal(text: str) -> Response:
+    return JSONResponse({"error": text}, 401, {"WWW-Authenticate": "Bearer"})

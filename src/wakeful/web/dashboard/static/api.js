@@ -1,0 +1,55 @@
+// Talks to the daemon. The key is in this origin's storage, which other ports cannot read.
+
+import { toast } from "./dom.js";
+import { capital } from "./words.js";
+
+const KEY = "wakeful.key";
+export const agent = new URLSearchParams(location.search).get("agent") ?? "";
+export const signedIn = () => localStorage.getItem(KEY) !== null;
+/** Says "changed" when the page should look again. */
+export const news = new EventTarget();
+export const changed = () => news.dispatchEvent(new Event("changed"));
+
+async function request(path, query, options = {}, key = localStorage.getItem(KEY)) {
+  const url = `/dashboard/${path}?${new URLSearchParams({ agent, ...query })}`;
+  const headers = { Authorization: `Bearer ${key}` };
+  const response = await fetch(url, { ...options, headers, credentials: "same-origin" });
+  if (response.ok) return response;
+  if (response.status === 401 && key === localStorage.getItem(KEY)) localStorage.removeItem(KEY);
+  const { error } = await response.json().catch(() => ({}));
+  const text = capital(error ?? `Wakeful answered ${response.status}`);
+  throw Object.assign(new Error(text), { status: response.status });
+}
+
+export const get = async (view, query) => (await request(view, query)).json();
+export const explain = (error) => (error.status ? error.message : "Wakeful cannot be reached.");
+
+/** Shows the answer, and returns whether the action was taken. */
+export async function act(action) {
+  try {
+    const response = await request("act", {}, { method: "POST", body: JSON.stringify(action) });
+    const { answer } = await response.json();
+    if (answer) toast(answer);
+    changed();
+    return true;
+  } catch (error) {
+    toast(explain(error));
+    return false;
+  }
+}
+
+export async function signIn(secret) {
+  const response = await request("sign-in", {}, { method: "POST" }, secret);
+  localStorage.setItem(KEY, (await response.json()).key);
+}
+
+export async function signOut() {
+  await request("sign-out", {}, { method: "POST" }).catch(() => {});
+  localStorage.removeItem(KEY);
+}
+
+/** Passes the daemon's beats on, until the stream ends or `signal` stops it. */
+export async function listen(signal) {
+  const reader = (await request("changes", {}, { signal })).body.getReader();
+  while (!(await reader.read()).done) changed();
+}

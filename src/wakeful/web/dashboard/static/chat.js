@@ -1,0 +1,48 @@
+// The owner's conversation.
+
+import { act } from "./api.js";
+import { $, empty, fill, h } from "./dom.js";
+import { opener } from "./drawer.js";
+import { when } from "./words.js";
+
+const NEAR_PIXELS = 40;
+const newId = () => `w${crypto.getRandomValues(new BigUint64Array(1))[0].toString(16)}`;
+// The same text sent again keeps its id, so a lost answer cannot double a message.
+let draft = { text: "", id: "" };
+
+function line({ view, id, at, text }, now) {
+  const why = { ...opener(view, id, `chat-${view}-${id}`), title: "Show the reasons" };
+  const stamp = h("button.plain", why, when(at, now));
+  return h(`.line.${view === "event" ? "own" : ""}`, h("p", text), stamp);
+}
+
+export function drawChat({ chat, turns, now }) {
+  const log = $("lines");
+  const following = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_PIXELS;
+  const thinking = turns.some((turn) => turn.cause === "message");
+  const facts = [chat.map(({ view, id, text }) => [view, id, text]), thinking, now.slice(0, 10)];
+  const redrawn = fill(log, facts, () => [
+    chat.length ? chat.map((one) => line(one, now)) : empty("Nothing has been said here yet."),
+    thinking && h("p.aside", "Thinking…"),
+  ]);
+  if (redrawn && following) log.scrollTop = log.scrollHeight;
+  const unseen = chat.filter((one) => one.unseen).map((one) => one.id);
+  if (unseen.length && !document.hidden) act({ do: "seen", text: unseen.join(" ") });
+}
+
+$("compose").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const text = $("say").value;
+  if (!text.trim()) return;
+  if (text !== draft.text) draft = { text, id: newId() };
+  $("say").value = "";
+  $("lines").scrollTop = $("lines").scrollHeight;
+  if (await act({ do: "say", ...draft })) draft = { text: "", id: "" };
+  else $("say").value = text + $("say").value;
+});
+
+$("say").addEventListener("keydown", (press) => {
+  if (press.key !== "Enter" || press.shiftKey || press.isComposing) return;
+  press.preventDefault();
+  $("compose").requestSubmit();
+});

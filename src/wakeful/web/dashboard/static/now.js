@@ -1,0 +1,157 @@
+// The top of the page: the state, the next wake, the controls, and what needs the owner.
+
+import { act } from "./api.js";
+import { showList } from "./day.js";
+import { $, fill, h, percent } from "./dom.js";
+import { opener } from "./drawer.js";
+import * as words from "./words.js";
+
+const { count, usd, when } = words;
+const LENGTHS = { "30m": "For 30 minutes", "2h": "For 2 hours", "8h": "For 8 hours" };
+
+/** A tone, a word and a sentence. The first that holds is what the owner most needs to know. */
+function state(now) {
+  const until = (stamp, otherwise) => (stamp ? when(stamp, now.now) : otherwise);
+  const waiting = words.sum(Object.values(now.waiting)) - (now.waiting.digest ?? 0);
+  const [turn] = now.turns;
+  if (turn) {
+    const cause = words.causeName(turn.cause).toLowerCase();
+    return ["busy", "Thinking", `Turn ${turn.id} (${cause}), for ${words.span(turn.seconds)}.`];
+  }
+  if (now.paused) {
+    return ["warn", "Paused", `No model requests until ${until(now.paused_until, "you resume")}.`];
+  }
+  if (now.model_problem) return ["bad", "No model", "Messages and events are kept."];
+  if (now.sleep) {
+    const { reason, held, until: end } = now.sleep;
+    const text = `Until ${until(end, "you wake it")}${reason && ` (${reason})`}`;
+    return ["rest", "Asleep", `${text}, with ${count(held, "item")} held.`];
+  }
+  if (waiting) return ["warn", "Waiting", now.waiting_reasons[0] ?? count(waiting, "event")];
+  if (now.quiet_until) {
+    return ["rest", "Quiet hours", `Unasked messages wait until ${until(now.quiet_until)}.`];
+  }
+  const kept = now.waiting.digest;
+  return ["good", "Idle", kept ? `${count(kept, "event")} kept for the digest.` : "Nothing waits."];
+}
+
+const figure = (label, value, beside, note) => [
+  h("h2.label", label),
+  h("p.figure", value, beside && h("small", ` ${beside}`)),
+  note,
+];
+
+function wake({ wake, now, paused }) {
+  const unset = paused ? "Not until you resume." : "A message or an event wakes it.";
+  if (!wake) return figure("Next wake", "None set", "", h("p.note", unset));
+  const seconds = words.secondsUntil(wake.at, now);
+  const soon = seconds > 0 ? `in ${words.span(seconds)}` : "now";
+  return figure("Next wake", when(wake.at, now), soon, h("p.note", wake.cause));
+}
+
+function money({ today_usd: spent, budget_usd: budget }) {
+  const share = budget ? spent / budget : 0;
+  const bar = h(`i.${share >= 0.8 ? "warn" : "good"}`, { style: { width: percent(share) } });
+  return figure("Spent today", usd(spent), `of ${usd(budget)}`, h(".meter", bar));
+}
+
+const button = (key, label, action, more) =>
+  h("button", { "data-key": key, onclick: () => act(action), ...more }, label);
+
+function menu(name, label, endless) {
+  const close = () => {
+    if (node.contains(document.activeElement)) summary.focus();
+    node.open = false;
+  };
+  const choose = (text) => () => {
+    close();
+    act({ do: name, text });
+  };
+  const summary = h("summary.button", { "data-key": name }, label);
+  const choices = Object.entries({ ...LENGTHS, "": endless });
+  const node = h(
+    "details.menu",
+    { name: "menu", onkeydown: ({ key }) => key === "Escape" && close() },
+    summary,
+    h("", choices.map(([text, said]) => h("button", { onclick: choose(text) }, said))),
+  );
+  return node;
+}
+
+function controls([asleep, paused, running]) {
+  const ending = { class: "primary" };
+  return [
+    asleep
+      ? button("sleep", "Wake", { do: "wake" }, ending)
+      : menu("sleep", "Sleep", "Until I wake it"),
+    paused
+      ? button("pause", "Resume", { do: "resume" }, ending)
+      : menu("pause", "Pause", "Until I resume"),
+    button("poke", "Poke", { do: "poke" }, { title: "A background turn now" }),
+    button("stop", "Stop", { do: "stop" }, { disabled: !running, title: "End the running turn" }),
+  ];
+}
+
+const need = (text, ...buttons) => h("li", h("", text), h(".buttons", buttons));
+
+function approval({ id, turn, at, actions }, now) {
+  const title = h("p", h("b", `Approval ${id}`), h("span.aside", ` asked at ${when(at, now)}`));
+  return need(
+    [title, h("pre", { tabindex: 0 }, actions)],
+    h("button.plain", opener("turn", turn, `why-${id}`), "Why?"),
+    button(`deny-${id}`, "Deny", { do: "deny", id }),
+    button(`approve-${id}`, "Approve", { do: "approve", id }, { class: "primary" }),
+  );
+}
+
+function needs(now) {
+  const failing = now.checks.filter((check) => check.ok === false && check.next_run);
+  const pairing = Object.values(now.channels).filter((channel) => channel.pairing_code);
+  const problems = [
+    now.model_problem,
+    ...now.problems,
+    ...pairing.map((c) => `To pair, send the code ${c.pairing_code} to ${c.address ?? c.title}.`),
+    ...failing.map((check) => `The check ${check.name} fails: ${check.result}`),
+    ...now.jobs.map((job) => job.error && `The job ${job.name} failed: ${job.error}`),
+    ...now.plan.problems.map((problem) => `The plan has a line that is skipped: ${problem}`),
+  ].filter(Boolean);
+  const all = now.pending.length + problems.length + Number(now.set_aside > 0);
+  $("needs").hidden = !all;
+  fill($("needs"), [now.pending, problems, now.set_aside], () => [
+    h("h2.label", "Needs you"),
+    h(
+      "ul",
+      now.pending.map((one) => approval(one, now.now)),
+      problems.map((problem) => need(problem)),
+      now.set_aside &&
+        need(
+          `Set aside in the last day: ${count(now.set_aside, "event")}.`,
+          h("button.plain", { "data-key": "aside", onclick: () => showList("waiting") }, "Show"),
+          button("retry", "Retry all", { do: "retry" }),
+        ),
+    ),
+  ]);
+  return all;
+}
+
+export function drawNow(now) {
+  const [tone, word, sentence] = state(now);
+  const [view, id] = now.turns.length ? ["turn", now.turns[0].id] : ["silence", 0];
+  fill($("state"), [word, sentence, now.model], () => [
+    h("p.label", [now.agent, now.model].filter(Boolean).join(" · ")),
+    h("h1.figure", h(`i.dot.${tone}`), word),
+    h("p.note", `${sentence} `, h("button.plain", opener(view, id, "why"), "Why?")),
+  ]);
+  fill($("wake"), [now.wake, now.paused, now.now], () => wake(now));
+  fill($("money"), [now.today_usd, now.budget_usd], () => money(now));
+  const facts = [Boolean(now.sleep), now.paused, now.turns.length > 0];
+  fill($("controls"), facts, () => controls(facts));
+  const waiting = needs(now);
+  document.title = `${waiting ? `(${waiting}) ` : ""}${word} · ${now.agent} · Wakeful`;
+}
+
+for (const type of ["click", "focusin"]) {
+  document.addEventListener(type, ({ target }) => {
+    for (const open of document.querySelectorAll(".menu[open]")) open.open = open.contains(target);
+  });
+}

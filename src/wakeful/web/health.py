@@ -1,0 +1,31 @@
+"""GET /healthz: ok or not, for anyone who asks."""
+
+import math
+import time
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+
+from wakeful.domain.errors import StoreError
+from wakeful.runtime import progress
+from wakeful.runtime.host import Host
+
+_FRESH_SECONDS = 15
+
+
+class Health:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._ok = False
+        self._looked_at = -math.inf
+
+    async def answer(self, _: Request) -> PlainTextResponse:
+        # Looking writes to the disk, which a stranger must not be able to do at will.
+        if time.monotonic() - self._looked_at >= _FRESH_SECONDS:
+            self._looked_at = time.monotonic()
+            try:
+                self._ok = not progress.stalled(self._host)
+            except StoreError:
+                self._ok = False
+        text, status = ("ok\n", 200) if self._ok else ("not ok\n", 503)
+        return PlainTextResponse(text, status, {"Cache-Control": "no-store"})
