@@ -69,7 +69,9 @@ def main():
             for _ in range(2)
         ]
         for site in sites:
-            site.configure(batching={"window": "0"}).env["WAKEFUL_TOKEN"] = "made-up-event-token"
+            site.configure(batching={"window": "0"}, retention={"rows": 2_000_000}).env[
+                "WAKEFUL_TOKEN"
+            ] = "made-up-event-token"
         fill(sites[1])
         for site in sites:
             reply_seconds(site.start())
