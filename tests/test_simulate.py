@@ -1,8 +1,12 @@
 """`wakeful simulate`, and its baselines."""
 
 import json
+import re
+import signal
+import subprocess
 import time
 
+import httpx2
 import pytest
 
 from tests.support.virtual import MINUTE
@@ -111,3 +115,24 @@ def test_a_made_up_week_takes_far_fewer_requests_than_either_loop_and_misses_not
     assert report["model_requests"] <= min(0.3 * fixed, 0.45 * adaptive)
     assert (report["urgent_events"], report["missed_urgent"], report["unanswered"]) == (14, 0, 0)
     assert not site.home.exists()
+
+
+@pytest.mark.slow
+def test_the_demo_plays_its_day_with_no_key_and_serves_the_dashboard(site):
+    demo, shown = site.spawn("demo", stdout=subprocess.PIPE, text=True), ""
+    while not (link := re.search(r"http://[\d.:]+", shown)):
+        line = demo.stdout.readline()
+        assert line
+        shown += line
+    for words in (
+        "is scripted",
+        "The night (",
+        "wiki/hosting.md",
+        "Slept 1h30m",
+        "The deploy failed",
+        "Resolved",
+    ):
+        assert shown.count(words) == 1
+    assert httpx2.get(f"{link[0]}/healthz", trust_env=False).status_code == 200
+    demo.send_signal(signal.SIGINT)
+    assert demo.wait() == 0 and not site.home.exists()

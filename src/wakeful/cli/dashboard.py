@@ -36,11 +36,13 @@ def dashboard(no_open: bool, public: bool, sign_out: bool) -> None:
     url = access.link(agent, origin) if public and origin else access.sign_in_url(agent, port)
     show(url)
     show(f"That link works once, within {span(access.CODE_SECONDS)}.", aside=True)
-    if sys.stdout.isatty() and not (no_open or public):
-        _open(url)
+    if not (no_open or public):
+        open_in_browser(url)
 
 
-def _open(url: str) -> None:
+def open_in_browser(url: str) -> None:
+    if not sys.stdout.isatty():
+        return
     try:
         browser = webbrowser.get()
     except webbrowser.Error:

@@ -14,6 +14,7 @@ from wakeful.sim.stage import Stage
 from wakeful.workspace import files
 
 _SETTINGS = """
+digest.times = ["08:00"]
 mind = { model = "openai-chat:scripted-demo", price = { input = 3, output = 15 } }
 checks.disk = { disk = "/", every = "1h" }
 jobs.standup = { cron = "30 9 * * *", prompt = "Say what changed since yesterday." }
@@ -22,7 +23,7 @@ _PLAN = "# Plan\n\n- [ ] Compare the three hosting offers\n- [ ] Draft the relea
 _ANSWERS = {
     "Good morning. Anything I should know?": "Nothing urgent. The release is planned for 16:00.",
     "Remind me to call the bank at 14:00": "Will do.",
-    "Roll it back, I will look tomorrow.": "Noted. I will tell you when the shop is healthy again.",
+    "We are rolling it back.": "Noted. I will tell you when the shop is healthy again.",
     "Good night. Please see to the plan.": "Good night. You will get one summary in the morning.",
 }
 _ASKED = list(_ANSWERS)
@@ -31,6 +32,8 @@ _OTHERWISE = (
 )
 # Hours from midnight, and what the owner writes or what comes in.
 _STORY: list[tuple[float, str | dict[str, str]]] = [
+    (0.2, _ASKED[3]),
+    (2.4, {"type": "mail.received", "text": "A customer reports a typo on the pricing page"}),
     (8.5, _ASKED[0]),
     (8.52, _ASKED[1]),
     (10, "/sleep 90m planning meeting"),
@@ -40,15 +43,13 @@ _STORY: list[tuple[float, str | dict[str, str]]] = [
     (16.15, {"type": "deploy.failed", "text": "shop 2.4 failed its health check", "key": "shop"}),
     (16.2, _ASKED[2]),
     (16.45, {"type": "deploy.succeeded", "text": "shop 2.3 is live again", "key": "shop"}),
-    (23.1, _ASKED[3]),
-    (26.4, {"type": "mail.received", "text": "A customer reports a typo on the pricing page"}),
 ]
 _NOISE = (
     ("news.headline", "Story {} from your feeds"),
     ("ci.passed", "Build {} of the shop is green"),
     ("mail.newsletter", "Issue {} of a newsletter"),
 )
-_END = 32.1
+_END = 17.5
 
 
 class DemoMind(ScriptedMind):
@@ -77,12 +78,12 @@ class DemoMind(ScriptedMind):
 
 
 def staged(timezone: str) -> tuple[Stage, float]:
-    """It ends at the last 08:06, so that the dashboard shows nothing from the future."""
+    """It ends at the last 17:30, so that the dashboard shows nothing from the future."""
     day = (datetime.now(ZoneInfo(timezone)) - timedelta(hours=_END)).replace(
         hour=0, minute=0, second=0, microsecond=0
     )
     settings = parse_agents(f'timezone = "{timezone}"\n{_SETTINGS}')["main"]
-    stage = Stage(settings, ["owner"], day.timestamp() + 8.25 * 3600, 1)
+    stage = Stage(settings, None, day.timestamp(), 1)
     stage.start(DemoMind(stage.agent.store, 4))
     return stage, day.timestamp()
 
@@ -90,8 +91,8 @@ def staged(timezone: str) -> tuple[Stage, float]:
 def play(stage: Stage, midnight: float) -> Iterator[tuple[float, str, str]]:
     """The time, speaker and words of all that the owner would see, and of what caused it."""
     noise = [
-        (8.3 + number / 6, {"type": type, "text": text.format(400 + number), "level": "digest"})
-        for number, (type, text) in zip(range(140), cycle(_NOISE))
+        (0.3 + number / 6, {"type": type, "text": text.format(400 + number), "level": "digest"})
+        for number, (type, text) in zip(range(100), cycle(_NOISE))
     ]
     shown = 0
     for number, (hours, what) in enumerate(

@@ -20,7 +20,7 @@ from wakeful.config.minds import MindSettings, Price
 from wakeful.config.routines import CheckSettings
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings import DeliverySettings, EscalationSettings, Settings
-from wakeful.domain.events import Arrival, Event, Triage
+from wakeful.domain.events import TERMINAL, Arrival, Event, Triage
 from wakeful.domain.messages import Message
 from wakeful.domain.routines import Reading
 from wakeful.minds.choice import PricedMind
@@ -47,10 +47,10 @@ class Sent:
 class Chat(Channel):
     """As a real one, it keeps a message until that is confirmed."""
 
-    name = CHAT
     pushes = True
 
-    def __init__(self, clock: Callable[[], float]) -> None:
+    def __init__(self, name: str, clock: Callable[[], float]) -> None:
+        self.name = name
         self.sent: list[Sent] = []
         self.waiting: list[Incoming] = []
         self._clock = clock
@@ -58,7 +58,7 @@ class Chat(Channel):
         self._news = asyncio.Event()
 
     def write(self, sender: str, text: str, id: str) -> None:
-        where = f"{CHAT}:{sender}"
+        where = TERMINAL if self.name == TERMINAL else f"{CHAT}:{sender}"
         arrival = Arrival(
             channel=CHAT, type="message", id=id, text=text, sender=sender, conversation=where
         )
@@ -68,7 +68,9 @@ class Chat(Channel):
     async def receive(self, cursor: None, *, wait: bool) -> Batch:
         if wait and not self.waiting:
             self._news.clear()
-            await self._news.wait()
+            # Only the demo shows its health, and empty polls would be most of a simulation's work.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), 100 if self.name == TERMINAL else None)
         self._taken = len(self.waiting)
         return Batch(list(self.waiting), more=bool(self.waiting))
 
@@ -100,7 +102,7 @@ class _Staged(Agent):
 
     def accounts(self) -> list[Account]:
         chat = self.chat
-        return [Account(CHAT, CHAT, None, lambda _: chat)] if chat else []
+        return [Account(chat.name, chat.name, None, lambda _: chat)] if chat else []
 
 
 class _Host(Host):
@@ -118,7 +120,7 @@ def pricing_of(mind: MindSettings) -> Pricing:
     return (not mind.unmetered and find_pricing(mind)) or (lambda _: 0.0)
 
 
-def sealed(settings: Settings, owners: Collection[str]) -> Settings:
+def sealed(settings: Settings, owners: Collection[str] | None) -> Settings:
     """The same limits, with nothing that leads to a file, a program or a server."""
 
     def keyless(mind: MindSettings) -> MindSettings:
@@ -133,13 +135,12 @@ def sealed(settings: Settings, owners: Collection[str]) -> Settings:
             change["fallback"] = keyless(fallback)
         return mind.model_copy(update=change)
 
+    chat = PluginSettings(owners=tuple(owners or ["owner"]))
     ladder = [rung.model_copy(update={"channel": None}) for rung in settings.escalation.ladder]
     change = {
         "mind": keyless(settings.mind),
         "minds": {name: keyless(mind) for name, mind in settings.minds.items()},
-        "channels": ChannelSettings(
-            plugins={CHAT: PluginSettings(owners=tuple(owners) or ("owner",))}
-        ),
+        "channels": ChannelSettings(plugins={} if owners is None else {CHAT: chat}),
         "delivery": DeliverySettings(),
         "escalation": EscalationSettings(ladder=tuple(ladder)),
         "dirs": (),
@@ -152,14 +153,17 @@ def sealed(settings: Settings, owners: Collection[str]) -> Settings:
 
 
 class Stage:
-    """Its workspace is in a temporary folder, and its store in memory."""
+    """Its workspace is in a temporary folder, and its store in memory.
+
+    With no `owners`, the conversation is the terminal's.
+    """
 
     def __init__(
-        self, settings: Settings, owners: Collection[str], start: float, seed: int
+        self, settings: Settings, owners: Collection[str] | None, start: float, seed: int
     ) -> None:
         self.loop = VirtualLoop()
         self.epoch = start
-        self.chat = Chat(self.now)
+        self.chat = Chat(TERMINAL if owners is None else CHAT, self.now)
         self.database = in_memory()
         self._folder = tempfile.TemporaryDirectory(prefix="wakeful-sim-")
         home, settings = Home(Path(self._folder.name).resolve()), sealed(settings, owners)

@@ -42,6 +42,7 @@ from wakeful.store.schema import (
     ledger,
     outbox,
     passages,
+    periods,
     pruned,
     state,
     turns,
@@ -176,6 +177,7 @@ class Pruning:
             past(_e.ended_at, ended & _OWNERS, keep.conversation_days),
             past(passages.c.at, passages.c.kind != FILE, keep.conversation_days),
             past(holds.c.at, ~_among(holds.c.id, last_holds), keep.days, _JUST_NOW),
+            past(periods.c.until, periods.c.until.is_not(None), keep.days),
             past(ledger.c.at, ~_among(ledger.c.turn, busy), keep.days, _COST),
             past(_t.ended_at, unused & ~_among(_t.id, kept_turns), keep.days),
         ]

@@ -1,0 +1,57 @@
+"""The `demo` command."""
+
+import asyncio
+import signal
+import socket
+from contextlib import closing, suppress
+from datetime import datetime
+from textwrap import indent
+
+import click
+
+from wakeful.cli.common import show
+from wakeful.cli.dashboard import open_in_browser
+from wakeful.cli.main import where
+from wakeful.config.fields import machine_zone
+from wakeful.domain.text import count, usd
+from wakeful.runtime import presence
+from wakeful.sim.demo import play, staged
+from wakeful.sim.stage import Stage
+from wakeful.web.access import sign_in_url
+from wakeful.web.server import serve
+
+
+@click.command()
+@click.option("--no-dashboard", is_flag=True, help="Only print the day.")
+@click.option("--no-open", is_flag=True, help="Only print the dashboard's link.")
+@where
+def demo(no_dashboard: bool, no_open: bool) -> None:
+    """It uses no model, key or network, and does not touch your home."""
+    show("A day through the real engine on a quick clock. The mind is scripted, not a model.\n")
+    stage, midnight = staged(machine_zone())
+    with closing(stage):
+        for at, who, text in play(stage, midnight):
+            head = f"{datetime.fromtimestamp(at, stage.agent.settings.zone):%H:%M} {who:8}"
+            show(head + indent(text, " " * len(head)).lstrip())
+        with stage.agent.store.read() as tx:
+            spent, events = tx.ledger.since(0), len(tx.inbox.page(None, chat=False))
+        requests = count(spent.requests, "model request")
+        show(f"\n{count(events, 'event')} took {requests}, an estimated {usd(spent.usd)}.")
+        show("`wakeful init` sets up your own; `wakeful simulate` estimates what it would cost.")
+        if not no_dashboard:
+            _serve(stage, browser=not no_open)
+
+
+def _serve(stage: Stage, *, browser: bool) -> None:
+    stage.agent.secrets.add_missing_tokens()
+    listening = socket.create_server(("127.0.0.1", 0))
+    url = sign_in_url(stage.agent, listening.getsockname()[1])
+
+    with presence.listening(stage.agent.home), suppress(asyncio.CancelledError):
+        serving = stage.loop.create_task(serve(listening, stage.host))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stage.loop.add_signal_handler(number, serving.cancel)
+        show(f"\nThe dashboard of this day, until Ctrl-C:\n{url}")
+        if browser:
+            open_in_browser(url)
+        stage.loop.run_until_complete(serving)
