@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 _TYPING_SECONDS = 4
 _TYPING_DELAY = 0.1
+# A crash can come before the request is written, so two in a row must not cost the message.
+_MOST_CRASHES = 4
 
 
 class Sender:
@@ -135,7 +137,7 @@ class Sender:
                     news = f"The mail that you approved was not sent: {text}"
                     tx.outbox.add(Draft(kind=Kind.NOTICE, text=news, outside=True))
                     self._bell.ring()
-        elif doubts > 1:
+        elif doubts > (_MOST_CRASHES if message.state is Delivery.SENDING else 1):
             self._advance(message, parts, error=text, unconfirmed=True)
         else:
             now = self._agent.store.clock()
