@@ -34,6 +34,7 @@ from wakeful.store.passages import FILE
 from wakeful.store.rows import Condition, Statement
 from wakeful.store.schema import (
     approvals,
+    briefings,
     calls,
     efforts,
     events,
@@ -50,7 +51,7 @@ from wakeful.store.schema import (
 
 # Every column that refers to a turn needs a place in one of these three, and an index that starts
 # with it: without one, SQLite reads that whole table for each turn that goes.
-GO_WITH_THEIR_TURN = (calls.c.turn, approvals.c.turn)
+GO_WITH_THEIR_TURN = (calls.c.turn, approvals.c.turn, briefings.c.turn)
 OUTLIVE_THEIR_TURN = (events.c.turn, outbox.c.turn, ledger.c.turn)
 KEEP_THEIR_TURN = (efforts.c.verifying,)
 
