@@ -118,6 +118,7 @@ def test_a_meeting_that_is_cancelled_ends_its_sleep(world):
     assert world.status()["sleep"] is None
 
 
+@pytest.mark.slow
 def test_a_calendar_that_goes_bad_changes_nothing_and_is_told_once(world):
     with_calendar(world, AT_TWO)
     (world.home / "cal.ics").write_text("oops")

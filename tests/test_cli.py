@@ -55,6 +55,7 @@ def test_init_on_a_terminal_asks_five_questions_and_again_after_a_bad_answer(sit
     assert settings(site)["timezone"] == "Europe/Berlin"
 
 
+@pytest.mark.slow
 def test_init_keeps_what_is_there_and_drops_another_models_price(site):
     site.configure(telegram={"owners": []})
     path = site.home / "wakeful.toml"
@@ -158,6 +159,7 @@ def test_help_loads_no_heavy_library():
     assert "pydantic" not in done.stderr and "sqlalchemy" not in done.stderr
 
 
+@pytest.mark.slow
 def test_chat_takes_a_long_paste_and_stop_while_the_model_hangs(site):
     site.configure(telegram=False).model.script = [hang()]
     screen = Screen(site, "chat")

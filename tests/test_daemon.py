@@ -24,6 +24,7 @@ from wakeful.runtime.sleep import fall_asleep
 
 
 @pytest.mark.parametrize("api", ["openai-chat:test", "anthropic:claude-sonnet-4-6"])
+@pytest.mark.slow
 def test_a_message_is_answered_after_kill_9_in_mid_request(site, api):
     url = site.url if api.startswith("anthropic") else f"{site.url}/v1"
     site.configure(mind={"model": api, "base_url": url}).start()

@@ -110,6 +110,7 @@ def test_a_command_transcribes_and_only_the_owners_own_note_is_their_words(world
     assert "no words were heard" in silent and len(world.model.requests) == 2
 
 
+@pytest.mark.slow
 def test_a_service_transcribes_once_through_the_ledger_and_not_while_paused(site):
     uploads = []
 

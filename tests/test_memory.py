@@ -82,6 +82,7 @@ def test_history_that_outgrows_the_briefing_is_folded_once_and_without_outside_t
     assert ("four parts" in world.model.requests[-1].text) is works
 
 
+@pytest.mark.slow
 def test_forget_removes_a_fact_from_notes_history_and_the_files_bytes(site):
     site.configure().model.script = [
         call("remember", text="The PIN is Zürich-77"),

@@ -168,6 +168,7 @@ def test_wakeful_mcp_serves_the_turns_tools_to_the_sdks_client(world):
     assert world.tell("go", wait=MINUTE) == ["True False True", "Set: Wed 17:00: Tea (r1)"]
 
 
+@pytest.mark.slow
 def test_the_owners_mcp_tools_expose_a_turn_and_then_need_approval(world):
     server = [sys.executable, str(Path(__file__).with_name("support") / "mcp_server.py")]
     world.start(mcp={"notes": {"command": server, "safe": ["look"], "secrets": ["MODEL_KEY"]}})
