@@ -174,6 +174,21 @@ def test_with_no_response_it_sends_once_more_and_then_shows_it_unconfirmed(world
     assert "unconfirmed" in world.status()["problems"][0]
 
 
+@pytest.mark.parametrize(("crashes", "texts"), [(4, ["ok"]), (5, [])])
+def test_a_reply_outlasts_four_crashes_in_mid_send(world, crashes, texts):
+    world.start().telegram.faults["sendMessage"] = lambda _: "hang"
+    world.tell("hi", wait=0)
+    for number in range(1, crashes + 1):
+        while len(world.telegram.called("sendMessage")) < number:
+            world.run(2)
+        world.kill()
+        world.start()
+    world.telegram.faults.clear()
+    world.run(HOUR)
+    assert world.telegram.texts == texts
+    assert bool(world.status()["problems"]) is not bool(texts)
+
+
 @pytest.mark.parametrize(
     ("refused", "fault"),
     [

@@ -55,7 +55,7 @@ def _felt(tx: Tx, agent: Agent) -> Inner:
             for name, drive in stirred.items():
                 stirred[name] = drives.stirred(drive, declared[name], types, tx.now, recent=recent)
     try:
-        found = progress.open_threads(progress.read(agent.workspace))
+        found = progress.open_threads(agent.workspace)
     except (BadInput, OSError):
         found = []
     threads = {thread: inner.threads.get(thread, tx.now) for thread in found}

@@ -37,7 +37,10 @@ _STORY: list[tuple[float, str | dict[str, str]]] = [
     (8.5, _ASKED[0]),
     (8.52, _ASKED[1]),
     (10, "/sleep 90m planning meeting"),
-    (10.3, {"type": "github.review_requested", "text": "Ana asks for your review of #412"}),
+    (
+        10.3,
+        {"type": "github.review_requested", "text": "Your review of pull request 412 is requested"},
+    ),
     (10.9, {"type": "mail.received", "text": "The invoice from the host is due tomorrow"}),
     (16.1, {"type": "deploy.failed", "text": "shop 2.4 failed its health check", "key": "shop"}),
     (16.15, {"type": "deploy.failed", "text": "shop 2.4 failed its health check", "key": "shop"}),

@@ -49,10 +49,14 @@ _OF_CONVERSATION = _NEWEST.where(
     c.conversation == bindparam("where"), c.queue == Queue.MESSAGE, c.at < bindparam("before")
 )
 _BY_ID = prepared(events, Event).where(c.id == bindparam("id"))
+_KNOWN = prepared(events, c.channel, c.id).where(c.id.in_(bindparam("some")))
 _PRUNED = select(pruned.c.fingerprint).where(pruned.c.fingerprint.in_(bindparam("some")))
 _SEEN_BEFORE = Triage(Queue.LOG, Reason.SEEN_BEFORE)
 _PRECEDENCE = list(Queue)
 _KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn", "quoted")
+_WITH_KEYS = prepared(
+    events, c.seq, c.channel, c.key, c.resolved, *(c[name] for name in _KEPT)
+).where(c.key.in_(bindparam("some")), _WAITING)
 SILENT = {"relay_at": None, "escalate_at": None}
 """The values that keep an event from being relayed or repeated."""
 
@@ -109,7 +113,7 @@ class Inbox(EventRows):
         """Stores those not seen before, and returns how many that was."""
         seen: set[tuple[str, str]] = set()
         for ids in _chunks([arrival.id for arrival, _ in arrivals]):
-            known = self._db.execute(self._select(c.channel, c.id).where(c.id.in_(ids)))
+            known = self._db.execute(_KNOWN, {"agent": self._agent, "some": ids})
             seen.update((row.channel, row.id) for row in known)
         rows, repeated = [], defaultdict(list)
         gone = self.pruned_among([arrival for arrival, _ in arrivals]) - seen
@@ -164,9 +168,8 @@ class Inbox(EventRows):
     def _merge(self, keys: Collection[str | None]) -> None:
         """Of the waiting events with one key the latest stays, as pressing as any that it ends."""
         groups = defaultdict(list)
-        columns = self._select(c.seq, c.channel, c.key, c.resolved, *(c[name] for name in _KEPT))
         for some in _chunks([key for key in keys if key is not None]):
-            for row in self._db.execute(columns.where(c.key.in_(some), _WAITING)):
+            for row in self._db.execute(_WITH_KEYS, {"agent": self._agent, "some": some}):
                 groups[row.channel, row.key].append(row)
         older, survivors = [], []
         for *rest, latest in (sorted(group) for group in groups.values() if len(group) > 1):

@@ -1,6 +1,7 @@
 """PROGRESS.md: the model's notes, then the runtime's lines on recent turns."""
 
 import re
+from functools import lru_cache
 
 from wakeful.domain.text import BYTES_PER_TOKEN, clip, one_line, size
 from wakeful.workspace import checklist, files
@@ -53,8 +54,14 @@ def fitted(text: str, room: int) -> str:
     return _join(clip(notes, room - size(_join("", turns))), turns)
 
 
-def open_threads(text: str) -> list[str]:
+def open_threads(workspace: Workspace) -> list[str]:
     """What the notes name as next, unless that is nothing, or to wait."""
-    section = _NEXT.search(text)
+    return _open_threads(workspace, files.signature(f"{workspace.root}/{PROGRESS}"))
+
+
+@lru_cache(maxsize=64)
+def _open_threads(workspace: Workspace, _: files.Signature | None) -> list[str]:
+    """Every step asks, so each version of the file is read once."""
+    section = _NEXT.search(read(workspace))
     lines = checklist.open_in(section[1]) if section else []
     return [one_line(line, 300) for line in lines if not _NOTHING.match(line)][:_KEPT]
