@@ -10,6 +10,7 @@ from sqlalchemy import Engine, event
 from tests.support.model import Answer, call, hang
 from tests.support.settings import KEY
 from tests.support.virtual import DAY, HOUR, MINUTE
+from wakeful.domain.messages import Draft, Kind
 from wakeful.web import access
 from wakeful.web.api import application
 
@@ -292,3 +293,14 @@ def test_prometheus_can_read_the_metrics(world):
     assert found["wakeful_events_waiting", "main", "digest"] == 1
     assert found["wakeful_channel_up", "main", "telegram"] == 1
     assert ("wakeful_check_ok", "main", "disk") in found
+
+
+def test_every_waiting_message_has_its_turn_in_the_chat(world):
+    owner, shown = visit(world), set()
+    drafts = [Draft(kind=Kind.REMINDER, text=f"r{n}", passes=True) for n in range(70)]
+    world.do(lambda tx, _: [tx.outbox.add(draft) for draft in drafts])
+    for _ in range(2):
+        unseen = [line for line in owner.view("now")["chat"] if line["unseen"]]
+        shown |= {line["text"] for line in unseen}
+        owner.act("seen", text=" ".join(str(line["id"]) for line in unseen))
+    assert len(shown) == 70 and not world.do(lambda tx, _: tx.outbox.count_undelivered())

@@ -70,13 +70,23 @@ def test_work_goes_after_90_days_and_conversations_after_two_years(world):
     assert "About old" not in column(world, "outbox", "text")
     assert world.do(lambda tx, _: tx.passages.search("locker", 1))
     assert world.why(world.events()[0].id) and len(world.model.requests) == asked
-    assert any(name.startswith("new:") for name in column(world, "state", "name"))
 
     prune(world, days=650)
     assert [event.text for event in world.events()] == ["hello again"]
     assert not world.do(lambda tx, _: tx.passages.search("locker", 1))
-    assert not any(name.startswith("new:") for name in column(world, "state", "name"))
     assert world.tell("still there?")
+
+
+def test_what_new_put_aside_stays_aside_and_an_old_turn_is_not_called_silent(world):
+    world.start(retention={"conversation_days": 2, "days": 2}, **CALM)
+    world.tell("my locker is number 4711")
+    world.tell("/new")
+    work(world, "old")
+    world.emit_all(noise(2))
+    prune(world, days=3)
+    world.tell("hello")
+    assert "4711" not in world.model.requests[-1].text
+    assert "no longer kept" in world.why("t2") and "sent nothing" not in world.why("t2")
 
 
 def test_what_is_not_dealt_with_stays_however_old(world):

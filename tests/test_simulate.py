@@ -12,6 +12,7 @@ import pytest
 from tests.support.virtual import MINUTE
 from wakeful.config.load import parse_agents
 from wakeful.domain.errors import BadInput
+from wakeful.runtime.intake import accept_events, check_events
 from wakeful.sim import baselines, simulation, trace
 from wakeful.sim.baselines import Input, Model
 
@@ -136,3 +137,30 @@ def test_the_demo_plays_its_day_with_no_key_and_serves_the_dashboard(site):
     assert httpx2.get(f"{link[0]}/healthz", trust_env=False).status_code == 200
     demo.send_signal(signal.SIGINT)
     assert demo.wait() == 0 and not site.home.exists()
+
+
+def test_history_meets_the_rules_on_sources_and_keys_as_it_really_did(world):
+    hooks = {"grafana": {"kind": "alertmanager", "secret_env": "HOOK"}}
+    rules = [
+        {"match": {"source": "grafana"}, "level": "log"},
+        {"match": {"key": "shop:*"}, "level": "urgent"},
+    ]
+    world.start(
+        telegram=False,
+        secrets={"HOOK": "made-up-secret"},
+        rules=rules,
+        channels={"webhooks": hooks},
+    )
+    alerts = check_events(world.agent, [{"type": "alert"}], "grafana")
+    world.do(lambda tx, _: accept_events(tx, alerts))
+    world.emit("alert", key="shop:db")
+    world.run(MINUTE)
+    past = world.do(lambda tx, _: trace.from_history(tx, 3600))
+    report = simulation.simulate(past, world.agent.settings, simulation.Belongings(), 6, 1)
+    assert (report["events"], report["urgent_events"], [*report["by_cause"]]) == (2, 1, ["urgent"])
+
+
+def test_a_command_is_obeyed_and_counts_for_no_column(tmp_path):
+    report = played(tmp_path, [said(0) | {"text": "/pause"}, said(60)])
+    assert (report["messages"], report["unanswered"], report["model_requests"]) == (1, 1, 0)
+    assert report["baselines"]["adaptive"]["model_requests"] == 1

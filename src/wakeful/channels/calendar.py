@@ -11,12 +11,11 @@ from subprocess import DEVNULL, PIPE
 
 from wakeful.config.settings import CalendarSettings
 from wakeful.domain.errors import BadInput
-from wakeful.domain.spans import Span
+from wakeful.domain.spans import DAY, Span
 
 MAX_BYTES = 25_000_000
 _TOO_LARGE = "it is over the limit of 25 MB"
 _FETCH_SECONDS = 20
-_DAY = 86400
 _EXPAND_SECONDS = 60
 
 
@@ -34,7 +33,7 @@ class Calendar:
     async def busy(self, now: float) -> list[Span]:
         data = await self._load()
         # Years of meetings take seconds to read, and rarely change.
-        version = (sha256(data).digest(), now // _DAY)
+        version = (sha256(data).digest(), now // DAY)
         if version != self._last[0]:
             owner = self._settings.model_dump_json(include={"email", "all_day"})
             spans = await _expand(data, owner, str(self._zone), str(now))

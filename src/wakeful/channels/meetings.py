@@ -12,10 +12,9 @@ import icalendar
 import recurring_ical_events
 
 from wakeful.domain.errors import BadInput
-from wakeful.domain.spans import Span, joined
+from wakeful.domain.spans import DAY, Span, joined
 from wakeful.domain.text import one_line
 
-_DAY = 86400
 _DAYS_AHEAD = 7
 
 
@@ -31,7 +30,7 @@ def busy_spans(data: bytes, owner: Owner, zone: tzinfo, now: float) -> list[Span
     text = "\r\n".join(line.rstrip() for line in lines)
     if not text.upper().startswith("BEGIN:VCALENDAR"):
         raise BadInput("it is not iCalendar in UTF-8, which starts with BEGIN:VCALENDAR")
-    start, end = (datetime.fromtimestamp(now + days * _DAY, zone) for days in (-1, _DAYS_AHEAD))
+    start, end = (datetime.fromtimestamp(now + days * DAY, zone) for days in (-1, _DAYS_AHEAD))
     try:
         # As bytes: the library takes a short string for a path.
         calendar = icalendar.Calendar.from_ical(text.encode())

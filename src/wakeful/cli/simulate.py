@@ -1,6 +1,7 @@
 """The `simulate` command. It only reads the home."""
 
 import math
+import re
 import time
 import tomllib
 from contextlib import closing, suppress
@@ -18,6 +19,7 @@ from wakeful.config.load import parse_agents, read_text
 from wakeful.config.settings import Settings
 from wakeful.config.values import parse_duration
 from wakeful.domain.errors import BadInput
+from wakeful.domain.spans import DAY
 from wakeful.domain.text import count, span, usd
 from wakeful.runtime.agent import check_known, workspace_of
 from wakeful.sim import simulation, trace
@@ -37,7 +39,9 @@ def _settings(path: Path, changes: tuple[str, ...], name: str) -> Settings:
         key, _, value = (part.strip() for part in change.partition("="))
         # The shell has taken the quotes off a text.
         bare = not value or value[0] not in "\"'[{"
-        if bare and value not in ("true", "false") and not value.replace(".", "", 1).isdecimal():
+        if re.fullmatch(r"-?\d*\.?\d+", value):
+            value = str(float(value) if "." in value else int(value))
+        elif bare and value not in ("true", "false"):
             value = tomlkit.string(value).as_string()
         try:
             document = merged(
@@ -85,8 +89,10 @@ def simulate(
     as_json: bool,
 ) -> None:
     """With no TRACE, it makes up a week. It calls no model, runs no command and changes nothing."""
-    if sum(one is not None for one in (path, history, days)) > 1 or math.isnan(model_seconds):
-        raise click.UsageError("give one of TRACE, --history and --days, and a number of seconds")
+    if sum(one is not None for one in (path, history, days)) > 1:
+        raise click.UsageError("give only one of TRACE, --history and --days")
+    if math.isnan(model_seconds):
+        raise click.UsageError("--model-seconds needs a number")
     home, name = the_home(), the_name()
     settings, routines, played = _settings(other or home.settings_file, changes, name), [], None
     if home.store_file.exists():
@@ -116,7 +122,7 @@ def simulate(
 def _show(report: dict[str, Any], *, made_up: bool) -> None:
     columns = [report, *report["baselines"].values()]
     given = f"{count(report['messages'], 'message')} and {count(report['events'], 'event')}"
-    show(f"{span(report['days'] * 86400)} of {'made-up ' * made_up}input: {given}.\n")
+    show(f"{span(round(report['days'] * DAY))} of {'made-up ' * made_up}input: {given}.\n")
 
     def row(title: str, name: str) -> list[str]:
         return [title, *(f"{column[name]:,}" for column in columns)]

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+DAY = 86400
+
 
 class Span(NamedTuple):
     start: float

@@ -7,18 +7,18 @@ from enum import StrEnum
 
 from wakeful.config.autonomy import AutonomySettings, DriveSettings
 from wakeful.config.settings import Settings
+from wakeful.domain.spans import DAY
 from wakeful.policy import drives
 from wakeful.policy.drives import Drive
 
 DORMANT_AFTER = 14 * 86400.0
-_DAY = 86400.0
 _HOUR = 3600.0
 _NOISE_SECONDS = (2 * _HOUR, 6 * _HOUR)
 # How urgent each kind of desire is. A drive's is its level.
 _IMPULSE_URGENCY = 0.9
 _CONFLICT_BONUS = 0.15
 _THREAD_URGENCY = 0.8
-_THREAD_RIPENS = 3 * _DAY
+_THREAD_RIPENS = 3 * DAY
 
 
 class Kind(StrEnum):
@@ -116,7 +116,7 @@ def _all(inner: Inner, settings: Settings, now: float) -> Iterator[Cause]:
 
 
 def _doubled(wait: float, times: int) -> float:
-    return min(wait * 2.0 ** min(times, 30), max(wait, _DAY))
+    return min(wait * 2.0 ** min(times, 30), max(wait, DAY))
 
 
 def causes(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-DAY = 86400.0
 MOST_A_DAY = 60
 _MOST_AN_HOUR = 20
 _MOST_ALIKE = 3

@@ -24,6 +24,7 @@ from wakeful.domain.events import (
 )
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
+from wakeful.domain.spans import DAY
 from wakeful.domain.text import one_line, size
 from wakeful.policy import loops
 from wakeful.policy.triage import says_resolved, triage
@@ -173,12 +174,10 @@ def _as_event(incoming: Incoming) -> Arrival:
 def _loops(tx: Tx, arrival: Arrival) -> bool:
     if arrival.channel != MAIL or is_command(arrival.text):
         return False
-    earlier = tx.inbox.written_under(
-        f"{MAIL}:{arrival.sender}", tx.now - loops.DAY, loops.MOST_A_DAY
-    )
+    earlier = tx.inbox.written_under(f"{MAIL}:{arrival.sender}", tx.now - DAY, loops.MOST_A_DAY)
     if not loops.is_loop(arrival.text, earlier, tx.now):
         return False
-    if tx.now - (tx.state.get(told := f"{LOOPED}{arrival.sender}") or 0) > loops.DAY:
+    if tx.now - (tx.state.get(told := f"{LOOPED}{arrival.sender}") or 0) > DAY:
         text = (
             f"Mail from {arrival.sender} comes as if an auto-responder answered me. While it does, "
             "it goes in the digest unanswered; commands still work."

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from wakeful.domain.errors import StoreError
+from wakeful.domain.spans import DAY
 from wakeful.runtime import received
 from wakeful.runtime.health import Health, of_calendar
 from wakeful.runtime.host import Host
 from wakeful.runtime.intake import LOOPED
 from wakeful.runtime.notes import FOLDED
-from wakeful.store.pruning import DAY, Past, Pruning
+from wakeful.store.pruning import Pruning, Stale
 from wakeful.store.transaction import Store
-from wakeful.workspace.history import new_key
 from wakeful.workspace.places import OUTGOING
 
 log = logging.getLogger(__name__)
@@ -66,8 +66,8 @@ async def prune(host: Host) -> None:
     store, keep = host.first.store, host.first.settings.retention
     # Files first, since their removal needs no room on a full disk.
     await _search(store, partial(_prune_files, host, list(host.members)))
-    for past in await _search(store, lambda pruning: pruning.survey(keep)):
-        await _prune_rows(store, past, keep.rows)
+    for stale in await _search(store, lambda pruning: pruning.survey(keep)):
+        await _prune_rows(store, stale, keep.rows)
     await _prune_state(host)
     more = True
     while more:
@@ -91,17 +91,17 @@ async def _rest(began: float) -> None:
     await asyncio.sleep(min(1, 2 * (time.monotonic() - began)))
 
 
-async def _prune_rows(store: Store, past: Past, most: int) -> None:
-    which, after = await _search(store, lambda pruning: pruning.expired(past, most)), 0
+async def _prune_rows(store: Store, stale: Stale, most: int) -> None:
+    which, after = await _search(store, lambda pruning: pruning.expired(stale, most)), 0
 
     def find(pruning: Pruning) -> list[tuple[int, int]]:
-        return pruning.find(past, which, after, _FOUND_AT_ONCE)
+        return pruning.find(stale, which, after, _FOUND_AT_ONCE)
 
     while found := await _search(store, find):
         for ids in _steps(found):
             began = time.monotonic()
             with store.write() as tx:
-                tx.pruning.remove(past.table, ids)
+                tx.pruning.remove(stale.table, ids)
             await _rest(began)
         after = found[-1][0]
 
@@ -121,7 +121,7 @@ async def _prune_state(host: Host) -> None:
     store, keep = host.first.store, host.first.settings.retention
     old = store.clock() - keep.days * DAY
     forgotten = min(old, store.clock() - keep.conversation_days * DAY)
-    for prefix in (new_key(""), LOOPED, FOLDED):
+    for prefix in (LOOPED, FOLDED):
         for agent, name, value in await _search(store, partial(Pruning.values, prefix=prefix)):
             if _without_old(value, forgotten) != value:
                 with store.of(agent).write() as tx:
@@ -135,11 +135,11 @@ async def _prune_state(host: Host) -> None:
             await asyncio.sleep(0)
 
 
-def _without_old(value: dict[str, float] | list[float] | float | None, before: float) -> object:
-    """Each is a time, ends with one, or has one for each conversation."""
+def _without_old(value: dict[str, float] | float | None, before: float) -> object:
+    """Each is a time, or has one for each conversation."""
     if isinstance(value, dict):
         return {name: at for name, at in value.items() if at >= before} or None
-    return value if value and (value[-1] if isinstance(value, list) else value) >= before else None
+    return value if value and value >= before else None
 
 
 def _has(host: Host, account: str) -> bool:
@@ -157,7 +157,8 @@ def _prune_files(host: Host, agents: Sequence[str], pruning: Pruning) -> None:
     _sweep(home.root / "spool", r".+\.unreadable", now - keep.days * DAY, used)
     for name in agents:
         folder = home.workspace(name) / received.FOLDER
-        _sweep(folder, r"[0-9a-f]{8}-.*", now - keep.file_days * DAY, used)
+        # A name that starts with a date is the owner's.
+        _sweep(folder, r"(?!(19|20)\d{6})[0-9a-f]{8}-.*", now - keep.file_days * DAY, used)
 
 
 def _sweep(folder: Path, ours: str, before: float, used: set[str]) -> None:

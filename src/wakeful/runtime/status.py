@@ -8,6 +8,7 @@ from wakeful.config.channels import APPRISE
 from wakeful.config.minds import DEFAULT
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import TERMINAL, EventState, Queue
+from wakeful.domain.spans import DAY
 from wakeful.domain.text import count, iso, moment, one_line, span, usd
 from wakeful.domain.turns import Share
 from wakeful.policy.admission import Hold, Situation, admit
@@ -22,7 +23,6 @@ from wakeful.tools.announcing import snoozes
 from wakeful.workspace.plan.outline import Plan
 
 _LONG_TURN = 120
-_DAY = 86400
 _SHOWN = 5
 Report = dict[str, Any]
 
@@ -74,7 +74,7 @@ def status(tx: Tx, agent: Agent, plan: Plan | None = None) -> Report:
         **routines.overview(tx, agent),
         "autonomy": autonomy.overview(tx, agent, situation),
         "plan": plan_report.overview(tx, plan),
-        "set_aside": tx.inbox.set_aside_since(tx.now - _DAY),
+        "set_aside": tx.inbox.set_aside_since(tx.now - DAY),
         "approvals": len(tx.approvals.in_state(ApprovalState.PENDING)),
         "channels": _channels(tx, agent, running, problems),
         "outbox": _outbox(tx, agent, problems),
@@ -148,7 +148,7 @@ def _outbox(tx: Tx, agent: Agent, problems: list[str]) -> Report:
     heads = tx.outbox.heads()
     problems += [f"A message cannot be sent yet: {m.error}" for m in heads if m.error]
     problems += [f"The route {route} is down." for route in routes.failed_over(tx, agent.settings)]
-    doubtful = [m for m in tx.outbox.in_doubt(200) if tx.now - m.at < _DAY]
+    doubtful = [m for m in tx.outbox.in_doubt(200) if tx.now - m.at < DAY]
     for message in doubtful[:3]:
         when = moment(message.at, agent.settings.zone, tx.now)
         fate = "is unconfirmed" if message.unconfirmed else "was refused"

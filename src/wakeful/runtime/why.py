@@ -7,6 +7,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event, EventState, Queue
 from wakeful.domain.messages import Delivery, Message
 from wakeful.domain.reasons import Reason
+from wakeful.domain.spans import DAY
 from wakeful.domain.text import clip, count, moment, one_line, span, usd
 from wakeful.domain.turns import Turn
 from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Yield, admit
@@ -167,6 +168,8 @@ def of_turn(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
         lines.append("It saw outside text, which limits what it may change.")
     if turn.ended_at is None:
         return [*lines, "It is running."]
+    if turn.started_at < tx.now - agent.settings.retention.days * DAY:
+        return [*lines, f"Outcome: {turn.outcome}. More of a turn this old is no longer kept."]
     spending = tx.ledger.of_turn(turn.id)
     lines.append(
         f"Outcome after {span(turn.ended_at - turn.started_at)}, "

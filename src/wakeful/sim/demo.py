@@ -80,7 +80,7 @@ class DemoMind(ScriptedMind):
         return [], ""
 
 
-def staged(timezone: str) -> tuple[Stage, float]:
+def staged(timezone: str) -> tuple[Stage, datetime]:
     """It ends at the last 17:30, so that the dashboard shows nothing from the future."""
     day = (datetime.now(ZoneInfo(timezone)) - timedelta(hours=_END)).replace(
         hour=0, minute=0, second=0, microsecond=0
@@ -88,10 +88,10 @@ def staged(timezone: str) -> tuple[Stage, float]:
     settings = parse_agents(f'timezone = "{timezone}"\n{_SETTINGS}')["main"]
     stage = Stage(settings, None, day.timestamp(), 1)
     stage.start(DemoMind(stage.agent.store, 4))
-    return stage, day.timestamp()
+    return stage, day
 
 
-def play(stage: Stage, midnight: float) -> Iterator[tuple[float, str, str]]:
+def play(stage: Stage, midnight: datetime) -> Iterator[tuple[float, str, str]]:
     """The time, speaker and words of all that the owner would see, and of what caused it."""
     noise = [
         (0.3 + number / 6, {"type": type, "text": text.format(400 + number), "level": "digest"})
@@ -101,7 +101,7 @@ def play(stage: Stage, midnight: float) -> Iterator[tuple[float, str, str]]:
     for number, (hours, what) in enumerate(
         [*sorted([*_STORY, *noise], key=lambda beat: beat[0]), (_END, "")]
     ):
-        stage.run_until(midnight + hours * 3600)
+        stage.run_until((midnight + timedelta(hours=hours)).timestamp())
         yield from ((one.at, "wakeful", one.message.text) for one in stage.chat.sent[shown:])
         shown = len(stage.chat.sent)
         if isinstance(what, dict):

@@ -9,11 +9,13 @@ from typing import Any
 
 from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Arrival, Event, EventState, Queue, Triage
+from wakeful.domain.events import Arrival, Event, EventState, Level, Queue, Triage
 from wakeful.domain.messages import Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import Routine
+from wakeful.domain.spans import DAY
 from wakeful.domain.text import size
+from wakeful.policy.triage import triage
 from wakeful.runtime.intake import EMIT, check_events
 from wakeful.sim import baselines
 from wakeful.sim.baselines import Input, Model
@@ -63,8 +65,9 @@ def simulate(
         first: dict[tuple[bool, str], tuple[Entry, Checked]] = {}
         for entry, event in zip(trace.entries, checked, strict=True):
             first.setdefault((entry.sender is None, event[0].id), (entry, event))
-        given = list(first.values())
         with agent.store.read() as tx:
+            # The loops know no commands, so those count for nobody.
+            given = [pair for pair in first.values() if not _is_command(tx, *pair)]
             ours = _outcome(tx, stage, given)
             by_cause = tx.ledger.by_cause(0)
         standing = tool_bytes() + sum(len(belongings.files.get(name, b"")) for name in BRIEFED)
@@ -75,7 +78,7 @@ def simulate(
         if entry.sender is not None or event[1].queue is not Queue.LOG or _urgent(entry, event)
     ]
     return ours.as_json() | {
-        "days": round((trace.end - trace.start) / 86400, 2),
+        "days": (trace.end - trace.start) / DAY,
         "events": sum(entry.sender is None for entry, _ in given),
         "model_seconds": seconds,
         "priced_as": settings.mind.label if has_price(settings.mind) else None,
@@ -95,9 +98,16 @@ def _checked(stage: Stage, entry: Entry) -> Checked:
     try:
         if entry.sender is not None and not str(entry.body.get("text") or "").strip():
             raise BadInput("an owner's message needs text")
-        return check_events(stage.agent, [entry.body | {"agent": None}])[0]
+        arrival, _ = check_events(stage.agent, [entry.body | {"agent": None}])[0]
     except BadInput as error:
         raise BadInput(f"{entry.where}: {error}") from None
+    arrival, level = replace(arrival, source=entry.source), entry.body.get("level")
+    return arrival, triage(arrival, level and Level(level), stage.agent.settings, entry.ceiling)
+
+
+def _is_command(tx: Tx, entry: Entry, checked: Checked) -> bool:
+    event = entry.sender is not None and tx.inbox.get(checked[0].id, CHAT)
+    return bool(event and event.queue is Queue.COMMAND)
 
 
 def _urgent(entry: Entry, event: Checked) -> bool:
@@ -134,11 +144,8 @@ def _outcome(tx: Tx, stage: Stage, given: list[tuple[Entry, Checked]]) -> Outcom
             outcome.urgent.append(_known_at(tx, event, told, merged) - entry.at)
             continue
         outcome.messages += 1
-        by = ("event", event.seq) if event.queue is Queue.COMMAND else ("turn", event.turn or 0)
-        if by in told:
+        if (by := ("turn", event.turn or 0)) in told:
             covered[by].append(entry.at)
-        # A command such as /wake has no answer of its own.
-        outcome.messages -= by not in told and event.queue is Queue.COMMAND
     outcome.answered = sum(map(len, covered.values()))
     outcome.waits = [told[by] - max(times) for by, times in covered.items()]
     return outcome

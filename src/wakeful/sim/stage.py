@@ -204,8 +204,7 @@ class Stage:
         self.host.members[MAIN].bell.ring()
 
     def close(self) -> None:
-        with suppress(AttributeError):
-            self.kill()
+        self.loop.cancel_all()
         self.loop.close()
         self.agent.store.close()
         self._folder.cleanup()

@@ -8,15 +8,15 @@ from random import Random
 from typing import Any
 
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, Queue
+from wakeful.domain.events import RUNTIME, Level, Queue
 from wakeful.domain.messages import Kind
 from wakeful.domain.reasons import Reason
+from wakeful.domain.spans import DAY
 from wakeful.store.transaction import Tx
 
 MOST_ENTRIES = 500_000
 _MOST_BYTES = 200_000_000
 _MOST_DAYS = 3660
-_DAY = 86400
 _MADE_UP = (
     # How many a day, their type, level and text, and whether one is worth a message.
     (2, "deploy.failed", "urgent", "The deploy of the shop has failed", True),
@@ -36,6 +36,8 @@ class Entry:
     """Set on an owner's message."""
     where: str = ""
     """Its line, for an error."""
+    source: str = ""
+    ceiling: Level = Level.URGENT
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def is_worth_telling(data: object) -> bool:
 
 def _spanning(entries: list[Entry]) -> Trace:
     entries.sort(key=lambda entry: entry.at)
-    if entries[-1].at - entries[0].at > _MOST_DAYS * _DAY:
+    if entries[-1].at - entries[0].at > _MOST_DAYS * DAY:
         raise BadInput(
             f"from {entries[0].where} to {entries[-1].where} is over the limit of ten years"
         )
@@ -100,11 +102,9 @@ def synthetic(seed: int, days: int, zone: tzinfo) -> Trace:
             body = {"type": type, "level": level, "text": text} | (
                 {"data": {"worth": True}} if worth else {}
             )
-            entries += [Entry(start + dice.uniform(0, _DAY), body) for _ in range(number)]
+            entries += [Entry(start + dice.uniform(0, DAY), body) for _ in range(number)]
         asked = {"type": "message", "text": "What is on my list for today?"}
-        entries += [
-            Entry(start + dice.uniform(0, _DAY), asked, "1") for _ in range(_MESSAGES_A_DAY)
-        ]
+        entries += [Entry(start + dice.uniform(0, DAY), asked, "1") for _ in range(_MESSAGES_A_DAY)]
     entries.sort(key=lambda entry: entry.at)
     return Trace(entries, first.timestamp(), (first + timedelta(days)).timestamp())
 
@@ -125,15 +125,15 @@ def from_history(tx: Tx, seconds: float) -> Trace:
             data = {"worth": any(m.kind is Kind.NOTIFY for m in said), "resolved": event.resolved}
             # What a rule decided is left to the rules as they now are.
             level = None if event.triage is Reason.RULE else event.level
-            key = event.key and event.key.replace(":", "/")
             body = {
                 "type": event.type,
                 "text": event.text,
-                "key": key,
+                "key": event.key,
                 "level": level,
                 "data": data,
             }
-            entries.append(Entry(event.at, body, where=f"event {event.id}"))
+            ceiling = event.level if event.triage is Reason.CAPPED else Level.URGENT
+            entries.append(Entry(event.at, body, None, f"event {event.id}", event.source, ceiling))
     if not entries:
         raise BadInput(
             "nothing came in during that time; take a longer one, or leave out --history"

@@ -33,6 +33,8 @@ def in_memory() -> Engine:
         "sqlite://", connect_args={"isolation_level": None}, poolclass=StaticPool
     )
     _make_tables(engine)
+    with engine.connect() as connection:
+        connection.exec_driver_sql("PRAGMA foreign_keys=ON")
     return engine
 
 

@@ -45,8 +45,8 @@ class Outbox(Records[Message]):
         """The oldest undelivered message for each conversation, oldest first."""
         return self.with_ids(self._values_of(_FIRSTS))
 
-    def undelivered(self, conversation: str | None) -> list[Message]:
-        return self._find(_UNDELIVERED, c.conversation == conversation, order=c.id)
+    def undelivered(self, conversation: str | None, limit: int | None = None) -> list[Message]:
+        return self._find(_UNDELIVERED, c.conversation == conversation, order=c.id, limit=limit)
 
     def held(self) -> list[Message]:
         return sorted(self._read(_HELD), key=lambda message: message.id)

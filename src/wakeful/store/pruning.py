@@ -29,6 +29,7 @@ from wakeful.config.settings import RetentionSettings
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import EventState, Queue
 from wakeful.domain.messages import Delivery, Kind
+from wakeful.domain.spans import DAY
 from wakeful.store.inbox import fingerprint
 from wakeful.store.passages import FILE
 from wakeful.store.rows import Condition, Statement
@@ -55,7 +56,6 @@ GO_WITH_THEIR_TURN = (calls.c.turn, approvals.c.turn, briefings.c.turn)
 OUTLIVE_THEIR_TURN = (events.c.turn, outbox.c.turn, ledger.c.turn)
 KEEP_THEIR_TURN = (efforts.c.verifying,)
 
-DAY = 86400
 MOST_IDS = 1_000_000
 # Limits count by the owner's day, which can have 25 hours; `cost` looks back 30 of those.
 _LIMITS, _COST, _JUST_NOW = 2 * DAY, 32 * DAY, 900
@@ -77,7 +77,7 @@ _ANSWERS = _m.conversation.is_not(None) & (_m.kind != Kind.NOTICE)
 
 
 @dataclass(frozen=True)
-class Past:
+class Stale:
     """Rows of one table that nothing needs any more, and that are kept alike."""
 
     table: Table
@@ -141,7 +141,7 @@ class Pruning:
             if seen[sort] <= _EPISODES:
                 yield id
 
-    def survey(self, keep: RetentionSettings) -> list[Past]:
+    def survey(self, keep: RetentionSettings) -> list[Stale]:
         """In the order of removal: what refers to a turn comes before it."""
         busy = self._open_turns()
         last_event = select(func.max(_e.seq))
@@ -164,42 +164,42 @@ class Pruning:
         # A turn can have had a flood of events, too many to change in one transaction.
         unused = ~exists().where(_e.turn == _t.id, ~_OWNERS | _UNFINISHED)
 
-        def past(at: Column[float], over: Condition, days: int, least: float = _LIMITS) -> Past:
+        def stale(at: Column[float], over: Condition, days: int, least: float = _LIMITS) -> Stale:
             key, recent = _key(at.table), self._now - least
             # SQLite would give the number of a table's last row to the next one.
             over &= key < (self._db.scalar(select(func.max(key))) or 0)
             ageless = _in_incident(at.table) if at.table in (events, outbox) else false()
-            return Past(at.table, over, at, min(self._now - days * DAY, recent), recent, ageless)
+            return Stale(at.table, over, at, min(self._now - days * DAY, recent), recent, ageless)
 
         return [
-            past(_m.at, sent & ~_ANSWERS, keep.days),
-            past(_m.at, sent & _ANSWERS, keep.conversation_days),
-            past(_e.ended_at, ended & ~_OWNERS, keep.days, _JUST_NOW),
-            past(_e.ended_at, ended & _OWNERS, keep.conversation_days),
-            past(passages.c.at, passages.c.kind != FILE, keep.conversation_days),
-            past(holds.c.at, ~_among(holds.c.id, last_holds), keep.days, _JUST_NOW),
-            past(periods.c.until, periods.c.until.is_not(None), keep.days),
-            past(ledger.c.at, ~_among(ledger.c.turn, busy), keep.days, _COST),
-            past(_t.ended_at, unused & ~_among(_t.id, kept_turns), keep.days),
+            stale(_m.at, sent & ~_ANSWERS, keep.days),
+            stale(_m.at, sent & _ANSWERS, keep.conversation_days),
+            stale(_e.ended_at, ended & ~_OWNERS, keep.days, _JUST_NOW),
+            stale(_e.ended_at, ended & _OWNERS, keep.conversation_days),
+            stale(passages.c.at, passages.c.kind != FILE, keep.conversation_days),
+            stale(holds.c.at, ~_among(holds.c.id, last_holds), keep.days, _JUST_NOW),
+            stale(periods.c.until, periods.c.until.is_not(None), keep.days),
+            stale(ledger.c.at, ~_among(ledger.c.turn, busy), keep.days, _COST),
+            stale(_t.ended_at, unused & ~_among(_t.id, kept_turns), keep.days),
         ]
 
-    def expired(self, past: Past, most: int) -> Condition:
+    def expired(self, stale: Stale, most: int) -> Condition:
         """What is too old, or comes before an agent's latest `most`."""
-        agent, edges = past.table.c.agent, {}
+        agent, edges = stale.table.c.agent, {}
         crowded = select(agent).group_by(agent).having(func.count() > most)
         for name in self._db.scalars(crowded).all():
-            own = select(past.key).where(past.over, agent == name).order_by(past.key.desc())
+            own = select(stale.key).where(stale.over, agent == name).order_by(stale.key.desc())
             edges[name] = self._db.scalar(own.offset(most).limit(1)) or 0
-        surplus = past.key <= case(edges, value=agent, else_=0) if edges else false()
-        old = (past.at < past.before) & ~past.ageless
-        return (old | (surplus & (past.at < past.recent))) & past.over
+        surplus = stale.key <= case(edges, value=agent, else_=0) if edges else false()
+        old = (stale.at < stale.before) & ~stale.ageless
+        return (old | (surplus & (stale.at < stale.recent))) & stale.over
 
-    def find(self, past: Past, which: Condition, after: int, limit: int) -> list[tuple[int, int]]:
+    def find(self, stale: Stale, which: Condition, after: int, limit: int) -> list[tuple[int, int]]:
         """Ids in order, each with about how many bytes go with it."""
-        texts = (c for c in past.table.c if isinstance(c.type, Text | JSON))
+        texts = (c for c in stale.table.c if isinstance(c.type, Text | JSON))
         lengths = (func.coalesce(func.length(cast(c, Text)), 0) for c in texts)
-        size = sum(lengths, literal(_TURN_BYTES * (past.table is turns)))
-        found = select(past.key, size).where(past.key > after, which).order_by(past.key)
+        size = sum(lengths, literal(_TURN_BYTES * (stale.table is turns)))
+        found = select(stale.key, size).where(stale.key > after, which).order_by(stale.key)
         return [(id, size) for id, size in self._db.execute(found.limit(limit))]
 
     def remove(self, table: Table, ids: Sequence[int]) -> None:

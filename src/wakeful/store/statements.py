@@ -16,10 +16,11 @@ class _Compiled:
     def __init__(self, statement: Statement, dialect: Dialect) -> None:
         compiled: Any = statement.compile(dialect=dialect)
         self.sql = str(compiled)
+        assert "POSTCOMPILE" not in self.sql, "a list for IN needs Connection.execute"
         binds = [compiled.binds[name] for name in compiled.positiontup]
+        self.fixed = {bind.key: bind.value for bind in binds if not bind.required}
         self.binds = [
-            (bind.key, bind.value, bind.type.dialect_impl(dialect).bind_processor(dialect))
-            for bind in binds
+            (bind.key, bind.type.dialect_impl(dialect).bind_processor(dialect)) for bind in binds
         ]
         kinds = (column.type.dialect_impl(dialect) for column in statement.selected_columns)
         readers = (kind.result_processor(dialect, None) for kind in kinds)
@@ -32,10 +33,9 @@ _compiled = lru_cache(maxsize=512)(_Compiled)
 
 
 def run(connection: Connection, statement: Statement, values: Mapping[str, Any]) -> Sequence[Any]:
-    """It cannot take a list for IN."""
     it = _compiled(statement, connection.dialect)
-    given = ((values.get(key, fixed), write) for key, fixed, write in it.binds)
-    parameters = [write(value) if write else value for value, write in given]
+    given = {**it.fixed, **values}
+    parameters = [write(given[key]) if write else given[key] for key, write in it.binds]
     try:
         cursor = connection.connection.cursor()
         cursor.execute(it.sql, parameters)

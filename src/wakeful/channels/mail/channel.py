@@ -29,13 +29,13 @@ from wakeful.channels.webhooks.payload import fingerprint
 from wakeful.config.channels import MAIL, InboxSettings
 from wakeful.domain.events import Arrival, Event, Level, MessageData
 from wakeful.domain.messages import Kind, Message
+from wakeful.domain.spans import DAY
 from wakeful.domain.text import clip, one_line
 
 log = logging.getLogger(__name__)
 
 _AT_A_TIME = 20
 _IDLE_SECONDS = 100
-_DAY = 86400
 _EVENT_BYTES = 20_000
 Cursor = dict[str, Any]
 
@@ -109,11 +109,11 @@ class Mail(Channel):
             return Batch(cursor=start, more=True)
         if cursor["validity"] != validity:
             # All that is there now has a new number, so only its times tell whether it is new.
-            floor = max(cursor["start"], cursor["at"] - 2 * _DAY)
+            floor = max(cursor["start"], cursor["at"] - 2 * DAY)
             cursor = cursor | {"validity": validity, "uid": 0, "old": top, "floor": floor}
         wanted: list[Any] = ["UID", f"{cursor['uid'] + 1}:*"]
         floor = cursor["floor"] if cursor["uid"] < cursor["old"] else cursor["start"]
-        wanted += ["SINCE", datetime.fromtimestamp(floor - 2 * _DAY, UTC).date()]
+        wanted += ["SINCE", datetime.fromtimestamp(floor - 2 * DAY, UTC).date()]
         # The range always matches the last mail, even one below it.
         uids = sorted(uid for uid in box.search(wanted) if uid > cursor["uid"])
         items = []
@@ -121,7 +121,7 @@ class Mail(Channel):
             box.fetch(uids[:_AT_A_TIME], ["RFC822.SIZE", "INTERNALDATE"]).items()
         ):
             # An old mail that is moved here is no news either.
-            earliest = cursor["floor"] if uid <= cursor["old"] else cursor["start"] - _DAY
+            earliest = cursor["floor"] if uid <= cursor["old"] else cursor["start"] - DAY
             if facts[b"INTERNALDATE"].timestamp() >= earliest:
                 written = earliest - 3600 if uid <= cursor["old"] else 0
                 items += self._read(f"{validity}:{uid}", uid, facts[b"RFC822.SIZE"], written)

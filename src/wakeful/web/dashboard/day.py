@@ -6,15 +6,16 @@ from collections import Counter
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
-from wakeful.domain.spans import Span
+from wakeful.domain.spans import DAY, Span
 from wakeful.domain.text import count, iso, moment
 from wakeful.policy.budget import day_of
 from wakeful.runtime import periods
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.status import Report
 from wakeful.store.periods import Period
 from wakeful.store.transaction import Tx
 from wakeful.web.dashboard import lists
-from wakeful.web.dashboard.query import Query, Report, number, the_day
+from wakeful.web.dashboard.query import Query, number, the_day
 
 _HOUR = 3600
 _BAR_SECONDS = 900
@@ -82,6 +83,8 @@ def hour(tx: Tx, agent: Agent, query: Query) -> Report:
     lines = [_period(tx, agent, period) for period in periods.within(tx, span)]
     if start > tx.now:
         lines = ["This hour is still to come."]
+    elif start < tx.now - agent.settings.retention.days * DAY:
+        lines.insert(0, "Turns this old are no longer kept.")
     else:
         waits, turns = _waits(tx, span), len(found["turns"])
         if not (turns or waits):

@@ -8,8 +8,9 @@ from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.text import clip, iso, moment
 from wakeful.runtime import briefings, transcript, why
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.status import Report
 from wakeful.store.transaction import Tx
-from wakeful.web.dashboard.query import Query, Report, number
+from wakeful.web.dashboard.query import Query, number
 
 T = TypeVar("T")
 _SHOWN_BYTES = 50_000

@@ -10,9 +10,8 @@ from wakeful.domain.text import clip, iso
 from wakeful.policy.budget import day_of
 from wakeful.runtime import approvals, plan_report, routes
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.status import status
+from wakeful.runtime.status import Report, status
 from wakeful.store.transaction import Tx
-from wakeful.web.dashboard.query import Report
 from wakeful.workspace.plan.outline import Plan
 
 _DAYS = 14
@@ -79,6 +78,9 @@ def _chat(tx: Tx, agent: Agent) -> list[Report]:
         for row in tx.past.written_in(TERMINAL, _CHAT_LINES)
     ]
     ids = tx.past.said_in(TERMINAL, _CHAT_LINES) + tx.past.said_in(None, _CHAT_LINES)
+    # However many wait, each has its turn on the page.
+    for where in (TERMINAL, None):
+        ids += [message.id for message in tx.outbox.undelivered(where, _CHAT_LINES)]
     for message in tx.outbox.with_ids(ids):
         unseen = message.state is Delivery.WAITING
         if unseen and TERMINAL not in routes.of_message(tx, agent.settings, message):
@@ -89,5 +91,6 @@ def _chat(tx: Tx, agent: Agent) -> list[Report]:
     lines.sort(key=lambda line: (line["at"], line["view"], line["id"]))
     return [
         line | {"at": iso(line["at"], agent.settings.zone), "text": clip(line["text"], _CHAT_BYTES)}
-        for line in lines[-_CHAT_LINES:]
+        for number, line in enumerate(lines)
+        if line.get("unseen") or number >= len(lines) - _CHAT_LINES
     ]

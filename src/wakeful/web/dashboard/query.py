@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from datetime import date, datetime, time
-from typing import Any
 
 from wakeful.domain.errors import BadInput
 from wakeful.policy.budget import Day, day_of
@@ -11,7 +10,6 @@ from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
 
 Query = Mapping[str, str]
-Report = dict[str, Any]
 
 
 def number(query: Query, name: str) -> int:

@@ -9,11 +9,11 @@ from wakeful.config.spelling import nearest
 from wakeful.config.values import parse_duration
 from wakeful.domain.errors import BadInput
 from wakeful.domain.plan import Mark
+from wakeful.domain.spans import DAY
 from wakeful.workspace.plan.dates import read_date, write_date
 
 _LONGEST_LINE = 5000
 _LEAST_EVERY = 60
-_DAY = 86400
 _EVERY = {"hour": "1h", "hourly": "1h", "day": "1d", "daily": "1d", "week": "1w", "weekly": "1w"}
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -204,7 +204,7 @@ def _read_field(item: Item, found: re.Match[str], zone: tzinfo, now: float) -> N
     else:
         item.stamp, date = found, _BAR.split(found[2])[0]
         item.last = read_date(date.strip(), zone)
-        if item.last and item.last > now + _DAY:
+        if item.last and item.last > now + DAY:
             raise BadInput(f"its date {date.strip()!r} is in the future")
         _read_status(item, found.string, found.start(2) + len(date), found.end(2))
 

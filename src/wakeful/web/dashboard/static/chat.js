@@ -9,6 +9,8 @@ const NEAR_PIXELS = 40;
 const newId = () => `w${crypto.getRandomValues(new BigUint64Array(1))[0].toString(16)}`;
 // The same text sent again keeps its id, so a lost answer cannot double a message.
 let draft = { text: "", id: "" };
+// Showing a message delivers it, so it stays when newer ones push it out of the daemon's list.
+const delivered = new Map();
 
 function line({ view, id, at, text }, now) {
   const why = { ...opener(view, id, `chat-${view}-${id}`), title: "Show the reasons" };
@@ -16,7 +18,11 @@ function line({ view, id, at, text }, now) {
   return h(`.line.${view === "event" ? "own" : ""}`, h("p", text), stamp);
 }
 
-export function drawChat({ chat, turns, now }) {
+export function drawChat({ chat: latest, turns, now }) {
+  const listed = new Set(latest.map(({ view, id }) => view === "message" && id));
+  const gone = [...delivered.values()].filter(({ id }) => !listed.has(id));
+  const chat = [...gone, ...latest].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+  for (const one of latest) if (one.unseen) delivered.set(one.id, one);
   const log = $("lines");
   const following = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_PIXELS;
   const thinking = turns.some((turn) => turn.cause === "message");
@@ -26,7 +32,7 @@ export function drawChat({ chat, turns, now }) {
     thinking && h("p.aside", "Thinking…"),
   ]);
   if (redrawn && following) log.scrollTop = log.scrollHeight;
-  const unseen = chat.filter((one) => one.unseen).map((one) => one.id);
+  const unseen = latest.filter((one) => one.unseen).map((one) => one.id);
   if (unseen.length && !document.hidden) act({ do: "seen", text: unseen.join(" ") });
 }
 
