@@ -80,6 +80,9 @@ def test_the_owner_signs_in_talks_and_approves_with_the_keyboard_alone(site, pag
     shows(page, "h1", "Paused")
     page.keyboard.press("Escape")
     assert focused(page) == "turn-1"
+    page.fill("#say", "still there?")
+    page.press("#say", "Enter")
+    shows(page, "#lines", "1 message waiting")
 
     site.daemon.send_signal(signal.SIGTERM)
     assert site.daemon.wait(30) == 0

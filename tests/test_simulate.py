@@ -12,6 +12,7 @@ import pytest
 from tests.support.virtual import MINUTE
 from wakeful.config.load import parse_agents
 from wakeful.domain.errors import BadInput
+from wakeful.runtime import controls
 from wakeful.runtime.intake import accept_events, check_events
 from wakeful.sim import baselines, simulation, trace
 from wakeful.sim.baselines import Input, Model
@@ -164,3 +165,36 @@ def test_a_command_is_obeyed_and_counts_for_no_column(tmp_path):
     report = played(tmp_path, [said(0) | {"text": "/pause"}, said(60)])
     assert (report["messages"], report["unanswered"], report["model_requests"]) == (1, 1, 0)
     assert report["baselines"]["adaptive"]["model_requests"] == 1
+
+
+def test_ids_are_each_senders_own_and_a_held_message_counts_as_late(tmp_path):
+    lines = [said(1, "a") | {"id": 1}, said(1, "b") | {"id": 1}, said(3600, "a")]
+    report = played(tmp_path, [said(0) | {"text": "/pause 1h"}, *lines])
+    assert (report["messages"], report["late"], report["unanswered"]) == (3, 2, 0)
+
+
+def test_a_rule_that_hides_a_failed_deploy_is_a_miss(tmp_path):
+    hidden = "[[rules]]\nmatch.type = 'deploy.*'\nlevel = 'log'"
+    assert played(tmp_path, [{"at": 0, "type": "deploy.failed"}], hidden)["missed_urgent"] == 1
+
+
+def test_history_has_a_pause_for_as_long_as_it_really_lasted(world):
+    world.start().tell("/pause")
+    world.do(lambda tx, _: controls.resume(tx))
+    world.tell("first")
+    past = world.do(lambda tx, _: trace.from_history(tx, 3600))
+    report = simulation.simulate(past, world.agent.settings, simulation.Belongings(), 6, 1)
+    assert (report["messages"], report["unanswered"], report["late"]) == (1, 0, 0)
+
+
+def test_a_stamped_plan_recurs_and_set_reaches_the_agents_own_table(site):
+    site.configure(agents={"main": {"budget": {"daily_usd": 5}}, "scout": {}})
+    stamp = time.strftime("%Y-%m-%d %H:%M", time.gmtime(time.time() - 86400))
+    site.workspace.mkdir(parents=True, exist_ok=True)
+    (site.workspace / "PLAN.md").write_text(f"- Scan [every: 6h] [last: {stamp} | ✅]\n")
+    lines = [{"at": NOON + at, "type": "a", "level": "log"} for at in (0, 13 * 3600)]
+    lines.append({"at": NOON, "type": "a", "agent": "scout"})
+    (path := site.root / "trace").write_text("\n".join(map(json.dumps, lines)))
+    report = site.json("simulate", path)
+    assert (report["events"], report["by_cause"]["plan"]["model_requests"]) == (2, 3)
+    assert not site.json("simulate", path, "--set", "budget.daily_usd=.0")["model_requests"]

@@ -34,7 +34,7 @@ def demo(no_dashboard: bool, no_open: bool) -> None:
             head = f"{datetime.fromtimestamp(at, stage.agent.settings.zone):%H:%M} {who:8}"
             show(head + indent(text, " " * len(head)).lstrip())
         with stage.agent.store.read() as tx:
-            spent, events = tx.ledger.since(0), len(tx.inbox.page(None, chat=False))
+            spent, events = tx.ledger.since(0), len(tx.inbox.page(None))
         requests = count(spent.requests, "model request")
         show(f"\n{count(events, 'event')} took {requests}, an estimated {usd(spent.usd)}.")
         show("`wakeful init` sets up your own; `wakeful simulate` estimates what it would cost.")

@@ -18,6 +18,7 @@ from wakeful.runtime.agent import Agent
 log = logging.getLogger("wakeful")
 
 MOST_BYTES = 5_000_000
+_PLAIN = "%(levelname)s %(message)s"
 _HANDLER = "wakeful.log"
 
 
@@ -80,7 +81,7 @@ def as_json() -> bool:
 def begin(agent: Agent | None) -> None:
     handler = _chosen() or _Handler()
     handler.agent = agent
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.basicConfig(handlers=[handler], format=_PLAIN, level=logging.WARNING, force=True)
 
 
 @contextmanager

@@ -73,7 +73,10 @@ def where(command: F) -> F:
         ("--agent", "NAME", "The agent.  [default: main]"),
         ("--home", "PATH", "The home folder.  [default: $WAKEFUL_HOME or ~/.wakeful]"),
     ):
-        add = click.option(name, metavar=metavar, help=text, expose_value=False, callback=_remember)
+        kind = click.Path(readable=False) if metavar == "PATH" else None
+        add = click.option(
+            name, type=kind, metavar=metavar, help=text, expose_value=False, callback=_remember
+        )
         command = add(command)
     return command
 

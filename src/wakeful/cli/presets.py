@@ -1,7 +1,7 @@
 """What `init --preset` sets up."""
 
 from wakeful.workspace import files
-from wakeful.workspace.places import Workspace
+from wakeful.workspace.places import PLANS, Workspace
 
 WORKER_HOSTS = ("api.github.com", "export.arxiv.org")
 WORKER_CHECKS: dict[str, dict[str, object]] = {
@@ -71,7 +71,7 @@ _WORKER_PLAN = f"""## ENSURE_CONTINUATION 🔁
 
 
 def has_worker_plan(workspace: Workspace) -> bool:
-    paths = [workspace.own(name) for name in ("PLAN.md", "plan-tree.md")]
+    paths = [workspace.own(name) for name in PLANS]
     return any(path.is_file() and b"ENSURE_CONTINUATION" in path.read_bytes() for path in paths)
 
 

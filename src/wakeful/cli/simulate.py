@@ -13,7 +13,7 @@ import tomlkit
 
 from wakeful.cli.common import json_option, show, show_json, show_table, the_home, the_name
 from wakeful.cli.main import where
-from wakeful.config.agents import MAIN, merged
+from wakeful.config.agents import OF_THE_DAEMON, merged
 from wakeful.config.home import Home
 from wakeful.config.load import parse_agents, read_text
 from wakeful.config.settings import Settings
@@ -32,28 +32,31 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_FILES = 500
 
 
-def _settings(path: Path, changes: tuple[str, ...], name: str) -> Settings:
+def _roster(path: Path, changes: tuple[str, ...], name: str) -> dict[str, Settings]:
     check_known(name, roster := parse_agents(text := read_text(path), str(path)))
     document = tomllib.loads(text)
     for change in changes:
-        key, _, value = (part.strip() for part in change.partition("="))
-        # The shell has taken the quotes off a text.
-        bare = not value or value[0] not in "\"'[{"
-        if re.fullmatch(r"-?\d*\.?\d+", value):
-            value = str(float(value) if "." in value else int(value))
-        elif bare and value not in ("true", "false"):
-            value = tomlkit.string(value).as_string()
+        key, equals, value = (part.strip() for part in change.partition("="))
+        own = name in document.get("agents", {}) and key.partition(".")[0] not in OF_THE_DAEMON
         try:
-            document = merged(
-                document, tomllib.loads(f"{f'agents.{name}.' * (name != MAIN)}{key} = {value}")
-            )
+            line = f"{f'agents.{name}.' * own}{key} {equals} {_as_toml(value)}"
+            document = merged(document, tomllib.loads(line))
             roster = parse_agents(tomlkit.dumps(document))
-        except (tomllib.TOMLDecodeError, BadInput) as error:
-            why = (
-                str(error).partition(": ")[2] if isinstance(error, BadInput) else "write KEY=VALUE"
-            )
-            raise BadInput(f"--set {change}: {why}") from None
-    return roster[name]
+        except tomllib.TOMLDecodeError:
+            form = """write KEY=VALUE, and a list as in 'digest.times=["08:00"]'"""
+            raise BadInput(f"--set {change}: {form}") from None
+        except BadInput as error:
+            raise BadInput(f"--set {change}: {str(error).partition(': ')[2]}") from None
+    return roster
+
+
+def _as_toml(value: str) -> str:
+    """The shell has taken the quotes off a text."""
+    if re.fullmatch(r"-?\d*\.?\d+", value):
+        return str(float(value) if "." in value else int(value))
+    if value.lower() in ("true", "false"):
+        return value.lower()
+    return value if value.startswith(tuple("\"'[{")) else tomlkit.string(value).as_string()
 
 
 def _files(home: Home, name: str, settings: Settings) -> dict[str, bytes]:
@@ -94,7 +97,8 @@ def simulate(
     if math.isnan(model_seconds):
         raise click.UsageError("--model-seconds needs a number")
     home, name = the_home(), the_name()
-    settings, routines, played = _settings(other or home.settings_file, changes, name), [], None
+    roster = _roster(other or home.settings_file, changes, name)
+    settings, routines, played = roster[name], [], None
     if home.store_file.exists():
         with (
             closing(Store(read_only(home.store_file), name, time.time, home.root)) as store,
@@ -109,10 +113,12 @@ def simulate(
     if history and not played:
         raise BadInput(f"{home.root} has no history yet")
     if path:
-        played = trace.from_file(path, settings.zone)
+        played = trace.from_file(path, settings.zone, name, roster)
     played = played or trace.synthetic(seed, days or 7, settings.zone)
-    belongings = simulation.Belongings(_files(home, name, settings), routines)
+    belongings = simulation.Belongings(_files(home, name, settings), routines, time.time())
     report = simulation.simulate(played, settings, belongings, model_seconds, seed)
+    if path and any(e.body.get("type") == "message" and e.sender is None for e in played.entries):
+        click.echo('A "message" with no "sender" is played as an outside event.', err=True)
     if as_json:
         show_json(report)
     else:
@@ -134,9 +140,13 @@ def _show(report: dict[str, Any], *, made_up: bool) -> None:
     rows = [
         row("Turns", "turns"),
         row("Model requests", "model_requests"),
-        ["Cost, estimated", *(usd(column["estimated_usd"]) for column in columns)],
+        [
+            "Cost, estimated",
+            *(usd(c["estimated_usd"]) if report["metered"] else "-" for c in columns),
+        ],
         times("Reply time, median", "reply_seconds", "median"),
         times("Reply time, 95th percentile", "reply_seconds", "p95"),
+        row("Answered after over 10 minutes", "late"),
         row("Unanswered messages", "unanswered"),
         row("Interruptions", "interruptions"),
         times("Urgent news, median delay", "urgent_seconds", "median"),
@@ -151,5 +161,6 @@ def _show(report: dict[str, Any], *, made_up: bool) -> None:
         else f"the price of {report['priced_as']}"
     )
     show(f"\nWakeful's requests by cause: {', '.join(causes) or 'none'}.")
-    show(f"Costs are estimates, at {priced}.")
+    unmetered = f"{report['priced_as']} is not metered, so it is capped in turns and has no cost."
+    show(f"Costs are estimates, at {priced}." if report["metered"] else unmetered)
     show("The mind is scripted: one request a turn, two where it notifies. A real one takes more.")

@@ -10,7 +10,7 @@ from wakeful.config.settings import Settings
 
 MAIN = "main"
 MOST_AGENTS = 5000
-_OF_THE_DAEMON = ("server", "total", "monitor", "retention", "agents")
+OF_THE_DAEMON = ("server", "total", "monitor", "retention", "agents")
 _OF_MAIN = ("dirs", "channels", "checks", "jobs", "calendar", "mcp", "skills", "monitor")
 # With another provider or host these would misprice its model, or send it the wrong key.
 _OF_A_SERVER = ("base_url", "api_key_env", "price", "context_tokens", "plugin")
@@ -33,7 +33,7 @@ def own_tables(document: Raw) -> dict[str, Raw]:
         if not isinstance(table, dict):
             raise Within(f"agents.{name} needs to be a table: [agents.{name}]", "agents", name)
         check_name(name)
-        for key in table.keys() & _OF_THE_DAEMON:
+        for key in table.keys() & OF_THE_DAEMON:
             raise Within(f"{key} is for all agents; set it under [{key}]", "agents", name, key)
     return {MAIN: {}} | tables
 

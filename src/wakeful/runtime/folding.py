@@ -11,8 +11,9 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.text import count
 from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
+from wakeful.workspace.places import PLANS
 from wakeful.workspace.plan.editing import to_fold, to_unfold
-from wakeful.workspace.plan.outline import PLANS, Branch, Plan
+from wakeful.workspace.plan.outline import Branch, Plan
 
 log = logging.getLogger(__name__)
 

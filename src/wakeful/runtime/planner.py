@@ -19,7 +19,8 @@ from wakeful.runtime import efforts, folding, routines, situation, worklog
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.workers import Workers
 from wakeful.store.transaction import Tx
-from wakeful.workspace.plan.outline import PLANS, Plan
+from wakeful.workspace.places import PLANS
+from wakeful.workspace.plan.outline import Plan
 from wakeful.workspace.watched import Watched
 
 log = logging.getLogger(__name__)

@@ -64,6 +64,7 @@ def status(tx: Tx, agent: Agent, plan: Plan | None = None) -> Report:
         **_attention(tx, agent, situation, problems),
         "today_usd": round(money.spent + money.reserved, 9),
         "budget_usd": money.limit,
+        "budget_spent": bool(money.short - {Share.IDLE} or money.past(1)),
         "turns": [
             {"id": turn.id, "cause": turn.cause, "seconds": round(tx.now - turn.started_at, 1)}
             for turn in situation.running.values()
@@ -178,7 +179,7 @@ def _next_command(report: Report, situation: Situation) -> str:
         (report["paused"], "wakeful resume"),
         (report["sleep"], "wakeful wake"),
         (any(map(money.total_binds, money.short)), "raise total.daily_usd in wakeful.toml"),
-        (money.short - {Share.IDLE} or money.past(1), "wakeful budget 2"),
+        (report["budget_spent"], "wakeful budget 2"),
         (report["approvals"], "wakeful approvals"),
         (report["set_aside"], "wakeful events --state set_aside"),
     )

@@ -31,7 +31,7 @@ def why(tx: Tx, agent: Agent, subject: str | None) -> str:
     number = re.fullmatch(r"t?(\d{1,15})", subject)
     turn = tx.turns.get(int(number[1])) if number else None
     if not event and not turn:
-        raise BadInput(f"there is no event or turn {one_line(subject)!r}")
+        raise BadInput(f"there is no event or turn {one_line(subject)!r} in what is kept")
     lines = of_event(tx, agent, event) if event else []
     return "\n".join(lines + (of_turn(tx, agent, turn) if turn else []))
 

@@ -12,8 +12,15 @@ from wakeful.domain.events import Queue
 from wakeful.policy.admission import STANDING_WORK
 from wakeful.store.transaction import Store, Tx
 from wakeful.store.turns import TurnOver
-from wakeful.workspace.places import BUSY, CHECKLIST, PROGRESS, RUNTIME_FILES, STANDING, Workspace
-from wakeful.workspace.plan.outline import PLANS
+from wakeful.workspace.places import (
+    BUSY,
+    CHECKLIST,
+    PLANS,
+    PROGRESS,
+    RUNTIME_FILES,
+    STANDING,
+    Workspace,
+)
 
 _MOST_MARKS = 300
 # What agent programs load by themselves from the folder that they start in.

@@ -12,7 +12,7 @@ from wakeful.domain.turns import Usage
 from wakeful.minds.prices import Pricing
 from wakeful.policy import polling
 from wakeful.sim.mind import OUTPUT_TOKENS
-from wakeful.sim.outcome import Outcome
+from wakeful.sim.outcome import MISSED_AFTER, Outcome
 
 _TICK = 300
 _DEBOUNCE, _MAX_WAIT = 15, 30
@@ -49,6 +49,7 @@ def _wake(outcome: Outcome, model: Model, waiting: deque[Input], now: float) -> 
     messages = [one for one in taken if one.sender is not None]
     outcome.messages += len(messages)
     outcome.answered += len(messages)
+    outcome.late += sum(spoken - one.at > MISSED_AFTER for one in messages)
     outcome.waits += [spoken - at for at in {one.sender: one.at for one in messages}.values()]
     outcome.urgent += [spoken - one.at for one in taken if one.urgent]
     return spoken + model.seconds * tells

@@ -11,6 +11,8 @@ MISSED_AFTER = 600
 class Outcome:
     messages: int = 0
     answered: int = 0
+    late: int = 0
+    """Messages whose answer took over ten minutes, whatever else it covered."""
     turns: int = 0
     requests: int = 0
     usd: float = 0
@@ -26,6 +28,7 @@ class Outcome:
             "replies": len(self.waits),
             "folded": self.answered - len(self.waits),
             "unanswered": self.messages - self.answered,
+            "late": self.late,
             "turns": self.turns,
             "model_requests": self.requests,
             "estimated_usd": round(self.usd, 4),

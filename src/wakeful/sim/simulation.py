@@ -1,5 +1,6 @@
 """Plays a trace through the engine, and reports what came of it."""
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -25,9 +26,13 @@ from wakeful.sim.stage import ASSUMED_PRICE, CHAT, Stage, has_price, pricing_of
 from wakeful.sim.trace import Entry, Trace, is_worth_telling
 from wakeful.store.transaction import Tx
 from wakeful.workspace import files
-from wakeful.workspace.places import BRIEFED
+from wakeful.workspace.places import BRIEFED, PLANS
+from wakeful.workspace.plan.lines import with_stamps_moved
 
 Checked = tuple[Arrival, Triage]
+_NO_RULES = Settings()
+# About as much of one event as a briefing has room for.
+_MOST_SHOWN = 16_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Belongings:
 
     files: Mapping[str, bytes] = field(default_factory=dict)
     routines: Sequence[Routine] = ()
+    at: float = 0
+    """When they were read."""
 
 
 def simulate(
@@ -47,6 +54,9 @@ def simulate(
         agent = stage.agent
         checked = [_checked(stage, entry) for entry in trace.entries]
         for name, data in belongings.files.items():
+            if name in PLANS:
+                text, moved = files.as_text(data), trace.start - belongings.at
+                data = with_stamps_moved(text, moved, settings.zone).encode()
             files.replace(agent.workspace.root / name, data)
         with agent.store.write() as tx:
             for routine in belongings.routines:
@@ -82,6 +92,7 @@ def simulate(
         "events": sum(entry.sender is None for entry, _ in given),
         "model_seconds": seconds,
         "priced_as": settings.mind.label if has_price(settings.mind) else None,
+        "metered": not settings.mind.unmetered,
         "assumed_price": None if has_price(settings.mind) else dict(ASSUMED_PRICE),
         "by_cause": {
             cause: {"model_requests": spent.requests, "estimated_usd": round(spent.usd, 4)}
@@ -98,11 +109,18 @@ def _checked(stage: Stage, entry: Entry) -> Checked:
     try:
         if entry.sender is not None and not str(entry.body.get("text") or "").strip():
             raise BadInput("an owner's message needs text")
-        arrival, _ = check_events(stage.agent, [entry.body | {"agent": None}])[0]
+        arrival, _ = check_events(stage.agent, [entry.body])[0]
     except BadInput as error:
         raise BadInput(f"{entry.where}: {error}") from None
-    arrival, level = replace(arrival, source=entry.source), entry.body.get("level")
-    return arrival, triage(arrival, level and Level(level), stage.agent.settings, entry.ceiling)
+    # A chat numbers its own messages.
+    id = arrival.id if entry.sender is None else f"{entry.sender}/{arrival.id}"
+    arrival = replace(arrival, id=id, source=entry.source)
+    return arrival, _triage(entry, arrival, stage.agent.settings)
+
+
+def _triage(entry: Entry, arrival: Arrival, settings: Settings) -> Triage:
+    level = entry.body.get("level")
+    return triage(arrival, Level(level) if level else None, settings, entry.ceiling)
 
 
 def _is_command(tx: Tx, entry: Entry, checked: Checked) -> bool:
@@ -111,13 +129,14 @@ def _is_command(tx: Tx, entry: Entry, checked: Checked) -> bool:
 
 
 def _urgent(entry: Entry, event: Checked) -> bool:
-    """By the rules or by its sender, so that a rule which hides one shows as a miss."""
-    stated = entry.body.get("level") == "urgent" and not event[0].resolved
-    return entry.sender is None and (stated or event[1].queue is Queue.URGENT)
+    """With the owner's rules or without, so that a rule which hides one shows as a miss."""
+    plain = _triage(entry, event[0], _NO_RULES).queue is Queue.URGENT and not event[0].resolved
+    return entry.sender is None and (plain or event[1].queue is Queue.URGENT)
 
 
 def _input(entry: Entry, event: Checked) -> Input:
-    length = size(event[0].type + event[0].text)
+    data = "" if event[0].data is None else json.dumps(event[0].data, ensure_ascii=False)
+    length = min(size(event[0].type + event[0].text + data), _MOST_SHOWN)
     return Input(
         entry.at, length, entry.sender, _urgent(entry, event), is_worth_telling(event[0].data)
     )
@@ -147,6 +166,7 @@ def _outcome(tx: Tx, stage: Stage, given: list[tuple[Entry, Checked]]) -> Outcom
         if (by := ("turn", event.turn or 0)) in told:
             covered[by].append(entry.at)
     outcome.answered = sum(map(len, covered.values()))
+    outcome.late = sum(told[by] - at > MISSED_AFTER for by in covered for at in covered[by])
     outcome.waits = [told[by] - max(times) for by, times in covered.items()]
     return outcome
 

@@ -1,18 +1,25 @@
 """What a simulation is given: from a file, made up from a seed, or from an agent's past."""
 
 import json
+import math
+import re
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from pathlib import Path
 from random import Random
 from typing import Any
 
+from wakeful.config.agents import MAIN
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, Level, Queue
+from wakeful.domain.events import MAX_EVENT_BYTES, RUNTIME, TERMINAL, Level, Queue
 from wakeful.domain.messages import Kind
 from wakeful.domain.reasons import Reason
-from wakeful.domain.spans import DAY
+from wakeful.domain.spans import DAY, Span
+from wakeful.domain.text import clip, one_line
+from wakeful.runtime import periods
 from wakeful.store.transaction import Tx
+from wakeful.workspace.wording import event_body
 
 MOST_ENTRIES = 500_000
 _MOST_BYTES = 200_000_000
@@ -25,6 +32,7 @@ _MADE_UP = (
     (388, "news.item", "digest", "A headline from one of the feeds", False),
 )
 _MESSAGES_A_DAY = 10
+_OF_PERIODS = re.compile(r"\s*/(sleep|wake|pause|resume)\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -60,7 +68,8 @@ def _spanning(entries: list[Entry]) -> Trace:
     return Trace(entries, entries[0].at, entries[-1].at)
 
 
-def from_file(path: Path, zone: tzinfo) -> Trace:
+def from_file(path: Path, zone: tzinfo, name: str = MAIN, agents: Container[str] = ()) -> Trace:
+    """Lines that name another of the `agents` are left out."""
     if path.stat().st_size > _MOST_BYTES:
         raise BadInput(f"{path} is over the limit of 200 MB")
     try:
@@ -70,7 +79,15 @@ def from_file(path: Path, zone: tzinfo) -> Trace:
     given = [(f"{path}, line {n}", line) for n, line in enumerate(lines, 1) if line.strip()]
     if not 0 < len(given) <= MOST_ENTRIES:
         raise BadInput(f"{path} needs from 1 to {MOST_ENTRIES:,} lines, and has {len(given):,}")
-    return _spanning([_entry(where, line, zone) for where, line in given])
+    entries = []
+    for entry in (_entry(where, line, zone) for where, line in given):
+        if (whose := entry.body.pop("agent", None) or name) == name:
+            entries.append(entry)
+        elif not isinstance(whose, str) or whose not in agents:
+            raise BadInput(f"{entry.where}: there is no agent {one_line(repr(whose))}")
+    if not entries:
+        raise BadInput(f"{path} has no line for the agent {name}; name one with --agent")
+    return _spanning(entries)
 
 
 def _entry(where: str, line: str, zone: tzinfo) -> Entry:
@@ -118,7 +135,8 @@ def from_history(tx: Tx, seconds: float) -> Trace:
     for event in events:
         if not event.outside and event.conversation:
             body: dict[str, Any] = {"type": "message", "text": event.text or "(no text)"}
-            entries += [Entry(event.at, body, event.conversation)] * (event.queue is not Queue.LOG)
+            if event.queue is not Queue.LOG and not _OF_PERIODS.match(event.text):
+                entries.append(Entry(event.at, body, event.conversation))
         elif event.triage is Reason.CHECK or (event.channel != RUNTIME and not event.conversation):
             said = tx.outbox.of_turns([event.turn]) if event.turn and event.turn not in told else []
             told.add(event.turn)
@@ -127,7 +145,7 @@ def from_history(tx: Tx, seconds: float) -> Trace:
             level = None if event.triage is Reason.RULE else event.level
             body = {
                 "type": event.type,
-                "text": event.text,
+                "text": clip(event_body(event), MAX_EVENT_BYTES // 2),
                 "key": event.key,
                 "level": level,
                 "data": data,
@@ -138,4 +156,14 @@ def from_history(tx: Tx, seconds: float) -> Trace:
         raise BadInput(
             "nothing came in during that time; take a longer one, or leave out --history"
         )
+    entries = sorted([*_periods(tx, tx.now - seconds), *entries], key=lambda entry: entry.at)
     return Trace(entries, entries[0].at, tx.now)
+
+
+def _periods(tx: Tx, start: float) -> Iterator[Entry]:
+    """From their own record: the command line, the dashboard and meetings leave no message."""
+    for period in periods.within(tx, Span(start, tx.now)):
+        since, until = max(start, period.since), min(period.until or math.inf, tx.now + DAY)
+        if period.kind != "quiet" and since < until:
+            text = f"/{period.kind} {math.ceil(min(until - since, 366 * DAY))}s"
+            yield Entry(since, {"type": "message", "text": text}, TERMINAL)

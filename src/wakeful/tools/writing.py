@@ -14,8 +14,7 @@ from wakeful.store.transaction import Store, Tx
 from wakeful.tools.asking import ask
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import checklist, files
-from wakeful.workspace.places import CHECKLIST, PROGRESS, Workspace
-from wakeful.workspace.plan.outline import PLANS
+from wakeful.workspace.places import CHECKLIST, PLANS, PROGRESS, Workspace
 
 GRANTS = "grants"
 """The state that lists the files which exposed turns may write."""

@@ -19,7 +19,8 @@ OUTGOING = "outgoing"
 REFUSED = ".refused-links"
 """Stands in for where a link leads, if that is outside the workspace and `dirs`."""
 BRIEFED = (SOUL, "USER.md", "AGENTS.md", "MEMORY.md", CHECKLIST)
-STANDING = (*BRIEFED, PROGRESS, "PLAN.md", "plan-tree.md", "memory", "skills")
+PLANS = ("PLAN.md", "plan-tree.md")
+STANDING = (*BRIEFED, PROGRESS, *PLANS, "memory", "skills")
 RUNTIME_FILES = (PENDING, IDLE_LOG, BUSY)
 _TEMPLATES = {
     SOUL: "# Soul\n\nYou are a personal assistant who is always on. Be brief, honest and useful.\n",

@@ -11,9 +11,9 @@ from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.plan import Task
 from wakeful.workspace import files
-from wakeful.workspace.places import Workspace
+from wakeful.workspace.places import PLANS, Workspace
 from wakeful.workspace.plan import lines, outline
-from wakeful.workspace.plan.outline import PLANS, Branch, Plan, folded_file
+from wakeful.workspace.plan.outline import Branch, Plan, folded_file
 
 _LONG_PLAN = 100
 

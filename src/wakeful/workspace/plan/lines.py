@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
@@ -240,3 +241,16 @@ def stamped(line: str, item: Item, at: float, zone: tzinfo, *, recurring: bool) 
     for start, stop, new in sorted(edits, reverse=True):
         line = line[:start] + new + line[stop:]
     return line
+
+
+def with_stamps_moved(text: str, seconds: float, zone: tzinfo) -> str:
+    """For a simulation, whose clock is at another date."""
+
+    def moved(field: re.Match[str]) -> str:
+        date = _BAR.split(field[2])[0].strip()
+        with suppress(BadInput, ValueError, OverflowError):
+            if last := read_date(date, zone):
+                return field[0].replace(date, write_date(last + seconds, zone), 1)
+        return field[0]
+
+    return _FIELD.sub(moved, text)

@@ -9,10 +9,10 @@ from hashlib import sha256
 from wakeful.domain.errors import BadInput
 from wakeful.domain.plan import Mark, Problem, Task
 from wakeful.domain.text import clip
+from wakeful.workspace.places import PLANS
 from wakeful.workspace.plan import lines
 from wakeful.workspace.plan.lines import Item
 
-PLANS = ("PLAN.md", "plan-tree.md")
 _USUAL_EVERY = 86400.0
 _NOTE_LINES = 60
 _NOTE_BYTES = 4000

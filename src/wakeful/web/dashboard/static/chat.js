@@ -18,7 +18,7 @@ function line({ view, id, at, text }, now) {
   return h(`.line.${view === "event" ? "own" : ""}`, h("p", text), stamp);
 }
 
-export function drawChat({ chat: latest, turns, now }) {
+export function drawChat({ chat: latest, turns, now, waiting_reasons: reasons }) {
   const listed = new Set(latest.map(({ view, id }) => view === "message" && id));
   const gone = [...delivered.values()].filter(({ id }) => !listed.has(id));
   const chat = [...gone, ...latest].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
@@ -26,10 +26,11 @@ export function drawChat({ chat: latest, turns, now }) {
   const log = $("lines");
   const following = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_PIXELS;
   const thinking = turns.some((turn) => turn.cause === "message");
-  const facts = [chat.map(({ view, id, text }) => [view, id, text]), thinking, now.slice(0, 10)];
+  const note = thinking ? "Thinking…" : reasons.find((line) => /\d messages?\b/.test(line));
+  const facts = [chat.map(({ view, id, text }) => [view, id, text]), note, now.slice(0, 10)];
   const redrawn = fill(log, facts, () => [
     chat.length ? chat.map((one) => line(one, now)) : empty("Nothing has been said here yet."),
-    thinking && h("p.aside", "Thinking…"),
+    note && h("p.aside", note),
   ]);
   if (redrawn && following) log.scrollTop = log.scrollHeight;
   const unseen = latest.filter((one) => one.unseen).map((one) => one.id);

@@ -28,6 +28,7 @@ function state(now) {
     return ["rest", "Asleep", `${text}, with ${count(held, "item")} held.`];
   }
   if (waiting) return ["warn", "Waiting", now.waiting_reasons[0] ?? count(waiting, "event")];
+  if (now.budget_spent) return ["warn", "Budget spent", "Write /budget 2 in the chat to add $2."];
   if (now.quiet_until) {
     return ["rest", "Quiet hours", `Unasked messages wait until ${until(now.quiet_until)}.`];
   }
