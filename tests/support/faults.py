@@ -76,7 +76,7 @@ class Run:
         self.messages, self.accepted, self.trouble = set(), set(), {}
         self.fatal, self.dead, self._changes, self._checking = None, False, 0, False
         self._after = False
-        hooks.listen(stage.database, "before_cursor_execute", self._on_statement)
+        hooks.listen(stage.database, "begin", self._on_begin)
         hooks.listen(stage.database, "commit", self._on_commit)
         for name in ("send", "receive", "confirm"):
             setattr(stage.chat, name, self._flaky(name, getattr(stage.chat, name)))
@@ -106,7 +106,7 @@ class Run:
 
     # Faults
 
-    def _on_statement(self, *_):
+    def _on_begin(self, *_):
         if self.dead and not self._checking:
             raise StoreError("the process is dead")
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum
+from secrets import token_hex
 from typing import Any, Literal, NotRequired, TypedDict
-from uuid import uuid4
 
 from wakeful.domain.reasons import Reason
 
@@ -98,7 +98,7 @@ class JobData(TypedDict):
 
 
 def new_id() -> str:
-    return f"e{uuid4().hex[:15]}"
+    return f"e{token_hex(8)[:15]}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -71,6 +71,11 @@ def _spans(week: tuple[tuple[int, int] | None, ...], zone: tzinfo, noon: float) 
     )
 
 
+@lru_cache(maxsize=64)
+def _slots(times: tuple[int, ...], zone: tzinfo, noon: float) -> list[float]:
+    return [local(noon, zone, days, minutes) for days in (-1, 0, 1) for minutes in times]
+
+
 def next_sleep(
     sleep: Sleep | None, meetings: Sequence[Span], woken_at: float, now: float
 ) -> Sleep | None:
@@ -103,12 +108,8 @@ def last_night(quiet: Sequence[Span], now: float) -> Span | None:
 def attention(
     sleep: Sleep | None, backlog: Backlog, quiet: Sequence[Span], settings: Settings, now: float
 ) -> Attention:
-    slots = [
-        at
-        for days in (-1, 0, 1)
-        for minutes in settings.digest.times
-        if not covering(quiet, at := local(now, settings.zone, days, minutes))
-    ]
+    around = _slots(settings.digest.times, settings.zone, local(now, settings.zone, 0, 12 * 60))
+    slots = [at for at in around if not covering(quiet, at)]
     ahead = min((at for at in [*slots, *(span.end for span in quiet)] if at > now), default=None)
     state = Attention(quiet=covering(quiet, now), next_digest=ahead)
     if sleep and sleep.lasts(now):

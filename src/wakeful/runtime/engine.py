@@ -67,6 +67,11 @@ class Engine:
     def busy(self) -> bool:
         return bool(self._work()) or self.upkeep.settling
 
+    def answering(self) -> Turn | None:
+        """The conversation's running turn."""
+        turns = (session.turn for session in self._sessions.values())
+        return next((turn for turn in turns if turn and turn.cause is Queue.MESSAGE), None)
+
     def use(self, minds: Mapping[str, PricedMind]) -> None:
         """For the turns to come, under the settings that the agent has now."""
         self._minds = {

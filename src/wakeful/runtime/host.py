@@ -90,7 +90,8 @@ class Host:
                 channel = self.listeners[key].channel
                 member.sender.channels[channel.name] = channel
                 self._start(member, "sender", member.sender.run)
-                self._start(member, "typing", member.sender.show_typing)
+                typing = partial(member.sender.show_typing, member.engine.answering)
+                self._start(member, "typing", typing)
         for listener in self._listening.keys() - set(self.listeners.values()):
             self._listening.pop(listener).cancel()
         for listener in self.listeners.values():

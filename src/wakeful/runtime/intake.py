@@ -145,7 +145,7 @@ def accept_message(tx: Tx, agent: Agent, incoming: Incoming) -> Event:
     """Stores what a channel brought. Only here does text become an owner's."""
     arrival, settings = incoming.arrival, agent.settings
     # The inbox counts a known one as a repeat, whatever triage says.
-    known = tx.inbox.get(arrival.id, arrival.channel) or tx.inbox.pruned_among([arrival])
+    known = tx.inbox.get(arrival.id, arrival.channel) or tx.inbox.was_pruned(arrival)
     if arrival.conversation and not known:
         if owners.pair(tx, settings, arrival):
             arrival = replace(arrival, text="/start")

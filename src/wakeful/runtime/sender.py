@@ -4,14 +4,14 @@ import asyncio
 import logging
 import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from wakeful.channels.channel import Channel, ChannelError, Failure
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Event
 from wakeful.domain.messages import Delivery, Draft, Kind, Message
-from wakeful.domain.turns import Lane
+from wakeful.domain.turns import Turn
 from wakeful.policy.retry import CHANNEL_LONGEST, backoff, stated_wait
 from wakeful.runtime import routes
 from wakeful.runtime.agent import Agent
@@ -60,22 +60,18 @@ class Sender:
                 async with self.sending:
                     await self._send_part(message, targets)
 
-    async def show_typing(self) -> None:
+    async def show_typing(self, answering: Callable[[], Turn | None]) -> None:
         shown: tuple[int, float] = (0, 0)
         while True:
             # The model's request goes out first.
             await asyncio.sleep(_TYPING_DELAY)
             wait = self._bell.listen()
-            try:
-                with self._agent.store.read() as tx:
-                    turn = tx.turns.running().get(Lane.CONVERSATION)
-            except StoreError:
-                turn = None
+            turn, now = answering(), self._agent.store.clock()
             if not turn or not turn.conversation or not (on := self._channel(turn.conversation)):
                 await wait(None)
                 continue
-            if turn.id != shown[0] or tx.now >= shown[1]:
-                shown = (turn.id, tx.now + _TYPING_SECONDS)
+            if turn.id != shown[0] or now >= shown[1]:
+                shown = (turn.id, now + _TYPING_SECONDS)
                 await on.typing(turn.conversation)
             await wait(shown[1])
 

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from itertools import compress
 from typing import Any, TypeVar
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, exists, func, select
 
 from wakeful.domain.events import (
     MAX_EVENT_BYTES,
@@ -48,9 +48,24 @@ _OF_TURN_AND_TYPE = _OF_TURN.where(c.type == bindparam("type"))
 _OF_CONVERSATION = _NEWEST.where(
     c.conversation == bindparam("where"), c.queue == Queue.MESSAGE, c.at < bindparam("before")
 )
+_LAST_PRIVATE = (
+    prepared(events, c.conversation)
+    .where(c.state == EventState.HANDLED, c.queue == Queue.MESSAGE, ~c.shared)
+    .order_by(c.at.desc())
+    .limit(1)
+)
+_TIMES = (
+    prepared(events, c.at)
+    .where(c.conversation == bindparam("where"), c.queue == Queue.MESSAGE)
+    .where(c.sender.is_not_distinct_from(bindparam("who")))
+    .order_by(c.seq.desc())
+    .limit(bindparam("most"))
+)
 _BY_ID = prepared(events, Event).where(c.id == bindparam("id"))
-_KNOWN = prepared(events, c.channel, c.id).where(c.id.in_(bindparam("some")))
-_PRUNED = select(pruned.c.fingerprint).where(pruned.c.fingerprint.in_(bindparam("some")))
+_KNOWN = select(
+    _BY_ID.where(c.channel == bindparam("channel")).exists(),
+    exists().where(pruned.c.fingerprint == bindparam("mark")),
+)
 _SEEN_BEFORE = Triage(Queue.LOG, Reason.SEEN_BEFORE)
 _PRECEDENCE = list(Queue)
 _KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn", "quoted")
@@ -111,32 +126,28 @@ class EventRows(Records[Event]):
 class Inbox(EventRows):
     def add(self, arrivals: Sequence[tuple[Arrival, Triage]]) -> int:
         """Stores those not seen before, and returns how many that was."""
-        seen: set[tuple[str, str]] = set()
-        for ids in _chunks([arrival.id for arrival, _ in arrivals]):
-            known = self._db.execute(_KNOWN, {"agent": self._agent, "some": ids})
-            seen.update((row.channel, row.id) for row in known)
-        rows, repeated = [], defaultdict(list)
-        gone = self.pruned_among([arrival for arrival, _ in arrivals]) - seen
+        new, keys, repeated = 0, set(), defaultdict(list)
         for arrival, triage in arrivals:
-            if (arrival.channel, arrival.id) in seen:
+            here, gone = self._known(arrival)
+            if here:
                 repeated[arrival.channel].append(arrival.id)
             else:
-                seen.add((arrival.channel, arrival.id))
-                old = (arrival.channel, arrival.id) in gone
-                rows.append(self._row(arrival, _SEEN_BEFORE if old else triage))
-        if rows:
-            self._db.execute(events.insert(), rows)
+                self._add(self._row(arrival, _SEEN_BEFORE if gone else triage))
+                keys.add(arrival.key)
+                new += not gone
         for channel, again in repeated.items():
             for ids in _chunks(again):
                 self._update(c.channel == channel, c.id.in_(ids), repeats=c.repeats + 1)
-        self._merge({row["key"] for row in rows})
-        return len(rows) - len(gone)
+        self._merge(keys)
+        return new
 
-    def pruned_among(self, arrivals: Sequence[Arrival]) -> set[tuple[str, str]]:
-        """The channels and ids of those that were here once, and that retention removed."""
-        names = {fingerprint(self._agent, a.channel, a.id): (a.channel, a.id) for a in arrivals}
-        found = (self._db.scalars(_PRUNED, {"some": some}) for some in _chunks(list(names)))
-        return {names[one] for some in found for one in some}
+    def _known(self, arrival: Arrival) -> Sequence[bool]:
+        mark = fingerprint(self._agent, arrival.channel, arrival.id)
+        return tuple(self._run(_KNOWN, channel=arrival.channel, id=arrival.id, mark=mark)[0])
+
+    def was_pruned(self, arrival: Arrival) -> bool:
+        """Whether it was here once, and retention removed it."""
+        return self._known(arrival)[1]
 
     def record(self, arrival: Arrival, cause: Reason, ending: Reason) -> Event:
         """Stores something that the runtime has dealt with in this commit."""
@@ -148,7 +159,6 @@ class Inbox(EventRows):
     def _row(self, arrival: Arrival, triage: Triage) -> dict[str, Any]:
         logged = triage.queue is Queue.LOG
         return vars(arrival) | {
-            "agent": self._agent,
             "at": self._now,
             "since": self._now,
             "level": triage.queue.level,
@@ -265,16 +275,11 @@ class Inbox(EventRows):
         ]
 
     def last_private_conversation(self) -> str | None:
-        where = (c.state == EventState.HANDLED, c.queue == Queue.MESSAGE, ~c.shared)
-        last = self._first(*where, order=c.at.desc())
-        return last.conversation if last else None
+        return next(iter(self._values_of(_LAST_PRIVATE)), None)
 
     def message_times(self, conversation: str, sender: str | None, limit: int) -> list[float]:
         """When the sender's latest messages arrived, oldest first."""
-        statement = self._select(c.at).where(
-            c.conversation == conversation, c.sender == sender, c.queue == Queue.MESSAGE
-        )
-        return sorted(self._db.scalars(statement.order_by(c.seq.desc()).limit(limit)))
+        return sorted(self._values_of(_TIMES, where=conversation, who=sender, most=limit))
 
     # Waiting
 

@@ -55,7 +55,7 @@ class Ledger(Rows):
         )
 
     def settle(self, entry: int, usd: float, usage: Usage) -> None:
-        self._update(c.id == entry, state=_SETTLED, usd=usd, **asdict(usage))
+        self._update_one(entry, state=_SETTLED, usd=usd, **asdict(usage))
 
     def estimate(self, entry: int | None = None) -> None:
         """Lets one reservation, or every open one, stand as the cost."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import func
+from sqlalchemy import bindparam, func
 
 from wakeful.domain.messages import Delivery, Draft, Kind, Message
 from wakeful.store.rows import Records, prepared
@@ -12,7 +12,16 @@ from wakeful.store.schema import outbox
 c = outbox.c
 _UNDELIVERED = (c.state == Delivery.WAITING) | (c.state == Delivery.SENDING)
 _HELD = prepared(outbox, Message).where(c.state == Delivery.HELD)
-_FIRSTS = prepared(outbox, func.min(c.id)).where(_UNDELIVERED).group_by(c.conversation)
+# Grouped by an expression, or SQLite would walk every conversation's whole history.
+_FIRSTS = prepared(outbox, func.min(c.id)).where(_UNDELIVERED).group_by(c.conversation + "")
+_OF_TURN = prepared(outbox, Message).where(c.turn == bindparam("turn"))
+_SAID = (
+    prepared(outbox, Message)
+    .where(c.conversation.is_not_distinct_from(bindparam("where")))
+    .where(c.kind != Kind.NOTICE, c.at < bindparam("before"))
+    .order_by(c.id.desc())
+    .limit(bindparam("most"))
+)
 
 
 class Outbox(Records[Message]):
@@ -39,7 +48,7 @@ class Outbox(Records[Message]):
         return self._count(c.once == once, *([c.state.in_(states)] if states else [])) > 0
 
     def change(self, message: Message, **values: Any) -> None:
-        self._update(c.id == message.id, **values)
+        self._update_one(message.id, **values)
 
     def heads(self) -> list[Message]:
         """The oldest undelivered message for each conversation, oldest first."""
@@ -60,7 +69,8 @@ class Outbox(Records[Message]):
         return [m for m in found if m.unconfirmed or m.state is Delivery.FAILED]
 
     def of_turns(self, turns: Collection[int]) -> list[Message]:
-        return sorted(self._find(c.turn.in_(turns)), key=lambda message: message.id)
+        found = (message for turn in set(turns) for message in self._read(_OF_TURN, turn=turn))
+        return sorted(found, key=lambda message: message.id)
 
     def of_event(self, seq: int) -> list[Message]:
         return self._find(c.event == seq, order=c.id)
@@ -70,5 +80,4 @@ class Outbox(Records[Message]):
 
     def conversation(self, conversation: str | None, limit: int, before: float) -> list[Message]:
         """What the agent said there, newest first, without the runtime's notices."""
-        where = (c.conversation == conversation, c.kind != Kind.NOTICE, c.at < before)
-        return self._find(*where, order=c.id.desc(), limit=limit)
+        return self._read(_SAID, where=conversation, before=before, most=limit)

@@ -12,6 +12,9 @@ from wakeful.store.rows import Records, Rows, prepared
 from wakeful.store.schema import holds, state
 
 _VALUES = prepared(state, state.c.name, state.c.value)
+_UNSET = state.delete().where(
+    state.c.agent == bindparam("agent"), state.c.name == bindparam("name")
+)
 
 
 class State(Rows):
@@ -28,7 +31,7 @@ class State(Rows):
         """None removes the value."""
         if value == self.get(name):
             return
-        self._delete(state.c.name == name)
+        self._run(_UNSET, name=name)
         if value is not None:
             self._insert(name=name, value=value)
         self._values[name] = value

@@ -20,6 +20,7 @@ from wakeful.store.pile import Pile
 from wakeful.store.pruning import Pruning
 from wakeful.store.routines import Efforts, Routines
 from wakeful.store.state import Holds, State
+from wakeful.store.statements import run_sql
 from wakeful.store.trust import Approvals, Marks
 from wakeful.store.turns import Briefings, Calls, Turns
 
@@ -107,7 +108,8 @@ class Store:
     @contextmanager
     def _begin(self, statement: str) -> Iterator[Tx]:
         with self._connected() as connection:
-            connection.exec_driver_sql(statement)
+            connection.begin()
+            run_sql(connection, statement)
             yield Tx(connection, self._agent, self.clock(), self._home)
             connection.commit()
 

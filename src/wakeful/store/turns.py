@@ -21,6 +21,19 @@ _STARTS = prepared(turns, c.started_at).where(
     c.started_at > bindparam("after"),
     c.outcome.is_distinct_from(Outcome.OUTAGE),
 )
+_WORKED = (
+    prepared(turns, Turn)
+    .where(c.lane == Lane.BACKGROUND, c.changed)
+    .where(c.started_at.between(bindparam("start"), bindparam("end")))
+    .order_by(c.started_at)
+)
+_CALLS = prepared(calls, Call).where(calls.c.turn == bindparam("turn"))
+_TOO_OLD = (
+    prepared(briefings, briefings.c.id)
+    .order_by(briefings.c.id.desc())
+    .offset(bindparam("kept"))
+    .limit(1)
+)
 
 
 class TurnOver(Exception):
@@ -55,7 +68,7 @@ class Turns(Records[Turn]):
         return turn
 
     def change(self, turn_id: int, **values: Any) -> None:
-        if not self._update(c.id == turn_id, _RUNNING, **values):
+        if not self._update_one(turn_id, _RUNNING, **values):
             raise TurnOver
 
     def end(self, turn_id: int, outcome: Outcome, detail: str) -> None:
@@ -87,8 +100,7 @@ class Turns(Records[Turn]):
 
     def worked(self, start: float, end: float) -> list[Turn]:
         """The background turns of that time that changed a file."""
-        where = (c.lane == Lane.BACKGROUND, c.started_at.between(start, end), c.changed)
-        return self._find(*where, order=c.started_at)
+        return self._read(_WORKED, start=start, end=end)
 
     def background_starts(self, after: float) -> list[float]:
         """Oldest first. Tries during an outage did no work, and have a backoff of their own."""
@@ -103,16 +115,16 @@ class Calls(Records[Call]):
         return self._insert(turn=turn, at=self._now, tool=tool, arguments=arguments)
 
     def complete(self, call: int, result: str) -> None:
-        self._update(calls.c.id == call, result=result)
+        self._update_one(call, result=result)
 
     def in_flight(self, turn: int) -> bool:
         return self._count(calls.c.turn == turn, calls.c.result.is_(None)) > 0
 
     def keep_replaced(self, call: int, text: str) -> None:
-        self._update(calls.c.id == call, replaced=text)
+        self._update_one(call, replaced=text)
 
     def of_turns(self, turn_ids: Collection[int]) -> list[Call]:
-        found = self._find(calls.c.turn.in_(turn_ids)) if turn_ids else []
+        found = (call for turn in set(turn_ids) for call in self._read(_CALLS, turn=turn))
         return sorted(found, key=lambda call: call.id)
 
 
@@ -123,8 +135,7 @@ class Briefings(Rows):
 
     def add(self, turn: int, text: str) -> None:
         self._insert(turn=turn, text=text)
-        newest = self._select(briefings.c.id).order_by(briefings.c.id.desc())
-        if too_old := self._db.scalar(newest.offset(KEPT_BRIEFINGS).limit(1)):
+        for too_old in self._values_of(_TOO_OLD, kept=KEPT_BRIEFINGS):
             self._delete(briefings.c.id <= too_old)
 
     def of_turn(self, turn: int) -> list[str]:

@@ -21,13 +21,16 @@ PORT = "port"
 def bind(settings: ServerSettings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family)
+        listening = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         raise WakefulError(
             f"cannot listen on {settings.host}:{settings.port} ({cause}); "
             "set another host or port under [server] in wakeful.toml"
         ) from None
+    # asyncio leaves this out for such a socket, and each answer would then wait 40 ms for an ACK.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listening
 
 
 class _Server(uvicorn.Server):
