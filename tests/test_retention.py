@@ -242,7 +242,7 @@ def test_run_once_prunes_and_a_script_that_repeats_itself_is_not_heard_again(sit
     with agent.store.write() as tx:
         tx.inbox.reword(tx.inbox.page(1)[0], ended_at=tx.now)
         accept_events(tx, check_events(agent, noise(50)))
-        tx.common.set("pruned", None)
+        tx.common.set("pruned", [tx.now, *tx.common.get("pruned")[1:]])
     agent.store.close()
     site.run("run", "--once")
     assert column(site, "events", "type") == ["noise"]

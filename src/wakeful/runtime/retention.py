@@ -45,10 +45,11 @@ async def prune_if_due(host: Host) -> None:
     store, keep = host.first.store, host.first.settings.retention
     try:
         with store.read() as tx:
-            at, seq, wait = tx.common.get(_PRUNED) or (0, 0, 0)
-            now, last = tx.now, tx.pruning.last_event()
+            now, last, mark = tx.now, tx.pruning.last_event(), tx.common.get(_PRUNED)
+        # A new store has nothing old, so its first look only starts the wait.
+        at, seq, wait = mark or (now, 0, _EVERY)
         flood = last - seq > keep.rows // 10
-        if flood or not at <= now < at + wait:
+        if due := flood or not at <= now < at + wait:
             try:
                 await prune(host)
             except (StoreError, OSError):
@@ -56,6 +57,7 @@ async def prune_if_due(host: Host) -> None:
             except Exception:
                 # A fault here must not end the agents, nor fill the log each minute.
                 log.exception("Old history was not removed")
+        if due or not mark:
             with store.write() as tx:
                 tx.common.set(_PRUNED, [now, last, _AFTER_A_FLOOD if flood else _EVERY])
     except (StoreError, OSError) as error:
