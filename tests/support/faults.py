@@ -156,7 +156,8 @@ class Run:
 
     def wait(self, seconds):
         until = self.stage.loop.time() + seconds
-        while (left := until - self.stage.loop.time()) > 0:
+        # A smaller rest is lost when it is added to the date, and would never pass.
+        while (left := until - self.stage.loop.time()) > 1e-6:
             self.stage.run_until(self.stage.now() + min(left, 900))
             self.stop_if_broken()
             if self.dead:
