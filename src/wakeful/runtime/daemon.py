@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 Face = Callable[[Host], Work]
 Observer = Callable[[Agent, Bell], Work]
-_SLICE_SECONDS = 1.5
+_SLICE_SECONDS = 2
 _AGENTS_A_SLICE = 25
 _PIPE_BYTES = 65536
 _PRUNE_SECONDS = 20
@@ -130,7 +130,7 @@ async def _catch_up(agent: Agent, causes: Collection[Queue], everyone: bool) -> 
                 if not busy:
                     break
                 # No nudge reaches this process, so it looks for a `stop` by itself.
-                await wait(agent.store.clock() + _SLICE_SECONDS / 3)
+                await wait(agent.store.clock() + _SLICE_SECONDS / 4)
             if everyone:
                 # What is left goes in the next run, which this one must not keep out.
                 with suppress(TimeoutError):
