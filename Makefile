@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-all lint bench bench-peers faults peers tools
+.PHONY: run demo test test-all lint bench bench-peers faults peers tools
 
 run: .venv/.installed
 	@exec $(BIN)/wakeful run
+
+demo: .venv/.installed
+	@exec $(BIN)/wakeful demo
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not outside and not slow"
