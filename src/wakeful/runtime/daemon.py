@@ -31,6 +31,7 @@ _SLICE_SECONDS = 2
 _AGENTS_A_SLICE = 25
 _PIPE_BYTES = 65536
 _PRUNE_SECONDS = 20
+_STOP_LOOK_SECONDS = 0.5
 _NOBODY = Supervisor()
 
 
@@ -130,7 +131,7 @@ async def _catch_up(agent: Agent, causes: Collection[Queue], everyone: bool) -> 
                 if not busy:
                     break
                 # No nudge reaches this process, so it looks for a `stop` by itself.
-                await wait(agent.store.clock() + _SLICE_SECONDS / 4)
+                await wait(agent.store.clock() + _STOP_LOOK_SECONDS)
             if everyone:
                 # What is left goes in the next run, which this one must not keep out.
                 with suppress(TimeoutError):
