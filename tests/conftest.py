@@ -7,6 +7,18 @@ from tests.support.process import Site
 from tests.support.virtual import World
 
 
+class FaultWatch(logging.Handler):
+    """Collects every exception that is logged, whichever part caught it to keep the rest going."""
+
+    def __init__(self, faults):
+        super().__init__()
+        self._faults = faults
+
+    def emit(self, record):
+        if record.exc_info:
+            self._faults.append(record)
+
+
 @pytest.fixture
 def world(request, tmp_path, monkeypatch):
     # Whatever keys this machine has stay out of the test.
@@ -16,11 +28,10 @@ def world(request, tmp_path, monkeypatch):
     if "real_polls" not in request.keywords:
         monkeypatch.setattr("wakeful.channels.telegram.bot._POLL_SECONDS", 4 * 3600)
     world = World(tmp_path.resolve())
-    watch = logging.Handler()
-    watch.emit = lambda record: record.exc_info and world.faults.append(record)
-    for name in ("engine", "workers"):
-        monkeypatch.setattr(logging.getLogger(f"wakeful.runtime.{name}"), "handlers", [watch])
+    watch = FaultWatch(world.faults)
+    logging.getLogger().addHandler(watch)
     yield world
+    logging.getLogger().removeHandler(watch)
     world.kill()
     world.loop.close()
 

@@ -119,3 +119,21 @@ def test_jobs_plan_work_and_what_needs_no_model(world, row):
     assert tuple(fates) == STANDING[row]
     assert "reminded" in texts and (world.home / "ran").exists()
     assert len((world.home / "probed").read_text()) > probed
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "wakeful.runtime.session.TurnSession.brief",
+        "wakeful.runtime.controls.stop",
+        "wakeful.channels.telegram.bot.Telegram.split",
+    ],
+)
+def test_an_exception_that_is_only_logged_still_fails_a_test(world, monkeypatch, part):
+    world.start()
+    monkeypatch.setattr(part, lambda *_: 1 / 0)
+    world.telegram.write("hi")
+    world.telegram.write("/stop")
+    world.telegram.write("hi again")
+    with pytest.raises(AssertionError, match="ZeroDivisionError"):
+        world.run(20)

@@ -64,7 +64,7 @@ class World:
         self.web = Sites()
         self.dice = random.Random(0)
         self.faults = []
-        """What the engine and its workers caught and logged, to keep the others going."""
+        """The log records of exceptions that were caught, to keep the other parts going."""
         self.agent = None
         self._tasks = []
 
