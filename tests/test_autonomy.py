@@ -9,7 +9,7 @@ from tests.support.model import Answer, call, error
 from tests.support.virtual import DAY, HOUR, MINUTE
 from wakeful.cli.presets import DRIVES
 from wakeful.policy.autonomy import Kind
-from wakeful.runtime import transcript
+from wakeful.runtime.reports import transcript
 
 ALWAYS = {"urge": {"rise": "1m"}}
 SILENT = call("finish")

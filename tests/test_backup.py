@@ -8,7 +8,8 @@ from tests.support.model import call
 from tests.support.settings import KEY
 from wakeful.config.home import Home
 from wakeful.domain.errors import BadInput, WakefulError
-from wakeful.runtime import backup, presence
+from wakeful.runtime.daemon import backup
+from wakeful.runtime.process import lock
 
 
 def test_a_restore_brings_back_the_store_the_files_and_their_marks(world):
@@ -64,7 +65,7 @@ def test_a_bad_backup_or_a_running_daemon_changes_nothing(world):
         archive.writestr("agents/../../escaped", "x")
     with pytest.raises(BadInput, match="not a Wakeful backup"):
         backup.restore(home, bad)
-    with presence.sole_engine(home, patient=False), pytest.raises(presence.AlreadyRunning):
+    with lock.sole_engine(home, patient=False), pytest.raises(lock.AlreadyRunning):
         backup.restore(home, good)
     assert world.file("MEMORY.md") == "newer"
 

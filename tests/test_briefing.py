@@ -11,7 +11,7 @@ from wakeful.channels.channel import Incoming
 from wakeful.domain.events import Arrival
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.runtime.intake import accept_message
+from wakeful.runtime.intake.accept import accept_message
 
 FILES = ["SOUL.md", "USER.md", "AGENTS.md", "MEMORY.md", "HEARTBEAT.md", "memory/a.md"]
 

@@ -9,7 +9,7 @@ from tests.support.browser import chromium, served
 from tests.support.model import call
 from tests.support.process import until
 from tests.support.virtual import DAY, MINUTE
-from wakeful.runtime.sleep import fall_asleep
+from wakeful.runtime.state.sleep import fall_asleep
 
 pytestmark = pytest.mark.outside
 

@@ -19,8 +19,8 @@ from tests.support.settings import KEY
 from tests.support.telegram import TOKEN, refusal
 from wakeful.config.home import Home
 from wakeful.runtime.agent import open_agent
-from wakeful.runtime.intake import accept_events, check_events
-from wakeful.runtime.sleep import fall_asleep
+from wakeful.runtime.intake.accept import check_events
+from wakeful.runtime.state.sleep import fall_asleep
 
 
 @pytest.mark.parametrize("api", ["openai-chat:test", "anthropic:claude-sonnet-4-6"])
@@ -200,7 +200,7 @@ def test_kill_9_at_each_commit_of_a_digest_loses_and_repeats_nothing(site):
     agent = open_agent(Home(site.configure().home))
     with agent.store.write() as tx:
         fall_asleep(tx, agent.settings, None, "")
-        accept_events(tx, check_events(agent, [{"type": "mail"}] * 3))
+        tx.accept_events(check_events(agent, [{"type": "mail"}] * 3))
     agent.store.close()
 
     copies = []

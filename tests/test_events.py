@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from tests.support.model import Answer, call, error, hang
 from tests.support.virtual import DAY, HOUR, MINUTE
-from wakeful.runtime import controls
+from wakeful.runtime.controls import actions as controls
 
 
 def gaps(requests):

@@ -32,7 +32,7 @@ def test_what_could_not_be_stored_comes_again(world, service, name, monkeypatch)
         raise StoreError("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr("wakeful.runtime.listener.accept_message", full_disk)
+        patch.setattr("wakeful.runtime.intake.listener.accept_message", full_disk)
         it.add("precious")
         wait(world, it, lambda: tries)
         world.kill()

@@ -62,7 +62,7 @@ def talkative(tx, agent, turn, text, links):
             lambda self, entry, usd, usage: self.withdraw(entry),
         ),
         (4, "wakeful.policy.admission.Situation.owner_leaves_at", lambda self, queue: 0),
-        (5, "wakeful.runtime.endings._result", talkative),
+        (5, "wakeful.runtime.turns.end._result", talkative),
         (6, "wakeful.tools.writing.may_write", lambda *_, **__: Verdict.ALLOW),
         (7, "wakeful.store.inbox.Inbox.end", reasonless),
     ],

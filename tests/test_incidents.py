@@ -6,7 +6,7 @@ from tests.support.model import Answer, call
 from tests.support.telegram import OWNER, refusal
 from tests.support.virtual import HOUR, MINUTE
 from wakeful.domain.messages import Draft, Kind
-from wakeful.runtime.routes import unasked
+from wakeful.runtime.state.routes import unasked
 
 NO_DIGESTS = {"times": []}
 

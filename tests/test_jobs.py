@@ -11,7 +11,7 @@ from tests.support.virtual import BERLIN, DAY, HOUR, MINUTE, NOON
 from wakeful.config.routines import JobSettings
 from wakeful.domain.errors import BadInput
 from wakeful.policy.schedule import first_due, next_due
-from wakeful.runtime.arguments import time_and_text
+from wakeful.runtime.controls.arguments import time_and_text
 
 NEW_YORK = ZoneInfo("America/New_York")
 

@@ -16,10 +16,10 @@ from wakeful.minds.choice import load_mind
 from wakeful.minds.meter.meter import Meter
 from wakeful.minds.meter.usage import Tally
 from wakeful.runtime.agent import open_agent
-from wakeful.runtime.bell import Bell
-from wakeful.runtime.one_step import OneStep
-from wakeful.runtime.pool import Pool
-from wakeful.runtime.purse import Purse
+from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.turns.answer_only import OneStep
+from wakeful.runtime.turns.slots import Pool
+from wakeful.runtime.turns.spending import Purse
 from wakeful.sandbox import gate
 from wakeful.sandbox.process import scratch_folder
 

@@ -12,10 +12,10 @@ from tests.support.virtual import DAY, HOUR
 from wakeful.config.home import Home
 from wakeful.domain.messages import Delivery, Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.runtime import retention
 from wakeful.runtime.agent import open_agent
-from wakeful.runtime.health import Health, health, save_health
-from wakeful.runtime.intake import accept_events, check_events
+from wakeful.runtime.daemon import retention
+from wakeful.runtime.intake.accept import check_events
+from wakeful.runtime.state.channel_health import Health, health, save_health
 from wakeful.store import pruning, schema
 
 CALM = {"quiet": {"hours": "off"}, "digest": {"times": []}, "autonomy": {"enabled": False}}
@@ -181,7 +181,7 @@ def test_an_id_that_comes_again_after_its_removal_is_not_handled_again(world, mo
         prune(world, days=100)
         assert not world.event("item")
         again = check_events(world.agent, [{"type": "alarm", "id": "item", "level": "urgent"}] * 2)
-        assert world.do(lambda tx, _, again=again: accept_events(tx, again)) == 0
+        assert world.do(lambda tx, _, again=again: tx.accept_events(again)) == 0
         world.run(90)
         assert world.event("item").triage is Reason.SEEN_BEFORE
     assert len(world.model.requests) == asked and len(column(world, "pruned")) == 5
@@ -241,7 +241,7 @@ def test_run_once_prunes_and_a_script_that_repeats_itself_is_not_heard_again(sit
     agent = open_agent(Home(site.home), clock=lambda: time.time() - 100 * DAY)
     with agent.store.write() as tx:
         tx.inbox.reword(tx.inbox.page(1)[0], ended_at=tx.now)
-        accept_events(tx, check_events(agent, noise(50)))
+        tx.accept_events(check_events(agent, noise(50)))
         tx.common.set("pruned", [tx.now, *tx.common.get("pruned")[1:]])
     agent.store.close()
     site.run("run", "--once")

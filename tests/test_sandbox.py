@@ -106,7 +106,7 @@ def test_a_granted_secret_reaches_no_message(box):
 
 
 def test_the_owners_agent_cannot_write_beside_idle_work_that_is_slow_to_yield(box, monkeypatch):
-    monkeypatch.setattr("wakeful.runtime.session._HANDOVER_SECONDS", 0.1)
+    monkeypatch.setattr("wakeful.runtime.turns.session._HANDOVER_SECONDS", 0.1)
     slow = "echo half > f; until [ -e go ]; do sleep .1; done; echo rest >> f"
     box.start(mind={"kind": "command", "command": SMALL_AGENT}, idle={"after": "0s"})
     box.model.script = [call("own_shell", command=c) for c in (slow, "echo owner >> f")]

@@ -12,8 +12,8 @@ import pytest
 from tests.support.virtual import MINUTE
 from wakeful.config.load import parse_agents
 from wakeful.domain.errors import BadInput
-from wakeful.runtime import controls
-from wakeful.runtime.intake import accept_events, check_events
+from wakeful.runtime.controls import actions as controls
+from wakeful.runtime.intake.accept import check_events
 from wakeful.sim import baselines, simulation, trace
 from wakeful.sim.baselines import Input, Model
 
@@ -153,7 +153,7 @@ def test_history_meets_the_rules_on_sources_and_keys_as_it_really_did(world):
         channels={"webhooks": hooks},
     )
     alerts = check_events(world.agent, [{"type": "alert"}], "grafana")
-    world.do(lambda tx, _: accept_events(tx, alerts))
+    world.do(lambda tx, _: tx.accept_events(alerts))
     world.emit("alert", key="shop:db")
     world.run(MINUTE)
     past = world.do(lambda tx, _: trace.from_history(tx, 3600))

@@ -15,7 +15,7 @@ from tests.support.virtual import DAY, HOUR, MINUTE, URL
 from wakeful.channels.webhooks import github
 from wakeful.config.load import parse_agents
 from wakeful.domain.errors import BadInput
-from wakeful.runtime.progress import ping_monitor
+from wakeful.runtime.daemon.liveness import ping_monitor
 
 
 def test_polled_github_gives_its_webhooks_events_and_asks_conditionally(world, service):

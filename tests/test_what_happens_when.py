@@ -124,8 +124,8 @@ def test_jobs_plan_work_and_what_needs_no_model(world, row):
 @pytest.mark.parametrize(
     "part",
     [
-        "wakeful.runtime.session.TurnSession.brief",
-        "wakeful.runtime.controls.stop",
+        "wakeful.runtime.turns.session.TurnSession.brief",
+        "wakeful.runtime.controls.actions.stop",
         "wakeful.channels.telegram.bot.Telegram.split",
     ],
 )

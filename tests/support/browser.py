@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from wakeful.runtime import presence
+from wakeful.runtime.process import lock
 from wakeful.web.access import sign_in_url
 from wakeful.web.server import serve
 
@@ -51,7 +51,7 @@ def served(world):
 
     url = sign_in_url(world.agent, listening.getsockname()[1])
     thread = threading.Thread(target=lambda: world.loop.run_until_complete(run()))
-    with presence.listening(world.agent.home):
+    with lock.listening(world.agent.home):
         thread.start()
         try:
             yield url

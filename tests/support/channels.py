@@ -14,7 +14,7 @@ from tests.support.virtual import URL, World
 from wakeful.checks.web import Web
 from wakeful.config.home import Home
 from wakeful.runtime.agent import open_agent
-from wakeful.runtime.probe import try_channels
+from wakeful.runtime.daemon.diagnostics import try_channels
 
 TIMELESS = {"quiet": {"hours": "off"}, "digest": {"times": []}}
 PROMPT = {"eager": False, "window": "0", "gap": "0", "max_gap": "0"}

@@ -9,7 +9,7 @@ from sqlalchemy import Engine, event
 from wakeful.config.home import Home
 from wakeful.domain.events import Queue
 from wakeful.runtime.agent import open_agent
-from wakeful.runtime.daemon import run_once
+from wakeful.runtime.daemon.run import run_once
 
 _PRELOADED = [__name__, "wakeful.minds.api", "pydantic_ai.models.openai", "openai.resources.chat"]
 

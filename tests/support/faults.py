@@ -16,8 +16,9 @@ from wakeful.domain.events import Queue
 from wakeful.domain.turns import Share, share_of
 from wakeful.minds.mind import Billing, MindError, Trouble
 from wakeful.policy.budget import day_of
-from wakeful.runtime import situation, why
-from wakeful.runtime.intake import check_events
+from wakeful.runtime.intake.accept import check_events
+from wakeful.runtime.reports import why
+from wakeful.runtime.state import situation
 from wakeful.sim.mind import ScriptedMind
 from wakeful.sim.stage import Stage, pricing_of
 

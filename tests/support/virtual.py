@@ -17,11 +17,12 @@ from tests.support.telegram import Telegram
 from wakeful.config.home import Home
 from wakeful.config.values import parse_clock
 from wakeful.policy.attention import next_at
-from wakeful.runtime import controls, cost, status, why
 from wakeful.runtime.agent import open_agent, put_saved_in_force
-from wakeful.runtime.host import Host
-from wakeful.runtime.intake import accept_events, check_events
-from wakeful.runtime.reloading import reload
+from wakeful.runtime.controls import actions as controls
+from wakeful.runtime.daemon.host import Host
+from wakeful.runtime.daemon.reload import reload
+from wakeful.runtime.intake.accept import check_events
+from wakeful.runtime.reports import cost, status, why
 from wakeful.sim.clock import VirtualLoop
 
 NOON = datetime.fromisoformat("2026-06-10T12:00:00+02:00").timestamp()
@@ -169,7 +170,7 @@ class World:
 
     def emit_all(self, bodies):
         events = check_events(self.agent, bodies)
-        self.do(lambda tx, _: accept_events(tx, events))
+        self.do(lambda tx, _: tx.accept_events(events))
         return [arrival.id for arrival, _ in events]
 
     def emit(self, type="thing", text="", **fields):

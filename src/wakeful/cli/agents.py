@@ -16,8 +16,9 @@ from wakeful.config.load import parse_agents, read_text
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import EventState
 from wakeful.domain.text import usd
-from wakeful.runtime import owners, presence, situation
 from wakeful.runtime.agent import check_known
+from wakeful.runtime.process import lock
+from wakeful.runtime.state import owners, situation
 from wakeful.workspace import files
 
 
@@ -79,7 +80,7 @@ def _edit(change: Callable[[str], str]) -> tuple[str, str]:
     """Returns the text before and after. Its BOM and line endings stay."""
     (home := the_home()).create()
     path = home.settings_file.resolve()
-    with presence.setting_up(home):
+    with lock.setting_up(home):
         parse_agents(before := read_text(path), str(path))
         # An empty file would be taken for an accident.
         after = change(before).lstrip("\n") or "# Wakeful's settings\n"

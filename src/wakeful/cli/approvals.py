@@ -10,7 +10,7 @@ from wakeful.cli.talk import Terminal
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import TERMINAL
 from wakeful.domain.text import iso
-from wakeful.runtime import approvals as waiting
+from wakeful.runtime.permissions import approvals as waiting
 
 
 @click.group(invoke_without_command=True)

@@ -7,9 +7,10 @@ from wakeful.cli.main import where
 from wakeful.cli.talk import Terminal
 from wakeful.config.values import parse_clock, parse_duration
 from wakeful.policy.attention import next_at
-from wakeful.runtime import controls, incidents
-from wakeful.runtime.sleep import fall_asleep
-from wakeful.runtime.sleep import wake as end_sleep
+from wakeful.runtime.controls import actions as controls
+from wakeful.runtime.delivery import incidents
+from wakeful.runtime.state.sleep import fall_asleep
+from wakeful.runtime.state.sleep import wake as end_sleep
 
 
 @click.command()

@@ -9,8 +9,8 @@ from wakeful.cli.main import where
 from wakeful.config.agents import MAIN
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import count
-from wakeful.runtime import backup as snapshots
-from wakeful.runtime.presence import AlreadyRunning
+from wakeful.runtime.daemon import backup as snapshots
+from wakeful.runtime.process.lock import AlreadyRunning
 
 
 @click.command()

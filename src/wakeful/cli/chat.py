@@ -10,7 +10,7 @@ from wakeful.cli.common import show, the_agent
 from wakeful.cli.main import where
 from wakeful.cli.talk import Terminal
 from wakeful.domain.errors import BadInput
-from wakeful.runtime import presence
+from wakeful.runtime.process import lock
 
 _LOOK_SECONDS = 0.5
 _LEAVE = ("/quit", "/exit")
@@ -23,7 +23,7 @@ def chat() -> None:
     terminal = Terminal(agent := the_agent())
     terminal.show_waiting()
     if sys.stdin.isatty():
-        if not presence.running(agent.home):
+        if not lock.running(agent.home):
             show(
                 "No daemon is running, so only your messages are handled; `wakeful run` starts one."
             )

@@ -14,8 +14,8 @@ from wakeful.config.agents import MAIN
 from wakeful.config.home import Home
 from wakeful.domain.events import MAX_EVENT_BYTES
 from wakeful.domain.text import printable
-from wakeful.runtime import presence
 from wakeful.runtime.agent import Agent, open_agent
+from wakeful.runtime.process import lock
 from wakeful.store.transaction import Tx
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -43,8 +43,8 @@ def changing(agent: Agent) -> Iterator[Tx]:
     with agent.store.write() as tx:
         yield tx
         # The daemon waits for this lock, so it looks even if we die right after the commit.
-        presence.nudge(agent.home, agent.name)
-    presence.nudge(agent.home, agent.name)
+        lock.nudge(agent.home, agent.name)
+    lock.nudge(agent.home, agent.name)
 
 
 def text_or_stdin(text: str) -> str:

@@ -6,9 +6,10 @@ from wakeful.cli.common import changing, for_this_agent, show, text_or_stdin, th
 from wakeful.cli.main import where
 from wakeful.config.values import parse_duration, parse_usd
 from wakeful.domain.events import Level
-from wakeful.runtime import controls, incidents
-from wakeful.runtime.intake import EMIT, accept_events, check_events
-from wakeful.runtime.why import forecast
+from wakeful.runtime.controls import actions as controls
+from wakeful.runtime.delivery import incidents
+from wakeful.runtime.intake.accept import EMIT, check_events
+from wakeful.runtime.reports.why import forecast
 
 
 @click.command()
@@ -27,7 +28,7 @@ def emit(text: str, resolved: bool, **fields: str | None) -> None:
     data = {"resolved": True} if resolved else None
     events = check_events(agent, [{**fields, "text": text_or_stdin(text), "data": data}])
     with changing(agent) as tx:
-        added = accept_events(tx, events)
+        added = tx.accept_events(events)
         incidents.sift(tx)
         event = tx.inbox.get(events[0][0].id, EMIT)
         assert event

@@ -9,7 +9,7 @@ from wakeful.cli.common import show, the_agent
 from wakeful.cli.main import where
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.domain.text import span
-from wakeful.runtime import presence
+from wakeful.runtime.process import lock
 from wakeful.web import access
 from wakeful.web.server import PORT
 
@@ -31,7 +31,7 @@ def dashboard(no_open: bool, public: bool, sign_out: bool) -> None:
         raise BadInput("set public_url under [server] to the address of your proxy or tunnel")
     with agent.store.read() as tx:
         port = tx.common.get(PORT)
-    if not port or not presence.running(agent.home):
+    if not port or not lock.running(agent.home):
         raise WakefulError("the daemon serves the dashboard, and it is down; use `wakeful run`")
     url = access.link(agent, origin) if public and origin else access.sign_in_url(agent, port)
     show(url)

@@ -14,7 +14,7 @@ from wakeful.cli.dashboard import open_in_browser
 from wakeful.cli.main import where
 from wakeful.config.fields import machine_zone
 from wakeful.domain.text import count, usd
-from wakeful.runtime import presence
+from wakeful.runtime.process import lock
 from wakeful.sim.demo import play, staged
 from wakeful.sim.stage import Stage
 from wakeful.web.access import sign_in_url
@@ -47,7 +47,7 @@ def _serve(stage: Stage, *, browser: bool) -> None:
     listening = socket.create_server(("127.0.0.1", 0))
     url = sign_in_url(stage.agent, listening.getsockname()[1])
 
-    with presence.listening(stage.agent.home), suppress(asyncio.CancelledError):
+    with lock.listening(stage.agent.home), suppress(asyncio.CancelledError):
         serving = stage.loop.create_task(serve(listening, stage.host))
         for number in (signal.SIGINT, signal.SIGTERM):
             stage.loop.add_signal_handler(number, serving.cancel)

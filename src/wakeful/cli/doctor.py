@@ -18,10 +18,17 @@ from wakeful.config.settings import Rule, Settings
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.domain.text import one_line
 from wakeful.minds.choice import unready
-from wakeful.runtime import presence, voice
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.probe import Finding, missing_secrets, try_channels, try_mind, try_servers
-from wakeful.runtime.status import status
+from wakeful.runtime.daemon.diagnostics import (
+    Finding,
+    missing_secrets,
+    try_channels,
+    try_mind,
+    try_servers,
+)
+from wakeful.runtime.process import lock
+from wakeful.runtime.reports.status import status
+from wakeful.runtime.turns import voice
 from wakeful.sandbox import walls
 from wakeful.sandbox.process import search_path
 from wakeful.web.server import bind
@@ -79,7 +86,7 @@ def connections(agent: Agent) -> Iterator[Finding]:
         yield asyncio.run(try_mind(agent, mind))
     yield from asyncio.run(try_servers(agent))
     yield from asyncio.run(try_channels(agent))
-    presence.nudge(agent.home, agent.name)
+    lock.nudge(agent.home, agent.name)
 
 
 def _findings(agent: Agent) -> Iterator[Finding]:

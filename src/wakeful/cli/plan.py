@@ -13,7 +13,9 @@ from wakeful.cli.main import where
 from wakeful.cli.routines import cancel
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import count, one_line, span
-from wakeful.runtime import folding, plan_report, presence
+from wakeful.runtime.process import lock
+from wakeful.runtime.reports import plan as plan_report
+from wakeful.runtime.work.plan import folding
 from wakeful.workspace.busy import BusyLock
 
 _HOLD_SECONDS = 1
@@ -92,9 +94,9 @@ plan.add_command(cancel)
 def busy(context: click.Context, command: tuple[str, ...]) -> None:
     """As in `wakeful busy -- make release`. Exits as the command does."""
     agent = the_agent()
-    lock = BusyLock(agent.workspace, agent.home.root)
-    lock.hold("conversation", time.time())
-    presence.nudge(agent.home, agent.name)
+    busy_lock = BusyLock(agent.workspace, agent.home.root)
+    busy_lock.hold("conversation", time.time())
+    lock.nudge(agent.home, agent.name)
     try:
         try:
             child = subprocess.Popen(command)
@@ -105,10 +107,10 @@ def busy(context: click.Context, command: tuple[str, ...]) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda sent, _: child.send_signal(sent))
         while child.returncode is None:
-            lock.hold("conversation", time.time())
+            busy_lock.hold("conversation", time.time())
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_HOLD_SECONDS)
     finally:
-        lock.release(time.time())
-        presence.nudge(agent.home, agent.name)
+        busy_lock.release(time.time())
+        lock.nudge(agent.home, agent.name)
     context.exit(child.returncode if child.returncode >= 0 else 128 - child.returncode)

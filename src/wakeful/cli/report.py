@@ -22,12 +22,14 @@ from wakeful.domain.events import TERMINAL, Event, EventState, Queue
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import iso, moment, one_line, size, tokens, usd
 from wakeful.domain.turns import Lane, Turn
-from wakeful.runtime import briefings, controls, transcript
-from wakeful.runtime import cost as spending
-from wakeful.runtime import status as state
-from wakeful.runtime import why as reasons
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.session import prepare
+from wakeful.runtime.controls import actions as controls
+from wakeful.runtime.reports import cost as spending
+from wakeful.runtime.reports import status as state
+from wakeful.runtime.reports import transcript
+from wakeful.runtime.reports import why as reasons
+from wakeful.runtime.turns import briefing_log
+from wakeful.runtime.turns.session import prepare
 from wakeful.store.transaction import Tx
 from wakeful.tools.catalogue import TOOLS
 
@@ -150,7 +152,7 @@ def turns(id: int | None, briefed: bool, limit: int | None, as_json: bool) -> No
     if as_json:
         show_json(records)
     elif briefed:
-        show("\n\n".join(records[0]["briefings"]) or briefings.NONE_KEPT)
+        show("\n\n".join(records[0]["briefings"]) or briefing_log.NONE_KEPT)
     elif id:
         show(story)
         show(f"\n{transcript.as_text(records[0]['events'])}")
@@ -214,7 +216,7 @@ def briefing(full: bool, as_json: bool) -> None:
         show_json([{"part": name, "tokens": n, "left_out": False} for name, n in parts] + left_out)
         return
     if full:
-        show(briefings.as_text(shown) + "\n\n")
+        show(briefing_log.as_text(shown) + "\n\n")
     show_table(["PART", "TOKENS"], [*map(list, parts), ["total", sum(n for _, n in parts)]], "")
     for name in shown.left_out:
         show(f"Left out: {name}")

@@ -11,7 +11,8 @@ from wakeful.config.routines import CheckSettings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.text import one_line
-from wakeful.runtime import presence, routines
+from wakeful.runtime.process import lock
+from wakeful.runtime.work import routines
 from wakeful.tools import timetable
 
 
@@ -82,7 +83,7 @@ def run_job(name: str) -> None:
     with changing(agent := the_agent()) as tx:
         routines.sync_from_outside(tx, agent)
         routines.run_now(tx, name)
-    down = " It runs with the next `wakeful run`." * (not presence.running(agent.home))
+    down = " It runs with the next `wakeful run`." * (not lock.running(agent.home))
     show(f"{name} is due now.{down}")
 
 

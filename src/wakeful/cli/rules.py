@@ -18,7 +18,7 @@ from wakeful.policy.attention import Attention, Sleep
 from wakeful.policy.batching import Batch
 from wakeful.policy.budget import BACKGROUND, LOW, Day, Money
 from wakeful.policy.triage import BUILT_IN
-from wakeful.runtime.intake import check_events
+from wakeful.runtime.intake.accept import check_events
 
 _LEVEL = click.Choice([level.value for level in Level])
 

@@ -19,12 +19,12 @@ from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
 from wakeful.domain.text import one_line
 from wakeful.minds.choice import unready
-from wakeful.runtime import owners
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.bell import Bell
-from wakeful.runtime.daemon import Face, run_forever, run_once
-from wakeful.runtime.probe import missing_secrets
-from wakeful.runtime.supervisor import Supervisor
+from wakeful.runtime.daemon.diagnostics import missing_secrets
+from wakeful.runtime.daemon.run import Face, run_forever, run_once
+from wakeful.runtime.daemon.systemd import Supervisor
+from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.state import owners
 from wakeful.web.server import bind, serve
 
 log = logging.getLogger(__name__)

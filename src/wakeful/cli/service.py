@@ -11,8 +11,8 @@ from wakeful.cli.managers import MANAGERS, USUAL, Manager
 from wakeful.config.agents import MAIN
 from wakeful.config.secrets import CONTROL_TOKEN, EVENT_TOKEN, Secrets
 from wakeful.domain.errors import WakefulError
-from wakeful.runtime import presence
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.process import lock
 from wakeful.workspace import files
 
 _which = click.option(
@@ -64,7 +64,7 @@ def uninstall(manager: str) -> None:
 
 
 def _install(manager: Manager, agent: Agent) -> None:
-    by_hand = presence.running(agent.home) and not manager.active()
+    by_hand = lock.running(agent.home) and not manager.active()
     files.replace(manager.file, manager.text().encode())
     # launchd refuses a file that others can write.
     manager.file.chmod(0o644)
@@ -90,7 +90,7 @@ def offer(agent: Agent) -> bool:
     """Asks only where a yes would work. Returns whether the service was started."""
     try:
         manager = _manager(USUAL)
-        if manager.file.exists() or presence.running(agent.home):
+        if manager.file.exists() or lock.running(agent.home):
             return False
         manager.check()
     except (WakefulError, click.UsageError):

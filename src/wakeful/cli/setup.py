@@ -22,9 +22,10 @@ from wakeful.config.values import parse_usd
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import usd
 from wakeful.minds.prices import find_pricing
-from wakeful.runtime import owners, presence
 from wakeful.runtime.agent import Agent, check_known
-from wakeful.runtime.situation import OWNER_AT
+from wakeful.runtime.process import lock
+from wakeful.runtime.state import owners
+from wakeful.runtime.state.situation import OWNER_AT
 from wakeful.sandbox import walls
 from wakeful.workspace import files
 from wakeful.workspace.places import Workspace
@@ -129,7 +130,7 @@ def _conclude(agent: Agent, starting: bool, asking: bool) -> None:
         show(f"Once it runs, send the code {code} to your {chat.capitalize()} bot to pair.")
     first = "fix the above, then " if faults else ""
     which = f" --agent {agent.name}" * (agent.name != MAIN)
-    running = served or presence.running(agent.home)
+    running = served or lock.running(agent.home)
     show(f"Next: {first}wakeful {f'chat{which}' if running else 'run'}")
     if starting:
         # The service is the daemon that `run` was about to become.

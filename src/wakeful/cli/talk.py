@@ -18,11 +18,13 @@ from wakeful.domain.messages import Delivery, Kind, Message
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import moment, tappable
 from wakeful.policy.admission import Hold, admit
-from wakeful.runtime import notices, presence, routes, sleep
 from wakeful.runtime.agent import Agent, in_force
-from wakeful.runtime.daemon import run_once
-from wakeful.runtime.intake import accept_message, check_size
-from wakeful.runtime.situation import observe_from_outside
+from wakeful.runtime.daemon.run import run_once
+from wakeful.runtime.delivery import notices
+from wakeful.runtime.intake.accept import accept_message, check_size
+from wakeful.runtime.process import lock
+from wakeful.runtime.state import routes, sleep
+from wakeful.runtime.state.situation import observe_from_outside
 from wakeful.store.transaction import Tx
 
 _POLL_SECONDS = 0.05
@@ -79,8 +81,8 @@ class Terminal:
         self._show(messages, aside=aside)
 
     def _let_work(self, causes: Collection[Queue]) -> None:
-        if not presence.running(self._agent.home):
-            with suppress(presence.AlreadyRunning):
+        if not lock.running(self._agent.home):
+            with suppress(lock.AlreadyRunning):
                 if not run_once(self._agent, causes, everyone=False):
                     raise click.Abort
         time.sleep(_POLL_SECONDS)
@@ -99,7 +101,7 @@ class Terminal:
         return bool(ending) or event.state.ended
 
     def _ending(self, tx: Tx, event: Event) -> str | None:
-        if presence.running(self._agent.home) and (text := in_force(tx)) != self._in_force:
+        if lock.running(self._agent.home) and (text := in_force(tx)) != self._in_force:
             self._in_force = text
             if self._agent.name not in parse_agents(text):
                 return f"{self._agent.name} has been removed. Your message is kept."

@@ -15,8 +15,8 @@ from wakeful.config.secrets import Secrets
 from wakeful.config.settings import Settings
 from wakeful.config.spelling import nearest
 from wakeful.domain.errors import BadInput
-from wakeful.runtime import presence
-from wakeful.runtime.http import Client
+from wakeful.runtime.process import lock
+from wakeful.runtime.process.http_client import Client
 from wakeful.store.database import open_database, unclean
 from wakeful.store.transaction import Clock, Store, Tx
 from wakeful.tools.servers import Listings
@@ -92,7 +92,7 @@ def open_agent(
     Beside a running daemon the settings are those in force, so that a half-made edit neither
     misreports a limit nor disables `pause`. `as_saved` reads the file all the same.
     """
-    running = presence.running(home)
+    running = lock.running(home)
     roster = None if running and not as_saved else home.roster()
     if roster:
         check_known(name, roster)
@@ -107,7 +107,7 @@ def open_agent(
             check_known(name, roster := parse_agents(in_force(tx)))
     workspace = workspace_of(home, name, roster[name])
     workspace.create_missing()
-    with presence.setting_up(home):
+    with lock.setting_up(home):
         secrets = home.secrets(roster)
         secrets.add_missing_tokens()
     return Agent(name, home, roster, secrets, store, workspace)

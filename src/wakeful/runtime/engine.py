@@ -14,30 +14,25 @@ from wakeful.domain.turns import Outcome, Turn, lane_of
 from wakeful.minds.choice import PricedMind
 from wakeful.minds.mind import Mind
 from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Start, Yield, admit
-from wakeful.runtime import (
-    commands,
-    digest_turn,
-    digests,
-    escalation,
-    grants,
-    incidents,
-    notices,
-    sleep,
-)
+from wakeful.policy.retry import STORE_RETRY_SECONDS
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.bell import Bell
-from wakeful.runtime.endings import end_turn
-from wakeful.runtime.pool import Pool
-from wakeful.runtime.purse import Purse
-from wakeful.runtime.session import TurnSession
-from wakeful.runtime.situation import CROWDED, DISPLACED, observe, waiting_messages
-from wakeful.runtime.turn import TurnRunner
-from wakeful.runtime.upkeep import Upkeep
+from wakeful.runtime.controls import chat as chat_commands
+from wakeful.runtime.delivery import digests, escalation, incidents, notices
+from wakeful.runtime.permissions import grants
+from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.scheduler import Upkeep
+from wakeful.runtime.state import sleep
+from wakeful.runtime.state.situation import CROWDED, DISPLACED, observe, waiting_messages
+from wakeful.runtime.turns import digest
+from wakeful.runtime.turns.end import end_turn
+from wakeful.runtime.turns.runner import TurnRunner
+from wakeful.runtime.turns.session import TurnSession
+from wakeful.runtime.turns.slots import Pool
+from wakeful.runtime.turns.spending import Purse
 from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 
-STORE_RETRY_SECONDS = 5
 _FAULT_RETRY_SECONDS = 60
 _BREATH_SECONDS = 0.02
 
@@ -108,7 +103,7 @@ class Engine:
                     changed, started, deadline = self._decide(tx)
             # The owner's commands come before any turn, and need no model.
             for event in orders:
-                commands.obey(self._agent, event)
+                chat_commands.obey(self._agent, event)
             for turn, start in started:
                 self._launch(turn, start)
             if changed or started or tx.outbox.added:
@@ -240,7 +235,7 @@ class Engine:
     def _launch(self, turn: Turn, start: Start) -> None:
         mind, purse = self._minds[start.mind]
         if turn.cause is Queue.DIGEST:
-            work = digest_turn.run(self._agent, purse, mind, turn)
+            work = digest.run(self._agent, purse, mind, turn)
         else:
             runner = TurnRunner(self._agent, purse, self._bell, turn, start.speak_at)
             work, self._sessions[turn.id] = runner.run(mind), runner.session

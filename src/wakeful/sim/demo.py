@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from wakeful.config.load import parse_agents
 from wakeful.domain.events import Event, Queue
 from wakeful.domain.turns import Turn
-from wakeful.runtime.intake import check_events
+from wakeful.runtime.intake.accept import check_events
 from wakeful.sim.mind import Call, ScriptedMind
 from wakeful.sim.stage import Stage
 from wakeful.workspace import files

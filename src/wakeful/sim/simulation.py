@@ -17,7 +17,7 @@ from wakeful.domain.routines import Routine
 from wakeful.domain.spans import DAY
 from wakeful.domain.text import size
 from wakeful.policy.triage import triage
-from wakeful.runtime.intake import EMIT, check_events
+from wakeful.runtime.intake.accept import EMIT, check_events
 from wakeful.sim import baselines
 from wakeful.sim.baselines import Input, Model
 from wakeful.sim.mind import ScriptedMind, tool_bytes

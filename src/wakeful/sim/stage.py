@@ -27,9 +27,8 @@ from wakeful.minds.choice import PricedMind
 from wakeful.minds.mind import Mind
 from wakeful.minds.prices import Pricing, find_pricing
 from wakeful.runtime.agent import Agent, workspace_of
-from wakeful.runtime.host import Host
-from wakeful.runtime.http import no_client
-from wakeful.runtime.intake import accept_events
+from wakeful.runtime.daemon.host import Host
+from wakeful.runtime.process.http_client import no_client
 from wakeful.sim.clock import VirtualLoop
 from wakeful.store.database import in_memory
 from wakeful.store.transaction import Store
@@ -200,7 +199,7 @@ class Stage:
 
     def emit(self, event: tuple[Arrival, Triage]) -> None:
         with self.agent.store.write() as tx:
-            accept_events(tx, [event])
+            tx.accept_events([event])
         self.host.members[MAIN].bell.ring()
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ from wakeful.domain.messages import Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY, Span
 from wakeful.domain.text import clip, one_line
-from wakeful.runtime import periods
+from wakeful.runtime.state import periods
 from wakeful.store.transaction import Tx
 from wakeful.workspace.wording import event_body
 

@@ -1,6 +1,6 @@
 """One agent's view of the database. Whatever is done in one transaction commits together."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from wakeful.domain.errors import StoreError
+from wakeful.domain.events import Arrival, Queue, Triage
 from wakeful.store.alerts import Alerts, Incidents
 from wakeful.store.erasure import Erasure
 from wakeful.store.inbox import Inbox
@@ -56,6 +57,15 @@ class Tx:
         self.erasure = Erasure(connection, agent, now)
         self.holds = Holds(connection, agent, now)
         self.pruning = Pruning(connection, now)
+
+    def accept_events(self, events: Sequence[tuple[Arrival, Triage]]) -> int:
+        """Stores triaged events, and returns how many were new."""
+        for arrival, verdict in events:
+            # The engine never sees a logged event, yet the next failure after it must be news.
+            if arrival.key and arrival.resolved and verdict.queue is Queue.LOG:
+                self.incidents.close(arrival.key)
+                self.alerts.acknowledge(arrival.key)
+        return self.inbox.add(events)
 
     def of_channel(self, account: str) -> State:
         """Apart from `common`, which is read whole: a feed's cursor is large."""

@@ -14,8 +14,8 @@ from wakeful.channels.webhooks.payload import parse
 from wakeful.config.secrets import CONTROL_TOKEN, EVENT_TOKEN
 from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.host import Host
-from wakeful.runtime.inflow import Inflow
+from wakeful.runtime.daemon.host import Host
+from wakeful.runtime.daemon.http_intake import Inflow
 from wakeful.web.health import Health
 
 MAX_REQUEST_BYTES = 25_000_000

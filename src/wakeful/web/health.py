@@ -7,8 +7,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
 from wakeful.domain.errors import StoreError
-from wakeful.runtime import progress
-from wakeful.runtime.host import Host
+from wakeful.runtime.daemon import liveness
+from wakeful.runtime.daemon.host import Host
 
 _FRESH_SECONDS = 15
 
@@ -24,7 +24,7 @@ class Health:
         if time.monotonic() - self._looked_at >= _FRESH_SECONDS:
             self._looked_at = time.monotonic()
             try:
-                self._ok = not progress.stalled(self._host)
+                self._ok = not liveness.stalled(self._host)
             except StoreError:
                 self._ok = False
         text, status = ("ok\n", 200) if self._ok else ("not ok\n", 503)

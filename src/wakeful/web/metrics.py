@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import EventState, Queue
 from wakeful.domain.routines import RoutineKind
-from wakeful.runtime import minds, situation, sleep
-from wakeful.runtime.health import health
-from wakeful.runtime.host import Host, Member
+from wakeful.runtime.daemon.host import Host, Member
+from wakeful.runtime.state import minds, situation, sleep
+from wakeful.runtime.state.channel_health import health
 from wakeful.store.transaction import Tx
 
 MEDIA_TYPE = "text/plain; version=0.0.4"

@@ -11,7 +11,7 @@ from starlette.applications import Starlette
 
 from wakeful.config.settings import ServerSettings
 from wakeful.domain.errors import StoreError, WakefulError
-from wakeful.runtime.host import Host
+from wakeful.runtime.daemon.host import Host
 from wakeful.web.api import application
 
 PORT = "port"

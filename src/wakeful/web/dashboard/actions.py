@@ -9,9 +9,11 @@ from wakeful.config.values import parse_duration
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import TERMINAL, Arrival, new_id
 from wakeful.domain.messages import Delivery
-from wakeful.runtime import approvals, controls, routes, sleep
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.intake import accept_message, check_size
+from wakeful.runtime.controls import actions as controls
+from wakeful.runtime.intake.accept import accept_message, check_size
+from wakeful.runtime.permissions import approvals
+from wakeful.runtime.state import routes, sleep
 from wakeful.store.transaction import Tx
 
 

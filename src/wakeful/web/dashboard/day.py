@@ -9,9 +9,9 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY, Span
 from wakeful.domain.text import count, iso, moment
 from wakeful.policy.budget import day_of
-from wakeful.runtime import periods
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.status import Report
+from wakeful.runtime.reports.status import Report
+from wakeful.runtime.state import periods
 from wakeful.store.periods import Period
 from wakeful.store.transaction import Tx
 from wakeful.web.dashboard import lists

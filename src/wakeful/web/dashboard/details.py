@@ -6,9 +6,10 @@ from typing import TypeVar
 from wakeful.domain.errors import BadInput
 from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.text import clip, iso, moment
-from wakeful.runtime import briefings, transcript, why
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.status import Report
+from wakeful.runtime.reports import transcript, why
+from wakeful.runtime.reports.status import Report
+from wakeful.runtime.turns import briefing_log
 from wakeful.store.transaction import Tx
 from wakeful.web.dashboard.query import Query, number
 
@@ -78,7 +79,7 @@ def turn(tx: Tx, agent: Agent, query: Query) -> Report:
             for entry in transcript.events(tx, agent, found)
         ],
         "briefings": tx.briefings.of_turn(found.id),
-        "no_briefing": briefings.NONE_KEPT,
+        "no_briefing": briefing_log.NONE_KEPT,
     }
 
 

@@ -8,7 +8,7 @@ from wakeful.domain.events import EventState
 from wakeful.domain.spans import Span
 from wakeful.domain.text import iso, one_line
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.status import Report
+from wakeful.runtime.reports.status import Report
 from wakeful.store.past import Place
 from wakeful.store.transaction import Tx
 from wakeful.web.dashboard.query import Query, the_day

@@ -8,9 +8,11 @@ from wakeful.domain.messages import Delivery
 from wakeful.domain.spans import Span
 from wakeful.domain.text import clip, iso
 from wakeful.policy.budget import day_of
-from wakeful.runtime import approvals, plan_report, routes
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.status import Report, status
+from wakeful.runtime.permissions import approvals
+from wakeful.runtime.reports import plan as plan_report
+from wakeful.runtime.reports.status import Report, status
+from wakeful.runtime.state import routes
 from wakeful.store.transaction import Tx
 from wakeful.workspace.plan.outline import Plan
 

@@ -15,7 +15,7 @@ from wakeful.config.secrets import CONTROL_TOKEN
 from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.domain.events import MAX_EVENT_BYTES
 from wakeful.domain.text import one_line, printable
-from wakeful.runtime.host import Host, Member
+from wakeful.runtime.daemon.host import Host, Member
 from wakeful.web import access, metrics
 from wakeful.web.dashboard import actions, day, details, lists, overview
 

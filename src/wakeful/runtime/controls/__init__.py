@@ -1,0 +1,1 @@
+"""What the owner can do without a model."""

@@ -1,0 +1,109 @@
+"""What the owner can do. The CLI and chat commands are thin faces on these."""
+
+from dataclasses import asdict, replace
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import RUNTIME, TERMINAL, Arrival, Event, Queue, Triage
+from wakeful.domain.reasons import Reason
+from wakeful.domain.routines import RoutineKind
+from wakeful.domain.text import count, iso, moment, usd
+from wakeful.domain.turns import Outcome, Share
+from wakeful.policy.admission import Pause
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.controls.arguments import time_and_text
+from wakeful.runtime.reports.why import forecast
+from wakeful.runtime.state import minds, situation
+from wakeful.runtime.state.sleep import attention
+from wakeful.runtime.turns.end import ANNOUNCE_TURNS, RETRY, end_turn
+from wakeful.store.transaction import Tx
+from wakeful.tools import timetable
+from wakeful.workspace.history import new_key
+
+NOT_ASLEEP = "There is no sleep to end."
+
+
+def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
+    if seconds == 0:
+        raise BadInput("a pause needs to be longer than nothing")
+    until = tx.now + seconds if seconds else None
+    before = situation.pause(tx)
+    since = before.since if before else tx.now
+    tx.state.set(situation.PAUSE, asdict(Pause(since, until)))
+    tx.periods.keep("pause", since, until)
+    end = moment(until, agent.settings.zone, tx.now) if until else "you resume"
+    return f"Paused until {end}. No model request is made; messages and events are kept."
+
+
+def resume(tx: Tx) -> str:
+    if paused := situation.pause(tx):
+        tx.periods.keep("pause", paused.since, tx.now)
+    held = paused or tx.state.get(minds.OUTAGES)
+    tx.state.set(situation.PAUSE, None)
+    tx.state.set(minds.OUTAGES, None)
+    return "Resumed." if held else "It was not paused."
+
+
+def stop(tx: Tx, agent: Agent) -> str:
+    lines = []
+    for turn in tx.turns.running().values():
+        end_turn(tx, agent, turn.id, Outcome.STOPPED)
+        lines.append(f"Stopped turn {turn.id}.")
+        if any(event.outside for event in tx.inbox.of_turn(turn.id, 2)):
+            lines.append(f"Its events are set aside; {RETRY}")
+    return " ".join(lines) or "No turn is running."
+
+
+def poke(tx: Tx, agent: Agent) -> str:
+    arrival = Arrival(channel=RUNTIME, type="poke", key="poke", outside=False)
+    tx.inbox.add([(arrival, Triage(Queue.POKE, Reason.OWNER))])
+    held = attention(tx, agent.settings, None).holds_messages
+    return f"Poked. {forecast(tx, agent, Queue.POKE)}" + " What it says waits for a digest." * held
+
+
+def wakequiet(tx: Tx, typed: str) -> str:
+    if (setting := typed.lower()) in ("on", "off"):
+        tx.state.set(ANNOUNCE_TURNS, setting == "off" or None)
+    elif typed:
+        raise BadInput("wakequiet is on or off")
+    if tx.state.get(ANNOUNCE_TURNS):
+        return "wakequiet is off: each background turn posts its cause and outcome."
+    return "wakequiet is on: background turns post only what they have to say."
+
+
+def new_conversation(tx: Tx, command: Event) -> str:
+    tx.state.set(new_key(command.conversation), [command.seq, tx.now])
+    return "New conversation. My files and notes stay."
+
+
+def budget(tx: Tx, agent: Agent, top_up: float | None) -> str:
+    money = situation.money(tx, agent.settings)
+    added = ""
+    if top_up:
+        earlier = money.limit - agent.settings.budget.daily_usd
+        tx.state.set(situation.TOP_UP, {money.day.name: earlier + top_up})
+        money = situation.money(tx, agent.settings)
+        added = f"Added {usd(top_up)} for today. "
+    used = money.spent + money.reserved
+    left = usd(max(0, money.limit - used))
+    if money.total_binds(Share.CONVERSATION):
+        shared = usd(max(0, money.pot_left(Share.CONVERSATION)))
+        left = f"of the budget that all agents share (total.daily_usd), only {shared}"
+    return f"{added}{usd(used)} of {usd(money.limit)} is used today; {left} is left."
+
+
+def retry(tx: Tx, event_id: str | None) -> str:
+    event = tx.inbox.get(event_id) if event_id else None
+    if event_id and not event:
+        raise BadInput(f"there is no event {event_id!r}")
+    return f"Put {count(tx.inbox.retry(event), 'event')} back in the inbox."
+
+
+def remind(tx: Tx, agent: Agent, typed: str, conversation: str | None) -> str:
+    zone = agent.settings.zone
+    at, text = time_and_text(typed, zone, tx.now)
+    routine = timetable.drafted(
+        RoutineKind.JOB, {"at": iso(at, zone), "message": text}, zone, tx.now
+    )
+    # Nobody may be looking at the terminal by then.
+    routine = replace(routine, conversation=None if conversation == TERMINAL else conversation)
+    return timetable.receipt(timetable.add(tx, routine), zone, tx.now)

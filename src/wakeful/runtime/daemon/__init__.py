@@ -1,0 +1,1 @@
+"""The process that runs the agents, and what keeps it healthy."""

@@ -1,0 +1,138 @@
+"""Tries the model and the channels for `init` and `doctor`. The model's request is metered."""
+
+import asyncio
+import os
+from dataclasses import dataclass
+
+from wakeful.channels.channel import ChannelError
+from wakeful.channels.choice import Account
+from wakeful.config.agents import MAIN
+from wakeful.config.minds import MindSettings
+from wakeful.domain.errors import BadInput
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import count
+from wakeful.domain.turns import Briefing
+from wakeful.minds.choice import PricedMind, load_mind, unready
+from wakeful.minds.mind import MindError, OverLimit, Trouble
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.daemon.liveness import ping
+from wakeful.runtime.delivery import notices
+from wakeful.runtime.intake.meetings import open_calendar
+from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.http_client import Client, http_client
+from wakeful.runtime.state import minds, situation
+from wakeful.runtime.turns.answer_only import OneStep
+from wakeful.runtime.turns.slots import Pool
+from wakeful.runtime.turns.spending import Purse, Refused
+from wakeful.tools.reporting import FINISH
+from wakeful.tools.servers import Servers
+
+
+@dataclass(frozen=True)
+class Finding:
+    ok: bool | None
+    """None for what works, but within limits that the owner should know."""
+    text: str
+
+
+async def try_mind(agent: Agent, settings: MindSettings) -> Finding:
+    async with http_client() as client:
+        if not (mind := await load_mind(settings, agent.secrets, client)):
+            return Finding(False if settings.model else None, str(unready(settings, agent.secrets)))
+        try:
+            return await _converse(agent, mind)
+        except Refused as error:
+            return Finding(None, f"{settings.label} was not tried: {error}.")
+        except OverLimit as error:
+            return Finding(False, f"{settings.label} fails: {error}")
+        except MindError as error:
+            down = error.trouble is Trouble.OUTAGE and not settings.unmetered
+            text = f"{settings.label} fails: {error}{'; is the server running?' * down}"
+            return Finding(False, agent.secrets.redact(text))
+
+
+async def _converse(agent: Agent, mind: PricedMind) -> Finding:
+    with agent.store.read() as tx:
+        if situation.pause(tx):
+            raise Refused(Reason.PAUSED)
+    purse = Purse(agent, mind, Bell(agent.store.clock), Pool())
+    system, model = "This is a test of the connection.", mind.settings.label
+    trial, refused = OneStep(agent, purse, None, [FINISH.spec]), False
+    try:
+        await mind.mind.run(Briefing(system, (), "Call the finish tool now."), trial)
+    except MindError as error:
+        if error.trouble is not Trouble.NO_TOOLS:
+            raise
+        refused = True
+        plain = Briefing(system, (), "Say hello in one word.")
+        await mind.mind.run(plain, OneStep(agent, purse, None))
+    with agent.store.write() as tx:
+        minds.set_outage(tx, model, None)
+        minds.note_tools(tx, mind.settings, has=not refused)
+    if mind.settings.outside:
+        bare = " It has no sandbox, so it is shown no outside text." * mind.settings.blind
+        return Finding(
+            True, f"{model} answers; {minds.limit_in_force(mind.settings, agent.settings)}.{bare}"
+        )
+    if refused:
+        return Finding(None, f"{model} answers, but cannot call tools. {notices.NO_TOOLS}")
+    if not trial.finished:
+        return Finding(
+            None,
+            f"{model} answers, but did not call a tool when asked to. If it cannot call tools, it "
+            "can converse, but cannot read or write files, save progress or notify you of events.",
+        )
+    return Finding(True, f"{model} answers and calls tools.")
+
+
+async def try_servers(agent: Agent) -> list[Finding]:
+    findings = []
+    servers = Servers(agent.settings.mcp, agent.secrets, agent.home.root)
+    for name in agent.settings.mcp:
+        try:
+            offered = count(len(await servers.listing(name)), "tool")
+            findings.append(Finding(True, f"The MCP server {name} offers {offered}."))
+        except BadInput as error:
+            findings.append(Finding(False, f"{str(error)[0].upper()}{str(error)[1:]}"))
+    await servers.close()
+    return findings
+
+
+async def try_channels(agent: Agent) -> list[Finding]:
+    """Only the credentials: a poll would take updates from a running daemon."""
+    findings: list[Finding] = []
+    async with http_client() as client:
+        findings += await asyncio.gather(*(_try(agent, one, client) for one in agent.accounts()))
+        if (monitor := agent.settings.monitor) and agent.name == MAIN:
+            trouble = await ping(client, monitor.url or agent.secrets.get(monitor.url_env or ""))
+            findings.append(Finding(not trouble, f"The monitor: {trouble or 'it took a ping'}."))
+    for path in sorted(agent.home.comms.glob("[!.]*")) if agent.name == MAIN else ():
+        if path.suffix in ("", ".py", ".sh") and path.is_file() and not os.access(path, os.X_OK):
+            findings.append(Finding(None, f"{path} is not run; chmod +x makes it an adapter."))
+    if calendar := open_calendar(agent):
+        try:
+            now = agent.store.clock()
+            ahead = count(sum(span.end > now for span in await calendar.busy(now)), "busy time")
+            findings.append(Finding(True, f"The calendar has {ahead} in the next week."))
+        except BadInput as error:
+            findings.append(Finding(False, f"The calendar cannot be read: {error}"))
+    return findings + [Finding(False, problem) for problem in missing_secrets(agent)]
+
+
+async def _try(agent: Agent, account: Account, client: Client) -> Finding:
+    channel = account.build(agent.supplies(client))
+    try:
+        return Finding(True, f"{account.title}: {await channel.connect({})}.")
+    except Exception as error:  # noqa: BLE001 - whatever it is, it is the finding
+        text = str(error) if isinstance(error, ChannelError) else repr(error)
+        return Finding(False, f"{account.title}: {agent.secrets.redact(text)}")
+    finally:
+        await channel.close()
+
+
+def missing_secrets(agent: Agent) -> list[str]:
+    return [
+        f"The webhook {name} has no secret; add {hook.secret_env}=... to .env."
+        for name, hook in agent.settings.channels.webhooks.items()
+        if not agent.secrets.get(hook.secret_env)
+    ]

@@ -1,0 +1,212 @@
+"""The agents of one home in one process: their engines, and the minds and channels they share."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection, Coroutine, Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from wakeful.config.minds import MindSettings
+from wakeful.config.secrets import Secrets
+from wakeful.config.settings import Settings
+from wakeful.domain.errors import StoreError
+from wakeful.domain.events import Queue
+from wakeful.minds.choice import PricedMind, load_mind
+from wakeful.runtime.agent import Agent, workspace_of
+from wakeful.runtime.delivery.sender import Sender
+from wakeful.runtime.engine import Engine
+from wakeful.runtime.intake import meetings
+from wakeful.runtime.intake.listener import Listener
+from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.http_client import Client
+from wakeful.runtime.state import minds, periods, situation
+from wakeful.runtime.state.sleep import MEETINGS
+from wakeful.runtime.turns.slots import Pool
+from wakeful.runtime.work import jobs
+
+log = logging.getLogger(__name__)
+
+Work = Coroutine[Any, Any, None]
+Spawn = Callable[[Work], asyncio.Task[None]]
+_GRACE_SECONDS = 2
+
+
+@dataclass
+class Member:
+    agent: Agent
+    bell: Bell
+    engine: Engine
+    sender: Sender
+    ready_for: tuple[Settings, Secrets] | None = None
+    troubled: bool = False
+    tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
+
+
+class Host:
+    def __init__(
+        self,
+        first: Agent,
+        client: Client,
+        spawn: Spawn | None,
+        *,
+        causes: Collection[Queue] | None = None,
+        observers: Sequence[Callable[[Agent, Bell], Work]] = (),
+    ) -> None:
+        """With no `spawn` it starts no loops, and its caller steps each part."""
+        self.first = first
+        self.members: dict[str, Member] = {}
+        self.listeners: dict[Hashable, Listener] = {}
+        self.pool = Pool()
+        self._client = client
+        self._spawn = spawn
+        self._causes = causes
+        self._observers = observers
+        self._listening: dict[Listener, asyncio.Task[None]] = {}
+        self._minds: dict[Hashable, PricedMind | None] = {}
+
+    def enrol(self, names: Collection[str], bell: Bell | None = None) -> None:
+        """From now on these agents take input. Their engines start once they are made ready."""
+        for name in (name for name in names if name not in self.members):
+            agent = self.first if name == self.first.name else self.first.sibling(name)
+            own = bell or Bell(agent.store.clock)
+            engine = Engine(agent, own, self.pool, self._causes)
+            self.members[name] = Member(agent, own, engine, Sender(agent, own))
+
+    def connect(self) -> None:
+        """Keeps one listener for each account that an agent has."""
+        before, self.listeners = self.listeners, {}
+        parties: dict[Hashable, list[tuple[Agent, Bell]]] = {}
+        for member in self.members.values():
+            agent, member.sender.channels = member.agent, {}
+            for account in agent.accounts():
+                if (key := account.line or account.id) not in self.listeners:
+                    kept = before.get(key)
+                    if not kept or kept.account.version != account.version:
+                        channel = account.build(agent.supplies(self._client))
+                        kept = Listener(agent.store, account, channel)
+                    self.listeners[key], kept.parties = kept, parties.setdefault(key, [])
+                self.listeners[key].ids.add(account.id)
+                parties[key].append((agent, member.bell))
+                channel = self.listeners[key].channel
+                member.sender.channels[channel.name] = channel
+                self._start(member, "sender", member.sender.run)
+                typing = partial(member.sender.show_typing, member.engine.answering)
+                self._start(member, "typing", typing)
+        for listener in self._listening.keys() - set(self.listeners.values()):
+            self._listening.pop(listener).cancel()
+        for listener in self.listeners.values():
+            if self._spawn and listener not in self._listening:
+                self._listening[listener] = self._spawn(listener.run())
+
+    def _start(self, member: Member, name: str, work: Callable[[], Work]) -> None:
+        if self._spawn and name not in member.tasks:
+            member.tasks[name] = self._spawn(work())
+
+    async def make_ready(self) -> None:
+        """Each agent that is new, or whose settings or secrets have changed."""
+        for member in list(self.members.values()):
+            agent, before = member.agent, member.ready_for
+            if (
+                before
+                and not member.troubled
+                and before[0] == agent.settings
+                and before[1] is agent.secrets
+            ):
+                continue
+            problems = situation.unready_minds(agent)
+            try:
+                agent.workspace.create_missing()
+            except OSError as error:
+                text = f"Its workspace cannot be used ({error}). Mend that, and save the settings."
+                log.error("%s: %s", agent.name, text)
+                problems = dict.fromkeys(problems, text)
+            if not before:
+                _take_over(agent, problems, fresh_try=self._spawn is not None)
+            loaded = {
+                n: await self.mind_for(one, agent) for n, one in agent.settings.all_minds.items()
+            }
+            await self._follow_calendar(member)
+            if before:
+                _note_minds(agent, problems, fresh_try=True)
+            member.ready_for, member.troubled = (
+                (agent.settings, agent.secrets),
+                any(problems.values()),
+            )
+            member.engine.use({name: mind for name, mind in loaded.items() if mind})
+            self._start(member, "engine", member.engine.run)
+            for observer in self._observers:
+                self._start(member, observer.__name__, partial(observer, agent, member.bell))
+            # Those that are running already go on meanwhile.
+            await asyncio.sleep(0)
+
+    async def mind_for(self, settings: MindSettings, agent: Agent) -> PricedMind | None:
+        key = (settings, *map(agent.secrets.get, (settings.key_variable, *settings.secrets)))
+        if key not in self._minds:
+            self._minds[key] = await load_mind(settings, agent.secrets, self._client)
+        return self._minds[key]
+
+    async def _follow_calendar(self, member: Member) -> None:
+        agent, bell = member.agent, member.bell
+        for name in member.tasks.keys() & {"calendar", "meetings"}:
+            member.tasks.pop(name).cancel()
+        if self._spawn and (calendar := meetings.open_calendar(agent)):
+            self._start(member, "calendar", partial(meetings.refresh, agent, calendar, bell))
+            self._start(member, "meetings", partial(meetings.follow, agent, calendar, bell))
+            # A meeting may be on now, but a slow server must not keep the owner waiting.
+            await asyncio.wait([member.tasks["calendar"]], timeout=_GRACE_SECONDS)
+
+    async def change_to(self, roster: Mapping[str, Settings], secrets: Secrets) -> None:
+        """Running turns and scripts go on. Only a removed agent's are ended."""
+        secrets = self.first.secrets if secrets.same_as(self.first.secrets) else secrets
+        gone = [self.members.pop(name) for name in self.members.keys() - roster.keys()]
+        for name, member in self.members.items():
+            agent = member.agent
+            if agent.settings != roster[name]:
+                member.engine.upkeep.forget()
+                agent.workspace = workspace_of(agent.home, name, roster[name])
+            agent.roster, agent.secrets = roster, secrets
+        self.enrol(roster)
+        self.connect()
+        await asyncio.gather(*map(_wind_down, gone))
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(_wind_down, self.members.values()))
+        if not self._spawn:
+            await asyncio.gather(
+                *(listener.channel.close() for listener in self.listeners.values())
+            )
+
+
+def _take_over(agent: Agent, problems: dict[str, str | None], *, fresh_try: bool) -> None:
+    """Puts the store in order after whatever ran this agent's engine last."""
+    with agent.store.write() as tx:
+        tx.ledger.estimate()
+        jobs.report_cut_off(tx)
+    _note_minds(agent, problems, fresh_try=fresh_try)
+
+
+def _note_minds(agent: Agent, problems: dict[str, str | None], *, fresh_try: bool) -> None:
+    with agent.store.write() as tx:
+        tx.state.set(minds.UNREADY, problems)
+        periods.note_quiet_hours(tx, agent.settings)
+        if not agent.settings.calendar:
+            tx.state.set(MEETINGS, None)
+        # Whoever has just fixed a key expects a try now. A time that was stated stands.
+        for mind in agent.settings.all_minds.values() if fresh_try else ():
+            if (outage := minds.outage(tx, mind.label)) and not outage.stated:
+                minds.set_outage(tx, mind.label, replace(outage, until=min(tx.now, outage.until)))
+
+
+async def _wind_down(member: Member) -> None:
+    if engine := member.tasks.pop("engine", None):
+        engine.cancel()
+    with suppress(StoreError):
+        if member.ready_for:
+            await member.engine.close(_GRACE_SECONDS)
+    # A send that is cut off would have to be repeated.
+    with suppress(TimeoutError):
+        await asyncio.wait_for(member.sender.sending.acquire(), _GRACE_SECONDS)
+    for task in member.tasks.values():
+        task.cancel()

@@ -1,0 +1,64 @@
+"""Takes the events of a request into the inbox, at a pace that leaves other agents their time."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from itertools import islice
+
+from wakeful.domain.events import Arrival, Triage
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.daemon.host import Host
+from wakeful.runtime.intake.accept import MOST_EVENTS, checking
+
+_AT_A_TIME = 100
+# A step of the engine follows each commit, and is not in the time that the commit took.
+_STEP_SECONDS = 0.005
+
+
+class Inflow:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._turn = asyncio.Lock()
+        self._rested_at = 0.0
+
+    @asynccontextmanager
+    async def _paced(self) -> AsyncIterator[None]:
+        """With several agents, each piece of work is followed by a longer rest."""
+        async with self._turn:
+            if len(self._host.members) > 1:
+                await asyncio.sleep(self._rested_at - time.monotonic())
+            began = time.monotonic()
+            yield
+            self._rested_at = 3 * time.monotonic() - 2 * began + _STEP_SECONDS
+
+    async def accept(
+        self, agent: Agent, bodies: Sequence[object], hook: str | None
+    ) -> tuple[list[str], int]:
+        """Their ids, and how many were new. If any is bad, none is stored."""
+        members = dict(self._host.members)
+        others = {} if hook else {name: member.agent for name, member in members.items()}
+        most = _AT_A_TIME if len(members) > 1 else MOST_EVENTS
+        source, pieces = checking(agent, bodies, hook, others), []
+        for start in range(0, len(bodies), most):
+            pieces.append(list(islice(source, most)))
+            if start + most < len(bodies):
+                await asyncio.sleep(_STEP_SECONDS)
+        added = 0
+        try:
+            for piece in pieces:
+                async with self._paced():
+                    added += _store(agent, piece)
+        finally:
+            for name in {name for piece in pieces for name, _ in piece}:
+                members[name].bell.ring()
+        return [arrival.id for piece in pieces for _, (arrival, _) in piece], added
+
+
+def _store(agent: Agent, piece: Sequence[tuple[str, tuple[Arrival, Triage]]]) -> int:
+    by_agent = defaultdict(list)
+    for name, event in piece:
+        by_agent[name].append(event)
+    with agent.store.write() as tx:
+        return sum(tx.of(name).accept_events(events) for name, events in by_agent.items())

@@ -1,0 +1,78 @@
+"""Whether the daemon is getting its work done, and the ping that tells an outside monitor so."""
+
+import asyncio
+import logging
+
+from wakeful.domain.errors import StoreError
+from wakeful.domain.events import Queue
+from wakeful.runtime.daemon.host import Host
+from wakeful.runtime.process.http_client import Client
+from wakeful.runtime.state.channel_health import health
+from wakeful.runtime.state.situation import pause
+
+log = logging.getLogger(__name__)
+
+_PATIENCE = 900
+_LOOK_SECONDS = 60
+_PING_SECONDS = 10
+
+
+def broken(host: Host) -> str | None:
+    """What is wrong within the process. That this runs at all shows that its loop does."""
+    try:
+        with host.first.store.write() as tx:
+            tx.common.set("alive_at", tx.now)
+    except StoreError:
+        return "the store cannot be written"
+    failing = any(member.engine.failing for member in host.members.values())
+    return "an agent's engine is failing" if failing else None
+
+
+def stalled(host: Host) -> str | None:
+    """Also what keeps it from hearing or answering its owner, which it cannot then report."""
+    if problem := broken(host):
+        return problem
+    with host.first.store.read() as tx:
+        before = tx.now - _PATIENCE
+        for listener in host.listeners.values():
+            state = health(tx, listener.account.id)
+            converses = any(
+                listener.channel.name in a.settings.channels.owners for a, _ in listener.parties
+            )
+            if converses and min(state.failing_since or tx.now, state.due_at or tx.now) < before:
+                return "a chat cannot be read"
+        for name in host.members:
+            own = tx.of(name)
+            if any(message.error and message.at < before for message in own.outbox.heads()):
+                return "a message cannot be sent"
+            if any(e.since < before for e in own.inbox.waiting(Queue.MESSAGE, 1)) and not pause(
+                own
+            ):
+                return "an owner's message is unanswered"
+    return None
+
+
+async def ping_monitor(host: Host, client: Client) -> None:
+    said = None
+    while True:
+        agent, trouble = host.first, None
+        if monitor := agent.settings.monitor:
+            url = monitor.url or agent.secrets.get(monitor.url_env or "")
+            trouble = stalled(host) or await ping(client, url)
+        if trouble and trouble != said:
+            log.warning("The monitor gets no ping: %s", trouble)
+        said = trouble
+        await asyncio.sleep(monitor.every if monitor else _LOOK_SECONDS)
+
+
+async def ping(client: Client, url: str | None) -> str | None:
+    """What went wrong, without the URL, which is a secret."""
+    import httpx2
+
+    if not url:
+        return "its url_env is not in .env"
+    try:
+        response = await client().get(url, timeout=_PING_SECONDS, follow_redirects=True)
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+        return f"it cannot be reached ({type(error).__name__})"
+    return None if response.is_success else f"it answered HTTP {response.status_code}"

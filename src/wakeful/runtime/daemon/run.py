@@ -1,0 +1,190 @@
+"""Runs the agents, their channels and the faces: for good, or for as long as something is due."""
+
+import asyncio
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from wakeful.config.agents import MAIN
+from wakeful.domain.errors import StoreError
+from wakeful.domain.events import Queue
+from wakeful.runtime.agent import Agent, put_saved_in_force
+from wakeful.runtime.controls import actions as controls
+from wakeful.runtime.daemon import liveness, retention
+from wakeful.runtime.daemon.host import Host, Work
+from wakeful.runtime.daemon.reload import reload
+from wakeful.runtime.daemon.systemd import Supervisor
+from wakeful.runtime.intake import meetings
+from wakeful.runtime.process import lock
+from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.http_client import http_client
+from wakeful.workspace.watched import Watched
+
+log = logging.getLogger(__name__)
+
+Face = Callable[[Host], Work]
+Observer = Callable[[Agent, Bell], Work]
+_SLICE_SECONDS = 2
+_AGENTS_A_SLICE = 25
+_PIPE_BYTES = 65536
+_PRUNE_SECONDS = 20
+_STOP_LOOK_SECONDS = 0.5
+_NOBODY = Supervisor()
+
+
+def run_forever(
+    main: Agent,
+    faces: Callable[[], Sequence[Face]],
+    observers: Sequence[Observer],
+    supervisor: Supervisor = _NOBODY,
+) -> None:
+    """`faces` is called once this process is known to be the only daemon."""
+    with lock.sole_engine(main.home, patient=True):
+        saved = Watched(main.home.root, [main.home.settings_file.name, main.home.env_file.name])
+        put_saved_in_force(main)
+        _until_signal(_serve(main, faces(), observers, saved, supervisor))
+
+
+def run_once(agent: Agent, causes: Collection[Queue], *, everyone: bool) -> bool:
+    """Does what is due, with turns only for these causes. Returns False if a signal ended it.
+
+    Unless it is for `everyone`, it runs this agent alone, without its channels.
+    """
+    # Nothing more would be fetched while a batch stayed open, so each is closed at once.
+    roster = {
+        name: one.model_copy(update={"batching": one.batching.model_copy(update={"max_wait": 0})})
+        for name, one in agent.roster.items()
+    }
+    with lock.sole_engine(agent.home, patient=False):
+        return _until_signal(_catch_up(replace(agent, roster=roster), causes, everyone))
+
+
+def _until_signal(work: Work) -> bool:
+    async def main() -> bool:
+        task = asyncio.create_task(work)
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        await asyncio.wait([task])
+        if not task.cancelled() and isinstance(group := task.exception(), ExceptionGroup):
+            raise group.exceptions[0]
+        return not task.cancelled() and task.result() is None
+
+    return asyncio.run(main())
+
+
+async def _serve(
+    main: Agent,
+    faces: Sequence[Face],
+    observers: Sequence[Observer],
+    saved: Watched,
+    supervisor: Supervisor,
+) -> None:
+    with lock.listening(main.home) as pipe:
+        async with http_client() as client, asyncio.TaskGroup() as tasks:
+            host = Host(main, client, tasks.create_task, observers=observers)
+            host.enrol(main.roster)
+            host.connect()
+            asyncio.get_running_loop().add_reader(pipe, _nudged, host, pipe)
+            tasks.create_task(liveness.ping_monitor(host, client))
+            for face in faces:
+                tasks.create_task(face(host))
+            try:
+                await host.make_ready()
+                tasks.create_task(supervisor.attend(host))
+                tasks.create_task(retention.keep_pruning(host))
+                await _watch(host, saved)
+            finally:
+                supervisor.tell("STOPPING=1")
+                asyncio.get_running_loop().remove_reader(pipe)
+                await host.close()
+
+
+def _nudged(host: Host, pipe: int) -> None:
+    data = os.read(pipe, _PIPE_BYTES)
+    # A pipe that was nearly full may have turned some away.
+    names = host.members if len(data) > _PIPE_BYTES // 8 else data.decode(errors="ignore").split()
+    for name in host.members.keys() & names:
+        host.members[name].bell.ring()
+
+
+async def _catch_up(agent: Agent, causes: Collection[Queue], everyone: bool) -> None:
+    bell = Bell(agent.store.clock)
+    async with http_client() as client:
+        host = Host(agent, client, None, causes=causes)
+        host.enrol(agent.roster if everyone else [agent.name], bell)
+        members = host.members.values()
+        try:
+            await host.make_ready()
+            if everyone:
+                await _fetch(host)
+            while True:
+                wait = bell.listen()
+                for member in members:
+                    member.engine.step()
+                busy = host.pool.queue or any(member.engine.busy for member in members)
+                for member in members:
+                    await member.sender.flush()
+                if not busy:
+                    break
+                # No nudge reaches this process, so it looks for a `stop` by itself.
+                await wait(agent.store.clock() + _STOP_LOOK_SECONDS)
+            if everyone:
+                # What is left goes in the next run, which this one must not keep out.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(retention.prune_if_due(host), _PRUNE_SECONDS)
+        finally:
+            await host.close()
+
+
+async def _fetch(host: Host) -> None:
+    host.connect()
+    await asyncio.gather(*(listener.drain() for listener in host.listeners.values()))
+    for member in host.members.values():
+        if calendar := meetings.open_calendar(member.agent):
+            await meetings.refresh(member.agent, calendar, member.bell)
+    _take_poke(host.members[MAIN].agent)
+
+
+async def _watch(host: Host, saved: Watched) -> None:
+    """Notices what cannot ring: `.wake-now`, an edit, and a suspend, which stops timers."""
+    main = host.members[MAIN]
+    wake_file, offset, first = str(main.agent.home.wake_file), time.time() - time.monotonic(), 0
+    scripts: dict[Path, float] = {}
+    while True:
+        await asyncio.sleep(_SLICE_SECONDS)
+        if scripts != (scripts := main.agent.home.scripts()):
+            host.connect()
+        before, offset = offset, time.time() - time.monotonic()
+        members = list(host.members.values())
+        # Looking at every agent's files each time would make idle agents cost work.
+        first = first + _AGENTS_A_SLICE if first + _AGENTS_A_SLICE < len(members) else 0
+        some = members[first : first + _AGENTS_A_SLICE] + [main] * bool(first)
+        suspended = abs(offset - before) > 1
+        for member in members if suspended else some:
+            if suspended or member.engine.upkeep.files_moved():
+                member.bell.ring()
+        try:
+            if os.access(wake_file, os.F_OK) and _take_poke(main.agent):
+                main.bell.ring()
+            if (saved.unread or saved.moved()) and not saved.settles_at(time.time()):
+                await reload(host)
+                saved.unread = False
+        except (StoreError, OSError) as error:
+            log.error("Cannot take .wake-now or the saved settings: %s", error)
+
+
+def _take_poke(agent: Agent) -> bool:
+    if not agent.home.wake_file.exists():
+        return False
+    with agent.store.write() as tx:
+        controls.poke(tx, agent)
+        # A file that cannot be removed must not poke every second.
+        agent.home.wake_file.unlink(missing_ok=True)
+    return True

@@ -1,0 +1,1 @@
+"""What the owner is told, and how it reaches them."""

@@ -1,0 +1,159 @@
+"""Takes messages from the outbox to their channels, for as long as it takes."""
+
+import asyncio
+import logging
+import math
+import shutil
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from wakeful.channels.channel import Channel, ChannelError, Failure
+from wakeful.domain.errors import StoreError
+from wakeful.domain.events import Event
+from wakeful.domain.messages import Delivery, Draft, Kind, Message
+from wakeful.domain.turns import Turn
+from wakeful.policy.retry import CHANNEL_LONGEST, STORE_RETRY_SECONDS, backoff, stated_wait
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.state import routes
+from wakeful.store.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+_TYPING_SECONDS = 4
+_TYPING_DELAY = 0.1
+# A crash can come before the request is written, so two in a row must not cost the message.
+_MOST_CRASHES = 4
+
+
+class Sender:
+    def __init__(self, agent: Agent, bell: Bell) -> None:
+        self._agent = agent
+        self.channels: dict[str, Channel] = {}
+        self._bell = bell
+        self.sending = asyncio.Lock()
+        """Held while a part is under way, so that a shutdown can wait for its outcome."""
+
+    async def run(self) -> None:
+        while True:
+            wait = self._bell.listen()
+            try:
+                await wait(await self.flush())
+            except StoreError as error:
+                log.error("Messages wait: %s", error)
+                await asyncio.sleep(STORE_RETRY_SECONDS)
+
+    async def flush(self) -> float | None:
+        """Sends all that is due, in order within each conversation. Returns the next retry."""
+        while True:
+            with self._agent.store.read() as tx:
+                heads = [
+                    (message, targets)
+                    for message in tx.outbox.heads()
+                    if (targets := self._targets(tx, message))
+                ]
+            due = [head for head in heads if head[0].retry_at <= tx.now]
+            if not due:
+                return min((message.retry_at for message, _ in heads), default=None)
+            for message, targets in due:
+                async with self.sending:
+                    await self._send_part(message, targets)
+
+    async def show_typing(self, answering: Callable[[], Turn | None]) -> None:
+        shown: tuple[int, float] = (0, 0)
+        while True:
+            # The model's request goes out first.
+            await asyncio.sleep(_TYPING_DELAY)
+            wait = self._bell.listen()
+            turn, now = answering(), self._agent.store.clock()
+            if not turn or not turn.conversation or not (on := self._channel(turn.conversation)):
+                await wait(None)
+                continue
+            if turn.id != shown[0] or now >= shown[1]:
+                shown = (turn.id, now + _TYPING_SECONDS)
+                await on.typing(turn.conversation)
+            await wait(shown[1])
+
+    def _channel(self, conversation: str) -> Channel | None:
+        return self.channels.get(conversation.partition(":")[0])
+
+    def _targets(self, tx: Tx, message: Message) -> list[tuple[str, Channel]]:
+        found = routes.of_message(tx, self._agent.settings, message)
+        return [(where, channel) for where in found if (channel := self._channel(where))]
+
+    async def _send_part(self, message: Message, targets: Sequence[tuple[str, Channel]]) -> None:
+        """Tries each route in turn. Only the last one's failure counts against the message."""
+        for where, channel in targets:
+            parts: Sequence[Any] = ()
+            try:
+                parts = channel.split(where, message, self._asked(message))
+                # A restored backup has the message without its file.
+                if message.file and (path := self._agent.home.root / message.file).exists():
+                    parts = channel.with_file(parts, path.name, path.read_bytes())
+                if message.state is Delivery.SENDING:
+                    raise ChannelError("Wakeful stopped while sending", Failure.UNKNOWN)
+                self._change(message, state=Delivery.SENDING)
+                for part in parts[message.parts_sent : message.parts_sent + 1]:
+                    await channel.send(where, part)
+            except ChannelError as error:
+                with self._agent.store.write() as tx:
+                    routes.report(tx, where, works=error.failure is Failure.PERMANENT)
+                if where == targets[-1][0]:
+                    self._failed(message, len(parts), error)
+            except StoreError:
+                raise
+            except Exception as error:
+                log.exception("Message %d cannot be sent", message.id)
+                self._change(message, state=Delivery.FAILED, error=type(error).__name__)
+                return
+            else:
+                self._advance(message, len(parts), error=None, route=where)
+                return
+
+    def _asked(self, message: Message) -> Event | None:
+        """The event in whose thread the message belongs."""
+        with self._agent.store.read() as tx:
+            named = tx.inbox.by_seq(message.event) if message.event else None
+            if message.kind is Kind.LETTER or not message.conversation:
+                return named if message.conversation else None
+            found = [named, *(tx.inbox.of_turn(message.turn, 1) if message.turn else ())]
+            found += tx.inbox.conversation(message.conversation, 1, math.inf)
+        return next((e for e in found if e and e.conversation == message.conversation), None)
+
+    def _failed(self, message: Message, parts: int, error: ChannelError) -> None:
+        if (text := self._agent.secrets.redact(str(error))) != message.error:
+            log.warning("Message %d was not delivered: %s", message.id, text)
+        doubts = message.doubts + (error.failure is Failure.UNKNOWN)
+        if error.failure is Failure.PERMANENT:
+            with self._agent.store.write() as tx:
+                tx.outbox.change(message, state=Delivery.FAILED, error=text)
+                # The owner was told that it is on its way.
+                if message.kind is Kind.LETTER:
+                    news = f"The mail that you approved was not sent: {text}"
+                    tx.outbox.add(Draft(kind=Kind.NOTICE, text=news, outside=True))
+                    self._bell.ring()
+        elif doubts > (_MOST_CRASHES if message.state is Delivery.SENDING else 1):
+            self._advance(message, parts, error=text, unconfirmed=True)
+        else:
+            now = self._agent.store.clock()
+            wait = stated_wait(error.retry_after) or backoff(message.at, now, CHANNEL_LONGEST)
+            self._change(
+                message,
+                state=Delivery.WAITING,
+                doubts=doubts,
+                retry_at=now + wait,
+                error=text,
+            )
+
+    def _advance(self, message: Message, parts: int, **values: Any) -> None:
+        sent = message.parts_sent + 1
+        state = Delivery.WAITING if sent < parts else Delivery.SENT
+        self._change(message, state=state, parts_sent=sent, doubts=0, **values)
+        if message.file and state is Delivery.SENT:
+            shutil.rmtree((self._agent.home.root / message.file).parent, ignore_errors=True)
+
+    def _change(self, message: Message, **values: Any) -> None:
+        with self._agent.store.write() as tx:
+            tx.outbox.change(message, **values)
+            if "route" in values:
+                routes.report(tx, values["route"], works=True)

@@ -1,0 +1,247 @@
+"""The ways into the inbox: events from programs, and messages from people."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from wakeful.channels.channel import Incoming
+from wakeful.config.channels import MAIL
+from wakeful.config.spelling import nearest
+from wakeful.domain.errors import BadInput, TooLarge
+from wakeful.domain.events import (
+    MAX_EVENT_BYTES,
+    Arrival,
+    Event,
+    Level,
+    MessageData,
+    Queue,
+    Triage,
+    new_id,
+)
+from wakeful.domain.messages import Draft, Kind
+from wakeful.domain.reasons import Reason
+from wakeful.domain.spans import DAY
+from wakeful.domain.text import one_line, size
+from wakeful.policy import loops
+from wakeful.policy.triage import says_resolved, triage
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.controls.chat import is_command
+from wakeful.runtime.state import owners
+from wakeful.runtime.state.situation import HEARD_AT, OWNER_AT
+from wakeful.runtime.work.plan import log as plan_log
+from wakeful.store.transaction import Tx
+
+EMIT = "emit"
+"""The channel of `emit` and the HTTP API, which therefore share ids and keys."""
+MOST_EVENTS = 50_000
+LOOPED = "loop:"
+_IN_TIME_SECONDS = 900
+_QUOTABLE = 50
+_COMPARED = 20_000
+Name = Annotated[str, Field(min_length=1, max_length=500)]
+
+
+class EventBody(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    type: Name
+    text: str | None = None
+    id: Name | None = None
+    key: Name | None = None
+    level: Level | None = None
+    data: Any = None
+    agent: str | None = None
+
+    @field_validator("type", "id", "key")
+    @classmethod
+    def _on_one_line(cls, name: str | None) -> str | None:
+        if name and not (name.isprintable() and name.strip()):
+            raise ValueError("needs printable text on one line")
+        return name
+
+
+def check_size(*texts: str) -> None:
+    try:
+        length = sum(map(size, texts))
+    except UnicodeEncodeError:
+        raise BadInput("the text is not valid UTF-8") from None
+    if length > MAX_EVENT_BYTES:
+        raise TooLarge(f"an event of {length:,} bytes is over the limit of 1 MB")
+
+
+def check_events(
+    agent: Agent, bodies: Sequence[object], hook: str | None = None
+) -> list[tuple[Arrival, Triage]]:
+    return [event for _, event in checking(agent, bodies, hook, {})]
+
+
+def checking(
+    agent: Agent, bodies: Sequence[object], hook: str | None, others: Mapping[str, Agent]
+) -> Iterator[tuple[str, tuple[Arrival, Triage]]]:
+    """Validates and triages each for its agent. Whatever their type, these are outside text."""
+    if len(bodies) > MOST_EVENTS:
+        raise TooLarge(f"{len(bodies):,} events are over the limit of {MOST_EVENTS:,} at a time")
+    for number, body in enumerate(bodies, 1):
+        target = others.get(str(body.get("agent")), agent) if isinstance(body, dict) else agent
+        try:
+            yield target.name, _check_event(target, body, hook)
+        except BadInput as error:
+            where = f"event {number}: " if len(bodies) > 1 else ""
+            raise type(error)(f"{where}{error}") from None
+
+
+def _check_event(agent: Agent, raw: object, hook: str | None) -> tuple[Arrival, Triage]:
+    if not isinstance(raw, dict):
+        raise BadInput('an event is a JSON object, such as {"type": "ci.failed"}')
+    try:
+        body = EventBody.model_validate(raw)
+    except ValidationError as error:
+        raise BadInput(_problem(error)) from None
+    if body.agent not in (None, agent.name):
+        raise BadInput(f"there is no agent {one_line(repr(body.agent))}")
+    hooks = agent.settings.channels.webhooks
+    if not hook and ":" in (body.key or "") and str(body.key).partition(":")[0] in hooks:
+        raise BadInput("key: it starts with a webhook's name and a colon, so it is that webhook's")
+    data = "" if body.data is None else json.dumps(body.data, ensure_ascii=False)
+    check_size(body.text or "", data)
+    arrival = Arrival(
+        channel=f"webhook:{hook}" if hook else EMIT,
+        source=hook or "",
+        type=body.type,
+        text=body.text or "",
+        id=body.id or new_id(),
+        # One webhook must not be able to silence or resolve another's incident.
+        key=f"{hook}:{body.key}" if hook and body.key else body.key,
+        data=body.data,
+        resolved=says_resolved(body.type, body.data),
+    )
+    ceiling = hooks[hook].ceiling if hook else Level.URGENT
+    return arrival, triage(arrival, body.level, agent.settings, ceiling)
+
+
+def _problem(error: ValidationError) -> str:
+    first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    field = one_line(str(first["loc"][0])) if first["loc"] else "event"
+    if first["type"] != "extra_forbidden":
+        return f"{field}: {first['msg'].removeprefix('Value error, ')}"
+    guess = nearest(field, EventBody.model_fields)
+    return f"{field} is not a field; " + (f"did you mean {guess}?" if guess else "put it in data")
+
+
+def accept_message(tx: Tx, agent: Agent, incoming: Incoming) -> Event:
+    """Stores what a channel brought. Only here does text become an owner's."""
+    arrival, settings = incoming.arrival, agent.settings
+    # The inbox counts a known one as a repeat, whatever triage says.
+    known = tx.inbox.get(arrival.id, arrival.channel) or tx.inbox.was_pruned(arrival)
+    if arrival.conversation and not known:
+        if owners.pair(tx, settings, arrival):
+            arrival = replace(arrival, text="/start")
+        if owners.is_owner(tx, settings, arrival):
+            if _loops(tx, arrival):
+                return _add(tx, _as_event(incoming), Triage(Queue.DIGEST, Reason.LOOP))
+            own = replace(arrival, outside=False, type="message", source="message")
+            return _from_owner(tx, own, incoming.group)
+    if known or not incoming.level:
+        return _add(tx, arrival, Triage(Queue.LOG, Reason.STRANGER))
+    arrival = _as_event(incoming)
+    tx.accept_events([(arrival, triage(arrival, incoming.level, settings))])
+    return _stored(tx, arrival)
+
+
+def _as_event(incoming: Incoming) -> Arrival:
+    """It has no conversation, so nobody is answered."""
+    if not (arrival := incoming.arrival).sender:
+        return replace(arrival, conversation=None, outside=True)
+    said = [arrival.text, arrival.quoted, *(f"({one.name})" for one in incoming.files)]
+    text = f"{incoming.who or arrival.sender}: " + "\n".join(filter(None, said))
+    text = text.encode(errors="replace").decode()
+    return replace(arrival, text=text, quoted="", data=None, conversation=None, outside=True)
+
+
+def _loops(tx: Tx, arrival: Arrival) -> bool:
+    if arrival.channel != MAIL or is_command(arrival.text):
+        return False
+    earlier = tx.inbox.written_under(f"{MAIL}:{arrival.sender}", tx.now - DAY, loops.MOST_A_DAY)
+    if not loops.is_loop(arrival.text, earlier, tx.now):
+        return False
+    if tx.now - (tx.state.get(told := f"{LOOPED}{arrival.sender}") or 0) > DAY:
+        text = (
+            f"Mail from {arrival.sender} comes as if an auto-responder answered me. While it does, "
+            "it goes in the digest unanswered; commands still work."
+        )
+        tx.outbox.add(Draft(kind=Kind.NOTICE, text=text))
+    tx.state.set(told, tx.now)
+    return True
+
+
+def _stored(tx: Tx, arrival: Arrival) -> Event:
+    event = tx.inbox.get(arrival.id, arrival.channel)
+    assert event
+    return event
+
+
+def _add(tx: Tx, arrival: Arrival, verdict: Triage) -> Event:
+    tx.inbox.add([(arrival, verdict)])
+    return _stored(tx, arrival)
+
+
+def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
+    tx.alerts.acknowledge()
+    tx.state.set(HEARD_AT, tx.now)
+    data: MessageData = arrival.data or MessageData()
+    unreadable = data.get("unreadable")
+    readable = bool(arrival.text.strip() or arrival.quoted or data.get("files"))
+    if arrival.text and "files" not in data and (known := _known_text(tx, arrival)):
+        arrival = replace(arrival, quoted="", data=data | {"replying_to": one_line(known, 500)})
+    before = tx.inbox.latest_with_key(arrival.channel, arrival.key) if arrival.key else None
+    unchanged = before and (before.text, before.quoted) == (arrival.text, arrival.quoted)
+    spoken = any("speech" in one for one in data.get("files", []))
+    if ((unchanged or spoken) and before and data.get("edited")) or not (readable or unreadable):
+        return _add(tx, arrival, Triage(Queue.LOG, Reason.NOTHING_NEW))
+    queue = Queue.COMMAND if is_command(arrival.text) else Queue.MESSAGE
+    event = _add(tx, arrival, Triage(queue, Reason.OWNER))
+    if queue is Queue.MESSAGE:
+        tx.alerts.unmiss(tx.now - _IN_TIME_SECONDS)
+        tx.state.set(OWNER_AT, tx.now)
+        if not event.shared and (summary := plan_log.take_summary(tx)):
+            where = event.conversation
+            tx.outbox.add(
+                Draft(
+                    kind=Kind.NOTICE,
+                    text=summary,
+                    conversation=where,
+                    outside=True,
+                    event=event.seq,
+                )
+            )
+    if unreadable:
+        rest = "I will answer the rest." if readable else "The message is kept."
+        tx.outbox.add(
+            Draft(
+                kind=Kind.NOTICE,
+                text=f"I cannot read {unreadable}. {rest}",
+                conversation=event.conversation,
+                once=f"unreadable:{group or event.key or event.id}",
+            )
+        )
+        if not readable:
+            tx.inbox.end(event, Reason.UNREADABLE)
+    return event
+
+
+def _known_text(tx: Tx, arrival: Arrival) -> str | None:
+    """Our own copy of the message that a reply quotes, if that was no outside text."""
+
+    def letters(text: str) -> str:
+        return "".join(filter(str.isalnum, text[:_COMPARED]))
+
+    if not arrival.conversation or not (wanted := letters(arrival.quoted)):
+        return None
+    recent = (arrival.conversation, _QUOTABLE, math.inf)
+    texts = [message.text for message in tx.outbox.conversation(*recent) if not message.outside]
+    texts += [event.text for event in tx.inbox.conversation(*recent)]
+    return next((text for text in texts if wanted in letters(text)), None)

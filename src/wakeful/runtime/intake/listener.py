@@ -1,0 +1,229 @@
+"""Brings a channel's input into the inbox, and keeps the channel's cursor and health."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from wakeful.channels.channel import Batch, Channel, ChannelError, Incoming
+from wakeful.channels.choice import Account
+from wakeful.channels.webhooks.payload import name
+from wakeful.config.agents import MAIN
+from wakeful.domain.errors import StoreError
+from wakeful.domain.events import MAX_EVENT_BYTES, Arrival, Queue
+from wakeful.domain.messages import Draft, Kind
+from wakeful.domain.text import clip, moment, span
+from wakeful.policy import polling
+from wakeful.policy.retry import CHANNEL_LONGEST, backoff, stated_wait
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.controls.chat import MENU
+from wakeful.runtime.intake import attachments
+from wakeful.runtime.intake.accept import accept_message
+from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.state import owners, routes
+from wakeful.runtime.state.channel_health import Health, health, save_health
+from wakeful.runtime.state.situation import HEARD_AT
+from wakeful.store.transaction import Store, Tx
+
+log = logging.getLogger(__name__)
+
+# Keeps a server that does not hold polls open from spinning the loop.
+_LEAST_POLL_SECONDS = 0.25
+_LEAST_RETRY_SECONDS = 30
+_LATE_SECONDS = 120
+# A laptop that has just woken fails a poll or two; that is not worth a message.
+_TELL_AFTER = 3600
+
+
+class Listener:
+    def __init__(self, store: Store, account: Account, channel: Channel) -> None:
+        self.account = account
+        self.channel = channel
+        self.ids = {account.id}
+        self.parties: Sequence[tuple[Agent, Bell]] = ()
+        """The agents on this channel. The first keeps the record of strangers."""
+        self._store = store
+        self._address: str | None = None
+        self._failing_since: float | None = None
+
+    @property
+    def _title(self) -> str:
+        whose = self.parties[0][0].name
+        return f"{whose}: " * (whose != MAIN) + self.account.title
+
+    async def run(self) -> None:
+        clock = self._store.clock
+        # After a start or a failure, a poll that returns at once shows the channel's health.
+        wait = False
+        try:
+            while True:
+                began = clock()
+                try:
+                    more = await self._poll(wait=wait)
+                    if not more and not self.channel.pushes:
+                        await self._rest(began)
+                except Exception as error:  # noqa: BLE001 - it is recorded, and tried again
+                    wait = False
+                    await asyncio.sleep(self._failed(error))
+                    continue
+                if wait and not more:
+                    await asyncio.sleep(
+                        min(_LEAST_POLL_SECONDS, began + _LEAST_POLL_SECONDS - clock())
+                    )
+                wait = True
+        finally:
+            await self.channel.close()
+
+    async def drain(self) -> None:
+        """Fetches what is there now. The last, empty poll confirms the batch before it."""
+        with self._store.read() as tx:
+            last = health(tx, self.account.id).polled_at or 0
+        try:
+            while tx.now - last >= (self.channel.every or 0) and await self._poll(wait=False):
+                pass
+        except StoreError:
+            raise
+        except Exception as error:  # noqa: BLE001 - it is recorded, and the others go on
+            self._failed(error)
+
+    async def _rest(self, since: float) -> None:
+        """In slices, since the owner may write meanwhile, and a suspend stops timers."""
+        while (
+            left := since + self._interval() - self._store.clock()
+        ) > 0 and since <= self._store.clock():
+            await asyncio.sleep(min(left, polling.TALKING))
+
+    def _interval(self) -> float:
+        if self.channel.every:
+            return self.channel.every
+        with self.parties[0][0].store.read() as tx:
+            waiting = tx.inbox.with_waiting([Queue.URGENT, Queue.NORMAL])
+            ends = [turn.ended_at or tx.now for turn in tx.turns.latest(1)]
+            worked_at = tx.now if waiting else max(ends, default=0)
+            return polling.interval(tx.state.get(HEARD_AT) or 0, worked_at, tx.now)
+
+    async def _poll(self, *, wait: bool) -> bool:
+        if not self._address:
+            self._address = await self.channel.connect(MENU)
+        with self._store.read() as tx:
+            cursor = tx.of_channel(self.account.id).get("cursor")
+        batch = await self.channel.receive(cursor, wait=wait)
+        items = [self._fit(one) for one in batch.items]
+        if any(one.files for one in items):
+            items = await asyncio.gather(*map(self._whole, items))
+        self._commit(replace(batch, items=items))
+        await self.channel.confirm()
+        if batch.error:
+            raise batch.error
+        if self._failing_since:
+            log.info("%s works again", self._title)
+        self._failing_since = None
+        return batch.more
+
+    async def _whole(self, incoming: Incoming) -> Incoming:
+        if not incoming.files:
+            return incoming
+        arrival = incoming.arrival
+        with self._store.write() as tx:
+            agent, _ = self._addressee(tx, arrival)
+            own = tx.of(agent.name)
+            wanted = arrival.conversation and owners.is_owner(own, agent.settings, arrival)
+            wanted = wanted and not own.inbox.get(arrival.id, arrival.channel)
+        return await attachments.keep(agent, incoming) if wanted else incoming
+
+    def _commit(self, batch: Batch) -> None:
+        bells = set()
+        with self._store.write() as tx:
+            for incoming in batch.items:
+                agent, bell = self._addressee(tx, incoming.arrival)
+                accept_message(tx.of(agent.name), agent, incoming)
+                bells.add(bell)
+            if batch.cursor is not None:
+                tx.of_channel(self.account.id).set("cursor", batch.cursor)
+            if not batch.error:
+                last = health(tx, self.account.id).polled_at
+                rest = 0 if self.channel.pushes else self.channel.every or polling.IDLE
+                well = Health(self._address, tx.now, due_at=tx.now + rest + _LATE_SECONDS)
+                for id in self.ids:
+                    save_health(tx, id, well)
+                for agent, bell in (
+                    self.parties if last and tx.now - last > self.channel.keeps else ()
+                ):
+                    self._report_gap(tx.of(agent.name), agent, last or 0)
+                    bells.add(bell)
+        for bell in bells:
+            bell.ring()
+
+    def _fit(self, incoming: Incoming) -> Incoming:
+        """No item can be one that the store refuses, and no channel can pass for another."""
+        given = incoming.arrival
+        text, quoted = (
+            clip(one.encode(errors="replace").decode(), MAX_EVENT_BYTES)
+            for one in (given.text, given.quoted)
+        )
+        id, type, source, key = (
+            name(one.encode(errors="replace").decode())
+            for one in (given.id, given.type, given.source, given.key or "")
+        )
+        fitted = replace(
+            given,
+            channel=self.channel.name,
+            text=text,
+            quoted=quoted,
+            id=id,
+            type=type,
+            source=source,
+            key=key or None,
+        )
+        return replace(incoming, arrival=fitted)
+
+    def _addressee(self, tx: Tx, arrival: Arrival) -> tuple[Agent, Bell]:
+        """The agent that the sender owns, or else the one whose pairing code this is."""
+        if len(self.parties) > 1:
+            for claims in (owners.is_owner, owners.holds_code):
+                for agent, bell in self.parties:
+                    if claims(tx.of(agent.name), agent.settings, arrival):
+                        return agent, bell
+        return self.parties[0]
+
+    def _report_gap(self, tx: Tx, agent: Agent, last: float) -> None:
+        zone, keeps = agent.settings.zone, self.channel.keeps
+        text = (
+            f"I was away for {span(tx.now - last)}, and {self.account.title} keeps "
+            f"messages for only {keeps / 3600:.0f} hours. Please resend anything that you wrote "
+            f"between {moment(last, zone)} and {moment(tx.now - keeps, zone)}."
+        )
+        tx.outbox.add(Draft(kind=Kind.NOTICE, text=text))
+
+    def _failed(self, error: Exception) -> float:
+        """Records the failure and returns how long to wait."""
+        now, known = self._store.clock(), isinstance(error, ChannelError | StoreError)
+        text = self.parties[0][0].secrets.redact(str(error) if known else clip(repr(error), 300))
+        if not self._failing_since:
+            log.warning("%s is failing: %s", self._title, text)
+        since = self._failing_since = self._failing_since or now
+        with suppress(StoreError), self._store.write() as tx:
+            before = health(tx, self.account.id)
+            state = replace(before, error=text, failing_since=before.failing_since or since)
+            for id in self.ids:
+                save_health(tx, id, state)
+            self._tell(tx, state)
+        stated = stated_wait(error.retry_after if isinstance(error, ChannelError) else None)
+        if self.channel.pushes or isinstance(error, StoreError):
+            return stated or backoff(since, now, CHANNEL_LONGEST)
+        return stated or max(_LEAST_RETRY_SECONDS, backoff(since, now, polling.IDLE))
+
+    def _tell(self, tx: Tx, state: Health) -> None:
+        """Once, unless the message would itself wait for this channel."""
+        since = state.failing_since or tx.now
+        for agent, bell in self.parties if tx.now - since >= _TELL_AFTER else ():
+            own = tx.of(agent.name)
+            if any(
+                not r.startswith(f"{self.channel.name}:")
+                for r in routes.unasked(own, agent.settings)
+            ):
+                text = f"{self.account.title} has failed for {span(tx.now - since)}: {state.error}"
+                once = f"failing:{self.account.name}:{since}"
+                if own.outbox.add(Draft(kind=Kind.NOTICE, text=text, outside=True, once=once)):
+                    bell.ring()

@@ -1,0 +1,32 @@
+"""Owns the tasks that run checks and scripts beside the engine."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from wakeful.runtime.process.changes import Bell
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 60
+
+
+class Workers:
+    def __init__(self, bell: Bell) -> None:
+        self._bell = bell
+        self.tasks: dict[str, asyncio.Task[None]] = {}
+
+    def start(self, key: str, work: Callable[[], Awaitable[None]]) -> None:
+        """The work commits its own outcome; until it has, the store still shows it as due."""
+        if key not in self.tasks:
+            self.tasks[key] = asyncio.create_task(self._run(key, work))
+
+    async def _run(self, key: str, work: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await work()
+        except Exception:
+            log.exception("%s failed, and is tried again in a minute", key)
+            await asyncio.sleep(_RETRY_SECONDS)
+        finally:
+            del self.tasks[key]
+            self._bell.ring()

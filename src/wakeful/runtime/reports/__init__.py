@@ -1,0 +1,1 @@
+"""What the owner can ask about. A report changes nothing."""

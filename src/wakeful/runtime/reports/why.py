@@ -1,0 +1,189 @@
+"""The reasons behind an event, a turn or the present silence."""
+
+import re
+from collections import defaultdict
+
+from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Event, EventState, Queue
+from wakeful.domain.messages import Delivery, Message
+from wakeful.domain.reasons import Reason
+from wakeful.domain.spans import DAY
+from wakeful.domain.text import clip, count, moment, one_line, span, usd
+from wakeful.domain.turns import Turn
+from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Yield, admit
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.delivery import notices
+from wakeful.runtime.process import lock
+from wakeful.runtime.state.situation import observe_from_outside
+from wakeful.runtime.work import autonomy
+from wakeful.store.transaction import Tx
+from wakeful.workspace.wording import event_body
+
+_DOWN = "Wakeful is not running; `wakeful run` starts it."
+_MOST_HOLDS = 10
+_MOST_LISTED = 30
+_MOST_SHOWN_BYTES = 20_000
+
+
+def why(tx: Tx, agent: Agent, subject: str | None) -> str:
+    """A bare number can name both an event and a turn; then both are told."""
+    if not subject:
+        return "\n".join(_silence(tx, agent))
+    event = tx.inbox.get(subject)
+    number = re.fullmatch(r"t?(\d{1,15})", subject)
+    turn = tx.turns.get(int(number[1])) if number else None
+    if not event and not turn:
+        raise BadInput(f"there is no event or turn {one_line(subject)!r} in what is kept")
+    lines = of_event(tx, agent, event) if event else []
+    return "\n".join(lines + (of_turn(tx, agent, turn) if turn else []))
+
+
+def events(tx: Tx, agent: Agent, event_id: str) -> str:
+    if not event_id:
+        latest = tx.inbox.page(_MOST_LISTED, chat=False)[::-1]
+        lines = [f"{e.id} {one_line(f'{e.type}: {e.text}', 80)}" for e in latest]
+        return "\n".join(lines) or "No events."
+    if not (event := tx.inbox.get(event_id)):
+        raise BadInput(f"there is no event {one_line(event_id)!r}")
+    head = f"{event.type}, {moment(event.at, agent.settings.zone, tx.now)}"
+    return clip(f"{head}\n{event_body(event)}", _MOST_SHOWN_BYTES)
+
+
+def forecast(tx: Tx, agent: Agent, queue: Queue) -> str:
+    """When what waits in a queue will be handled."""
+    situation = observe_from_outside(tx, agent)
+    outlook = _outlook(tx, agent, situation).get(queue, "")
+    return outlook if lock.running(agent.home) else f"{outlook} {_DOWN}".strip()
+
+
+def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
+    outlook = {}
+    for decision in admit(situation, agent.settings.batching, tx.now):
+        if isinstance(decision, Yield):
+            continue
+        if isinstance(decision, Restart):
+            outlook[Queue.MESSAGE] = "The running turn restarts with it."
+        elif isinstance(decision, Divert):
+            outlook[Queue.NORMAL] = f"It goes in the next digest: {decision.reason.sentence}."
+        elif isinstance(decision, Digest):
+            outlook[Queue.DIGEST] = "A digest is due now."
+        elif not isinstance(decision, Hold):
+            outlook[decision.queue] = "A turn is due now."
+        elif decision.reason in (Reason.BATCHING, Reason.PACING) and decision.until:
+            at = moment(decision.until, agent.settings.zone, tx.now)
+            wait = span(decision.until - tx.now)
+            outlook[decision.queue] = (
+                f"A turn is due at {at}, in {wait}: {decision.reason.sentence}."
+            )
+        else:
+            relayed = "It is relayed as it came. " if decision.relays else ""
+            explanation = notices.explain(decision, situation, agent.settings, tx.now)
+            outlook[decision.queue] = relayed + explanation
+    return outlook
+
+
+def waiting_lines(tx: Tx, agent: Agent, situation: Situation) -> list[str]:
+    counts = tx.inbox.counts(EventState.WAITING)
+    nouns = {
+        Queue.MESSAGE: "message",
+        Queue.POKE: "poke",
+        Queue.JOB: "job",
+        Queue.PLAN: "task",
+        Queue.AUTONOMY: "wake",
+    }
+    alike = defaultdict(list)
+    for queue, outlook in _outlook(tx, agent, situation).items():
+        if queue in counts:
+            alike[outlook].append(count(counts[queue], nouns.get(queue, f"{queue} event")))
+    lines = [f"{', '.join(what)} waiting. {outlook}" for outlook, what in alike.items()]
+    for due, what in (
+        (tx.alerts.next_relay(), "An urgent event has not been told yet; it is relayed"),
+        (tx.alerts.next_escalation(), "Unless you write, a reminder goes out"),
+    ):
+        if due:
+            lines.append(f"{what} from {moment(max(due, tx.now), agent.settings.zone, tx.now)}.")
+    return lines
+
+
+def _silence(tx: Tx, agent: Agent) -> list[str]:
+    situation = observe_from_outside(tx, agent)
+    lines = waiting_lines(tx, agent, situation)
+    if undelivered := tx.outbox.count_undelivered():
+        lines.append(f"Not delivered yet: {count(undelivered, 'message')}; see `wakeful status`.")
+    if not lines and not situation.running:
+        lines.append(f"Idle: {Reason.IDLE.sentence}.")
+    lines += autonomy.as_lines(autonomy.overview(tx, agent, situation))
+    if situation.pause:
+        lines.append(f"Paused since {moment(situation.pause.since, agent.settings.zone, tx.now)}.")
+    if situation.attention.holds_messages:
+        state = "Asleep" if situation.attention.sleep else "Quiet hours"
+        lines.append(f"{state}: messages that nobody asked for wait for a digest.")
+    if not lock.running(agent.home):
+        lines.append(_DOWN)
+    for turn in situation.running.values() or tx.turns.latest(1):
+        lines += of_turn(tx, agent, turn)
+    return lines
+
+
+def of_event(tx: Tx, agent: Agent, event: Event) -> list[str]:
+    def at(when: float) -> str:
+        return moment(when, agent.settings.zone, tx.now)
+
+    rule = f" (rule {event.rule})" if event.rule else ""
+    lines = [
+        f"Event {event.id} ({one_line(event.type)}) came from {event.channel} at {at(event.at)}.",
+        f"Its level is {event.level}: {event.triage.sentence}{rule}.",
+    ]
+    if event.triage is Reason.JOB:
+        skipped = f", and {count(event.data['skipped'], 'later time')} had passed too"
+        lines.append(
+            f"It was due at {at(event.data['due'])}{skipped * bool(event.data['skipped'])}."
+        )
+    if event.moved:
+        lines.append(f"It was moved to the digest: {event.moved.sentence}.")
+    if event.rung:
+        lines.append(f"The owner was reminded of it {count(event.rung, 'time')}.")
+    if event.repeats:
+        lines.append("It came again, and the duplicate was dropped.")
+    turn = tx.turns.get(event.turn) if event.turn else None
+    waited_until = turn.started_at if turn and event.state.ended else event.ended_at or tx.now
+    for held in tx.holds.between(event.queue, event.at, waited_until, _MOST_HOLDS):
+        line = f"It waited: {held.reason.sentence}."
+        lines += [] if line in lines else [line]
+    if event.reason and event.ended_at:
+        state = event.state.replace("_", " ").capitalize()
+        lines.append(f"{state} at {at(event.ended_at)}: {event.reason.sentence}.")
+    elif event.state is EventState.WAITING:
+        lines.append(f"It is waiting. {forecast(tx, agent, event.queue)}")
+    if event.relay_at:
+        lines.append("The owner has not been told yet; its relay is still to come.")
+    lines += map(_message, tx.outbox.of_event(event.seq))
+    return lines + (of_turn(tx, agent, turn) if turn else [])
+
+
+def of_turn(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
+    started = moment(turn.started_at, agent.settings.zone, tx.now)
+    lines = [f"Turn {turn.id} started at {started}: {turn.reason.sentence}."]
+    if turn.cause in (Queue.JOB, Queue.PLAN, Queue.AUTONOMY):
+        lines += [one_line(e.text.partition("\n")[0], 300) for e in tx.inbox.of_turn(turn.id, 1)]
+    if turn.exposed:
+        lines.append("It saw outside text, which limits what it may change.")
+    if turn.ended_at is None:
+        return [*lines, "It is running."]
+    if turn.started_at < tx.now - agent.settings.retention.days * DAY:
+        return [*lines, f"Outcome: {turn.outcome}. More of a turn this old is no longer kept."]
+    spending = tx.ledger.of_turn(turn.id)
+    lines.append(
+        f"Outcome after {span(turn.ended_at - turn.started_at)}, "
+        f"{count(spending.requests, 'request')} and {usd(spending.usd)}: "
+        f"{turn.outcome}{turn.detail and f' ({turn.detail})'}."
+    )
+    messages = [_message(message) for message in tx.outbox.of_turns([turn.id])]
+    silent = "It sent nothing" + ("." if turn.conversation else ": it did not call notify.")
+    return lines + (messages or [silent])
+
+
+def _message(message: Message) -> str:
+    state = "unconfirmed" if message.unconfirmed else message.state.value
+    error = f" ({message.error})" if message.error and message.state is not Delivery.SENT else ""
+    return f"Its {message.kind.replace('_', '-')} is {state}{error}: {one_line(message.text, 120)}"

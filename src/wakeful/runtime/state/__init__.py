@@ -1,0 +1,1 @@
+"""Reads and changes the stored state that policy decides on."""

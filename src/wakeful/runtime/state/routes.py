@@ -1,0 +1,53 @@
+"""Where the owner is reached, and which of those routes are down."""
+
+from wakeful.config.channels import APPRISE
+from wakeful.config.settings import Settings
+from wakeful.domain.events import TERMINAL
+from wakeful.domain.messages import Message
+from wakeful.policy.routes import open_routes
+from wakeful.runtime.state.owners import owners
+from wakeful.store.transaction import Tx
+
+_DOWN = "routes_down"
+
+
+def resolve(tx: Tx, settings: Settings, route: str) -> str | None:
+    """A route's conversation, or None while its channel has no owner."""
+    kind, _, place = route.partition(":")
+    if route == TERMINAL or kind == APPRISE:
+        return route
+    first = next(iter(owners(tx, settings, kind)), None)
+    return first and f"{kind}:{place or first}"
+
+
+def _configured(tx: Tx, settings: Settings) -> list[str]:
+    wanted = settings.delivery.routes or settings.channels.owners
+    return list(filter(None, (resolve(tx, settings, route) for route in wanted))) or [TERMINAL]
+
+
+def first(tx: Tx, settings: Settings) -> str:
+    return _configured(tx, settings)[0]
+
+
+def unasked(tx: Tx, settings: Settings) -> list[str]:
+    down = tx.state.get(_DOWN) or {}
+    return open_routes(_configured(tx, settings), down, settings.delivery.failover, tx.now)
+
+
+def failed_over(tx: Tx, settings: Settings) -> list[str]:
+    return unasked(tx, settings)[:-1]
+
+
+def of_message(tx: Tx, settings: Settings, message: Message) -> list[str]:
+    """The conversations to try for it, in order."""
+    fixed = message.conversation or message.route
+    return [fixed] if fixed else unasked(tx, settings)
+
+
+def report(tx: Tx, conversation: str, *, works: bool) -> None:
+    down = dict(tx.state.get(_DOWN) or {})
+    if works:
+        down.pop(conversation, None)
+    else:
+        down.setdefault(conversation, tx.now)
+    tx.state.set(_DOWN, down or None)

@@ -1,0 +1,1 @@
+"""One run of a mind, from its briefing to its end."""

@@ -1,0 +1,65 @@
+"""A session that is only to answer. Its requests are metered; its tool calls are noted, not run."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+from wakeful.domain.turns import ToolSpec, Turn, Usage
+from wakeful.minds.mind import OverLimit, Place, Rates, Send
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.turns.spending import Purse
+from wakeful.sandbox.view import closed_view
+
+T = TypeVar("T")
+# An outside agent can make requests of its own beside the one that is wanted.
+_MOST_STEPS = 4
+
+
+class OneStep:
+    def __init__(
+        self, agent: Agent, purse: Purse, turn: Turn | None, tools: Sequence[ToolSpec] = ()
+    ) -> None:
+        self._agent = agent
+        self._purse = purse
+        self.turn = turn
+        self._steps = 0
+        self.tools = tools
+        self.finished = False
+        self.working = False
+        self.summary = ""
+
+    async def request(self, size: int, send: Send[T], rates: Rates | None = None) -> T:
+        self._count()
+        return await self._purse.request(self.turn, size, send, rates)
+
+    def _count(self) -> None:
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise OverLimit(f"it gave no answer in {_MOST_STEPS} steps")
+
+    async def call(self, tool: str, arguments: str) -> str:
+        self.finished = True
+        return ""
+
+    @asynccontextmanager
+    async def place(self) -> AsyncIterator[Place]:
+        yield Place(
+            closed_view(self._agent.workspace), self._agent.settings.timezone, restricted=True
+        )
+
+    def step(self) -> None:
+        if self._purse.mind.unmetered:
+            self._count()
+
+    def report(self, usage: Usage) -> None:
+        if self._purse.mind.unmetered:
+            self._purse.record(self.turn, usage)
+
+    def began(self, tool: str, arguments: str) -> int:
+        return 0
+
+    def ended(self, call: int, result: str) -> None:
+        pass
+
+    def follow_ups(self) -> str:
+        return ""

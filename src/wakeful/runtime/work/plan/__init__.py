@@ -1,0 +1,1 @@
+"""Work on the tasks of PLAN.md."""

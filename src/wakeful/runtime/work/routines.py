@@ -1,0 +1,136 @@
+"""Keeps the stored checks and jobs in step with wakeful.toml, and reports on them."""
+
+from dataclasses import replace
+from typing import Any
+
+from wakeful.config.routines import CheckSettings
+from wakeful.domain.errors import BadInput
+from wakeful.domain.routines import Reading, Routine, RoutineKind
+from wakeful.domain.text import iso, one_line
+from wakeful.policy.schedule import check_interval, first_due
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.process import lock
+from wakeful.store.transaction import Tx
+from wakeful.tools import timetable
+from wakeful.workspace import checklist
+from wakeful.workspace.plan.outline import Plan
+
+CHECKLIST_LINES = "checklist"
+_ZONE = "routine_zone"
+_TIMING = ("cron", "every", "at")
+
+
+def sync(tx: Tx, agent: Agent, plan: Plan) -> None:
+    """A job whose timing is unchanged keeps its next time, so a restart moves nothing."""
+    settings = agent.settings
+    gates = {job.gate for job in settings.jobs.values()}
+    named = {task.check for task in plan.tasks}
+    wanted = []
+    for name, check in settings.checks.items():
+        # A command or a file can say that a task is done. Any other check is also a monitor.
+        is_gate = name in gates or (name in named and check.subject in ("run", "file"))
+        every = check_interval(check, is_gate=is_gate)
+        spec = check.model_copy(update={"every": every}).as_spec()
+        next_at = tx.now if every else None
+        wanted.append(Routine(kind=RoutineKind.CHECK, name=name, spec=spec, next_at=next_at))
+    for name, job in settings.jobs.items():
+        next_at = first_due(job, settings.zone, tx.now)
+        wanted.append(Routine(kind=RoutineKind.JOB, name=name, spec=job.as_spec(), next_at=next_at))
+    stored = {routine.key: routine for routine in tx.routines.all()}
+    for routine in wanted:
+        if not (old := stored.pop(routine.key, None)):
+            tx.routines.put(replace(routine, configured=True))
+        elif not old.configured:
+            # A tool took this name first; what it made must not be lost.
+            tx.routines.change(old, name=f"{old.name}.old")
+            tx.routines.put(replace(routine, configured=True))
+        elif old.spec != routine.spec:
+            same = all(old.spec.get(name) == routine.spec.get(name) for name in _TIMING)
+            next_at = old.next_at if same and old.kind is RoutineKind.JOB else routine.next_at
+            memo = {
+                name: value for name, value in old.memo.items() if name not in ("value", "gate")
+            }
+            tx.routines.change(old, spec=routine.spec, next_at=next_at, memo=memo)
+    for routine in stored.values():
+        if routine.configured:
+            tx.routines.remove(routine)
+            tx.inbox.withdraw(routine.key)
+    if tx.state.get(_ZONE) != settings.timezone:
+        tx.state.set(_ZONE, settings.timezone)
+        _move_to_zone(tx, agent)
+
+
+def sync_from_outside(tx: Tx, agent: Agent) -> Plan:
+    """With no daemon, the saved settings are those that a command should show."""
+    plan = agent.plan_files.read(tx.now)
+    if not lock.running(agent.home):
+        sync(tx, agent, plan)
+    return plan
+
+
+def _move_to_zone(tx: Tx, agent: Agent) -> None:
+    for routine in tx.routines.all():
+        job = timetable.settings_of(routine)
+        ahead = (routine.next_at or 0) > tx.now
+        if ahead and not isinstance(job, CheckSettings) and not job.every:
+            tx.routines.change(routine, next_at=first_due(job, agent.settings.zone, tx.now))
+
+
+def note_gate_run(tx: Tx, name: str, reading: Reading) -> None:
+    """Only for `checks` to show: the memo of a check with a schedule decides on its events."""
+    if (routine := tx.routines.get(RoutineKind.CHECK, name)) and not routine.next_at:
+        last = {"ok": reading.ok, "text": reading.text, "at": tx.now}
+        tx.routines.change(routine, memo=routine.memo | {"as_gate": last})
+
+
+def run_now(tx: Tx, name: str) -> None:
+    if not (routine := tx.routines.get(RoutineKind.JOB, name)):
+        raise BadInput(f"there is no job {one_line(name)!r}; `wakeful jobs` lists them")
+    tx.routines.change(routine, next_at=tx.now)
+
+
+def record(routine: Routine, agent: Agent) -> dict[str, Any]:
+    memo, zone = routine.memo, agent.settings.zone
+    found = {
+        "name": routine.name,
+        "what": agent.secrets.redact(timetable.what(routine, 500)),
+        "when": timetable.how_often(routine),
+        "next_run": iso(routine.next_at, zone),
+        "configured": routine.configured,
+        "line": routine.line,
+    }
+    if routine.kind is RoutineKind.JOB:
+        gate = memo.get("skipped") and "skipped, as its check said"
+        return found | {"error": memo.get("error"), "result": gate or None}
+    memo = memo if routine.next_at else memo.get("as_gate", {})
+    return found | {
+        "ok": memo.get("ok"),
+        "result": memo.get("text"),
+        "last_run": iso(memo.get("at"), zone),
+    }
+
+
+def covering(routines: list[Routine], line: str) -> list[Routine]:
+    return [one for one in routines if one.line and checklist.bare(one.line) == line]
+
+
+def uncovered(tx: Tx) -> list[str]:
+    lines = tx.state.get(CHECKLIST_LINES) or []
+    found = tx.routines.all() if lines else []
+    return [line for line in lines if not covering(found, line)]
+
+
+def overview(tx: Tx, agent: Agent) -> dict[str, Any]:
+    """For `status`."""
+    routines, zone = tx.routines.all(), agent.settings.zone
+    lines = []
+    for line in checklist.open_lines(agent.workspace) or []:
+        found = covering(routines, line)
+        next_at = min(filter(None, (routine.next_at for routine in found)), default=None)
+        names = [routine.name for routine in found]
+        lines.append({"line": line, "covered_by": names, "next_run": iso(next_at, zone)})
+    return {
+        "checks": [record(one, agent) for one in routines if one.kind is RoutineKind.CHECK],
+        "jobs": [record(one, agent) for one in routines if one.kind is RoutineKind.JOB],
+        "checklist": lines,
+    }
