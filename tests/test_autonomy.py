@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.model import Answer, call, error
 from tests.support.virtual import DAY, HOUR, MINUTE
-from wakeful.cli.presets import DRIVES
+from wakeful.cli.setup.presets import DRIVES
 from wakeful.policy.autonomy import Kind
 from wakeful.runtime.reports import transcript
 

@@ -17,7 +17,7 @@ import pytest
 from tests.support.process import WAKEFUL, Screen, until
 from tests.support.settings import KEY
 from wakeful.cli import logs
-from wakeful.cli.managers import Launchd, Systemd
+from wakeful.cli.setup.service_managers import Launchd, Systemd
 from wakeful.config.home import Home
 from wakeful.domain.errors import BadInput
 

@@ -10,7 +10,7 @@ import pytest
 from tests.support.model import Answer, call, error
 from tests.support.process import until
 from tests.support.virtual import DAY, HOUR, MINUTE
-from wakeful.cli import presets
+from wakeful.cli.setup import presets
 from wakeful.policy.plan import due_at
 
 DONE = call("finish", summary="All done")

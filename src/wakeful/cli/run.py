@@ -12,8 +12,8 @@ import click
 from wakeful.cli import logs
 from wakeful.cli.common import show, the_agent, the_home, the_name
 from wakeful.cli.main import where
-from wakeful.cli.setup import init
-from wakeful.cli.talk import as_shown, waiting_for_terminal
+from wakeful.cli.setup.init import init
+from wakeful.cli.talk.say import as_shown, waiting_for_terminal
 from wakeful.config.agents import MAIN
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue

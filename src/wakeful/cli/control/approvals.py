@@ -6,7 +6,7 @@ import click
 
 from wakeful.cli.common import changing, json_option, show, show_json, the_agent
 from wakeful.cli.main import where
-from wakeful.cli.talk import Terminal
+from wakeful.cli.talk.say import Terminal
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import TERMINAL
 from wakeful.domain.text import iso

@@ -7,7 +7,7 @@ import click
 
 from wakeful.cli.common import show, the_agent, the_home, the_name
 from wakeful.cli.main import where
-from wakeful.cli.managers import MANAGERS, USUAL, Manager
+from wakeful.cli.setup.service_managers import MANAGERS, USUAL, Manager
 from wakeful.config.agents import MAIN
 from wakeful.config.secrets import CONTROL_TOKEN, EVENT_TOKEN, Secrets
 from wakeful.domain.errors import WakefulError

@@ -8,7 +8,7 @@ import click
 
 from wakeful.cli.common import show, the_agent
 from wakeful.cli.main import where
-from wakeful.cli.talk import Terminal
+from wakeful.cli.talk.say import Terminal
 from wakeful.domain.errors import BadInput
 from wakeful.runtime.process import lock
 

@@ -4,7 +4,7 @@ import click
 
 from wakeful.cli.common import changing, show, the_agent
 from wakeful.cli.main import where
-from wakeful.cli.talk import Terminal
+from wakeful.cli.talk.say import Terminal
 from wakeful.config.values import parse_clock, parse_duration
 from wakeful.policy.attention import next_at
 from wakeful.runtime.controls import actions as controls

@@ -9,8 +9,8 @@ from dataclasses import replace
 import click
 
 from wakeful.cli.common import changing, json_option, show, show_json, show_table, the_agent
+from wakeful.cli.control.routines import cancel
 from wakeful.cli.main import where
-from wakeful.cli.routines import cancel
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import count, one_line, span
 from wakeful.runtime.process import lock

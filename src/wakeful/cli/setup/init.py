@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import click
 import tomlkit
 
-from wakeful.cli import presets, service
 from wakeful.cli.common import changing, show, the_agent, the_home, the_name
-from wakeful.cli.doctor import connections, show_finding
 from wakeful.cli.main import where
+from wakeful.cli.setup import presets, service
+from wakeful.cli.setup.doctor import connections, show_finding
 from wakeful.config.agents import MAIN
 from wakeful.config.channels import TelegramSettings
 from wakeful.config.load import parse_agents, read_text

@@ -10,8 +10,8 @@ from textwrap import indent
 import click
 
 from wakeful.cli.common import show
-from wakeful.cli.dashboard import open_in_browser
 from wakeful.cli.main import where
+from wakeful.cli.show.dashboard import open_in_browser
 from wakeful.config.fields import machine_zone
 from wakeful.domain.text import count, usd
 from wakeful.runtime.process import lock

@@ -1,0 +1,1 @@
+"""The commands that steer the agent without a model."""

@@ -1,0 +1,1 @@
+"""The commands that keep, restore and remove stored data."""
