@@ -1,5 +1,6 @@
 """The settings of each kind of mind, with the pinned programs that `make tools` installs."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ TOOLS = Path(__file__).parents[2] / ".tools" / "agents"
 PACKAGES = TOOLS / "node_modules"
 SMALL_AGENT = [sys.executable, str(Path(__file__).with_name("agent.py"))]
 KINDS = ["api", "command", "claude-code", "codex", "acp"]
+NO_MODEL = dict.fromkeys(("model", "base_url", "api_key_env", "price"))
 
 
 def with_sandbox(site):
@@ -30,3 +32,12 @@ def mind(site, kind):
         "codex": {"model": "openai:test", "command": [str(PACKAGES / ".bin/codex")]},
         "acp": anthropic | {"command": [str(PACKAGES / ".bin/claude-agent-acp")]},
     }[kind]
+
+
+def script(text, kind="command", **more):
+    command = ["/bin/sh", "-c", text]
+    return NO_MODEL | {"kind": kind, "command": command, "unconfined": True} | more
+
+
+def printing(*events):
+    return "printf '%s\\n' " + " ".join(f"'{json.dumps(event)}'" for event in events)

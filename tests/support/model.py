@@ -1,6 +1,7 @@
 """A stand-in for the Anthropic Messages, OpenAI Chat Completions and Responses APIs."""
 
 import asyncio
+import base64
 import json
 import time
 from dataclasses import dataclass, field
@@ -9,6 +10,10 @@ from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route
 
 from tests.support import streams
+
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+)
 
 
 @dataclass

@@ -4,11 +4,10 @@ import os
 
 import pytest
 
-from tests.support.minds import SMALL_AGENT, TOOLS
+from tests.support.minds import SMALL_AGENT, TOOLS, printing, script
 from tests.support.model import call
 from tests.support.settings import KEY
 from tests.support.virtual import HOUR, MINUTE
-from tests.test_outside_minds import printing, script
 
 pytestmark = pytest.mark.outside
 ASK = (

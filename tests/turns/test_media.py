@@ -1,6 +1,5 @@
 """Voice notes, pictures and documents, and the web search."""
 
-import base64
 import io
 import subprocess
 import zipfile
@@ -11,14 +10,11 @@ import pytest
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from tests.support.model import error
+from tests.support.model import PNG, error
 from tests.support.process import until
 from tests.support.virtual import HOUR, MINUTE
 
-PNG = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-)
-WHISPER = Path(__file__).parents[1] / ".tools/whisper"
+WHISPER = Path(__file__).parents[2] / ".tools/whisper"
 
 
 def send(world, kind, data, **fields):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.process import free_port, until
 
-TOOLS = Path(__file__).parent.parent / ".tools"
+TOOLS = Path(__file__).parents[2] / ".tools"
 OLLAMA = TOOLS / "ollama" / "bin" / "ollama"
 WEIGHTS = TOOLS / "smollm2"
 CHATML = (

@@ -8,11 +8,10 @@ import psutil
 import pytest
 
 from tests.support.minds import KINDS, mind
-from tests.support.model import Answer, call, error
+from tests.support.model import PNG, Answer, call, error
 from tests.support.process import until
 from tests.support.settings import KEY
 from tests.support.telegram import TOKEN
-from tests.test_media import PNG
 
 pytestmark = [pytest.mark.outside, pytest.mark.parametrize("kind", KINDS)]
 QUICK = {"window": "0", "gap": "0", "max_gap": "0"}

@@ -1,13 +1,12 @@
 """Outside agents with scripts in their place, a mind for each cause, grants, and MCP."""
 
-import json
 import sys
 import time
 from pathlib import Path
 
 import pytest
 
-from tests.support.minds import SMALL_AGENT, with_sandbox
+from tests.support.minds import NO_MODEL, SMALL_AGENT, printing, script, with_sandbox
 from tests.support.model import Answer, call, error
 from tests.support.process import Screen
 from tests.support.virtual import HOUR, MINUTE, URL
@@ -16,17 +15,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.minds.outside.codex import _wait
 from wakeful.policy.trust import granted_command
 
-NO_MODEL = dict.fromkeys(("model", "base_url", "api_key_env", "price"))
 FREE = {"model": "openai-chat:local", "base_url": f"{URL}/v1", "price": {"input": 0, "output": 0}}
-
-
-def script(text, kind="command", **more):
-    command = ["/bin/sh", "-c", text]
-    return NO_MODEL | {"kind": kind, "command": command, "unconfined": True} | more
-
-
-def printing(*events):
-    return "printf '%s\\n' " + " ".join(f"'{json.dumps(event)}'" for event in events)
 
 
 def models(world):
@@ -170,7 +159,7 @@ def test_wakeful_mcp_serves_the_turns_tools_to_the_sdks_client(world):
 
 @pytest.mark.slow
 def test_the_owners_mcp_tools_expose_a_turn_and_then_need_approval(world):
-    server = [sys.executable, str(Path(__file__).with_name("support") / "mcp_server.py")]
+    server = [sys.executable, str(Path(__file__).parents[1] / "support" / "mcp_server.py")]
     world.start(mcp={"notes": {"command": server, "safe": ["look"], "secrets": ["MODEL_KEY"]}})
     look, send = call("notes_look", word="kite"), call("notes_send", to="Ann")
     world.model.script = [look, look, send, "ok"]

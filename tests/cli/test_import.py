@@ -12,7 +12,7 @@ import pytest
 from dotenv import dotenv_values
 
 KEY, TOKEN = "sk-made-up-key-of-the-peer", "777:made-up-token-of-the-peer"
-NANOBOT = Path(__file__).parent.parent / ".tools" / "nanobot" / "bin"
+NANOBOT = Path(__file__).parents[2] / ".tools" / "nanobot" / "bin"
 SKILL = "---\nname: notes\ndescription: Keeps notes\n---\nRun sync.sh.\n"
 
 
