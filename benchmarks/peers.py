@@ -233,7 +233,7 @@ def main():
     missed = False
     with ExitStack() as stack:
         runners = []
-        for name in ("Wakeful", "nanobot", "Hermes", "outside agent"):
+        for name in ("Wakeful", "nanobot", "Hermes", "external agent"):
             runners.append(Runner(name, stack.enter_context(tempfile.TemporaryDirectory())))
             stack.enter_context(closing(runners[-1].site))
             stack.enter_context(closing(runners[-1]))
@@ -253,7 +253,7 @@ def main():
         outside.site.telegram.write("hi")
         until(lambda: outside.site.telegram.sent)
         memory = outside.process.memory_info().rss / 1e6
-        print(f"Wakeful's daemon with an outside agent: {memory:.0f} MB (target 100)")
+        print(f"Wakeful's daemon with an external agent: {memory:.0f} MB (target 100)")
     sys.exit("A target was missed." if missed or memory >= 100 else 0)
 
 

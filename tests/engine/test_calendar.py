@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from tests.support.virtual import BERLIN, HOUR, MINUTE, NOON
 from wakeful.channels.calendar import Calendar
-from wakeful.channels.meetings import Owner, busy_spans
+from wakeful.channels.ical import Owner, busy_spans
 from wakeful.config.settings import CalendarSettings
 from wakeful.domain.errors import BadInput
 

@@ -12,14 +12,14 @@ from tests.support.model import Answer, error
 from tests.support.settings import KEY
 from wakeful.config.home import Home
 from wakeful.domain.turns import Usage
-from wakeful.minds.choice import load_mind
+from wakeful.minds.loader import load_mind
 from wakeful.minds.meter.meter import Meter
 from wakeful.minds.meter.usage import Tally
 from wakeful.runtime.agent import open_agent
-from wakeful.runtime.process.changes import Bell
-from wakeful.runtime.turns.answer_only import OneStep
-from wakeful.runtime.turns.slots import Pool
-from wakeful.runtime.turns.spending import Purse
+from wakeful.runtime.process.changes import ChangeSignal
+from wakeful.runtime.turns.answer_only import AnswerOnlySession
+from wakeful.runtime.turns.slots import TurnSlots
+from wakeful.runtime.turns.spending import Spender
 from wakeful.sandbox import gate
 from wakeful.sandbox.process import scratch_folder
 
@@ -45,7 +45,9 @@ async def metered(site, api, daily_usd=5, **mind):
 
     async with httpx2.AsyncClient(trust_env=False) as client:
         priced = await load_mind(agent.settings.mind, agent.secrets, lambda: client)
-        session = OneStep(agent, Purse(agent, priced, Bell(agent.store.clock), Pool()), None)
+        session = AnswerOnlySession(
+            agent, Spender(agent, priced, ChangeSignal(agent.store.clock), TurnSlots()), None
+        )
         meter = Meter(agent.settings.mind, KEY, client, session)
         with scratch_folder() as scratch:
             async with gate.opened(scratch, meter.handle, ()) as entry:

@@ -1,4 +1,4 @@
-"""Outside agents with scripts in their place, a mind for each cause, grants, and MCP."""
+"""External agents with scripts in their place, a mind for each cause, grants, and MCP."""
 
 import sys
 import time
@@ -12,7 +12,7 @@ from tests.support.process import Screen
 from tests.support.virtual import HOUR, MINUTE, URL
 from wakeful.config.load import parse_agents
 from wakeful.domain.errors import BadInput
-from wakeful.minds.outside.codex import _wait
+from wakeful.minds.external.codex import _wait
 from wakeful.policy.trust import granted_command
 
 FREE = {"model": "openai-chat:local", "base_url": f"{URL}/v1", "price": {"input": 0, "output": 0}}

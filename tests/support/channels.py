@@ -11,8 +11,8 @@ from tests.support.settings import write_home
 from tests.support.slack import Slack
 from tests.support.sources import Bot, Feed, GitHub, Script
 from tests.support.virtual import URL, World
-from wakeful.checks.web import Web
 from wakeful.config.home import Home
+from wakeful.plumbing.web import Web
 from wakeful.runtime.agent import open_agent
 from wakeful.runtime.daemon.diagnostics import try_channels
 

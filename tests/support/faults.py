@@ -215,7 +215,7 @@ class Run:
             self.counts["jumps"] += 1
             self.stage.epoch += dice.choice([-300, -3600, 600, 4 * 3600])
             # The daemon's watch does this.
-            self.stage.host.members["main"].bell.ring()
+            self.stage.host.agents["main"].changes.fire()
 
     # The promises
 

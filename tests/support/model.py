@@ -125,7 +125,7 @@ class Model:
 
 
 def _as_offered(body, id, name, arguments):
-    """Each outside agent has names of its own for Wakeful's tools and for its shell."""
+    """Each external agent has names of its own for Wakeful's tools and for its shell."""
     offered = {tool.get("name") for tool in body.get("tools") or []}
     if name == "own_shell" and "input" in body:
         return id, "exec_command", {"cmd": arguments["command"], "yield_time_ms": 30_000}

@@ -4,7 +4,7 @@ import socket
 
 import httpx2
 
-from wakeful.checks.web import Web
+from wakeful.plumbing.web import Web
 
 PUBLIC = "93.184.215.14"
 

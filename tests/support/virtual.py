@@ -94,7 +94,7 @@ class World:
             await self.host.make_ready()
 
         self.loop.run_until_complete(begin())
-        self.bell = self.host.members["main"].bell
+        self.changes = self.host.agents["main"].changes
         self.run(0.01)
         return self
 
@@ -114,8 +114,8 @@ class World:
 
     def of(self, name):
         """The same world, as another agent has it."""
-        other, member = copy(self), self.host.members[name]
-        other.agent, other.bell = member.agent, member.bell
+        other, member = copy(self), self.host.agents[name]
+        other.agent, other.changes = member.agent, member.changes
         other.workspace = member.agent.workspace.root
         return other
 
@@ -125,8 +125,8 @@ class World:
         if self.agent:
             self.agent.store.close()
             # A dead process holds no lock.
-            for member in self.host.members.values():
-                member.engine.upkeep.let_go()
+            for member in self.host.agents.values():
+                member.engine.scheduler.let_go()
 
     def run(self, seconds):
         self.loop.run_until_complete(asyncio.sleep(seconds))
@@ -165,7 +165,7 @@ class World:
     def do(self, action, *arguments):
         with self.agent.store.write() as tx:
             result = action(tx, self.agent, *arguments)
-        self.bell.ring()
+        self.changes.fire()
         return result
 
     def emit_all(self, bodies):
@@ -210,7 +210,7 @@ class World:
         """Edits a file as the owner. The daemon would notice within its next slice."""
         (self.workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (self.workspace / name).write_text(text)
-        self.bell.ring()
+        self.changes.fire()
         self.run(wait)
 
     def use(self, tool, says="do it", **arguments):

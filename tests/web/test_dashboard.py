@@ -245,7 +245,7 @@ def test_a_briefing_is_kept_after_the_request_and_can_be_forgotten(world, monkey
     owner.act("say", text="third")
     assert [len(kept(turn)) for turn in (1, 2, 3)] == [0, 1, 1]
     assert "Rex" in owner.view("turn", id=3)["briefings"][0]
-    world.do(lambda tx, _: tx.erasure.erase(re.compile("Rex"), really=True))
+    world.do(lambda tx, _: tx.forgetting.erase(re.compile("Rex"), really=True))
     assert "Rex" not in kept(3)[0]
 
 
@@ -276,7 +276,7 @@ def test_healthz_says_only_ok_or_not_and_seldom_writes(world, monkeypatch):
     event.remove(Engine, "commit", count)
     assert (statuses, commits) == ({200}, [])
     monkeypatch.setattr("wakeful.web.health._FRESH_SECONDS", 0)
-    world.host.members["main"].engine.failing = True
+    world.host.agents["main"].engine.failing = True
     response = owner.ask("GET", "/healthz", "")
     assert (response.status_code, response.text) == (503, "not ok\n")
 
@@ -297,7 +297,7 @@ def test_prometheus_can_read_the_metrics(world):
 
 def test_every_waiting_message_has_its_turn_in_the_chat(world):
     owner, shown = visit(world), set()
-    drafts = [Draft(kind=Kind.REMINDER, text=f"r{n}", passes=True) for n in range(70)]
+    drafts = [Draft(kind=Kind.REMINDER, text=f"r{n}", bypasses_hold=True) for n in range(70)]
     world.do(lambda tx, _: [tx.outbox.add(draft) for draft in drafts])
     for _ in range(2):
         unseen = [line for line in owner.view("now")["chat"] if line["unseen"]]

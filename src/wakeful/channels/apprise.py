@@ -8,7 +8,7 @@ from typing import Any
 import apprise
 
 from wakeful.channels.channel import Channel, ChannelError, Failure, needed, plain
-from wakeful.channels.choice import Supplies
+from wakeful.channels.registry import Supplies
 from wakeful.config.channels import APPRISE, AppriseSettings
 from wakeful.domain.events import Event
 from wakeful.domain.messages import Message

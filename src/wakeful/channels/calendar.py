@@ -78,7 +78,7 @@ async def _fetch(url: str) -> bytes:
 async def _expand(data: bytes, *arguments: str) -> list[Span]:
     """In a process of its own: an invitation can hold a rule that takes for ever to expand."""
     reader = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "wakeful.channels.meetings", *arguments),
+        *(sys.executable, "-P", "-m", "wakeful.channels.ical", *arguments),
         stdin=PIPE,
         stdout=PIPE,
         stderr=DEVNULL,

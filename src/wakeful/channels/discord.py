@@ -26,9 +26,9 @@ from wakeful.channels.channel import (
     needed,
     whose,
 )
-from wakeful.channels.choice import Supplies
-from wakeful.channels.live import OLD_EDIT, Json, Live, sorted_by_sender
 from wakeful.channels.markup import Run, pieces, runs
+from wakeful.channels.registry import Supplies
+from wakeful.channels.socket_chat import OLD_EDIT, Json, Live, sorted_by_sender
 from wakeful.config.channels import DiscordSettings
 from wakeful.domain.events import Arrival, Event, MessageData
 from wakeful.domain.messages import Message
@@ -49,7 +49,7 @@ _MARKS = {"bold": "**", "italic": "*", "strikethrough": "~~", "spoiler": "||"}
 logging.getLogger("discord").setLevel(logging.CRITICAL)
 
 
-class Refused(ChannelError):
+class DiscordRefused(ChannelError):
     code = 0
 
 
@@ -84,7 +84,7 @@ class Discord(Live):
             if error.status not in (400, 403, 404):
                 raise ChannelError(text) from None
             fix = "; check the bot's permissions there" * (error.status == 403)
-            refused = Refused(text + fix, Failure.TRANSIENT if fix else Failure.PERMANENT)
+            refused = DiscordRefused(text + fix, Failure.TRANSIENT if fix else Failure.PERMANENT)
             refused.code = error.code
             raise refused from None
         except (discord.DiscordException, aiohttp.ClientError, OSError) as error:
@@ -181,7 +181,7 @@ class Discord(Live):
         """A bot cannot list its private chats, so it asks for each person's."""
         chats = []
         for user in dict.fromkeys([*self._settings.owners, *self._settings.vips, *known]):
-            with suppress(Refused):
+            with suppress(DiscordRefused):
                 chats.append(await self._private_chat(user))
         for guild in (await self._logged_in()).guilds:
             places: list[discord.TextChannel | discord.Thread] = [
@@ -193,7 +193,7 @@ class Discord(Live):
 
     async def _history(self, chat: str, since: float) -> list[Json]:
         found: list[Json] = []
-        with suppress(Refused):
+        with suppress(DiscordRefused):
             while True:
                 after = {"after": found[-1]["id"] if found else _snowflake(since), "limit": 100}
                 page = await self._call("GET", f"/channels/{chat}/messages", params=after)
@@ -315,7 +315,7 @@ class Discord(Live):
             try:
                 path = f"/channels/{start['parent']}/messages/{chat}/threads"
                 await self._call("POST", path, json={"name": start["name"]})
-            except Refused as refusal:
+            except DiscordRefused as refusal:
                 if refusal.code != _HAS_THREAD:
                     body["message_reference"] = {"message_id": chat, "fail_if_not_exists": False}
                     chat = start["parent"]

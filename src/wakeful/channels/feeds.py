@@ -10,14 +10,14 @@ from urllib.parse import urlsplit
 import feedparser
 
 from wakeful.channels.channel import Batch, Channel, ChannelError, Incoming, needed
-from wakeful.channels.choice import Supplies
+from wakeful.channels.registry import Supplies
 from wakeful.channels.webhooks.payload import fingerprint, lines
 from wakeful.checks.parts import html_text
-from wakeful.checks.web import Response, host_of
 from wakeful.config.channels import FeedSettings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Arrival
 from wakeful.domain.text import count, one_line
+from wakeful.plumbing.web import Response, host_of
 
 _SECONDS = 60
 _MOST_BYTES = 25_000_000

@@ -9,7 +9,7 @@ from typing import Any
 import httpx2
 
 from wakeful.channels.channel import Batch, Channel, ChannelError, Incoming, needed, skipped
-from wakeful.channels.choice import Supplies
+from wakeful.channels.registry import Supplies
 from wakeful.channels.webhooks import github
 from wakeful.channels.webhooks.payload import fingerprint, pick
 from wakeful.config.channels import GitHubSettings

@@ -15,7 +15,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from wakeful.channels.channel import Batch, Channel, ChannelError, Incoming, skipped
-from wakeful.channels.choice import Supplies
+from wakeful.channels.registry import Supplies
 from wakeful.channels.webhooks.payload import fingerprint, pick
 from wakeful.domain.events import MAX_EVENT_BYTES, Arrival, Level
 from wakeful.domain.text import one_line

@@ -26,9 +26,9 @@ from wakeful.channels.channel import (
     needed,
     whose,
 )
-from wakeful.channels.choice import Supplies
-from wakeful.channels.live import OLD_EDIT, Json, Live, sorted_by_sender
 from wakeful.channels.markup import Run, pieces, runs
+from wakeful.channels.registry import Supplies
+from wakeful.channels.socket_chat import OLD_EDIT, Json, Live, sorted_by_sender
 from wakeful.channels.webhooks.payload import pick
 from wakeful.config.channels import SlackSettings
 from wakeful.domain.events import Arrival, Event, MessageData

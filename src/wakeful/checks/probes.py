@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 from hashlib import file_digest, sha256
 from pathlib import Path
 
-from wakeful.checks import parts, shell
-from wakeful.checks.web import Web, host_of
+from wakeful.checks import parts
 from wakeful.config.routines import CheckSettings
 from wakeful.config.secrets import Secrets
 from wakeful.domain.errors import BadInput
 from wakeful.domain.routines import ABSENT, Reading
 from wakeful.domain.text import clip, one_line, span
+from wakeful.plumbing import shell
+from wakeful.plumbing.web import Web, host_of
 
 _USUAL_PERCENT = 90
 # A figure that hovers at its limit would otherwise raise an alert every few minutes.

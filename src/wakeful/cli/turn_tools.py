@@ -1,4 +1,4 @@
-"""The commands with which an outside agent reaches its turn's tools. They never open the home."""
+"""The commands with which an external agent reaches its turn's tools. They never open the home."""
 
 import http.client
 import json

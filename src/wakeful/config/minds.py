@@ -49,7 +49,7 @@ class MindSettings(Table):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        if self.plugin and (self.outside or not self.price):
+        if self.plugin and (self.external or not self.price):
             raise Within('goes with kind = "api" and needs a price', "plugin")
         if self.model is not None and not (
             self.name and (self.plugin or self.provider in PROVIDERS)
@@ -61,7 +61,7 @@ class MindSettings(Table):
             )
         if self.kind in ("acp", "command") and not self.command:
             raise Within(f'{self.kind} needs its program, as in command = ["my-agent"]', "kind")
-        if self.command and not self.outside:
+        if self.command and not self.external:
             raise Within('goes with kind = "command", "acp", "claude-code" or "codex"', "command")
         if self.model and self.kind == "claude-code" and self.provider != "anthropic":
             raise Within("claude-code takes an anthropic: model, or none for its login", "model")
@@ -70,26 +70,26 @@ class MindSettings(Table):
         return self
 
     @property
-    def outside(self) -> bool:
+    def external(self) -> bool:
         """Whether it is another program."""
         return self.kind not in (None, "api")
 
     @property
     def unmetered(self) -> bool:
         """Whether it has a login of its own, and so no price."""
-        return self.outside and not self.model
+        return self.external and not self.model
 
     @property
-    def blind(self) -> bool:
+    def refuses_outside_text(self) -> bool:
         """Whether it must be shown no outside text, since nothing confines it."""
-        return self.outside and self.unconfined
+        return self.external and self.unconfined
 
     @property
     def label(self) -> str:
         program = (
             self.command[0].rpartition("/")[2] if self.kind in ("acp", "command") else self.kind
         )
-        return " with ".join(filter(None, [program if self.outside else None, self.model]))
+        return " with ".join(filter(None, [program if self.external else None, self.model]))
 
     @property
     def provider(self) -> str:

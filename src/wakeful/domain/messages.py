@@ -44,7 +44,7 @@ class Draft:
     text: str
     conversation: str | None = None
     """None for a message that nobody asked for: it goes wherever the owner is reached."""
-    passes: bool = False
+    bypasses_hold: bool = False
     """Whether such a message goes out in sleep and quiet hours too."""
     key: str | None = None
     """The incident that it is about."""

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import TypedDict
 
 
-class Mark(StrEnum):
+class Checkbox(StrEnum):
     OPEN = "open"
     DONE = "done"
     PAUSED = "paused"
@@ -20,7 +20,7 @@ class Task:
     notes: str
     file: str
     line: int
-    mark: Mark
+    checkbox: Checkbox
     last: float | None
     every: float | None
     """None for a one-off task."""
@@ -38,7 +38,7 @@ class Problem:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Effort:
+class TaskState:
     """Work on a task that its stamp does not show, or long work that no task names."""
 
     key: str

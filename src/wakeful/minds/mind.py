@@ -47,7 +47,7 @@ class OverLimit(Exception):
 
 @dataclass(frozen=True)
 class Rates:
-    """For a request whose model and output limit an outside agent chose."""
+    """For a request whose model and output limit an external agent chose."""
 
     pricing: Callable[[Usage], float]
     wanted: int
@@ -55,7 +55,7 @@ class Rates:
 
 @dataclass(frozen=True)
 class Place:
-    """Where an outside agent works."""
+    """Where an external agent works."""
 
     view: View
     timezone: str
@@ -67,7 +67,7 @@ class Session(Protocol):
     """A mind's only way to spend and to act. Any method may raise to end the turn."""
 
     working: bool
-    """Set while an outside agent may be using its own tools. The turn does not yield meanwhile."""
+    """Set while an external agent may be using its own tools. The turn does not yield meanwhile."""
 
     @property
     def turn(self) -> Turn | None:
@@ -99,7 +99,7 @@ class Session(Protocol):
         """What such an agent says that it has used."""
 
     def began(self, tool: str, arguments: str) -> int:
-        """An outside agent has started a tool of its own. The turn does not yield meanwhile."""
+        """An external agent has started a tool of its own. The turn does not yield meanwhile."""
 
     def ended(self, call: int, result: str) -> None: ...
 

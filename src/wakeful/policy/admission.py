@@ -11,7 +11,7 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Lane, Share, Turn, lane_of, share_of
 from wakeful.policy import budget
 from wakeful.policy.attention import Attention, Occasion
-from wakeful.policy.batching import Batch, quiet_at, think_at
+from wakeful.policy.batching import Waiting, quiet_at, think_at
 from wakeful.policy.budget import Money
 from wakeful.policy.minds import MindState, choose
 
@@ -28,7 +28,7 @@ BACKGROUND = {
     Queue.AUTONOMY: Reason.AUTONOMY,
 }
 """The queues that cause background turns, in order of precedence."""
-STANDING_WORK = (Queue.JOB, Queue.CHECKLIST, Queue.PLAN, Queue.AUTONOMY)
+SCHEDULED_CAUSES = (Queue.JOB, Queue.CHECKLIST, Queue.PLAN, Queue.AUTONOMY)
 _IDLE_TURNS_PER_HOUR = 20
 
 
@@ -43,9 +43,9 @@ class Situation:
     """Everything that admission depends on, as read from the store."""
 
     money: Money
-    messages: Sequence[Batch] = ()
+    messages: Sequence[Waiting] = ()
     """One batch for each conversation, oldest first."""
-    waiting: Mapping[Queue, Batch] = field(default_factory=dict)
+    waiting: Mapping[Queue, Waiting] = field(default_factory=dict)
     running: Mapping[Lane, Turn] = field(default_factory=dict)
     mind: MindState = field(default_factory=MindState)
     """The default one, or after `for_cause` the one that would take that turn."""
@@ -158,7 +158,7 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
             decision = _for_events(queue, batch, its, settings, now)
         if isinstance(decision, Start):
             decision = replace(decision, mind=its.mind.name)
-            if lane_of(queue) in busy or (attention.due and queue in STANDING_WORK):
+            if lane_of(queue) in busy or (attention.due and queue in SCHEDULED_CAUSES):
                 decision = Hold(queue, Reason.LANE_BUSY, conversation=batch.conversation)
             elif lane_of(queue) in situation.crowded:
                 decision = Hold(queue, Reason.CROWDED, conversation=batch.conversation)
@@ -174,8 +174,8 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
     if attention.due:
         # A digest waits for nothing: where a turn would have to, the plain one goes out.
         its = situation.for_cause(Queue.DIGEST, now)
-        # An outside agent would hardly have started by the digest's deadline.
-        barred = its.mind.outside or _barred(Queue.DIGEST, Batch(now, now), its, now)
+        # An external agent would hardly have started by the digest's deadline.
+        barred = its.mind.external or _barred(Queue.DIGEST, Waiting(now, now), its, now)
         free = Lane.BACKGROUND not in busy | situation.crowded and not barred
         decisions.append(Digest(attention.due, free and attention.worth_a_model, its.mind.name))
     elif Queue.DIGEST in waiting:
@@ -202,7 +202,7 @@ def must_yield(situation: Situation, now: float) -> Yield | None:
 
 
 def _for_messages(
-    batch: Batch, situation: Situation, settings: BatchingSettings, now: float
+    batch: Waiting, situation: Situation, settings: BatchingSettings, now: float
 ) -> Decision:
     if hold := _barred(Queue.MESSAGE, batch, situation, now):
         return replace(hold, conversation=batch.conversation)
@@ -210,12 +210,12 @@ def _for_messages(
     follows = turn and turn.conversation == batch.conversation and batch.last > turn.started_at
     if turn and follows and now < (turn.open_until or 0):
         return Restart(turn)
-    # An outside agent's tools cannot be held back, so it waits before it starts.
-    outside = situation.mind.outside
-    at = think_at(batch, settings, outside or situation.money.past(budget.LOW))
+    # An external agent's tools cannot be held back, so it waits before it starts.
+    external = situation.mind.external
+    at = think_at(batch, settings, external or situation.money.past(budget.LOW))
     if now < at:
         return Hold(Queue.MESSAGE, Reason.BATCHING, at, conversation=batch.conversation)
-    if batch.closed or not batch.window or outside or not settings.eager:
+    if batch.closed or not batch.window or external or not settings.eager:
         return Start(Queue.MESSAGE, Reason.MESSAGE, batch.conversation)
     speak_at = quiet_at(batch, batch.window, settings)
     closes_at = batch.first + settings.max_wait
@@ -223,11 +223,11 @@ def _for_messages(
 
 
 def _for_events(
-    queue: Queue, batch: Batch, situation: Situation, settings: BatchingSettings, now: float
+    queue: Queue, batch: Waiting, situation: Situation, settings: BatchingSettings, now: float
 ) -> Start | Hold | Divert:
     if queue is Queue.NORMAL and (reason := _diverted(batch, situation)):
         return Divert(reason)
-    if queue in STANDING_WORK and situation.attention.sleep and not batch.during_sleep:
+    if queue in SCHEDULED_CAUSES and situation.attention.sleep and not batch.during_sleep:
         return Hold(queue, Reason.ASLEEP, situation.attention.sleep.until)
     if share_of(queue) is Share.IDLE and (hold := _not_idle(queue, situation, now)):
         return hold
@@ -260,14 +260,14 @@ def _not_idle(queue: Queue, situation: Situation, now: float) -> Hold | None:
     return None
 
 
-def _diverted(batch: Batch, situation: Situation) -> Reason | None:
+def _diverted(batch: Waiting, situation: Situation) -> Reason | None:
     """Where a normal event could either wait or go to the digest, the digest wins."""
     money = situation.money
     if situation.attention.sleep and not batch.during_sleep:
         return Reason.ASLEEP
     if money.past(budget.LOW) and not (money.past(1) or Share.CONVERSATION in money.short):
         return Reason.BUDGET_LOW
-    if situation.mind.blind:
+    if situation.mind.refuses_outside_text:
         return Reason.UNCONFINED
     if _login_is_used(Queue.NORMAL, situation):
         return Reason.LOGIN_CAP
@@ -282,7 +282,7 @@ def _login_is_used(queue: Queue, situation: Situation) -> bool:
     return situation.mind.unmetered and (len(turns) >= cap or idle_used)
 
 
-def _barred(queue: Queue, batch: Batch, situation: Situation, now: float) -> Hold | None:
+def _barred(queue: Queue, batch: Waiting, situation: Situation, now: float) -> Hold | None:
     """The limits that hold whatever the timing, strictest first."""
     money, pause, outage = situation.money, situation.pause, situation.mind.outage
     owner = queue is Queue.MESSAGE
@@ -293,7 +293,7 @@ def _barred(queue: Queue, batch: Batch, situation: Situation, now: float) -> Hol
     if money.past(1) or money.short & {Share.CONVERSATION, share_of(queue)}:
         return Hold(queue, Reason.BUDGET_SPENT, money.renews_at, money.episode)
     if not owner:
-        if situation.mind.blind and queue is Queue.URGENT:
+        if situation.mind.refuses_outside_text and queue is Queue.URGENT:
             return Hold(queue, Reason.UNCONFINED)
         if _login_is_used(queue, situation):
             episode = None if share_of(queue) is Share.IDLE else money.day.name

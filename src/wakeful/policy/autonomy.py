@@ -21,7 +21,7 @@ _THREAD_URGENCY = 0.8
 _THREAD_RIPENS = 3 * DAY
 
 
-class Kind(StrEnum):
+class WakeKind(StrEnum):
     """In order of precedence. The values name the switches."""
 
     IMPULSE = "impulses"
@@ -37,7 +37,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Inner:
+class AutonomyState:
     """All that autonomy remembers."""
 
     born: float
@@ -54,8 +54,8 @@ class Inner:
 
 
 @dataclass(frozen=True)
-class Cause:
-    kind: Kind
+class WakeCause:
+    kind: WakeKind
     at: float
     drives: tuple[str, ...] = ()
     thread: str | None = None
@@ -66,11 +66,11 @@ def _pairs(declared: Mapping[str, DriveSettings]) -> list[tuple[str, ...]]:
     return sorted({tuple(sorted((n, d.opposes))) for n, d in declared.items() if d.opposes})
 
 
-def _reach(inner: Inner, settings: Settings, names: Sequence[str], level: float) -> float:
+def _reach(inner: AutonomyState, settings: Settings, names: Sequence[str], level: float) -> float:
     return max(drives.reaches(inner.drives[name], settings.drives[name], level) for name in names)
 
 
-def desires(inner: Inner, settings: Settings, now: float) -> list[Cause]:
+def desires(inner: AutonomyState, settings: Settings, now: float) -> list[WakeCause]:
     """Most urgent first, each with the time at which it passes `urgency`."""
     needed, conflict = settings.autonomy.urgency, settings.autonomy.conflict
     levels = {n: drives.level(inner.drives[n], d, now) for n, d in settings.drives.items()}
@@ -83,36 +83,36 @@ def desires(inner: Inner, settings: Settings, now: float) -> list[Cause]:
         if impulse <= now:
             level = max(level, _IMPULSE_URGENCY)
             at = min(at, impulse) if needed <= _IMPULSE_URGENCY else at
-        found.append(Cause(Kind.DESIRE, at, (name,), urgency=level))
+        found.append(WakeCause(WakeKind.DESIRE, at, (name,), urgency=level))
     for pair in _pairs(settings.drives):
         lower = min(levels[name] for name in pair)
         at = _reach(inner, settings, pair, max(conflict, needed - _CONFLICT_BONUS))
         urgency = min(1, lower + _CONFLICT_BONUS) if lower >= conflict - 1e-9 else 0
-        found.append(Cause(Kind.DESIRE, at, pair, urgency=urgency))
+        found.append(WakeCause(WakeKind.DESIRE, at, pair, urgency=urgency))
     for thread, since in inner.threads.items():
         if since is not None:
             ripe = since + _THREAD_RIPENS * needed / _THREAD_URGENCY
             at = ripe if needed <= _THREAD_URGENCY else math.inf
             urgency = _THREAD_URGENCY * min(1, (now - since) / _THREAD_RIPENS)
-            found.append(Cause(Kind.DESIRE, at, thread=thread, urgency=urgency))
+            found.append(WakeCause(WakeKind.DESIRE, at, thread=thread, urgency=urgency))
     return sorted(found, key=lambda desire: -desire.urgency)
 
 
-def _all(inner: Inner, settings: Settings, now: float) -> Iterator[Cause]:
+def _all(inner: AutonomyState, settings: Settings, now: float) -> Iterator[WakeCause]:
     limits = settings.autonomy
 
     def after(low: float, high: float) -> float:
         return inner.since + _doubled(low + inner.luck * (high - low), inner.fruitless)
 
     for name in settings.drives:
-        yield Cause(Kind.IMPULSE, drives.impulse_at(inner.drives[name], now), (name,))
+        yield WakeCause(WakeKind.IMPULSE, drives.impulse_at(inner.drives[name], now), (name,))
     for name, drive in settings.drives.items():
-        yield Cause(Kind.DRIVE, _reach(inner, settings, [name], drive.threshold), (name,))
+        yield WakeCause(WakeKind.DRIVE, _reach(inner, settings, [name], drive.threshold), (name,))
     for pair in _pairs(settings.drives):
-        yield Cause(Kind.CONFLICT, _reach(inner, settings, pair, limits.conflict), pair)
+        yield WakeCause(WakeKind.CONFLICT, _reach(inner, settings, pair, limits.conflict), pair)
     yield from desires(inner, settings, now)
-    yield Cause(Kind.NOISE, after(*_NOISE_SECONDS))
-    yield Cause(Kind.ELAPSED, after(limits.elapsed_min, limits.elapsed_max))
+    yield WakeCause(WakeKind.NOISE, after(*_NOISE_SECONDS))
+    yield WakeCause(WakeKind.ELAPSED, after(limits.elapsed_min, limits.elapsed_max))
 
 
 def _doubled(wait: float, times: int) -> float:
@@ -120,11 +120,11 @@ def _doubled(wait: float, times: int) -> float:
 
 
 def causes(
-    inner: Inner, settings: Settings, now: float, *, uncovered: bool, fragments: bool
-) -> list[Cause]:
+    inner: AutonomyState, settings: Settings, now: float, *, uncovered: bool, fragments: bool
+) -> list[WakeCause]:
     """Those that are switched on and will come. Of those that are due, the first is served."""
     limits = settings.autonomy
-    lacking = {Kind.ELAPSED: not uncovered, Kind.NOISE: not fragments}
+    lacking = {WakeKind.ELAPSED: not uncovered, WakeKind.NOISE: not fragments}
     calm = (
         inner.since + _doubled(max(limits.min_gap, 60), inner.fruitless) if inner.fruitless else 0
     )
@@ -134,18 +134,24 @@ def causes(
         if limits.enabled and getattr(limits.causes, cause.kind) and not lacking.get(cause.kind)
     ]
     # A drive that has waited longer goes first, or one that is quick to rise would starve it.
-    order = {kind: place for place, kind in enumerate(Kind)}
+    order = {kind: place for place, kind in enumerate(WakeKind)}
 
-    def rank(cause: Cause) -> tuple[float, int, float]:
+    def rank(cause: WakeCause) -> tuple[float, int, float]:
         rested = max((inner.drives[name].at for name in cause.drives), default=0)
-        return max(cause.at, now), order[cause.kind], rested * (cause.kind is not Kind.DESIRE)
+        return max(cause.at, now), order[cause.kind], rested * (cause.kind is not WakeKind.DESIRE)
 
     return sorted((cause for cause in found if cause.at < math.inf), key=rank)
 
 
 def after_wake(
-    inner: Inner, cause: Cause, settings: Settings, now: float, *, fruitful: bool, luck: float
-) -> Inner:
+    inner: AutonomyState,
+    cause: WakeCause,
+    settings: Settings,
+    now: float,
+    *,
+    fruitful: bool,
+    luck: float,
+) -> AutonomyState:
     served = {
         name: drives.relieved(inner.drives[name], settings.drives[name], now)
         for name in cause.drives

@@ -14,7 +14,7 @@ _LONG_MESSAGE = 120
 
 
 @dataclass(frozen=True)
-class Batch:
+class Waiting:
     """Events that wait together."""
 
     first: float
@@ -39,12 +39,12 @@ def sender_window(times: Sequence[float], last_text: str, settings: BatchingSett
     return settings.window if rate > _FRAGMENT_RATE else min(SHORT_WINDOW, settings.window)
 
 
-def quiet_at(batch: Batch, silence: float, settings: BatchingSettings) -> float:
+def quiet_at(batch: Waiting, silence: float, settings: BatchingSettings) -> float:
     """When the batch closes, if nothing more arrives."""
     return min(batch.last + silence, batch.first + settings.max_wait)
 
 
-def think_at(batch: Batch, settings: BatchingSettings, low_budget: bool) -> float:
+def think_at(batch: Waiting, settings: BatchingSettings, low_budget: bool) -> float:
     """When a turn for the owner's messages may start."""
     if batch.closed or not batch.window:
         return batch.first

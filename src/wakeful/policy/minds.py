@@ -20,9 +20,9 @@ class MindState:
     outage: Outage | None = None
     free: bool = False
     short: frozenset[Share] = frozenset()
-    outside: bool = False
+    external: bool = False
     unmetered: bool = False
-    blind: bool = False
+    refuses_outside_text: bool = False
 
     def down(self, cause: Queue, now: float) -> bool:
         outage = self.outage

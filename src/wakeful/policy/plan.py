@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 
-from wakeful.domain.plan import Effort, Mark, Task
+from wakeful.domain.plan import Checkbox, Task, TaskState
 
 MOST_STALLS = 3
 RECHECK = 900.0
@@ -17,9 +17,9 @@ _LONGEST_BACKOFF = 86400.0
 
 def due_at(task: Task) -> float | None:
     """None for a task that is finished or paused."""
-    if task.mark is Mark.OPEN:
+    if task.checkbox is Checkbox.OPEN:
         return 0
-    if task.mark is Mark.PAUSED or not task.every:
+    if task.checkbox is Checkbox.PAUSED or not task.every:
         return None
     return task.last + task.every if task.last else 0
 
@@ -39,16 +39,16 @@ def in_order(tasks: Iterable[Task]) -> list[Task]:
     return sorted(tasks, key=lambda task: _rank(task.headings))
 
 
-def failed(effort: Effort, now: float) -> Effort:
+def failed(effort: TaskState, now: float) -> TaskState:
     wait = min(_FIRST_BACKOFF * 2 ** min(effort.failures, 10), _LONGEST_BACKOFF)
-    return Effort(
+    return TaskState(
         key=effort.key, title=effort.title, failures=effort.failures + 1, retry_at=now + wait
     )
 
 
 def continued(
-    effort: Effort, rest: str, *, outside: bool, changed: bool, resume_at: float
-) -> Effort | None:
+    effort: TaskState, rest: str, *, outside: bool, changed: bool, resume_at: float
+) -> TaskState | None:
     """None once it has stalled for good."""
     stalls = 0 if changed and effort.asked else effort.stalls + 1
     if stalls >= MOST_STALLS:

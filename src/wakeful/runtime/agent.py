@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from random import Random
 
-from wakeful.channels.choice import Account, Supplies, accounts
+from wakeful.channels.registry import Account, Supplies, accounts
 from wakeful.checks.probes import Prober
-from wakeful.checks.web import Web
 from wakeful.config.agents import MAIN
 from wakeful.config.home import Home
 from wakeful.config.load import parse_agents, read_text
@@ -15,11 +14,12 @@ from wakeful.config.secrets import Secrets
 from wakeful.config.settings import Settings
 from wakeful.config.spelling import nearest
 from wakeful.domain.errors import BadInput
+from wakeful.plumbing.web import Web
 from wakeful.runtime.process import lock
 from wakeful.runtime.process.http_client import Client
 from wakeful.store.database import open_database, unclean
 from wakeful.store.transaction import Clock, Store, Tx
-from wakeful.tools.servers import Listings
+from wakeful.tools.mcp import Listings
 from wakeful.workspace import files
 from wakeful.workspace.places import Workspace
 from wakeful.workspace.plan.editing import PlanFiles

@@ -11,7 +11,7 @@ from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Outcome, Turn, lane_of
-from wakeful.minds.choice import PricedMind
+from wakeful.minds.loader import PricedMind
 from wakeful.minds.mind import Mind
 from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Start, Yield, admit
 from wakeful.policy.retry import STORE_RETRY_SECONDS
@@ -19,16 +19,16 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls import chat as chat_commands
 from wakeful.runtime.delivery import digests, escalation, incidents, notices
 from wakeful.runtime.permissions import grants
-from wakeful.runtime.process.changes import Bell
-from wakeful.runtime.scheduler import Upkeep
+from wakeful.runtime.process.changes import ChangeSignal
+from wakeful.runtime.scheduler import Scheduler
 from wakeful.runtime.state import sleep
 from wakeful.runtime.state.situation import CROWDED, DISPLACED, observe, waiting_messages
 from wakeful.runtime.turns import digest
 from wakeful.runtime.turns.end import end_turn
 from wakeful.runtime.turns.runner import TurnRunner
 from wakeful.runtime.turns.session import TurnSession
-from wakeful.runtime.turns.slots import Pool
-from wakeful.runtime.turns.spending import Purse
+from wakeful.runtime.turns.slots import TurnSlots
+from wakeful.runtime.turns.spending import Spender
 from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
@@ -41,18 +41,18 @@ class Engine:
     def __init__(
         self,
         agent: Agent,
-        bell: Bell,
-        pool: Pool,
+        changes: ChangeSignal,
+        slots: TurnSlots,
         causes: Collection[Queue] | None = None,
     ) -> None:
         """With `causes` it does only what is due now, with turns only for those."""
         self._agent = agent
-        self._bell = bell
+        self._changes = changes
         self._causes = tuple(Queue) if causes is None else causes
-        self.upkeep = Upkeep(agent, bell, once=causes is not None)
+        self.scheduler = Scheduler(agent, changes, once=causes is not None)
         self.failing = False
-        self._pool = pool
-        self._minds: dict[str, tuple[Mind, Purse]] = {}
+        self._slots = slots
+        self._minds: dict[str, tuple[Mind, Spender]] = {}
         self._sessions: dict[int, TurnSession] = {}
         self._ending: set[asyncio.Task[None]] = set()
         """Those of turns that are over, whose programs may still be stopping."""
@@ -60,7 +60,7 @@ class Engine:
 
     @property
     def busy(self) -> bool:
-        return bool(self._work()) or self.upkeep.settling
+        return bool(self._work()) or self.scheduler.settling
 
     def answering(self) -> Turn | None:
         """The conversation's running turn."""
@@ -70,11 +70,11 @@ class Engine:
     def use(self, minds: Mapping[str, PricedMind]) -> None:
         """For the turns to come, under the settings that the agent has now."""
         self._minds = {
-            name: (mind.mind, Purse(self._agent, mind, self._bell, self._pool))
+            name: (mind.mind, Spender(self._agent, mind, self._changes, self._slots))
             for name, mind in minds.items()
         }
-        self.upkeep.forget()
-        self._bell.ring()
+        self.scheduler.forget()
+        self._changes.fire()
 
     async def run(self) -> None:
         while True:
@@ -85,18 +85,18 @@ class Engine:
                 fault = not isinstance(error, StoreError)
                 log.error("The work of %s waits: %s", self._agent.name, error, exc_info=fault)
                 self.failing = True
-                self.upkeep.forget()
+                self.scheduler.forget()
                 self._settle([cause for task, cause in self._tasks.values() if not task.done()], ())
                 await asyncio.sleep(_FAULT_RETRY_SECONDS if fault else STORE_RETRY_SECONDS)
             else:
-                await self._bell.listen()(deadline)
+                await self._changes.subscribe()(deadline)
 
     def step(self) -> float | None:
         """Does all that is due now."""
         while True:
             with self._agent.store.write() as tx:
                 orders = tx.inbox.waiting(Queue.COMMAND, 1)
-                self.upkeep.run_approved(tx)
+                self.scheduler.run_approved(tx)
                 changed = self._reconcile(tx) or bool(orders)
                 started: list[tuple[Turn, Start]] = []
                 if not changed:
@@ -107,7 +107,7 @@ class Engine:
             for turn, start in started:
                 self._launch(turn, start)
             if changed or started or tx.outbox.added:
-                self._bell.ring()
+                self._changes.fire()
             if not changed:
                 return deadline
 
@@ -123,12 +123,12 @@ class Engine:
         self._settle((), ())
         with self._agent.store.write() as tx:
             self._reconcile(tx)
-            self.upkeep.mark_busy(tx)
-            tx.pile.stamp(None)
+            self.scheduler.mark_busy(tx)
+            tx.digest_items.end_cleared(None)
 
     def _work(self) -> list[asyncio.Future[Any]]:
         work: list[asyncio.Future[Any]] = [task for task, _ in self._tasks.values()]
-        work += [*self._pool.flights_of(self._agent.name), *self.upkeep.work, *self._ending]
+        work += [*self._slots.flights_of(self._agent.name), *self.scheduler.work, *self._ending]
         return [future for future in work if not future.done()]
 
     def _reconcile(self, tx: Tx) -> bool:
@@ -142,7 +142,7 @@ class Engine:
                 self._ending.add(task)
                 task.add_done_callback(self._ending.discard)
                 turn = tx.turns.get(turn_id)
-                for flight, its_turn in self._pool.flights_of(self._agent.name).items():
+                for flight, its_turn in self._slots.flights_of(self._agent.name).items():
                     # Its reservation stands.
                     if its_turn == turn_id and turn and turn.outcome is Outcome.STOPPED:
                         flight.cancel()
@@ -154,8 +154,8 @@ class Engine:
     def _decide(self, tx: Tx) -> tuple[bool, list[tuple[Turn, Start]], float | None]:
         settings = self._agent.settings
         sleep_at = sleep.advance(tx)
-        upkeep = [self.upkeep.mark_busy(tx)]
-        upkeep += [self.upkeep.advance(tx)] if Queue.JOB in self._causes else []
+        scheduler = [self.scheduler.mark_busy(tx)]
+        scheduler += [self.scheduler.advance(tx)] if Queue.JOB in self._causes else []
         sifted = incidents.sift(tx)
         relayed, relay_at = notices.relay(tx)
         # Each of these changes what the next, and admission, would see.
@@ -165,10 +165,16 @@ class Engine:
         if sleep.admit_messages(tx, situation.attention):
             return True, [], None
         quiet = situation.attention.quiet
-        deadlines = [sleep_at, relay_at, tx.alerts.next_escalation(), quiet and quiet.end, *upkeep]
-        deadlines += [tx.now + _BREATH_SECONDS] if tx.pile.stamp() else []
+        deadlines = [
+            sleep_at,
+            relay_at,
+            tx.alerts.next_escalation(),
+            quiet and quiet.end,
+            *scheduler,
+        ]
+        deadlines += [tx.now + _BREATH_SECONDS] if tx.digest_items.end_cleared() else []
         changed, started, until = self._admit(tx, situation)
-        deadlines += [*until, self.upkeep.mark_busy(tx) if started else None]
+        deadlines += [*until, self.scheduler.mark_busy(tx) if started else None]
         return changed, started, min(filter(None, deadlines), default=None)
 
     def _admit(
@@ -177,15 +183,15 @@ class Engine:
         settings, name = self._agent.settings, self._agent.name
         running = [turn.cause for turn in situation.running.values()]
         waiting = [*situation.waiting, *[Queue.MESSAGE] * bool(situation.messages), Queue.DIGEST]
-        crowded = self._pool.crowded(name, running, waiting, settings.total.running_turns)
+        crowded = self._slots.crowded(name, running, waiting, settings.total.running_turns)
         # In the store, where a turn looks for it at its step boundary.
-        tx.state.set(DISPLACED, (displaced := self._pool.must_yield(name)) or None)
+        tx.state.set(DISPLACED, (displaced := self._slots.must_yield(name)) or None)
         shared = replace(situation, crowded=crowded, displaced=displaced)
         decisions = admit(shared, settings.batching, tx.now)
         changed, started, deadlines = False, [], []
         for decision in decisions:
             match decision:
-                case Start(Queue.PLAN) if not self.upkeep.plan_ready:
+                case Start(Queue.PLAN) if not self.scheduler.plan_ready:
                     pass
                 case Start() if decision.queue in self._causes:
                     mind = self._minds[decision.mind][1].mind
@@ -199,7 +205,7 @@ class Engine:
                     end_turn(tx, self._agent, turn.id, Outcome.YIELDED, to.sentence)
                     changed = True
                 case Divert(reason):
-                    changed |= bool(tx.pile.divert(reason))
+                    changed |= bool(tx.digest_items.divert(reason))
                 case Digest():
                     started += self._digest(tx, decision)
                     changed = True
@@ -217,7 +223,7 @@ class Engine:
 
     def _settle(self, running: Collection[Queue], held: Collection[Queue]) -> None:
         cap = self._agent.settings.total.running_turns
-        self._pool.settle(self._agent.name, running, held, self._bell, cap)
+        self._slots.settle(self._agent.name, running, held, self._changes, cap)
 
     def _digest(self, tx: Tx, digest: Digest) -> list[tuple[Turn, Start]]:
         digests.begin(tx, digest.occasion)
@@ -233,14 +239,14 @@ class Engine:
         return bool(hold.relays and tx.alerts.give_up_urgent()) or told
 
     def _launch(self, turn: Turn, start: Start) -> None:
-        mind, purse = self._minds[start.mind]
+        mind, spender = self._minds[start.mind]
         if turn.cause is Queue.DIGEST:
-            work = digest.run(self._agent, purse, mind, turn)
+            work = digest.run(self._agent, spender, mind, turn)
         else:
-            runner = TurnRunner(self._agent, purse, self._bell, turn, start.speak_at)
+            runner = TurnRunner(self._agent, spender, self._changes, turn, start.speak_at)
             work, self._sessions[turn.id] = runner.run(mind), runner.session
         self._tasks[turn.id] = (task := asyncio.create_task(work), turn.cause)
-        task.add_done_callback(self._bell.ring)
+        task.add_done_callback(self._changes.fire)
 
 
 def begin_turn(tx: Tx, agent: Agent, start: Start, mind: MindSettings) -> Turn:
@@ -251,7 +257,11 @@ def begin_turn(tx: Tx, agent: Agent, start: Start, mind: MindSettings) -> Turn:
     else:
         queues = [
             start.queue,
-            *([Queue.NORMAL] if start.queue is Queue.POKE and not mind.blind else []),
+            *(
+                [Queue.NORMAL]
+                if start.queue is Queue.POKE and not mind.refuses_outside_text
+                else []
+            ),
         ]
         part = head.part if (head := tx.inbox.head(start.queue)) else None
     tried = {event.turn for event in messages if event.turn}

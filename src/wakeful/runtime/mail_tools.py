@@ -18,7 +18,7 @@ from wakeful.domain.text import moment, one_line, quote
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.process.http_client import no_client
 from wakeful.store.transaction import Tx
-from wakeful.tools.asking import ask
+from wakeful.tools.approvals import ask
 from wakeful.tools.reading import window
 from wakeful.tools.tool import Result, Scope, Tool
 
@@ -68,9 +68,9 @@ async def _in_mailbox(agent: Agent, work: Callable[[Any], T]) -> T:
     settings = agent.settings.channels.inbox or agent.settings.channels.mail
     assert settings
     try:
-        from wakeful.channels.mail.account import Account
+        from wakeful.channels.mail.account import Mailbox
 
-        return await Account(settings, agent.supplies(no_client)).once(work)
+        return await Mailbox(settings, agent.supplies(no_client)).once(work)
     except (ChannelError, ModuleNotFoundError) as error:
         raise BadInput(f"the mailbox cannot be used: {error}") from None
 

@@ -9,7 +9,7 @@ from wakeful.domain.routines import RoutineKind
 from wakeful.domain.turns import Lane, Share, share_of
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.permissions import execute
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.process.workers import Workers
 from wakeful.runtime.state import situation
 from wakeful.runtime.work import autonomy, checklist, checks, jobs, routines
@@ -28,13 +28,13 @@ _OWNER_FIRST = 0.1
 _BUSY_POLL = 5
 
 
-class Upkeep:
-    def __init__(self, agent: Agent, bell: Bell, *, once: bool) -> None:
+class Scheduler:
+    def __init__(self, agent: Agent, changes: ChangeSignal, *, once: bool) -> None:
         """With `once` no check or job runs twice, or a quick succession of them would never end."""
         self._agent = agent
         self._once = once
         self._fired: set[str] = set()
-        self._workers = Workers(bell)
+        self._workers = Workers(changes)
         self._lock = BusyLock(agent.workspace, agent.home.root)
         self._marker = Watched(agent.workspace.root, [BUSY])
         self.settling = False

@@ -1,1 +1,1 @@
-"""Runs programs that a model steers: outside agents, and the shell tool's commands."""
+"""Runs programs that a model steers: external agents, and the shell tool's commands."""

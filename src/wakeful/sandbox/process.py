@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import PIPE
 
-from wakeful.sandbox import launcher, walls
+from wakeful.sandbox import backends, launcher
 from wakeful.sandbox.gate import Gate
 from wakeful.sandbox.view import View
 
@@ -60,12 +60,12 @@ async def started(
     wrapper, bridged = [], False
     if view:
         env |= _GIT
-        program = walls.find()
+        program = backends.find()
         assert program, "callers make sure that there is a sandbox"
-        needed = walls.needed_by(launch.argv, path)
+        needed = backends.needed_by(launch.argv, path)
         port = gate.port if gate else None
-        wrapper = walls.wrap(
-            program, view, walls.Openings(scratch, needed, launch.login, port, launch.network)
+        wrapper = backends.wrap(
+            program, view, backends.Openings(scratch, needed, launch.login, port, launch.network)
         )
         bridged = not launch.network and sys.platform == "linux"
     bridge = [str(gate.port), str(gate.socket)] if gate and bridged else ["", ""]

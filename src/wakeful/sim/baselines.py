@@ -12,7 +12,7 @@ from wakeful.domain.turns import Usage
 from wakeful.minds.prices import Pricing
 from wakeful.policy import polling
 from wakeful.sim.mind import OUTPUT_TOKENS
-from wakeful.sim.outcome import MISSED_AFTER, Outcome
+from wakeful.sim.outcome import MISSED_AFTER, SimResult
 
 _TICK = 300
 _DEBOUNCE, _MAX_WAIT = 15, 30
@@ -34,7 +34,7 @@ class Model:
     standing_bytes: int
 
 
-def _wake(outcome: Outcome, model: Model, waiting: deque[Input], now: float) -> float:
+def _wake(outcome: SimResult, model: Model, waiting: deque[Input], now: float) -> float:
     """Takes all that has come, and returns when it is done."""
     taken = []
     while waiting and waiting[0].at <= now:
@@ -55,20 +55,20 @@ def _wake(outcome: Outcome, model: Model, waiting: deque[Input], now: float) -> 
     return spoken + model.seconds * tells
 
 
-def fixed(inputs: Sequence[Input], model: Model, start: float, end: float) -> Outcome:
+def fixed(inputs: Sequence[Input], model: Model, start: float, end: float) -> SimResult:
     """Wakes the model every five minutes, whatever there is."""
-    outcome, waiting, now = Outcome(), deque(inputs), start + _TICK
+    outcome, waiting, now = SimResult(), deque(inputs), start + _TICK
     while now <= end or waiting:
         now = max(now + _TICK, _wake(outcome, model, waiting, now))
     return outcome
 
 
-def adaptive(inputs: Sequence[Input], model: Model, start: float) -> Outcome:
+def adaptive(inputs: Sequence[Input], model: Model, start: float) -> SimResult:
     """Looks without a model, and wakes it only for input, after a debounce.
 
     It then rests 1, 5 or 15 minutes: after a message, other input or none. A message ends a rest.
     """
-    outcome, waiting, now = Outcome(), deque(inputs), start
+    outcome, waiting, now = SimResult(), deque(inputs), start
     messages = deque(one.at for one in inputs if one.sender is not None)
     while waiting:
         rest = polling.IDLE

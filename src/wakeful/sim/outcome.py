@@ -8,7 +8,7 @@ MISSED_AFTER = 600
 
 
 @dataclass
-class Outcome:
+class SimResult:
     messages: int = 0
     answered: int = 0
     late: int = 0

@@ -21,7 +21,7 @@ from wakeful.runtime.intake.accept import EMIT, check_events
 from wakeful.sim import baselines
 from wakeful.sim.baselines import Input, Model
 from wakeful.sim.mind import ScriptedMind, tool_bytes
-from wakeful.sim.outcome import MISSED_AFTER, Outcome
+from wakeful.sim.outcome import MISSED_AFTER, SimResult
 from wakeful.sim.stage import ASSUMED_PRICE, CHAT, Stage, has_price, pricing_of
 from wakeful.sim.trace import Entry, Trace, is_worth_telling
 from wakeful.store.transaction import Tx
@@ -142,10 +142,10 @@ def _input(entry: Entry, event: Checked) -> Input:
     )
 
 
-def _outcome(tx: Tx, stage: Stage, given: list[tuple[Entry, Checked]]) -> Outcome:
+def _outcome(tx: Tx, stage: Stage, given: list[tuple[Entry, Checked]]) -> SimResult:
     spent, sent = tx.ledger.since(0), stage.chat.sent
     turns = [turn.id for turn in tx.turns.latest(1)]
-    outcome = Outcome(turns=max(turns, default=0), requests=spent.requests, usd=spent.usd)
+    outcome = SimResult(turns=max(turns, default=0), requests=spent.requests, usd=spent.usd)
     outcome.interruptions = sum(one.message.conversation is None for one in sent)
     told: dict[tuple[str, int | None], float] = {}
     for one in sent[::-1]:

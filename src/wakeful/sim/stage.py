@@ -10,9 +10,8 @@ from random import Random
 from typing import Any
 
 from wakeful.channels.channel import Batch, Channel, Incoming
-from wakeful.channels.choice import Account
+from wakeful.channels.registry import Account
 from wakeful.checks.probes import Prober
-from wakeful.checks.shell import Ran
 from wakeful.config.agents import MAIN
 from wakeful.config.channels import ChannelSettings, PluginSettings
 from wakeful.config.home import Home
@@ -23,9 +22,10 @@ from wakeful.config.settings import DeliverySettings, EscalationSettings, Settin
 from wakeful.domain.events import TERMINAL, Arrival, Event, Triage
 from wakeful.domain.messages import Message
 from wakeful.domain.routines import Reading
-from wakeful.minds.choice import PricedMind
+from wakeful.minds.loader import PricedMind
 from wakeful.minds.mind import Mind
 from wakeful.minds.prices import Pricing, find_pricing
+from wakeful.plumbing.shell import Ran
 from wakeful.runtime.agent import Agent, workspace_of
 from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.process.http_client import no_client
@@ -191,7 +191,7 @@ class Stage:
 
     def kill(self) -> None:
         self.loop.cancel_all()
-        self.host.members[MAIN].engine.upkeep.let_go()
+        self.host.agents[MAIN].engine.scheduler.let_go()
 
     def run_until(self, at: float) -> None:
         self.loop.call_later(max(0, at - self.now()), self.loop.stop)
@@ -200,7 +200,7 @@ class Stage:
     def emit(self, event: tuple[Arrival, Triage]) -> None:
         with self.agent.store.write() as tx:
             tx.accept_events([event])
-        self.host.members[MAIN].bell.ring()
+        self.host.agents[MAIN].changes.fire()
 
     def close(self) -> None:
         self.loop.cancel_all()

@@ -63,7 +63,7 @@ class Alerts(EventRows):
         """Ends the reminders for one key, or all."""
         self._update(c.escalate_at > 0, *([c.key == key] if key else []), escalate_at=None)
 
-    def unmiss(self, since: float) -> None:
+    def clear_missed(self, since: float) -> None:
         """An answer soon after the last reminder shows that the item was not missed after all."""
         lately = (_WAITING, c.queue == Queue.DIGEST, c.at > since, c.triage == Reason.MISSED)
         self._end(EventState.HANDLED, Reason.ANSWERED, *lately)

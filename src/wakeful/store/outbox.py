@@ -33,7 +33,7 @@ class Outbox(Records[Message]):
         """False if its `once` key was used before."""
         if draft.once and self.has(draft.once):
             return False
-        state = Delivery.WAITING if draft.conversation or draft.passes else Delivery.HELD
+        state = Delivery.WAITING if draft.conversation or draft.bypasses_hold else Delivery.HELD
         self._insert(**vars(draft), at=self._now, state=state)
         self.added = True
         return True

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import bindparam
 
-from wakeful.domain.plan import Effort
+from wakeful.domain.plan import TaskState
 from wakeful.domain.routines import Routine, RoutineKind
 from wakeful.store.rows import Condition, Records, prepared
 from wakeful.store.schema import efforts, routines
@@ -12,7 +12,7 @@ from wakeful.store.schema import efforts, routines
 c = routines.c
 _SCHEDULED = prepared(routines, Routine).where(c.next_at.is_not(None))
 _SOONEST = _SCHEDULED.order_by(c.next_at, c.id).limit(bindparam("most"))
-_EFFORTS = prepared(efforts, Effort).order_by(efforts.c.id)
+_EFFORTS = prepared(efforts, TaskState).order_by(efforts.c.id)
 
 
 def _same(routine: Routine) -> Condition:
@@ -43,17 +43,17 @@ class Routines(Records[Routine]):
         return self._read(_SOONEST, most=limit)
 
 
-class Efforts(Records[Effort]):
+class TaskStates(Records[TaskState]):
     table = efforts
-    value = Effort
+    value = TaskState
 
-    def all(self) -> dict[str, Effort]:
+    def all(self) -> dict[str, TaskState]:
         return {effort.key: effort for effort in self._read(_EFFORTS)}
 
-    def get(self, key: str) -> Effort | None:
+    def get(self, key: str) -> TaskState | None:
         return self._first(efforts.c.key == key)
 
-    def put(self, effort: Effort) -> None:
+    def put(self, effort: TaskState) -> None:
         self.remove(effort.key)
         self._insert(**vars(effort))
 

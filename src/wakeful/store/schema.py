@@ -184,7 +184,7 @@ outbox = _table(
     _needed("text", Text),
     Column("conversation", Text),
     _needed("outside", Boolean),
-    _needed("passes", Boolean),
+    Column("passes", Boolean, nullable=False, key="bypasses_hold"),
     Column("key", Text),
     Column("route", Text),
     _needed("links", JSON),

@@ -10,18 +10,18 @@ from sqlalchemy.exc import DatabaseError, IntegrityError
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Arrival, Queue, Triage
 from wakeful.store.alerts import Alerts, Incidents
-from wakeful.store.erasure import Erasure
+from wakeful.store.digest_items import DigestItems
+from wakeful.store.forget import Forgetting
 from wakeful.store.inbox import Inbox
 from wakeful.store.ledger import Ledger
 from wakeful.store.outbox import Outbox
 from wakeful.store.passages import Passages
-from wakeful.store.past import Past
 from wakeful.store.periods import Periods
-from wakeful.store.pile import Pile
 from wakeful.store.pruning import Pruning
-from wakeful.store.routines import Efforts, Routines
+from wakeful.store.routines import Routines, TaskStates
 from wakeful.store.state import Holds, State
 from wakeful.store.statements import run_sql
+from wakeful.store.timeline import Timeline
 from wakeful.store.trust import Approvals, Marks
 from wakeful.store.turns import Briefings, Calls, Turns
 
@@ -39,22 +39,22 @@ class Tx:
         """What belongs to the daemon, and to no one agent."""
         self.state = State(connection, agent, now)
         self.inbox = Inbox(connection, agent, now)
-        self.pile = Pile(connection, agent, now, self.state)
+        self.digest_items = DigestItems(connection, agent, now, self.state)
         self.alerts = Alerts(connection, agent, now)
         self.incidents = Incidents(connection, agent, now)
         self.turns = Turns(connection, agent, now)
         self.calls = Calls(connection, agent, now)
         self.briefings = Briefings(connection, agent, now)
         self.periods = Periods(connection, agent, now)
-        self.past = Past(connection, agent, now)
+        self.timeline = Timeline(connection, agent, now)
         self.ledger = Ledger(connection, agent, now)
         self.outbox = Outbox(connection, agent, now)
         self.approvals = Approvals(connection, agent, now)
         self.marks = Marks(connection, agent, now, home)
         self.routines = Routines(connection, agent, now)
-        self.efforts = Efforts(connection, agent, now)
+        self.task_states = TaskStates(connection, agent, now)
         self.passages = Passages(connection, agent, now)
-        self.erasure = Erasure(connection, agent, now)
+        self.forgetting = Forgetting(connection, agent, now)
         self.holds = Holds(connection, agent, now)
         self.pruning = Pruning(connection, now)
 

@@ -6,9 +6,9 @@ from wakeful.tools.reading import READ, SEARCH
 from wakeful.tools.records import EVENTS, HISTORY
 from wakeful.tools.reporting import FINISH, NOTIFY, SAVE_PROGRESS
 from wakeful.tools.scheduling import REMIND, ROUTINES, SCHEDULE, WATCH
-from wakeful.tools.searching import WEB_SEARCH
 from wakeful.tools.shell import SHELL
 from wakeful.tools.usage import USAGE
+from wakeful.tools.web_search import WEB_SEARCH
 from wakeful.tools.writing import EDIT, WRITE
 
 TOOLS = {

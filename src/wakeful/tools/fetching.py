@@ -5,9 +5,9 @@ import asyncio
 from pydantic import BaseModel
 
 from wakeful.checks import parts, reading
-from wakeful.checks.web import is_listed
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import quote
+from wakeful.plumbing.web import is_listed
 from wakeful.tools.reading import window
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import documents

@@ -13,7 +13,7 @@ from wakeful.domain.turns import Finish, Lane, Turn
 from wakeful.policy.incidents import repeats
 from wakeful.store.transaction import Tx
 from wakeful.tools import allowance
-from wakeful.tools.announcing import announced, snoozes
+from wakeful.tools.incidents import announced, snoozes
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import files, progress
 from wakeful.workspace.places import OUTGOING
@@ -68,7 +68,7 @@ async def _notify(scope: Scope, message: Notify) -> Result:
                 kind=Kind.NOTIFY,
                 text=text,
                 conversation=turn.conversation,
-                passes=scope.passes,
+                bypasses_hold=scope.bypasses_hold,
                 key=(about[0].key if about else None) or key or None,
                 outside=turn.exposed,
                 links=scope.live_links(text),
@@ -139,7 +139,7 @@ async def _finish(scope: Scope, ending: Ending) -> Result:
         if status is Finish.MORE and scope.turn.cause is not Queue.PLAN:
             if not ending.summary.strip():
                 raise BadInput("say in `summary` what is left to do")
-            if sum(not e.planned for e in tx.efforts.all().values()) >= _MOST_LONG_WORK:
+            if sum(not e.planned for e in tx.task_states.all().values()) >= _MOST_LONG_WORK:
                 raise BadInput(f"{_MOST_LONG_WORK} pieces of work are pending already; cancel one")
         tx.turns.change(scope.turn.id, finish=status)
     return Result("Blocked: " * (status is Finish.BLOCKED) + ending.summary, finishes=True)

@@ -18,8 +18,8 @@ from wakeful.domain.turns import Lane, Share, share_of
 from wakeful.policy.checks import remembered
 from wakeful.policy.schedule import shortest_gap, stated_interval
 from wakeful.store.transaction import Tx
-from wakeful.tools import timetable
-from wakeful.tools.asking import ask
+from wakeful.tools import routine_book
+from wakeful.tools.approvals import ask
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import checklist
 from wakeful.workspace.cause import MOST_MESSAGES
@@ -74,7 +74,7 @@ def _draft(scope: Scope, kind: RoutineKind, fields: dict[str, Any]) -> Routine:
         spec["every"] = f"{stated:.0f}s"
     if "at" in spec:
         spec["at"] = iso(math.ceil(parse_when(spec["at"], scope.zone, now)), scope.zone)
-    routine = timetable.drafted(kind, spec, scope.zone, now)
+    routine = routine_book.drafted(kind, spec, scope.zone, now)
     if stated and "cron" in spec:
         gap = shortest_gap(JobSettings.model_validate(spec), scope.zone, now)
         if not math.isclose(gap, stated, rel_tol=0.05):
@@ -97,7 +97,7 @@ def _line(scope: Scope, typed: str) -> str | None:
     return found[0]
 
 
-def _unbidden(scope: Scope) -> bool:
+def _is_autonomous(scope: Scope) -> bool:
     """What an autonomous wake set would go on speaking past its limits, so it has to ask."""
     return scope.turn.cause is Queue.AUTONOMY
 
@@ -111,13 +111,13 @@ def _set(tx: Tx, scope: Scope, routine: Routine) -> Result:
     turn = tx.turns.current(scope.turn.id)
     # Or an event could use these to get round the limit on its turn's messages.
     unasked = turn.exposed and turn.lane is Lane.BACKGROUND
-    if unasked and len(timetable.receipts(tx, turn)) >= _MOST_UNASKED:
+    if unasked and len(routine_book.receipts(tx, turn)) >= _MOST_UNASKED:
         raise BadInput(f"after outside text, a background turn sets at most {_MOST_UNASKED}")
-    routine = timetable.add(tx, routine)
-    receipt = timetable.receipt(routine, scope.zone, tx.now)
-    timetable.note(tx, scope.turn, receipt)
+    routine = routine_book.add(tx, routine)
+    receipt = routine_book.receipt(routine, scope.zone, tx.now)
+    routine_book.note(tx, scope.turn, receipt)
     # A watch's value is outside text, so only the owner sees it.
-    shown = timetable.receipt(replace(routine, memo={}), scope.zone, tx.now)
+    shown = routine_book.receipt(replace(routine, memo={}), scope.zone, tx.now)
     return Result(f"{shown}\nThe runtime gives the owner this receipt; do not repeat it.")
 
 
@@ -131,7 +131,7 @@ async def _remind(scope: Scope, wanted: Remind) -> Result:
         conversation=None if turn.conversation == TERMINAL else turn.conversation,
     )
     with scope.store.write() as tx:
-        if _unbidden(scope):
+        if _is_autonomous(scope):
             return ask(tx, scope, OtherAction(tool="schedule", arguments=routine.spec))
         if turn.exposed and not routine.asked and "at" not in routine.spec:
             raise BadInput("after outside text, a background turn sets only one-off reminders")
@@ -168,7 +168,7 @@ async def _watch(scope: Scope, wanted: Watch) -> Result:
     routine = _draft(scope, RoutineKind.CHECK, fields | {"every": wanted.every or "5m"})
     with scope.store.write() as tx:
         typed = kind == "url" and _owner_typed(tx, scope, target)
-        if kind == "run" or _unbidden(scope) or (scope.turn.exposed and not typed):
+        if kind == "run" or _is_autonomous(scope) or (scope.turn.exposed and not typed):
             return ask(tx, scope, OtherAction(tool="watch", arguments=routine.spec))
     check = CheckSettings.model_validate(routine.spec)
     reading = await scope.prober.read(check, private=typed)
@@ -196,15 +196,15 @@ def _owner_typed(tx: Tx, scope: Scope, url: str) -> bool:
 async def _routines(scope: Scope, wanted: Routines) -> Result:
     with scope.store.write() as tx:
         if not wanted.cancel:
-            found = timetable.listing(tx, scope.zone)
+            found = routine_book.listing(tx, scope.zone)
             text = "\n".join(quote(line) if outside else line for line, outside in found)
             exposes = any(outside for _, outside in found)
             return Result(clip(text, scope.room) or "Nothing is set.", exposes=exposes)
-        routine = timetable.find(tx, wanted.cancel)
-        if scope.turn.exposed or _unbidden(scope):
-            shown = {"name": wanted.cancel, "what": timetable.what(routine) if routine else ""}
+        routine = routine_book.find(tx, wanted.cancel)
+        if scope.turn.exposed or _is_autonomous(scope):
+            shown = {"name": wanted.cancel, "what": routine_book.what(routine) if routine else ""}
             return ask(tx, scope, OtherAction(tool="cancel", arguments=shown))
-        timetable.note(tx, scope.turn, timetable.cancel(tx, wanted.cancel))
+        routine_book.note(tx, scope.turn, routine_book.cancel(tx, wanted.cancel))
     return Result("Cancelled; the runtime tells the owner.")
 
 

@@ -13,11 +13,11 @@ from wakeful.domain.approvals import OtherAction
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import quote, span
 from wakeful.policy.trust import granted_command
-from wakeful.sandbox import gate, walls
+from wakeful.sandbox import backends, gate
 from wakeful.sandbox.process import Launch, scratch_folder, started, tail
 from wakeful.sandbox.view import View, view_for, watching
 from wakeful.store.transaction import Store
-from wakeful.tools.asking import ask
+from wakeful.tools.approvals import ask
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace.places import Workspace
 
@@ -37,7 +37,7 @@ async def _shell(scope: Scope, wanted: Shell) -> Result:
         raise BadInput("a command has at most 100,000 characters, and no NUL")
     if not (folder := scope.workspace.locate(wanted.cwd)).is_dir():
         raise BadInput("cwd is not a folder")
-    outside = wanted.outside or not walls.find()
+    outside = wanted.outside or not backends.find()
     if outside and not scope.settings.commands:
         raise BadInput("this agent may run no command outside the sandbox")
     with scope.store.write() as tx:
@@ -92,8 +92,8 @@ async def run_approved_command(
     if arguments["runs"].startswith("outside"):
         ran = await prober.run(f"cd {shlex.quote(str(folder))} || exit\n{command}", (), _SECONDS)
         return not ran.trouble, ran.account
-    if not walls.find():
-        raise BadInput(f"there is no sandbox now; {walls.FIX}")
+    if not backends.find():
+        raise BadInput(f"there is no sandbox now; {backends.FIX}")
     workspace = workspace.with_dirs(grant.dirs)
     if not workspace.allows(folder):
         raise BadInput(f"{folder} is no longer one of the agent's folders")

@@ -37,7 +37,7 @@ class Scope:
     """The URLs that have stood in the turn's input."""
     grant: Grant
     most_messages: int
-    passes: bool
+    bypasses_hold: bool
     """Whether its messages go out while unasked ones are held."""
 
     @property

@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from wakeful.domain.approvals import Action, FileAction, on_files
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Queue
-from wakeful.policy.admission import STANDING_WORK
+from wakeful.policy.admission import SCHEDULED_CAUSES
 from wakeful.policy.trust import Verdict, may_write
 from wakeful.store.transaction import Store, Tx
-from wakeful.tools.asking import ask
+from wakeful.tools.approvals import ask
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import checklist, files
 from wakeful.workspace.places import CHECKLIST, PLANS, PROGRESS, Workspace
@@ -74,7 +74,7 @@ async def _change(scope: Scope, change: Write | Edit) -> Result:
         if verdict is Verdict.ASK:
             return _ask(tx, scope, change, path)
         after = change.applied_to(before)
-        if turn.cause in STANDING_WORK and workspace.is_own(path, CHECKLIST):
+        if turn.cause in SCHEDULED_CAUSES and workspace.is_own(path, CHECKLIST):
             old, new = (set(checklist.open_in(files.as_text(data))) for data in (before, after))
             if new - old:
                 raise BadInput("this turn cannot add to the checklist, whose lines become jobs")

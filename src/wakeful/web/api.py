@@ -16,7 +16,7 @@ from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.daemon.http_intake import Inflow
-from wakeful.web.health import Health
+from wakeful.web.health import Healthz
 
 MAX_REQUEST_BYTES = 25_000_000
 _TOO_LARGE = "the request is over the limit of 25 MB"
@@ -43,7 +43,7 @@ class _OwnersSide:
 
 def application(host: Host) -> Starlette:
     """Setting its `state.closing` ends the streams of open pages."""
-    main, inflow, closing = host.first, Inflow(host), asyncio.Event()
+    main, inflow, closing = host.main, Inflow(host), asyncio.Event()
     owners = _OwnersSide(host, closing)
 
     async def add_events(request: Request) -> JSONResponse:
@@ -59,7 +59,7 @@ def application(host: Host) -> Starlette:
 
     async def webhook(request: Request) -> JSONResponse:
         name = request.path_params["name"]
-        agents = (member.agent for member in host.members.values())
+        agents = (member.agent for member in host.agents.values())
         if not (agent := next((a for a in agents if name in a.settings.channels.webhooks), None)):
             return JSONResponse({"error": "there is no such webhook in wakeful.toml"}, 404)
         hook = agent.settings.channels.webhooks[name]
@@ -93,7 +93,7 @@ def application(host: Host) -> Starlette:
         routes=[
             Route("/v1/events", add_events, methods=["POST"]),
             Route("/v1/webhooks/{name}", webhook, methods=["POST"]),
-            Route("/healthz", Health(host).answer),
+            Route("/healthz", Healthz(host).answer),
             *(Route(path, owners) for path in _OWNERS_PATHS),
         ]
     )

@@ -13,7 +13,7 @@ from wakeful.runtime.daemon.host import Host
 _FRESH_SECONDS = 15
 
 
-class Health:
+class Healthz:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._ok = False

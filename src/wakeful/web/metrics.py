@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import EventState, Queue
 from wakeful.domain.routines import RoutineKind
-from wakeful.runtime.daemon.host import Host, Member
+from wakeful.runtime.daemon.host import Host, RunningAgent
 from wakeful.runtime.state import minds, situation, sleep
 from wakeful.runtime.state.channel_health import health
 from wakeful.store.transaction import Tx
@@ -37,7 +37,7 @@ Sample = tuple[str, dict[str, str], float]
 
 async def report(host: Host) -> str:
     samples = defaultdict(list)
-    for member in list(host.members.values()):
+    for member in list(host.agents.values()):
         agent = member.agent
         with agent.store.read() as tx:
             for name, labels, value in _samples(tx, member):
@@ -61,7 +61,7 @@ def _escaped(value: str) -> str:
     return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 
 
-def _samples(tx: Tx, member: Member) -> Iterator[Sample]:
+def _samples(tx: Tx, member: RunningAgent) -> Iterator[Sample]:
     agent = member.agent
     yield "engine_up", {}, not member.engine.failing
     for name, mind in agent.settings.all_minds.items():

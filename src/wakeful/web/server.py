@@ -49,7 +49,7 @@ class _Server(uvicorn.Server):
 
 
 async def serve(listening: socket.socket, host: Host) -> None:
-    with suppress(StoreError), host.first.store.write() as tx:
+    with suppress(StoreError), host.main.store.write() as tx:
         tx.common.set(PORT, listening.getsockname()[1])
     config = uvicorn.Config(
         application(host),

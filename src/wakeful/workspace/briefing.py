@@ -12,7 +12,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event, Received, reports
 from wakeful.domain.text import BYTES_PER_TOKEN, clip, links_in, moment, shares, size, tokens, usd
 from wakeful.domain.turns import Briefing, Lane, Picture, Turn
-from wakeful.policy.admission import STANDING_WORK
+from wakeful.policy.admission import SCHEDULED_CAUSES
 from wakeful.policy.budget import Money
 from wakeful.store.transaction import Tx
 from wakeful.workspace import cause, files, history, progress, recalling, skills
@@ -107,10 +107,10 @@ def brief(
     draft.add("time and spending", now)
     rule, spoke_at = _LANE_RULES[turn.lane], min((event.since for event in asked), default=None)
     if talking:
-        why = cause.messages(asked, zone, draft.room // 2, stub=mind.blind)
-    elif turn.cause in STANDING_WORK:
+        why = cause.messages(asked, zone, draft.room // 2, stub=mind.refuses_outside_text)
+    elif turn.cause in SCHEDULED_CAUSES:
         [event] = tx.inbox.of_turn(turn.id, 1)
-        event = replace(event, quoted="") if mind.blind else event
+        event = replace(event, quoted="") if mind.refuses_outside_text else event
         why = cause.standing_work(tx, event, zone, draft.room // 3)
         rule = _RESULT_RULE if reports(event) else rule
         # It has no use for the conversation's outside text, which would only expose it.
@@ -118,7 +118,7 @@ def brief(
     else:
         why = cause.background(tx, turn, zone, draft.room // 4)
     earlier = cause.earlier_attempts(tx, turn, draft.room // 8)
-    if mind.blind:
+    if mind.refuses_outside_text:
         why, earlier = (_WITHHELD if part.exposed else part for part in (why, earlier))
         spoke_at = math.inf
     draft.add("cause", why.text + earlier.text)
@@ -168,7 +168,7 @@ def brief(
         links=why.links | links_in(turn.task) | past.links | links_in(system) | links_in(notes),
         parts=tuple(draft.parts),
         left_out=left_out,
-        pictures=() if mind.blind else _pictures(workspace, in_view),
+        pictures=() if mind.refuses_outside_text else _pictures(workspace, in_view),
     )
 
 

@@ -13,17 +13,17 @@ from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientError, LoginError
 
 from wakeful.channels.channel import ChannelError, Failure, needed
-from wakeful.channels.choice import Supplies
-from wakeful.checks import shell
+from wakeful.channels.registry import Supplies
 from wakeful.config.channels import InboxSettings
 from wakeful.domain.text import one_line
+from wakeful.plumbing import shell
 
 T = TypeVar("T")
 _SECONDS = 30
 _STARTTLS_PORTS = (25, 143, 587, 1025, 1143)
 
 
-class Account:
+class Mailbox:
     def __init__(self, settings: InboxSettings, supplies: Supplies) -> None:
         self.settings = settings
         self._supplies = supplies

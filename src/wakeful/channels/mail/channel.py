@@ -20,11 +20,11 @@ from wakeful.channels.channel import (
     skipped,
     whose,
 )
-from wakeful.channels.choice import Supplies
 from wakeful.channels.mail import folder, letter, quoting
-from wakeful.channels.mail.account import Account, drop
+from wakeful.channels.mail.account import Mailbox, drop
 from wakeful.channels.mail.compose import OURS, compose
 from wakeful.channels.mail.letter import MOST_BYTES, Letter
+from wakeful.channels.registry import Supplies
 from wakeful.channels.webhooks.payload import fingerprint
 from wakeful.config.channels import MAIL, InboxSettings
 from wakeful.domain.events import Arrival, Event, Level, MessageData
@@ -44,7 +44,7 @@ class Mail(Channel):
     def __init__(self, name: str, settings: InboxSettings, supplies: Supplies) -> None:
         self.name = name
         self._settings = settings
-        self._account = Account(settings, supplies)
+        self._account = Mailbox(settings, supplies)
         self._clock = supplies.clock
         self._owners: Sequence[str] = getattr(settings, "owners", ())
         self._commands: Mapping[str, str] = {}

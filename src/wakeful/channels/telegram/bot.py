@@ -17,8 +17,8 @@ from wakeful.channels.channel import (
     needed,
     skipped,
 )
-from wakeful.channels.choice import Supplies
 from wakeful.channels.markup import CODE, pieces
+from wakeful.channels.registry import Supplies
 from wakeful.channels.telegram.updates import KINDS, NAME, Json, parse
 from wakeful.config.channels import TelegramSettings
 from wakeful.domain.events import Event
@@ -40,7 +40,7 @@ _FIXES = {
 }
 
 
-class Refused(ChannelError):
+class TelegramRefused(ChannelError):
     """Telegram's answer 400: the request is wrong as it stands."""
 
     def __init__(self, text: str, parameters: Json) -> None:
@@ -128,7 +128,7 @@ class Telegram(Channel):
                     )
                 )
                 return
-            except Refused as refusal:
+            except TelegramRefused as refusal:
                 mended = _mend(body, refusal)
                 if mended == body:
                     raise
@@ -173,7 +173,7 @@ class Telegram(Channel):
         fix = _FIXES.get(403 if "chat not found" in said else status)
         text = f"{method}: HTTP {status} {said}".strip() + (f"; {fix}" if fix else "")
         if status == 400 and not fix:
-            raise Refused(text, parameters)
+            raise TelegramRefused(text, parameters)
         raise ChannelError(text, retry_after=parameters.get("retry_after"))
 
 
@@ -182,7 +182,7 @@ def _address(conversation: str) -> Json:
     return {"chat_id": int(chat)} | ({"message_thread_id": int(topic[0])} if topic else {})
 
 
-def _mend(body: Json, refusal: Refused) -> Json:
+def _mend(body: Json, refusal: TelegramRefused) -> Json:
     if moved := refusal.parameters.get("migrate_to_chat_id"):
         return body | {"chat_id": moved}
     if "thread not found" in str(refusal) or "TOPIC_" in str(refusal):

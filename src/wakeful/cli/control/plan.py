@@ -78,9 +78,9 @@ def unfold(name: tuple[str, ...]) -> None:
 def retry() -> None:
     """Let the tasks that are failing run without waiting; idle-log.md says why they failed."""
     with changing(the_agent()) as tx:
-        failing = [effort for effort in tx.efforts.all().values() if effort.failures]
+        failing = [effort for effort in tx.task_states.all().values() if effort.failures]
         for effort in failing:
-            tx.efforts.put(replace(effort, retry_at=0, failures=0, checked_at=None))
+            tx.task_states.put(replace(effort, retry_at=0, failures=0, checked_at=None))
     show(f"{count(len(failing), 'task')} can run again.")
 
 

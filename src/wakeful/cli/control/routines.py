@@ -13,7 +13,7 @@ from wakeful.domain.routines import RoutineKind
 from wakeful.domain.text import one_line
 from wakeful.runtime.process import lock
 from wakeful.runtime.work import routines
-from wakeful.tools import timetable
+from wakeful.tools import routine_book
 
 
 def _records(kind: RoutineKind) -> list[dict[str, Any]]:
@@ -94,7 +94,7 @@ def cancel(name: str) -> None:
     """Cancel a reminder, job, watch or pending work that the agent or /remind set."""
     with changing(agent := the_agent()) as tx:
         routines.sync_from_outside(tx, agent)
-        answer = timetable.cancel(tx, name)
+        answer = routine_book.cancel(tx, name)
     show(answer)
 
 

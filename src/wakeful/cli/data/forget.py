@@ -46,7 +46,7 @@ def _erase(agent: Agent, lines: re.Pattern[str], *, really: bool) -> list[str]:
             rest = whole.sub("", text).encode(errors="surrogateescape")
             files.replace(workspace.own(name), rest, unless_not=data)
     with agent.store.write() if really else agent.store.read() as tx:
-        found += [f"history: {line}" for line in tx.erasure.erase(lines, really=really)]
+        found += [f"history: {line}" for line in tx.forgetting.erase(lines, really=really)]
     return found
 
 

@@ -17,7 +17,7 @@ from wakeful.config.routines import JobSettings
 from wakeful.config.settings import Rule, Settings
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.domain.text import one_line
-from wakeful.minds.choice import unready
+from wakeful.minds.loader import unready
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.diagnostics import (
     Finding,
@@ -29,7 +29,7 @@ from wakeful.runtime.daemon.diagnostics import (
 from wakeful.runtime.process import lock
 from wakeful.runtime.reports.status import status
 from wakeful.runtime.turns import voice
-from wakeful.sandbox import walls
+from wakeful.sandbox import backends
 from wakeful.sandbox.process import search_path
 from wakeful.web.server import bind
 from wakeful.workspace import files, skills
@@ -173,11 +173,11 @@ def _lacks(agent: Agent, name: str, needs: skills.Needs) -> Iterator[Finding]:
 
 
 def _files(agent: Agent) -> Iterator[Finding]:
-    if walls.find():
+    if backends.find():
         yield Finding(True, "The sandbox works.")
     else:
         yield Finding(
-            None, f"There is no sandbox, so each shell command needs approval; {walls.FIX}."
+            None, f"There is no sandbox, so each shell command needs approval; {backends.FIX}."
         )
     env = agent.home.env_file
     if env.exists() and env.stat().st_mode & 0o077:

@@ -9,8 +9,8 @@ from wakeful.cli.common import show, the_home, the_name
 from wakeful.cli.main import where
 from wakeful.config.agents import MAIN
 from wakeful.domain.errors import BadInput
-from wakeful.moving import writer
-from wakeful.moving.belongings import Report
+from wakeful.importers import writer
+from wakeful.importers.found import Report
 
 
 @click.command("import")

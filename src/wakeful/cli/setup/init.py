@@ -26,7 +26,7 @@ from wakeful.runtime.agent import Agent, check_known
 from wakeful.runtime.process import lock
 from wakeful.runtime.state import owners
 from wakeful.runtime.state.situation import OWNER_AT
-from wakeful.sandbox import walls
+from wakeful.sandbox import backends
 from wakeful.workspace import files
 from wakeful.workspace.places import Workspace
 
@@ -35,7 +35,7 @@ T = TypeVar("T")
 _MODELS = """Which model? For example:
   anthropic:claude-sonnet-4-6      openai:gpt-5.6-terra      openrouter:PROVIDER/MODEL
   ollama:llama3.2                  openai-chat:NAME (any OpenAI-compatible server)"""
-_NO_SANDBOX = f"""There is no sandbox here. The better way is to {walls.FIX}.
+_NO_SANDBOX = f"""There is no sandbox here. The better way is to {backends.FIX}.
 Without one, the agent can read and change all that you can, Wakeful's secrets and limits included.
 It is then shown no outside text: events are relayed or go in digests. --unconfined allows that."""
 
@@ -243,7 +243,7 @@ class _Form:
             return
         # What another agent leaves as it is, it goes on inheriting.
         if name and (self.name == MAIN or name != self.settings.mind.model):
-            if not mind.outside or mind.unmetered or mind.provider != name.partition(":")[0]:
+            if not mind.external or mind.unmetered or mind.provider != name.partition(":")[0]:
                 self._set_kind("api")
             self.put("mind.model", name)
 
@@ -259,10 +259,10 @@ class _Form:
 
     def settle_sandbox(self, unconfined: bool) -> None:
         mind = self.settings.mind
-        if mind.outside and not (mind.unconfined or unconfined or walls.find()):
+        if mind.external and not (mind.unconfined or unconfined or backends.find()):
             show(_NO_SANDBOX)
             unconfined = self.asking and click.confirm("Run it without a sandbox?")
-        if mind.outside and unconfined:
+        if mind.external and unconfined:
             self.put("mind.unconfined", True)
 
     def _set_url(self, url: str) -> None:

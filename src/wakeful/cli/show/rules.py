@@ -15,7 +15,7 @@ from wakeful.domain.spans import Span
 from wakeful.domain.text import span
 from wakeful.policy.admission import Divert, Hold, Pause, Situation, admit
 from wakeful.policy.attention import Attention, Sleep
-from wakeful.policy.batching import Batch
+from wakeful.policy.batching import Waiting
 from wakeful.policy.budget import BACKGROUND, LOW, Day, Money
 from wakeful.policy.triage import BUILT_IN
 from wakeful.runtime.intake.accept import check_events
@@ -96,7 +96,7 @@ def _states() -> dict[str, Situation]:
 
 
 def _fate(verdict: Triage, state: Situation, settings: Settings) -> str:
-    queue, batch = verdict.queue, Batch(0, 0, during_sleep=verdict.during_sleep)
+    queue, batch = verdict.queue, Waiting(0, 0, during_sleep=verdict.during_sleep)
     if queue is Queue.LOG:
         return "only recorded"
     [decision] = admit(replace(state, waiting={queue: batch}), settings.batching, 0)

@@ -1,1 +1,1 @@
-"""Holds an outside agent's model requests to the ledger."""
+"""Holds an external agent's model requests to the ledger."""

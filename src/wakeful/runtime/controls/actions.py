@@ -16,7 +16,7 @@ from wakeful.runtime.state import minds, situation
 from wakeful.runtime.state.sleep import attention
 from wakeful.runtime.turns.end import ANNOUNCE_TURNS, RETRY, end_turn
 from wakeful.store.transaction import Tx
-from wakeful.tools import timetable
+from wakeful.tools import routine_book
 from wakeful.workspace.history import new_key
 
 NOT_ASLEEP = "There is no sleep to end."
@@ -101,9 +101,9 @@ def retry(tx: Tx, event_id: str | None) -> str:
 def remind(tx: Tx, agent: Agent, typed: str, conversation: str | None) -> str:
     zone = agent.settings.zone
     at, text = time_and_text(typed, zone, tx.now)
-    routine = timetable.drafted(
+    routine = routine_book.drafted(
         RoutineKind.JOB, {"at": iso(at, zone), "message": text}, zone, tx.now
     )
     # Nobody may be looking at the terminal by then.
     routine = replace(routine, conversation=None if conversation == TERMINAL else conversation)
-    return timetable.receipt(timetable.add(tx, routine), zone, tx.now)
+    return routine_book.receipt(routine_book.add(tx, routine), zone, tx.now)

@@ -17,7 +17,7 @@ from wakeful.runtime.permissions import approvals
 from wakeful.runtime.reports import cost, status, why
 from wakeful.runtime.state import minds, routes, sleep
 from wakeful.store.transaction import Tx
-from wakeful.tools import timetable
+from wakeful.tools import routine_book
 
 log = logging.getLogger(__name__)
 
@@ -134,12 +134,12 @@ def _run(tx: Tx, agent: Agent, event: Event) -> str:
         case "remind":
             return controls.remind(tx, agent, rest, event.conversation)
         case "jobs":
-            found = [line for line, _ in timetable.listing(tx, agent.settings.zone)]
+            found = [line for line, _ in routine_book.listing(tx, agent.settings.zone)]
             return agent.secrets.redact("\n".join(found)) or "Nothing is set."
         case "cancel":
             if not rest:
                 raise BadInput("name one of those that /jobs lists; /stop ends the running turn")
-            return timetable.cancel(tx, rest)
+            return routine_book.cancel(tx, rest)
         case "events":
             return why.events(tx, agent, rest)
         case "cost":

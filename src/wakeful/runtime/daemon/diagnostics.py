@@ -5,27 +5,27 @@ import os
 from dataclasses import dataclass
 
 from wakeful.channels.channel import ChannelError
-from wakeful.channels.choice import Account
+from wakeful.channels.registry import Account
 from wakeful.config.agents import MAIN
 from wakeful.config.minds import MindSettings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import count
 from wakeful.domain.turns import Briefing
-from wakeful.minds.choice import PricedMind, load_mind, unready
+from wakeful.minds.loader import PricedMind, load_mind, unready
 from wakeful.minds.mind import MindError, OverLimit, Trouble
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.liveness import ping
 from wakeful.runtime.delivery import notices
 from wakeful.runtime.intake.meetings import open_calendar
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.process.http_client import Client, http_client
 from wakeful.runtime.state import minds, situation
-from wakeful.runtime.turns.answer_only import OneStep
-from wakeful.runtime.turns.slots import Pool
-from wakeful.runtime.turns.spending import Purse, Refused
+from wakeful.runtime.turns.answer_only import AnswerOnlySession
+from wakeful.runtime.turns.slots import TurnSlots
+from wakeful.runtime.turns.spending import Spender, SpendingRefused
+from wakeful.tools.mcp import Servers
 from wakeful.tools.reporting import FINISH
-from wakeful.tools.servers import Servers
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ async def try_mind(agent: Agent, settings: MindSettings) -> Finding:
             return Finding(False if settings.model else None, str(unready(settings, agent.secrets)))
         try:
             return await _converse(agent, mind)
-        except Refused as error:
+        except SpendingRefused as error:
             return Finding(None, f"{settings.label} was not tried: {error}.")
         except OverLimit as error:
             return Finding(False, f"{settings.label} fails: {error}")
@@ -54,10 +54,10 @@ async def try_mind(agent: Agent, settings: MindSettings) -> Finding:
 async def _converse(agent: Agent, mind: PricedMind) -> Finding:
     with agent.store.read() as tx:
         if situation.pause(tx):
-            raise Refused(Reason.PAUSED)
-    purse = Purse(agent, mind, Bell(agent.store.clock), Pool())
+            raise SpendingRefused(Reason.PAUSED)
+    spender = Spender(agent, mind, ChangeSignal(agent.store.clock), TurnSlots())
     system, model = "This is a test of the connection.", mind.settings.label
-    trial, refused = OneStep(agent, purse, None, [FINISH.spec]), False
+    trial, refused = AnswerOnlySession(agent, spender, None, [FINISH.spec]), False
     try:
         await mind.mind.run(Briefing(system, (), "Call the finish tool now."), trial)
     except MindError as error:
@@ -65,12 +65,15 @@ async def _converse(agent: Agent, mind: PricedMind) -> Finding:
             raise
         refused = True
         plain = Briefing(system, (), "Say hello in one word.")
-        await mind.mind.run(plain, OneStep(agent, purse, None))
+        await mind.mind.run(plain, AnswerOnlySession(agent, spender, None))
     with agent.store.write() as tx:
         minds.set_outage(tx, model, None)
         minds.note_tools(tx, mind.settings, has=not refused)
-    if mind.settings.outside:
-        bare = " It has no sandbox, so it is shown no outside text." * mind.settings.blind
+    if mind.settings.external:
+        bare = (
+            " It has no sandbox, so it is shown no outside text."
+            * mind.settings.refuses_outside_text
+        )
         return Finding(
             True, f"{model} answers; {minds.limit_in_force(mind.settings, agent.settings)}.{bare}"
         )

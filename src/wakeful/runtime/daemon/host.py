@@ -13,17 +13,17 @@ from wakeful.config.secrets import Secrets
 from wakeful.config.settings import Settings
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Queue
-from wakeful.minds.choice import PricedMind, load_mind
+from wakeful.minds.loader import PricedMind, load_mind
 from wakeful.runtime.agent import Agent, workspace_of
 from wakeful.runtime.delivery.sender import Sender
 from wakeful.runtime.engine import Engine
 from wakeful.runtime.intake import meetings
 from wakeful.runtime.intake.listener import Listener
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.process.http_client import Client
 from wakeful.runtime.state import minds, periods, situation
 from wakeful.runtime.state.sleep import MEETINGS
-from wakeful.runtime.turns.slots import Pool
+from wakeful.runtime.turns.slots import TurnSlots
 from wakeful.runtime.work import jobs
 
 log = logging.getLogger(__name__)
@@ -34,9 +34,9 @@ _GRACE_SECONDS = 2
 
 
 @dataclass
-class Member:
+class RunningAgent:
     agent: Agent
-    bell: Bell
+    changes: ChangeSignal
     engine: Engine
     sender: Sender
     ready_for: tuple[Settings, Secrets] | None = None
@@ -47,18 +47,18 @@ class Member:
 class Host:
     def __init__(
         self,
-        first: Agent,
+        main: Agent,
         client: Client,
         spawn: Spawn | None,
         *,
         causes: Collection[Queue] | None = None,
-        observers: Sequence[Callable[[Agent, Bell], Work]] = (),
+        observers: Sequence[Callable[[Agent, ChangeSignal], Work]] = (),
     ) -> None:
         """With no `spawn` it starts no loops, and its caller steps each part."""
-        self.first = first
-        self.members: dict[str, Member] = {}
+        self.main = main
+        self.agents: dict[str, RunningAgent] = {}
         self.listeners: dict[Hashable, Listener] = {}
-        self.pool = Pool()
+        self.slots = TurnSlots()
         self._client = client
         self._spawn = spawn
         self._causes = causes
@@ -66,19 +66,19 @@ class Host:
         self._listening: dict[Listener, asyncio.Task[None]] = {}
         self._minds: dict[Hashable, PricedMind | None] = {}
 
-    def enrol(self, names: Collection[str], bell: Bell | None = None) -> None:
+    def enrol(self, names: Collection[str], changes: ChangeSignal | None = None) -> None:
         """From now on these agents take input. Their engines start once they are made ready."""
-        for name in (name for name in names if name not in self.members):
-            agent = self.first if name == self.first.name else self.first.sibling(name)
-            own = bell or Bell(agent.store.clock)
-            engine = Engine(agent, own, self.pool, self._causes)
-            self.members[name] = Member(agent, own, engine, Sender(agent, own))
+        for name in (name for name in names if name not in self.agents):
+            agent = self.main if name == self.main.name else self.main.sibling(name)
+            own = changes or ChangeSignal(agent.store.clock)
+            engine = Engine(agent, own, self.slots, self._causes)
+            self.agents[name] = RunningAgent(agent, own, engine, Sender(agent, own))
 
     def connect(self) -> None:
         """Keeps one listener for each account that an agent has."""
         before, self.listeners = self.listeners, {}
-        parties: dict[Hashable, list[tuple[Agent, Bell]]] = {}
-        for member in self.members.values():
+        agents: dict[Hashable, list[tuple[Agent, ChangeSignal]]] = {}
+        for member in self.agents.values():
             agent, member.sender.channels = member.agent, {}
             for account in agent.accounts():
                 if (key := account.line or account.id) not in self.listeners:
@@ -86,9 +86,9 @@ class Host:
                     if not kept or kept.account.version != account.version:
                         channel = account.build(agent.supplies(self._client))
                         kept = Listener(agent.store, account, channel)
-                    self.listeners[key], kept.parties = kept, parties.setdefault(key, [])
+                    self.listeners[key], kept.agents = kept, agents.setdefault(key, [])
                 self.listeners[key].ids.add(account.id)
-                parties[key].append((agent, member.bell))
+                agents[key].append((agent, member.changes))
                 channel = self.listeners[key].channel
                 member.sender.channels[channel.name] = channel
                 self._start(member, "sender", member.sender.run)
@@ -100,13 +100,13 @@ class Host:
             if self._spawn and listener not in self._listening:
                 self._listening[listener] = self._spawn(listener.run())
 
-    def _start(self, member: Member, name: str, work: Callable[[], Work]) -> None:
+    def _start(self, member: RunningAgent, name: str, work: Callable[[], Work]) -> None:
         if self._spawn and name not in member.tasks:
             member.tasks[name] = self._spawn(work())
 
     async def make_ready(self) -> None:
         """Each agent that is new, or whose settings or secrets have changed."""
-        for member in list(self.members.values()):
+        for member in list(self.agents.values()):
             agent, before = member.agent, member.ready_for
             if (
                 before
@@ -137,7 +137,7 @@ class Host:
             member.engine.use({name: mind for name, mind in loaded.items() if mind})
             self._start(member, "engine", member.engine.run)
             for observer in self._observers:
-                self._start(member, observer.__name__, partial(observer, agent, member.bell))
+                self._start(member, observer.__name__, partial(observer, agent, member.changes))
             # Those that are running already go on meanwhile.
             await asyncio.sleep(0)
 
@@ -147,24 +147,24 @@ class Host:
             self._minds[key] = await load_mind(settings, agent.secrets, self._client)
         return self._minds[key]
 
-    async def _follow_calendar(self, member: Member) -> None:
-        agent, bell = member.agent, member.bell
+    async def _follow_calendar(self, member: RunningAgent) -> None:
+        agent, changes = member.agent, member.changes
         for name in member.tasks.keys() & {"calendar", "meetings"}:
             member.tasks.pop(name).cancel()
         if self._spawn and (calendar := meetings.open_calendar(agent)):
-            self._start(member, "calendar", partial(meetings.refresh, agent, calendar, bell))
-            self._start(member, "meetings", partial(meetings.follow, agent, calendar, bell))
+            self._start(member, "calendar", partial(meetings.refresh, agent, calendar, changes))
+            self._start(member, "meetings", partial(meetings.follow, agent, calendar, changes))
             # A meeting may be on now, but a slow server must not keep the owner waiting.
             await asyncio.wait([member.tasks["calendar"]], timeout=_GRACE_SECONDS)
 
     async def change_to(self, roster: Mapping[str, Settings], secrets: Secrets) -> None:
         """Running turns and scripts go on. Only a removed agent's are ended."""
-        secrets = self.first.secrets if secrets.same_as(self.first.secrets) else secrets
-        gone = [self.members.pop(name) for name in self.members.keys() - roster.keys()]
-        for name, member in self.members.items():
+        secrets = self.main.secrets if secrets.same_as(self.main.secrets) else secrets
+        gone = [self.agents.pop(name) for name in self.agents.keys() - roster.keys()]
+        for name, member in self.agents.items():
             agent = member.agent
             if agent.settings != roster[name]:
-                member.engine.upkeep.forget()
+                member.engine.scheduler.forget()
                 agent.workspace = workspace_of(agent.home, name, roster[name])
             agent.roster, agent.secrets = roster, secrets
         self.enrol(roster)
@@ -172,7 +172,7 @@ class Host:
         await asyncio.gather(*map(_wind_down, gone))
 
     async def close(self) -> None:
-        await asyncio.gather(*map(_wind_down, self.members.values()))
+        await asyncio.gather(*map(_wind_down, self.agents.values()))
         if not self._spawn:
             await asyncio.gather(
                 *(listener.channel.close() for listener in self.listeners.values())
@@ -199,7 +199,7 @@ def _note_minds(agent: Agent, problems: dict[str, str | None], *, fresh_try: boo
                 minds.set_outage(tx, mind.label, replace(outage, until=min(tx.now, outage.until)))
 
 
-async def _wind_down(member: Member) -> None:
+async def _wind_down(member: RunningAgent) -> None:
     if engine := member.tasks.pop("engine", None):
         engine.cancel()
     with suppress(StoreError):

@@ -27,7 +27,7 @@ class Inflow:
     async def _paced(self) -> AsyncIterator[None]:
         """With several agents, each piece of work is followed by a longer rest."""
         async with self._turn:
-            if len(self._host.members) > 1:
+            if len(self._host.agents) > 1:
                 await asyncio.sleep(self._rested_at - time.monotonic())
             began = time.monotonic()
             yield
@@ -37,7 +37,7 @@ class Inflow:
         self, agent: Agent, bodies: Sequence[object], hook: str | None
     ) -> tuple[list[str], int]:
         """Their ids, and how many were new. If any is bad, none is stored."""
-        members = dict(self._host.members)
+        members = dict(self._host.agents)
         others = {} if hook else {name: member.agent for name, member in members.items()}
         most = _AT_A_TIME if len(members) > 1 else MOST_EVENTS
         source, pieces = checking(agent, bodies, hook, others), []
@@ -52,7 +52,7 @@ class Inflow:
                     added += _store(agent, piece)
         finally:
             for name in {name for piece in pieces for name, _ in piece}:
-                members[name].bell.ring()
+                members[name].changes.fire()
         return [arrival.id for piece in pieces for _, (arrival, _) in piece], added
 
 

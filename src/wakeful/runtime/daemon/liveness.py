@@ -20,11 +20,11 @@ _PING_SECONDS = 10
 def broken(host: Host) -> str | None:
     """What is wrong within the process. That this runs at all shows that its loop does."""
     try:
-        with host.first.store.write() as tx:
+        with host.main.store.write() as tx:
             tx.common.set("alive_at", tx.now)
     except StoreError:
         return "the store cannot be written"
-    failing = any(member.engine.failing for member in host.members.values())
+    failing = any(member.engine.failing for member in host.agents.values())
     return "an agent's engine is failing" if failing else None
 
 
@@ -32,16 +32,16 @@ def stalled(host: Host) -> str | None:
     """Also what keeps it from hearing or answering its owner, which it cannot then report."""
     if problem := broken(host):
         return problem
-    with host.first.store.read() as tx:
+    with host.main.store.read() as tx:
         before = tx.now - _PATIENCE
         for listener in host.listeners.values():
             state = health(tx, listener.account.id)
             converses = any(
-                listener.channel.name in a.settings.channels.owners for a, _ in listener.parties
+                listener.channel.name in a.settings.channels.owners for a, _ in listener.agents
             )
             if converses and min(state.failing_since or tx.now, state.due_at or tx.now) < before:
                 return "a chat cannot be read"
-        for name in host.members:
+        for name in host.agents:
             own = tx.of(name)
             if any(message.error and message.at < before for message in own.outbox.heads()):
                 return "a message cannot be sent"
@@ -55,7 +55,7 @@ def stalled(host: Host) -> str | None:
 async def ping_monitor(host: Host, client: Client) -> None:
     said = None
     while True:
-        agent, trouble = host.first, None
+        agent, trouble = host.main, None
         if monitor := agent.settings.monitor:
             url = monitor.url or agent.secrets.get(monitor.url_env or "")
             trouble = stalled(host) or await ping(client, url)

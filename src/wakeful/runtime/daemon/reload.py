@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 async def reload(host: Host) -> None:
-    main = host.first
+    main = host.main
     home, looked_at, path = main.home, stamps(main.home), main.home.settings_file
     text: str | None
     try:
@@ -41,4 +41,4 @@ async def reload(host: Host) -> None:
         if news and news != known:
             log.warning("%s", news)
             tx.outbox.add(Draft(kind=Kind.NOTICE, text=news))
-    host.members[main.name].bell.ring()
+    host.agents[main.name].changes.fire()

@@ -42,7 +42,7 @@ async def keep_pruning(host: Host) -> None:
 
 
 async def prune_if_due(host: Host) -> None:
-    store, keep = host.first.store, host.first.settings.retention
+    store, keep = host.main.store, host.main.settings.retention
     try:
         with store.read() as tx:
             now, last, mark = tx.now, tx.pruning.last_event(), tx.common.get(_PRUNED)
@@ -65,9 +65,9 @@ async def prune_if_due(host: Host) -> None:
 
 
 async def prune(host: Host) -> None:
-    store, keep = host.first.store, host.first.settings.retention
+    store, keep = host.main.store, host.main.settings.retention
     # Files first, since their removal needs no room on a full disk.
-    await _search(store, partial(_prune_files, host, list(host.members)))
+    await _search(store, partial(_prune_files, host, list(host.agents)))
     for stale in await _search(store, lambda pruning: pruning.survey(keep)):
         await _prune_rows(store, stale, keep.rows)
     await _prune_state(host)
@@ -120,7 +120,7 @@ def _steps(found: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
 
 async def _prune_state(host: Host) -> None:
     """What is kept for each conversation, and the cursors of channels that are long gone."""
-    store, keep = host.first.store, host.first.settings.retention
+    store, keep = host.main.store, host.main.settings.retention
     old = store.clock() - keep.days * DAY
     forgotten = min(old, store.clock() - keep.conversation_days * DAY)
     for prefix in (LOOPED, FOLDED):
@@ -145,14 +145,14 @@ def _without_old(value: dict[str, float] | float | None, before: float) -> objec
 
 
 def _has(host: Host, account: str) -> bool:
-    agents = (member.agent for member in host.members.values())
+    agents = (member.agent for member in host.agents.values())
     return any(account in listener.ids for listener in host.listeners.values()) or any(
         agent.settings.calendar and account == of_calendar(agent) for agent in agents
     )
 
 
 def _prune_files(host: Host, agents: Sequence[str], pruning: Pruning) -> None:
-    home, keep, now = host.first.home, host.first.settings.retention, host.first.store.clock()
+    home, keep, now = host.main.home, host.main.settings.retention, host.main.store.clock()
     # A received file is named by two parts, and an outgoing copy's folder by its first two.
     used = {"/".join(path.split("/")[:2]) for path in pruning.files_in_use()}
     _sweep(home.root / OUTGOING, r"\d+", now - DAY, used)

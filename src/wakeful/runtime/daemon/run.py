@@ -22,14 +22,14 @@ from wakeful.runtime.daemon.reload import reload
 from wakeful.runtime.daemon.systemd import Supervisor
 from wakeful.runtime.intake import meetings
 from wakeful.runtime.process import lock
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.process.http_client import http_client
 from wakeful.workspace.watched import Watched
 
 log = logging.getLogger(__name__)
 
 Face = Callable[[Host], Work]
-Observer = Callable[[Agent, Bell], Work]
+Observer = Callable[[Agent, ChangeSignal], Work]
 _SLICE_SECONDS = 2
 _AGENTS_A_SLICE = 25
 _PIPE_BYTES = 65536
@@ -109,26 +109,26 @@ async def _serve(
 def _nudged(host: Host, pipe: int) -> None:
     data = os.read(pipe, _PIPE_BYTES)
     # A pipe that was nearly full may have turned some away.
-    names = host.members if len(data) > _PIPE_BYTES // 8 else data.decode(errors="ignore").split()
-    for name in host.members.keys() & names:
-        host.members[name].bell.ring()
+    names = host.agents if len(data) > _PIPE_BYTES // 8 else data.decode(errors="ignore").split()
+    for name in host.agents.keys() & names:
+        host.agents[name].changes.fire()
 
 
 async def _catch_up(agent: Agent, causes: Collection[Queue], everyone: bool) -> None:
-    bell = Bell(agent.store.clock)
+    changes = ChangeSignal(agent.store.clock)
     async with http_client() as client:
         host = Host(agent, client, None, causes=causes)
-        host.enrol(agent.roster if everyone else [agent.name], bell)
-        members = host.members.values()
+        host.enrol(agent.roster if everyone else [agent.name], changes)
+        members = host.agents.values()
         try:
             await host.make_ready()
             if everyone:
                 await _fetch(host)
             while True:
-                wait = bell.listen()
+                wait = changes.subscribe()
                 for member in members:
                     member.engine.step()
-                busy = host.pool.queue or any(member.engine.busy for member in members)
+                busy = host.slots.queue or any(member.engine.busy for member in members)
                 for member in members:
                     await member.sender.flush()
                 if not busy:
@@ -146,15 +146,15 @@ async def _catch_up(agent: Agent, causes: Collection[Queue], everyone: bool) -> 
 async def _fetch(host: Host) -> None:
     host.connect()
     await asyncio.gather(*(listener.drain() for listener in host.listeners.values()))
-    for member in host.members.values():
+    for member in host.agents.values():
         if calendar := meetings.open_calendar(member.agent):
-            await meetings.refresh(member.agent, calendar, member.bell)
-    _take_poke(host.members[MAIN].agent)
+            await meetings.refresh(member.agent, calendar, member.changes)
+    _take_poke(host.agents[MAIN].agent)
 
 
 async def _watch(host: Host, saved: Watched) -> None:
     """Notices what cannot ring: `.wake-now`, an edit, and a suspend, which stops timers."""
-    main = host.members[MAIN]
+    main = host.agents[MAIN]
     wake_file, offset, first = str(main.agent.home.wake_file), time.time() - time.monotonic(), 0
     scripts: dict[Path, float] = {}
     while True:
@@ -162,17 +162,17 @@ async def _watch(host: Host, saved: Watched) -> None:
         if scripts != (scripts := main.agent.home.scripts()):
             host.connect()
         before, offset = offset, time.time() - time.monotonic()
-        members = list(host.members.values())
+        members = list(host.agents.values())
         # Looking at every agent's files each time would make idle agents cost work.
         first = first + _AGENTS_A_SLICE if first + _AGENTS_A_SLICE < len(members) else 0
         some = members[first : first + _AGENTS_A_SLICE] + [main] * bool(first)
         suspended = abs(offset - before) > 1
         for member in members if suspended else some:
-            if suspended or member.engine.upkeep.files_moved():
-                member.bell.ring()
+            if suspended or member.engine.scheduler.files_moved():
+                member.changes.fire()
         try:
             if os.access(wake_file, os.F_OK) and _take_poke(main.agent):
-                main.bell.ring()
+                main.changes.fire()
             if (saved.unread or saved.moved()) and not saved.settles_at(time.time()):
                 await reload(host)
                 saved.unread = False

@@ -51,7 +51,7 @@ class Supervisor:
         while self.watchdog_seconds:
             trouble = liveness.broken(host)
             # A restart makes no room, and a daemon that stays goes on as soon as there is some.
-            full = await asyncio.to_thread(_is_full, host.first.home.root) if trouble else False
+            full = await asyncio.to_thread(_is_full, host.main.home.root) if trouble else False
             if full:
                 self.tell("WATCHDOG=1", "STATUS=Waiting for room on the disk")
             elif trouble:

@@ -32,7 +32,9 @@ _SUMMARY_BYTES = 700
 def begin(tx: Tx, occasion: Occasion) -> None:
     """Fixes what the digest covers."""
     sleep = occasion.sleep and asdict(occasion.sleep)
-    tx.state.set(DIGESTING, {"sleep": sleep, "night": occasion.night, "mark": tx.pile.mark()})
+    tx.state.set(
+        DIGESTING, {"sleep": sleep, "night": occasion.night, "mark": tx.digest_items.cursor()}
+    )
     tx.state.set(DIGESTED_AT, tx.now)
     tx.state.set(SLEPT, None)
 
@@ -46,14 +48,16 @@ def _begun(tx: Tx) -> tuple[Occasion, int]:
 def finish(tx: Tx, agent: Agent, highlights: str = "", turn: int | None = None) -> None:
     """Queues the digest that was begun, and clears its items."""
     occasion, mark = _begun(tx)
-    contents = tx.pile.contents(mark)
+    contents = tx.digest_items.contents(mark)
     sleep, night = occasion.sleep, occasion.night
     # The owner who set a sleep expects to hear that it is over; an empty meeting is no news.
     if contents.newest or night or (sleep and (sleep.woken or not sleep.meeting)):
         head = heading(occasion, agent.settings.zone)
         text = compose(head, contents, _notes(tx, agent, night), highlights)
-        tx.outbox.add(Draft(kind=Kind.DIGEST, text=text, passes=True, outside=True, turn=turn))
-    tx.pile.clear(mark)
+        tx.outbox.add(
+            Draft(kind=Kind.DIGEST, text=text, bypasses_hold=True, outside=True, turn=turn)
+        )
+    tx.digest_items.clear(mark)
     tx.state.set(DIGESTING, None)
 
 
@@ -77,7 +81,7 @@ def _notes(tx: Tx, agent: Agent, night: Span | None) -> list[str]:
 def briefing(tx: Tx, agent: Agent, mind: MindSettings) -> Briefing:
     """The newest items, and the plain digest, which counts the rest."""
     occasion, mark = _begun(tx)
-    contents = tx.pile.contents(mark)
+    contents = tx.digest_items.contents(mark)
     room, redact = room_for(mind), agent.secrets.redact
     newest, others = (
         [replace(event, text=redact(event.text)) for event in events]

@@ -44,7 +44,7 @@ def escalate(tx: Tx, settings: Settings) -> bool:
                 kind=Kind.FOLLOW_UP,
                 text=text,
                 conversation=route,
-                passes=True,
+                bypasses_hold=True,
                 outside=True,
                 event=events[0].seq,
             )

@@ -8,7 +8,7 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.text import moment, one_line, span
 from wakeful.policy.incidents import repeats
 from wakeful.store.transaction import Tx
-from wakeful.tools.announcing import SNOOZES, snoozes
+from wakeful.tools.incidents import SNOOZES, snoozes
 
 _MOST_SHOWN = 15
 
@@ -28,12 +28,12 @@ def sift(tx: Tx) -> bool:
             changed = True
         elif incident and _is_repeat(incident, event):
             tx.incidents.repeat(incident.key)
-            tx.pile.mute(event, Reason.REPEAT)
+            tx.digest_items.mute(event, Reason.REPEAT)
             changed = True
     for urgent, ended in resolved.items():
         if ended:
             _tell_resolved(tx, ended, urgent=urgent)
-    return bool(snoozed and tx.pile.mute_named(list(snoozed))) or changed
+    return bool(snoozed and tx.digest_items.mute_named(list(snoozed))) or changed
 
 
 def _is_repeat(incident: Incident, event: Event) -> bool:
@@ -57,7 +57,7 @@ def _tell_resolved(tx: Tx, ended: list[tuple[Incident, Event]], *, urgent: bool)
         Draft(
             kind=Kind.FOLLOW_UP,
             text="\n".join(lines).strip(),
-            passes=urgent,
+            bypasses_hold=urgent,
             key=event.key if len(ended) == 1 else None,
             outside=True,
             event=event.seq,

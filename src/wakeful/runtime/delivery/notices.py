@@ -11,7 +11,7 @@ from wakeful.policy.admission import TURNS_PER_HOUR, Hold, Situation
 from wakeful.policy.relay import PERIOD, plan_relays
 from wakeful.runtime.state import routes
 from wakeful.store.transaction import Tx
-from wakeful.tools.announcing import announced
+from wakeful.tools.incidents import announced
 from wakeful.workspace.wording import event_body
 
 NO_TOOLS = (
@@ -111,7 +111,11 @@ def relay(tx: Tx) -> tuple[bool, float | None]:
         for event in tx.alerts.relays_due(plan.singles):
             tx.outbox.add(
                 Draft(
-                    kind=Kind.RELAY, text=_whole(event), passes=True, outside=True, event=event.seq
+                    kind=Kind.RELAY,
+                    text=_whole(event),
+                    bypasses_hold=True,
+                    outside=True,
+                    event=event.seq,
                 )
             )
             tx.alerts.relayed(event)
@@ -126,7 +130,9 @@ def relay(tx: Tx) -> tuple[bool, float | None]:
     lines += [f"- {one_line(f'{event.type}: {event_body(event)}', 160)}" for event in shown]
     if total > len(shown):
         lines.append(f"and {total - len(shown):,} others; `wakeful events` lists them.")
-    tx.outbox.add(Draft(kind=Kind.MERGED_RELAY, text="\n".join(lines), passes=True, outside=True))
+    tx.outbox.add(
+        Draft(kind=Kind.MERGED_RELAY, text="\n".join(lines), bypasses_hold=True, outside=True)
+    )
     return True, None
 
 

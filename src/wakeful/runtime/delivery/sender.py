@@ -14,7 +14,7 @@ from wakeful.domain.messages import Delivery, Draft, Kind, Message
 from wakeful.domain.turns import Turn
 from wakeful.policy.retry import CHANNEL_LONGEST, STORE_RETRY_SECONDS, backoff, stated_wait
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.state import routes
 from wakeful.store.transaction import Tx
 
@@ -27,16 +27,16 @@ _MOST_CRASHES = 4
 
 
 class Sender:
-    def __init__(self, agent: Agent, bell: Bell) -> None:
+    def __init__(self, agent: Agent, changes: ChangeSignal) -> None:
         self._agent = agent
         self.channels: dict[str, Channel] = {}
-        self._bell = bell
+        self._changes = changes
         self.sending = asyncio.Lock()
         """Held while a part is under way, so that a shutdown can wait for its outcome."""
 
     async def run(self) -> None:
         while True:
-            wait = self._bell.listen()
+            wait = self._changes.subscribe()
             try:
                 await wait(await self.flush())
             except StoreError as error:
@@ -64,7 +64,7 @@ class Sender:
         while True:
             # The model's request goes out first.
             await asyncio.sleep(_TYPING_DELAY)
-            wait = self._bell.listen()
+            wait = self._changes.subscribe()
             turn, now = answering(), self._agent.store.clock()
             if not turn or not turn.conversation or not (on := self._channel(turn.conversation)):
                 await wait(None)
@@ -131,7 +131,7 @@ class Sender:
                 if message.kind is Kind.LETTER:
                     news = f"The mail that you approved was not sent: {text}"
                     tx.outbox.add(Draft(kind=Kind.NOTICE, text=news, outside=True))
-                    self._bell.ring()
+                    self._changes.fire()
         elif doubts > (_MOST_CRASHES if message.state is Delivery.SENDING else 1):
             self._advance(message, parts, error=text, unconfirmed=True)
         else:

@@ -205,7 +205,7 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
     queue = Queue.COMMAND if is_command(arrival.text) else Queue.MESSAGE
     event = _add(tx, arrival, Triage(queue, Reason.OWNER))
     if queue is Queue.MESSAGE:
-        tx.alerts.unmiss(tx.now - _IN_TIME_SECONDS)
+        tx.alerts.clear_missed(tx.now - _IN_TIME_SECONDS)
         tx.state.set(OWNER_AT, tx.now)
         if not event.shared and (summary := plan_log.take_summary(tx)):
             where = event.conversation

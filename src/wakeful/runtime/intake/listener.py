@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from wakeful.channels.channel import Batch, Channel, ChannelError, Incoming
-from wakeful.channels.choice import Account
+from wakeful.channels.registry import Account
 from wakeful.channels.webhooks.payload import name
 from wakeful.config.agents import MAIN
 from wakeful.domain.errors import StoreError
@@ -20,7 +20,7 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls.chat import MENU
 from wakeful.runtime.intake import attachments
 from wakeful.runtime.intake.accept import accept_message
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.state import owners, routes
 from wakeful.runtime.state.channel_health import Health, health, save_health
 from wakeful.runtime.state.situation import HEARD_AT
@@ -41,7 +41,7 @@ class Listener:
         self.account = account
         self.channel = channel
         self.ids = {account.id}
-        self.parties: Sequence[tuple[Agent, Bell]] = ()
+        self.agents: Sequence[tuple[Agent, ChangeSignal]] = ()
         """The agents on this channel. The first keeps the record of strangers."""
         self._store = store
         self._address: str | None = None
@@ -49,7 +49,7 @@ class Listener:
 
     @property
     def _title(self) -> str:
-        whose = self.parties[0][0].name
+        whose = self.agents[0][0].name
         return f"{whose}: " * (whose != MAIN) + self.account.title
 
     async def run(self) -> None:
@@ -97,7 +97,7 @@ class Listener:
     def _interval(self) -> float:
         if self.channel.every:
             return self.channel.every
-        with self.parties[0][0].store.read() as tx:
+        with self.agents[0][0].store.read() as tx:
             waiting = tx.inbox.with_waiting([Queue.URGENT, Queue.NORMAL])
             ends = [turn.ended_at or tx.now for turn in tx.turns.latest(1)]
             worked_at = tx.now if waiting else max(ends, default=0)
@@ -133,12 +133,12 @@ class Listener:
         return await attachments.keep(agent, incoming) if wanted else incoming
 
     def _commit(self, batch: Batch) -> None:
-        bells = set()
+        signals = set()
         with self._store.write() as tx:
             for incoming in batch.items:
-                agent, bell = self._addressee(tx, incoming.arrival)
+                agent, changes = self._addressee(tx, incoming.arrival)
                 accept_message(tx.of(agent.name), agent, incoming)
-                bells.add(bell)
+                signals.add(changes)
             if batch.cursor is not None:
                 tx.of_channel(self.account.id).set("cursor", batch.cursor)
             if not batch.error:
@@ -147,13 +147,13 @@ class Listener:
                 well = Health(self._address, tx.now, due_at=tx.now + rest + _LATE_SECONDS)
                 for id in self.ids:
                     save_health(tx, id, well)
-                for agent, bell in (
-                    self.parties if last and tx.now - last > self.channel.keeps else ()
+                for agent, changes in (
+                    self.agents if last and tx.now - last > self.channel.keeps else ()
                 ):
                     self._report_gap(tx.of(agent.name), agent, last or 0)
-                    bells.add(bell)
-        for bell in bells:
-            bell.ring()
+                    signals.add(changes)
+        for changes in signals:
+            changes.fire()
 
     def _fit(self, incoming: Incoming) -> Incoming:
         """No item can be one that the store refuses, and no channel can pass for another."""
@@ -178,14 +178,14 @@ class Listener:
         )
         return replace(incoming, arrival=fitted)
 
-    def _addressee(self, tx: Tx, arrival: Arrival) -> tuple[Agent, Bell]:
+    def _addressee(self, tx: Tx, arrival: Arrival) -> tuple[Agent, ChangeSignal]:
         """The agent that the sender owns, or else the one whose pairing code this is."""
-        if len(self.parties) > 1:
+        if len(self.agents) > 1:
             for claims in (owners.is_owner, owners.holds_code):
-                for agent, bell in self.parties:
+                for agent, changes in self.agents:
                     if claims(tx.of(agent.name), agent.settings, arrival):
-                        return agent, bell
-        return self.parties[0]
+                        return agent, changes
+        return self.agents[0]
 
     def _report_gap(self, tx: Tx, agent: Agent, last: float) -> None:
         zone, keeps = agent.settings.zone, self.channel.keeps
@@ -199,7 +199,7 @@ class Listener:
     def _failed(self, error: Exception) -> float:
         """Records the failure and returns how long to wait."""
         now, known = self._store.clock(), isinstance(error, ChannelError | StoreError)
-        text = self.parties[0][0].secrets.redact(str(error) if known else clip(repr(error), 300))
+        text = self.agents[0][0].secrets.redact(str(error) if known else clip(repr(error), 300))
         if not self._failing_since:
             log.warning("%s is failing: %s", self._title, text)
         since = self._failing_since = self._failing_since or now
@@ -217,7 +217,7 @@ class Listener:
     def _tell(self, tx: Tx, state: Health) -> None:
         """Once, unless the message would itself wait for this channel."""
         since = state.failing_since or tx.now
-        for agent, bell in self.parties if tx.now - since >= _TELL_AFTER else ():
+        for agent, changes in self.agents if tx.now - since >= _TELL_AFTER else ():
             own = tx.of(agent.name)
             if any(
                 not r.startswith(f"{self.channel.name}:")
@@ -226,4 +226,4 @@ class Listener:
                 text = f"{self.account.title} has failed for {span(tx.now - since)}: {state.error}"
                 once = f"failing:{self.account.name}:{since}"
                 if own.outbox.add(Draft(kind=Kind.NOTICE, text=text, outside=True, once=once)):
-                    bell.ring()
+                    changes.fire()

@@ -8,7 +8,7 @@ from wakeful.domain.errors import BadInput, StoreError
 from wakeful.domain.messages import Draft, Kind
 from wakeful.policy.budget import day_of
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.state.channel_health import Health, health, of_calendar, save_health
 from wakeful.runtime.state.sleep import MEETINGS
 
@@ -25,12 +25,12 @@ def open_calendar(agent: Agent) -> Calendar | None:
     return Calendar(settings, source, agent.home.root, agent.settings.zone)
 
 
-async def refresh(agent: Agent, calendar: Calendar, bell: Bell) -> None:
+async def refresh(agent: Agent, calendar: Calendar, changes: ChangeSignal) -> None:
     try:
         await _read(agent, calendar)
     except StoreError as error:
         log.error("The calendar was not stored: %s", error)
-    bell.ring()
+    changes.fire()
 
 
 async def _read(agent: Agent, calendar: Calendar) -> None:
@@ -59,7 +59,7 @@ def _failed(agent: Agent, problem: str) -> None:
             )
 
 
-async def follow(agent: Agent, calendar: Calendar, bell: Bell) -> None:
+async def follow(agent: Agent, calendar: Calendar, changes: ChangeSignal) -> None:
     while True:
         await asyncio.sleep(calendar.every)
-        await refresh(agent, calendar, bell)
+        await refresh(agent, calendar, changes)

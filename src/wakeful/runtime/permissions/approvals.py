@@ -81,7 +81,7 @@ def ask(tx: Tx, turn: Turn) -> None:
                 kind=Kind.APPROVAL,
                 text=text,
                 conversation=turn.conversation,
-                passes=turn.cause is Queue.URGENT,
+                bypasses_hold=turn.cause is Queue.URGENT,
                 outside=True,
                 buttons=[("Approve", yes), ("Deny", no)],
                 turn=turn.id,

@@ -11,8 +11,8 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.permissions import grants
 from wakeful.runtime.permissions.approvals import headline, title
 from wakeful.store.transaction import Tx
-from wakeful.tools import timetable
-from wakeful.tools.servers import Servers
+from wakeful.tools import routine_book
+from wakeful.tools.mcp import Servers
 from wakeful.tools.shell import run_approved_command
 from wakeful.tools.writing import run_approved
 
@@ -75,16 +75,16 @@ def _set_up(tx: Tx, agent: Agent, action: Action) -> str:
     zone, arguments = agent.settings.zone, action["arguments"]
     try:
         if action["tool"] == "cancel":
-            return timetable.cancel(tx, arguments["name"])
+            return routine_book.cancel(tx, arguments["name"])
         if action["tool"] == "mail":
             return mail_tools.queue_approved(tx, agent, arguments)
         if "run" in arguments and not agent.settings.commands:
             raise BadInput("this agent may no longer set commands")
         if kind := {"watch": RoutineKind.CHECK, "schedule": RoutineKind.JOB}.get(action["tool"]):
-            routine = timetable.add(tx, timetable.drafted(kind, arguments, zone, tx.now))
+            routine = routine_book.add(tx, routine_book.drafted(kind, arguments, zone, tx.now))
             # A watch gives its receipt with its first value.
             waits = kind is RoutineKind.CHECK and not routine.memo
-            return "" if waits else timetable.receipt(routine, zone, tx.now)
+            return "" if waits else routine_book.receipt(routine, zone, tx.now)
     except BadInput as error:
         return f"Except {title(action)}: {error}"
     return ""

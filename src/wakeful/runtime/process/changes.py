@@ -7,16 +7,16 @@ from contextlib import suppress
 from wakeful.store.transaction import Clock
 
 
-class Bell:
+class ChangeSignal:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._next = asyncio.Event()
 
-    def ring(self, *_: object) -> None:
+    def fire(self, *_: object) -> None:
         self._next.set()
         self._next = asyncio.Event()
 
-    def listen(self) -> Callable[[float | None], Awaitable[None]]:
+    def subscribe(self) -> Callable[[float | None], Awaitable[None]]:
         """Call this before looking at the store, so that no ring is missed in between."""
         rung = self._next
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 
 log = logging.getLogger(__name__)
 
@@ -12,8 +12,8 @@ _RETRY_SECONDS = 60
 
 
 class Workers:
-    def __init__(self, bell: Bell) -> None:
-        self._bell = bell
+    def __init__(self, changes: ChangeSignal) -> None:
+        self._changes = changes
         self.tasks: dict[str, asyncio.Task[None]] = {}
 
     def start(self, key: str, work: Callable[[], Awaitable[None]]) -> None:
@@ -29,4 +29,4 @@ class Workers:
             await asyncio.sleep(_RETRY_SECONDS)
         finally:
             del self.tasks[key]
-            self._bell.ring()
+            self._changes.fire()

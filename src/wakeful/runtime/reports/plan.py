@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wakeful.domain.plan import Effort, Mark, Task
+from wakeful.domain.plan import Checkbox, Task, TaskState
 from wakeful.domain.text import iso
 from wakeful.policy.plan import due_at, in_order, is_due
 from wakeful.runtime.agent import Agent
@@ -12,7 +12,7 @@ from wakeful.workspace.plan.outline import Plan
 
 def records(tx: Tx, agent: Agent, plan: Plan) -> list[dict[str, Any]]:
     """Pending work, then the tasks in the order in which they would run."""
-    efforts, zone = tx.efforts.all(), agent.settings.zone
+    efforts, zone = tx.task_states.all(), agent.settings.zone
     found: list[dict[str, Any]] = [
         {
             "title": effort.title,
@@ -51,14 +51,14 @@ def records(tx: Tx, agent: Agent, plan: Plan) -> list[dict[str, Any]]:
     return found
 
 
-def _state(task: Task, effort: Effort | None, due: bool) -> str:
+def _state(task: Task, effort: TaskState | None, due: bool) -> str:
     if due:
         return "failing" if effort and effort.failures else "due"
-    return "paused" if task.mark is Mark.PAUSED else "fresh" if task.every else "finished"
+    return "paused" if task.checkbox is Checkbox.PAUSED else "fresh" if task.every else "finished"
 
 
 def overview(tx: Tx, plan: Plan) -> dict[str, Any]:
-    efforts = tx.efforts.all().values()
+    efforts = tx.task_states.all().values()
     return {
         "tasks": len(plan.tasks),
         "due": sum(is_due(task, tx.now) for task in plan.tasks),

@@ -22,7 +22,7 @@ from wakeful.runtime.state.situation import observe_from_outside
 from wakeful.runtime.state.sleep import advance
 from wakeful.runtime.work import autonomy, routines
 from wakeful.store.transaction import Tx
-from wakeful.tools.announcing import snoozes
+from wakeful.tools.incidents import snoozes
 from wakeful.workspace.plan.outline import Plan
 
 _LONG_TURN = 120
@@ -97,8 +97,8 @@ def _minds(agent: Agent, situation: Situation) -> list[Report]:
             "metered": not mind.unmetered,
             "limit": minds.limit_in_force(mind, agent.settings),
             "background_turns_today": len(situation.login_turns) if mind.unmetered else None,
-            "outside": mind.outside,
-            "unconfined": mind.blind,
+            "outside": mind.external,
+            "unconfined": mind.refuses_outside_text,
         }
         for name, mind in agent.settings.all_minds.items()
         if mind.label

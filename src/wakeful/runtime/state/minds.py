@@ -73,9 +73,9 @@ def states(
             outage=outage(tx, mind.label),
             free=mind.free,
             short=short(tx, mind, money),
-            outside=mind.outside,
+            external=mind.external,
             unmetered=mind.unmetered,
-            blind=mind.blind,
+            refuses_outside_text=mind.refuses_outside_text,
         )
         for name, mind in settings.all_minds.items()
     }

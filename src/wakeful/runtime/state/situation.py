@@ -8,10 +8,10 @@ from wakeful.config.minds import DEFAULT
 from wakeful.config.settings import Settings, TotalSettings
 from wakeful.domain.events import TERMINAL, Event, Queue
 from wakeful.domain.turns import Lane
-from wakeful.minds.choice import unready
+from wakeful.minds.loader import unready
 from wakeful.policy.admission import BACKGROUND, HOUR, Pause, Situation
 from wakeful.policy.autonomy import allowed_at
-from wakeful.policy.batching import Batch, sender_window
+from wakeful.policy.batching import Waiting, sender_window
 from wakeful.policy.budget import Money, day_of
 from wakeful.policy.sharing import Pot
 from wakeful.policy.triage import RULE_PART
@@ -48,7 +48,7 @@ def observe(
         last = tx.inbox.last_arrival(queue)
         # Events that are only kept apart by their rule are batched and paced as any others.
         closed = bool(head.part) and not str(head.part).startswith(RULE_PART)
-        waiting[queue] = Batch(head.since, last, closed, during_sleep=awake)
+        waiting[queue] = Waiting(head.since, last, closed, during_sleep=awake)
     today = money(tx, settings)
     states = minds.states(tx, settings, today, problems or tx.state.get(minds.UNREADY) or {})
     logins = [mind.label for mind in settings.all_minds.values() if mind.unmetered]
@@ -116,7 +116,7 @@ def waiting_messages(tx: Tx) -> dict[str | None, list[Event]]:
     return batches
 
 
-def _batch(tx: Tx, events: list[Event], settings: Settings) -> Batch:
+def _batch(tx: Tx, events: list[Event], settings: Settings) -> Waiting:
     first, last = events[0], max(events, key=lambda event: event.seq)
     window = 0.0
     # The terminal waits for each reply, so no follow-up can come from it.
@@ -124,7 +124,7 @@ def _batch(tx: Tx, events: list[Event], settings: Settings) -> Batch:
         times = tx.inbox.message_times(last.conversation, last.sender, _HABIT_MESSAGES)
         window = sender_window(times, last.text, settings.batching)
     closed = bool(first.part) or len(events) == MOST_MESSAGES
-    return Batch(first.since, last.at, closed, first.conversation, window)
+    return Waiting(first.since, last.at, closed, first.conversation, window)
 
 
 def money(tx: Tx, settings: Settings) -> Money:

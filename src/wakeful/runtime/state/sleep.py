@@ -56,7 +56,7 @@ def fall_asleep(tx: Tx, settings: Settings, until: float | None, reason: str) ->
 def wake(tx: Tx) -> bool:
     """False if there was no sleep to end. The engine makes the digest."""
     advance(tx)
-    tx.pile.stamp(None)
+    tx.digest_items.end_cleared(None)
     if sleep := _stored(tx, _SLEEP):
         tx.state.set(_SLEEP, asdict(replace(sleep, until=tx.now, woken=True)))
         tx.state.set(_WOKEN_AT, tx.now)
@@ -81,7 +81,7 @@ def advance(tx: Tx) -> float | None:
     sleep = present(tx)
     if sleep and not sleep.lasts(tx.now):
         # What came while no engine ran belongs in the digest too.
-        tx.pile.divert(Reason.ASLEEP)
+        tx.digest_items.divert(Reason.ASLEEP)
         tx.periods.keep("sleep", sleep.since, sleep.until, sleep.reason)
         earlier = _stored(tx, SLEPT)
         tx.state.set(SLEPT, asdict(replace(sleep, since=(earlier or sleep).since)))
@@ -100,7 +100,7 @@ def attention(tx: Tx, settings: Settings, oldest: float | None) -> Attention:
     found = policy.attention(present(tx), backlog, quiet, settings, tx.now)
     if not found.due or tx.state.get(DIGESTING):
         return replace(found, due=None)
-    return replace(found, worth_a_model=tx.pile.has_others())
+    return replace(found, worth_a_model=tx.digest_items.has_others())
 
 
 def admit_messages(tx: Tx, state: Attention) -> bool:

@@ -7,20 +7,20 @@ from typing import TypeVar
 from wakeful.domain.turns import ToolSpec, Turn, Usage
 from wakeful.minds.mind import OverLimit, Place, Rates, Send
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.turns.spending import Purse
+from wakeful.runtime.turns.spending import Spender
 from wakeful.sandbox.view import closed_view
 
 T = TypeVar("T")
-# An outside agent can make requests of its own beside the one that is wanted.
+# An external agent can make requests of its own beside the one that is wanted.
 _MOST_STEPS = 4
 
 
-class OneStep:
+class AnswerOnlySession:
     def __init__(
-        self, agent: Agent, purse: Purse, turn: Turn | None, tools: Sequence[ToolSpec] = ()
+        self, agent: Agent, spender: Spender, turn: Turn | None, tools: Sequence[ToolSpec] = ()
     ) -> None:
         self._agent = agent
-        self._purse = purse
+        self._spender = spender
         self.turn = turn
         self._steps = 0
         self.tools = tools
@@ -30,7 +30,7 @@ class OneStep:
 
     async def request(self, size: int, send: Send[T], rates: Rates | None = None) -> T:
         self._count()
-        return await self._purse.request(self.turn, size, send, rates)
+        return await self._spender.request(self.turn, size, send, rates)
 
     def _count(self) -> None:
         self._steps += 1
@@ -48,12 +48,12 @@ class OneStep:
         )
 
     def step(self) -> None:
-        if self._purse.mind.unmetered:
+        if self._spender.mind.unmetered:
             self._count()
 
     def report(self, usage: Usage) -> None:
-        if self._purse.mind.unmetered:
-            self._purse.record(self.turn, usage)
+        if self._spender.mind.unmetered:
+            self._spender.record(self.turn, usage)
 
     def began(self, tool: str, arguments: str) -> int:
         return 0

@@ -8,10 +8,10 @@ from wakeful.domain.turns import Outcome, Turn
 from wakeful.minds.mind import Mind, MindError
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.delivery import digests
-from wakeful.runtime.turns.answer_only import OneStep
+from wakeful.runtime.turns.answer_only import AnswerOnlySession
 from wakeful.runtime.turns.briefing_log import BriefingRecord
 from wakeful.runtime.turns.end import end_turn
-from wakeful.runtime.turns.spending import Purse, Refused
+from wakeful.runtime.turns.spending import Spender, SpendingRefused
 from wakeful.store.turns import TurnOver
 
 log = logging.getLogger(__name__)
@@ -19,20 +19,20 @@ log = logging.getLogger(__name__)
 _DEADLINE_SECONDS = 20
 
 
-async def run(agent: Agent, purse: Purse, mind: Mind, turn: Turn) -> None:
+async def run(agent: Agent, spender: Spender, mind: Mind, turn: Turn) -> None:
     outcome, detail, text = Outcome.DONE, "", ""
     record = BriefingRecord(agent, turn.id)
     try:
         with agent.store.write() as tx:
             tx.turns.change(turn.id, exposed=True)
-            briefing = digests.briefing(tx, agent, purse.mind)
+            briefing = digests.briefing(tx, agent, spender.mind)
         record.note(briefing)
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS):
-                text = await mind.run(briefing, OneStep(agent, purse, turn))
+                text = await mind.run(briefing, AnswerOnlySession(agent, spender, turn))
         except TimeoutError:
             outcome, detail = Outcome.INTERRUPTED, f"no answer in {_DEADLINE_SECONDS} s"
-        except Refused as error:
+        except SpendingRefused as error:
             outcome, detail = Outcome.HELD, str(error)
         except MindError as error:
             outcome, detail = Outcome.FAILED, agent.secrets.redact(str(error))

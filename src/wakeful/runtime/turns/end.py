@@ -21,7 +21,7 @@ from wakeful.runtime.state.situation import PACING
 from wakeful.runtime.work import autonomy, notes
 from wakeful.runtime.work.plan import task_state
 from wakeful.store.transaction import Tx
-from wakeful.tools import timetable
+from wakeful.tools import routine_book
 from wakeful.tools.allowance import MOST_MESSAGES
 from wakeful.workspace import progress
 
@@ -84,7 +84,7 @@ def end_turn(
         # What a background turn has begun is finished before new events are mixed in.
         begun = turn.lane is Lane.BACKGROUND and tx.calls.of_turns([turn.id])
         tx.inbox.release(turn.id, str(turn.id) if begun else None)
-    if receipts := timetable.receipts(tx, turn, take=True):
+    if receipts := routine_book.receipts(tx, turn, take=True):
         own = " ".join(e.text for e in tx.inbox.of_turn(turn.id, 10) if not e.outside)
         _notice(tx, turn, "\n".join(receipts), outside=True, links=sorted(links_in(own)))
     approvals.ask(tx, turn)
@@ -115,7 +115,7 @@ def _result(tx: Tx, agent: Agent, turn: Turn, text: str, links: Sequence[str]) -
             Draft(
                 kind=Kind.RESULT,
                 text=f"{late}\n\n{text}".strip(),
-                passes=speaks_freely(tx, turn),
+                bypasses_hold=speaks_freely(tx, turn),
                 outside=turn.exposed,
                 links=links,
                 turn=turn.id,

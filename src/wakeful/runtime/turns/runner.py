@@ -10,17 +10,17 @@ from wakeful.domain.turns import ROUND, Briefing, Outcome, Share, Turn, share_of
 from wakeful.minds.mind import Mind, MindError, OverLimit, Trouble
 from wakeful.policy.retry import after_failure
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.state import minds
 from wakeful.runtime.turns import voice
-from wakeful.runtime.turns.answer_only import OneStep
+from wakeful.runtime.turns.answer_only import AnswerOnlySession
 from wakeful.runtime.turns.briefing_log import BriefingRecord
 from wakeful.runtime.turns.end import MOST_FAILURES, end_turn
 from wakeful.runtime.turns.session import Exposing, TurnSession, Yielding
-from wakeful.runtime.turns.spending import Purse, Refused
+from wakeful.runtime.turns.spending import Spender, SpendingRefused
 from wakeful.store.turns import TurnOver
 from wakeful.tools import allowance
-from wakeful.tools.servers import Servers
+from wakeful.tools.mcp import Servers
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +28,14 @@ _STORE_TROUBLE_SECONDS = 30
 
 
 class TurnRunner:
-    def __init__(self, agent: Agent, purse: Purse, bell: Bell, turn: Turn, speak_at: float) -> None:
+    def __init__(
+        self, agent: Agent, spender: Spender, changes: ChangeSignal, turn: Turn, speak_at: float
+    ) -> None:
         self._agent = agent
-        self._purse = purse
+        self._spender = spender
         self._turn = turn
         self._record = BriefingRecord(agent, turn.id)
-        self.session = TurnSession(agent, purse, bell, turn, speak_at)
+        self.session = TurnSession(agent, spender, changes, turn, speak_at)
 
     async def run(self, mind: Mind) -> None:
         agent = self._agent
@@ -59,14 +61,14 @@ class TurnRunner:
             self._count_earlier_steps()
             waking = self._turn.cause is Queue.AUTONOMY
             talking, text = self._turn.cause is Queue.MESSAGE, ""
-            if not talking or await voice.transcribe(self._agent, self._purse, self._turn):
+            if not talking or await voice.transcribe(self._agent, self._spender, self._turn):
                 text = await (self._think_in_rounds(mind) if waking else self._think(mind))
             await self.session.wait_for_silence()
         except OverLimit as error:
             self._end(Outcome.STEP_CAP, str(error))
         except Yielding as error:
             self._end(Outcome.YIELDED, str(error))
-        except Refused as error:
+        except SpendingRefused as error:
             self._end(Outcome.HELD, str(error))
         except MindError as error:
             self._end_in_trouble(error)
@@ -128,7 +130,9 @@ class TurnRunner:
         """A provider that rejects everything must not get every event set aside."""
         bare = Briefing(briefing.system, (), "This is a test of the connection. Answer OK.")
         try:
-            await mind.run(bare, OneStep(self._agent, self._purse, self._turn, self.session.tools))
+            await mind.run(
+                bare, AnswerOnlySession(self._agent, self._spender, self._turn, self.session.tools)
+            )
         except MindError as error:
             if error.trouble is Trouble.REJECTED:
                 error.trouble = Trouble.NEEDS_OWNER
@@ -159,7 +163,7 @@ class TurnRunner:
             end_turn(tx, self._agent, self._turn.id, outcome, detail)
 
     def _end_in_trouble(self, error: MindError) -> None:
-        mind, detail = self._purse.mind, self._agent.secrets.redact(str(error))
+        mind, detail = self._spender.mind, self._agent.secrets.redact(str(error))
         with self._agent.store.write() as tx:
             if error.trouble is Trouble.REJECTED:
                 outcome = Outcome.FAILED

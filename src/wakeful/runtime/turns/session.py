@@ -20,10 +20,10 @@ from wakeful.policy.admission import must_yield
 from wakeful.runtime import mail_tools
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.permissions import grants
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.state import minds, situation
 from wakeful.runtime.turns.end import speaks_freely
-from wakeful.runtime.turns.spending import Purse
+from wakeful.runtime.turns.spending import Spender
 from wakeful.runtime.work import notes
 from wakeful.sandbox.view import closed_view, view_for, watching
 from wakeful.store.transaction import Tx
@@ -38,7 +38,7 @@ T = TypeVar("T")
 MOST_STEPS = 40
 _MOST_REPEATS = 5
 _WRITING = ("write", "edit", "shell", "remember")
-# An outside agent cannot be held back tool by tool, so it waits before it starts, but not long.
+# An external agent cannot be held back tool by tool, so it waits before it starts, but not long.
 _HANDOVER_SECONDS = 10
 _LOOK_SECONDS = 0.1
 _WITHHELD = "Error: that gives outside text, which an agent with no sandbox is not shown"
@@ -49,7 +49,7 @@ class Yielding(Exception):
 
 
 class Exposing(Exception):
-    """An outside agent has asked for outside text, so it must start again with fewer rights."""
+    """An external agent has asked for outside text, so it must start again with fewer rights."""
 
 
 def prepare(tx: Tx, agent: Agent, turn: Turn, mind: MindSettings) -> tuple[Briefing, bool]:
@@ -72,7 +72,9 @@ def prepare(tx: Tx, agent: Agent, turn: Turn, mind: MindSettings) -> tuple[Brief
 
 
 class TurnSession:
-    def __init__(self, agent: Agent, purse: Purse, bell: Bell, turn: Turn, speak_at: float) -> None:
+    def __init__(
+        self, agent: Agent, spender: Spender, changes: ChangeSignal, turn: Turn, speak_at: float
+    ) -> None:
         self.finished = False
         self.working = False
         self.summary = ""
@@ -84,9 +86,9 @@ class TurnSession:
         self.most_steps = grants.of(turn).steps or MOST_STEPS
         self.most_messages = MOST_MESSAGES[turn.lane]
         self._agent = agent
-        self._purse = purse
-        self._mind = purse.mind
-        self._bell = bell
+        self._spender = spender
+        self._mind = spender.mind
+        self._changes = changes
         self.turn = turn
         self._speak_at = speak_at
         self._room = room_for(self._mind) // 4
@@ -119,7 +121,7 @@ class TurnSession:
         """The owner's turn changes no file until the turn that is yielding to it has."""
         deadline = self._agent.store.clock() + seconds
         while self.turn.lane is Lane.CONVERSATION:
-            wait = self._bell.listen()
+            wait = self._changes.subscribe()
             with self._agent.store.read() as tx:
                 other = tx.turns.running().get(Lane.BACKGROUND)
             if not other or share_of(other.cause) is not Share.IDLE:
@@ -135,7 +137,7 @@ class TurnSession:
             return True
         with self._agent.store.read() as tx:
             gives_way = must_yield(situation.observe(tx, self._agent.settings), tx.now)
-            # An outside agent can have several tools going.
+            # An external agent can have several tools going.
             if gives_way and not (patient and self.under_way(tx)):
                 raise Yielding(gives_way.to.sentence)
         return not gives_way
@@ -154,7 +156,7 @@ class TurnSession:
         while not self._may_go_on(patient=self._agent.store.clock() < deadline):
             await asyncio.sleep(_LOOK_SECONDS)
         self._count_step()
-        return await self._purse.request(self.turn, size, send, rates)
+        return await self._spender.request(self.turn, size, send, rates)
 
     async def call(self, tool: str, arguments: str) -> str:
         found = self.catalogue.get(tool) if self._has_tools else None
@@ -173,10 +175,11 @@ class TurnSession:
             scope = self._scope(tx, turn, tx.calls.begin(turn.id, tool, arguments))
         result = await _use(found, scope, arguments) if found else Result("Error: no such tool")
         text = self._take(
-            scope, Result(_WITHHELD) if result.exposes and self._mind.blind else result
+            scope,
+            Result(_WITHHELD) if result.exposes and self._mind.refuses_outside_text else result,
         )
         if effects or self._mind.unmetered:
-            self._bell.ring()
+            self._changes.fire()
         self._repeats[tool, arguments, text] += 1
         if self._repeats[tool, arguments, text] >= _MOST_REPEATS:
             raise OverLimit(f"it made the same tool call {_MOST_REPEATS} times")
@@ -196,7 +199,7 @@ class TurnSession:
             links=self.links,
             grant=grant,
             most_messages=self.most_messages,
-            passes=speaks_freely(tx, turn),
+            bypasses_hold=speaks_freely(tx, turn),
         )
 
     def _take(self, scope: Scope, result: Result) -> str:
@@ -241,7 +244,7 @@ class TurnSession:
 
     def report(self, usage: Usage) -> None:
         if self._mind.unmetered:
-            self._purse.record(self.turn, usage)
+            self._spender.record(self.turn, usage)
 
     def began(self, tool: str, arguments: str) -> int:
         with self._agent.store.write() as tx:
@@ -255,7 +258,7 @@ class TurnSession:
             tx.calls.complete(call, self._agent.secrets.redact(result))
         self._open.discard(call)
         # The engine ends the turn now if it is to yield.
-        self._bell.ring()
+        self._changes.fire()
 
     def follow_ups(self) -> str:
         if self.turn.lane is not Lane.CONVERSATION:

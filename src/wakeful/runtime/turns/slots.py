@@ -7,21 +7,21 @@ from typing import Any
 from wakeful.domain.events import Queue
 from wakeful.domain.turns import Lane, Usage, lane_of
 from wakeful.policy.sharing import Claim, displaced, next_up
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 
-Flight = asyncio.Future[tuple[Any, Usage]]
+OpenRequest = asyncio.Future[tuple[Any, Usage]]
 
 
-class Pool:
+class TurnSlots:
     def __init__(self) -> None:
-        self.flights: dict[Flight, tuple[str, int | None]] = {}
+        self.flights: dict[OpenRequest, tuple[str, int | None]] = {}
         """Requests under way, with their agents and turns. They can outlive the turns."""
         self.queue: dict[Claim, Queue] = {}
         self._running: dict[Claim, Queue] = {}
-        self._bells: dict[str, Bell] = {}
+        self._signals: dict[str, ChangeSignal] = {}
         self._asked_to_yield: list[Claim] = []
 
-    def flights_of(self, agent: str) -> dict[Flight, int | None]:
+    def flights_of(self, agent: str) -> dict[OpenRequest, int | None]:
         return {flight: turn for flight, (name, turn) in self.flights.items() if name == agent}
 
     def crowded(
@@ -37,10 +37,15 @@ class Pool:
         return (agent, Lane.BACKGROUND) in self._asked_to_yield
 
     def settle(
-        self, agent: str, running: Collection[Queue], held: Collection[Queue], bell: Bell, cap: int
+        self,
+        agent: str,
+        running: Collection[Queue],
+        held: Collection[Queue],
+        changes: ChangeSignal,
+        cap: int,
     ) -> None:
         """Notes what an agent's step came to, and wakes those who are to start or to give way."""
-        self._bells[agent] = bell
+        self._signals[agent] = changes
         _note(self._running, agent, running)
         _note(self.queue, agent, held)
         before, self._asked_to_yield = (
@@ -51,7 +56,7 @@ class Pool:
             *next_up(self._running, self.queue, cap),
             *{*self._asked_to_yield} - {*before},
         }:
-            self._bells[name].ring()
+            self._signals[name].fire()
 
 
 def _claims(agent: str, causes: Collection[Queue]) -> dict[Claim, Queue]:

@@ -10,36 +10,38 @@ from wakeful.config.minds import MindSettings
 from wakeful.domain.errors import StoreError
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Share, Turn, Usage, share_of
-from wakeful.minds.choice import PricedMind
+from wakeful.minds.loader import PricedMind
 from wakeful.minds.mind import Billing, MindError, Rates, Send
 from wakeful.minds.prices import Pricing, worst_case
 from wakeful.policy.budget import affordable_output
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.process.changes import Bell
+from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.state import minds, situation
-from wakeful.runtime.turns.slots import Flight, Pool
+from wakeful.runtime.turns.slots import OpenRequest, TurnSlots
 from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-class Refused(Exception):
+class SpendingRefused(Exception):
     def __init__(self, reason: Reason) -> None:
         super().__init__(reason.sentence)
         self.reason = reason
 
 
-class Purse:
-    def __init__(self, agent: Agent, mind: PricedMind, bell: Bell, pool: Pool) -> None:
+class Spender:
+    def __init__(
+        self, agent: Agent, mind: PricedMind, changes: ChangeSignal, slots: TurnSlots
+    ) -> None:
         self._agent = agent
         # After a reload, a running turn keeps its model, and so must its price and limit.
         self.mind = mind.settings
         self._rates = Rates(mind.pricing, mind.settings.max_output_tokens)
-        self._bell = bell
-        self._pool = pool
+        self._changes = changes
+        self._slots = slots
 
-    def for_service(self, label: str, pricing: Pricing) -> "Purse":
+    def for_service(self, label: str, pricing: Pricing) -> "Spender":
         """For a request of the same turn that goes to something other than its mind."""
         other = copy(self)
         other.mind, other._rates = MindSettings.model_construct(model=label), Rates(pricing, 1)
@@ -60,11 +62,11 @@ class Purse:
                     entry = tx.ledger.reserve(turn.id if turn else None, cause, model, usd)
                     break
             if not awaited:
-                raise Refused(Reason.BUDGET_SPENT)
+                raise SpendingRefused(Reason.BUDGET_SPENT)
             # Most of what another request has reserved comes back when it settles.
             await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
         flight = asyncio.ensure_future(send(limit))
-        self._pool.flights[flight] = (self._agent.name, turn.id if turn else None)
+        self._slots.flights[flight] = (self._agent.name, turn.id if turn else None)
         flight.add_done_callback(partial(self._settle, entry, rates.pricing))
         # A paid request that is no longer wanted is left to finish, so that its cost is known.
         if usd:
@@ -80,13 +82,13 @@ class Purse:
 
     def _allowed(
         self, tx: Tx, turn: Turn | None, input_usd: float, token_usd: float, wanted: int
-    ) -> tuple[int | None, list[Flight]]:
+    ) -> tuple[int | None, list[OpenRequest]]:
         """The output limit, or else the requests whose end could make room."""
         settings = self._agent.settings
         if turn:
             tx.turns.current(turn.id)
         if situation.pause(tx):
-            raise Refused(Reason.PAUSED)
+            raise SpendingRefused(Reason.PAUSED)
         money = situation.money(tx, settings)
         share = share_of(turn.cause) if turn else Share.CONVERSATION
 
@@ -95,17 +97,17 @@ class Purse:
 
         if limit := fitting(money.left(share)):
             return limit, []
-        awaited = list(self._pool.flights_of(self._agent.name))
+        awaited = list(self._slots.flights_of(self._agent.name))
         back = money.pot.others_reserved if money.pot else 0
         if fitting(min(money.own_left(share), money.pot_left(share) + back)):
-            awaited = list(self._pool.flights)
+            awaited = list(self._slots.flights)
         # After a later step is refused, a fresh turn with its smaller request may still fit.
         if turn and not awaited and not tx.ledger.of_turn(turn.id).requests:
             minds.note_short(tx, self.mind, money, share)
         return None, awaited
 
-    def _settle(self, entry: int, pricing: Pricing, flight: Flight) -> None:
-        del self._pool.flights[flight]
+    def _settle(self, entry: int, pricing: Pricing, flight: OpenRequest) -> None:
+        del self._slots.flights[flight]
         error = None if flight.cancelled() else flight.exception()
         billing = error.billing if isinstance(error, MindError) else Billing.UNKNOWN
         usage = None if flight.cancelled() or error else flight.result()[1]
@@ -121,4 +123,4 @@ class Purse:
                     tx.ledger.estimate(entry)
         except (StoreError, ValueError) as problem:
             log.error("A request keeps its reservation: %s", problem)
-        self._bell.ring()
+        self._changes.fire()

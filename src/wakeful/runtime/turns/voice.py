@@ -19,7 +19,7 @@ from wakeful.domain.turns import Turn, Usage
 from wakeful.minds.mind import Billing, MindError, Trouble
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.process.http_client import http_client
-from wakeful.runtime.turns.spending import Purse, Refused
+from wakeful.runtime.turns.spending import Spender, SpendingRefused
 from wakeful.workspace import files
 from wakeful.workspace.cause import MOST_MESSAGES
 
@@ -46,21 +46,21 @@ def unready(agent: Agent) -> str | None:
     return None
 
 
-async def transcribe(agent: Agent, purse: Purse, turn: Turn) -> bool:
+async def transcribe(agent: Agent, spender: Spender, turn: Turn) -> bool:
     """Returns whether the turn has anything left to answer."""
     with agent.store.read() as tx:
         events = tx.inbox.of_turn(turn.id, MOST_MESSAGES)
-    heard = [await _hear(agent, purse, turn, event) for event in events[::-1]]
+    heard = [await _hear(agent, spender, turn, event) for event in events[::-1]]
     return any(heard)
 
 
-async def _hear(agent: Agent, purse: Purse, turn: Turn, event: Event) -> bool:
+async def _hear(agent: Agent, spender: Spender, turn: Turn, event: Event) -> bool:
     data: MessageData = event.data or MessageData()
     text, quoted = event.text, event.quoted
     for one in (one for one in data.get("files", []) if "speech" in one):
         problem = None
         try:
-            words = await _words(agent, purse, turn, one)
+            words = await _words(agent, spender, turn, one)
         except (BadInput, OSError) as error:
             problem, words = agent.secrets.redact(str(error)), ""
             data["unreadable"] = "a recording"
@@ -78,14 +78,16 @@ async def _hear(agent: Agent, purse: Purse, turn: Turn, event: Event) -> bool:
     return bool(text or quoted)
 
 
-async def _words(agent: Agent, purse: Purse, turn: Turn, one: Received) -> str:
+async def _words(agent: Agent, spender: Spender, turn: Turn, one: Received) -> str:
     if problem := unready(agent):
         raise BadInput(problem)
     voice, path = agent.settings.voice, agent.workspace.locate(one["path"])
     assert voice
     audio = files.read_raw(path, most=MAX_FILE_BYTES)
     if voice.model:
-        words = await _by_service(agent, purse, turn, voice, (path.name, audio), one.get("seconds"))
+        words = await _by_service(
+            agent, spender, turn, voice, (path.name, audio), one.get("seconds")
+        )
     else:
         words = await _by_program(agent, voice, path.suffix, audio)
     if not (words := words.encode(errors="replace").decode().strip()):
@@ -107,7 +109,7 @@ async def _by_program(agent: Agent, voice: VoiceSettings, suffix: str, audio: by
 
 async def _by_service(
     agent: Agent,
-    purse: Purse,
+    spender: Spender,
     turn: Turn,
     voice: VoiceSettings,
     file: tuple[str, bytes],
@@ -144,11 +146,11 @@ async def _by_service(
             raise MindError(Trouble.OUTAGE, billing, text) from None
 
     price = (voice.usd_per_minute or 0) / 60
-    own = purse.for_service(f"voice:{voice.model}", lambda usage: usage.input_tokens * price)
+    own = spender.for_service(f"voice:{voice.model}", lambda usage: usage.input_tokens * price)
     for number in range(1, _TRIES + 1):
         try:
             return await own.request(turn, len(file[1]) // _LEAST_BYTES_A_SECOND + 1, send)
-        except Refused as error:
+        except SpendingRefused as error:
             if error.reason is Reason.PAUSED:
                 raise
             raise BadInput(str(error)) from None

@@ -7,15 +7,14 @@ from typing import Any
 from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, Arrival, Queue, Triage
-from wakeful.domain.messages import Draft
-from wakeful.domain.messages import Kind as MessageKind
+from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import iso
 from wakeful.domain.turns import Turn
 from wakeful.policy import autonomy as policy
 from wakeful.policy import drives
 from wakeful.policy.admission import Situation
-from wakeful.policy.autonomy import Cause, Inner, Kind
+from wakeful.policy.autonomy import AutonomyState, WakeCause, WakeKind
 from wakeful.policy.budget import LOW
 from wakeful.policy.drives import Drive
 from wakeful.runtime.agent import Agent
@@ -33,19 +32,21 @@ _DORMANT = (
 )
 
 
-def _load(tx: Tx, agent: Agent) -> Inner:
+def _load(tx: Tx, agent: Agent) -> AutonomyState:
     """With a drive for each that the settings declare, and no other."""
     stored = tx.state.get(_INNER)
-    inner = Inner(**stored) if stored else Inner(tx.now, tx.now, agent.random.random())
+    inner = (
+        AutonomyState(**stored) if stored else AutonomyState(tx.now, tx.now, agent.random.random())
+    )
     known = {name: Drive(**drive) for name, drive in (stored or {}).get("drives", {}).items()}
     return replace(inner, drives={n: known.get(n, Drive(tx.now)) for n in agent.settings.drives})
 
 
-def _save(tx: Tx, inner: Inner) -> None:
+def _save(tx: Tx, inner: AutonomyState) -> None:
     tx.state.set(_INNER, asdict(inner))
 
 
-def _felt(tx: Tx, agent: Agent) -> Inner:
+def _felt(tx: Tx, agent: Agent) -> AutonomyState:
     """The state after the events and notes that have come since it was saved."""
     inner, declared = _load(tx, agent), agent.settings.drives
     stirred, seen = dict(inner.drives), None
@@ -63,18 +64,18 @@ def _felt(tx: Tx, agent: Agent) -> Inner:
     return replace(inner, drives=stirred, seen=seen, threads=threads)
 
 
-def _causes(tx: Tx, agent: Agent, inner: Inner) -> list[Cause]:
+def _causes(tx: Tx, agent: Agent, inner: AutonomyState) -> list[WakeCause]:
     noisy = agent.settings.autonomy.causes.noise and fragments(tx, agent.workspace)
     uncovered = bool(routines.uncovered(tx))
     return policy.causes(inner, agent.settings, tx.now, uncovered=uncovered, fragments=bool(noisy))
 
 
-def _dormant_at(tx: Tx, inner: Inner) -> float:
+def _dormant_at(tx: Tx, inner: AutonomyState) -> float:
     heard = [tx.state.get(name) or 0 for name in (situation.OWNER_AT, situation.HEARD_AT)]
     return float(max(inner.born, *heard)) + policy.DORMANT_AFTER
 
 
-def _identity(cause: Cause) -> dict[str, Any]:
+def _identity(cause: WakeCause) -> dict[str, Any]:
     return {"kind": cause.kind.value, "drives": list(cause.drives), "thread": cause.thread}
 
 
@@ -83,7 +84,7 @@ def advance(tx: Tx, agent: Agent) -> float | None:
     _save(tx, inner := _felt(tx, agent))
     causes, dormant_at = _causes(tx, agent, inner), _dormant_at(tx, inner)
     if causes and tx.now >= dormant_at:
-        tx.outbox.add(Draft(kind=MessageKind.NOTICE, text=_DORMANT, once=f"dormant:{dormant_at}"))
+        tx.outbox.add(Draft(kind=Kind.NOTICE, text=_DORMANT, once=f"dormant:{dormant_at}"))
         causes = []
     due = [cause for cause in causes if cause.at <= tx.now]
     waiting = tx.inbox.head(Queue.AUTONOMY)
@@ -103,27 +104,27 @@ def advance(tx: Tx, agent: Agent) -> float | None:
     return min([dormant_at, *(c.at for c in causes if c.at > tx.now)]) if causes else None
 
 
-def _named(cause: Cause, settings: Settings) -> str:
+def _named(cause: WakeCause, settings: Settings) -> str:
     if cause.thread:
         return f"the open thread: {cause.thread}"
     abouts = [(name, settings.drives[name].about) for name in cause.drives]
     return " against ".join(f"{name} ({about})" if about else name for name, about in abouts)
 
 
-def _what_woke(tx: Tx, agent: Agent, inner: Inner, cause: Cause) -> str:
+def _what_woke(tx: Tx, agent: Agent, inner: AutonomyState, cause: WakeCause) -> str:
     settings = agent.settings
     subject = _named(cause, settings)
-    if cause.kind is Kind.ELAPSED:
+    if cause.kind is WakeKind.ELAPSED:
         subject = "; ".join(routines.uncovered(tx))
-    elif cause.kind is Kind.NOISE:
+    elif cause.kind is WakeKind.NOISE:
         subject = agent.random.choice(fragments(tx, agent.workspace) or [""])
     opening = {
-        Kind.IMPULSE: "Events have sharply raised your drive",
-        Kind.DRIVE: "This drive has passed its threshold",
-        Kind.CONFLICT: "Two of your drives pull against each other",
-        Kind.DESIRE: "Your most urgent desire is",
-        Kind.NOISE: "This drifted up from your memory",
-        Kind.ELAPSED: "Time has passed, and no check or job covers these lines of HEARTBEAT.md",
+        WakeKind.IMPULSE: "Events have sharply raised your drive",
+        WakeKind.DRIVE: "This drive has passed its threshold",
+        WakeKind.CONFLICT: "Two of your drives pull against each other",
+        WakeKind.DESIRE: "Your most urgent desire is",
+        WakeKind.NOISE: "This drifted up from your memory",
+        WakeKind.ELAPSED: "Time has passed, and no check or job covers these lines of HEARTBEAT.md",
     }
     ranked = [desire for desire in policy.desires(inner, settings, tx.now) if desire.urgency > 0.05]
     wanted = [f"- {_named(one, settings)} ({one.urgency:.2f})" for one in ranked[:_DESIRES_SHOWN]]
@@ -134,7 +135,7 @@ def _what_woke(tx: Tx, agent: Agent, inner: Inner, cause: Cause) -> str:
 def after_turn(tx: Tx, agent: Agent, turn: Turn, *, spoke: bool) -> None:
     """For a wake that has run, whether or not anyone answers it."""
     data = tx.inbox.of_turn(turn.id, 1)[0].data
-    cause = Cause(Kind(data["kind"]), tx.now, tuple(data["drives"]), data["thread"])
+    cause = WakeCause(WakeKind(data["kind"]), tx.now, tuple(data["drives"]), data["thread"])
     fruitful = spoke or any(one and one.changed for one in map(tx.turns.get, turn.attempts))
     inner, luck = _felt(tx, agent), agent.random.random()
     _save(tx, policy.after_wake(inner, cause, agent.settings, tx.now, fruitful=fruitful, luck=luck))

@@ -8,7 +8,7 @@ from wakeful.runtime.state.situation import HEARD_AT
 from wakeful.runtime.work import autonomy
 from wakeful.runtime.work.routines import CHECKLIST_LINES, covering
 from wakeful.store.transaction import Tx
-from wakeful.tools import timetable
+from wakeful.tools import routine_book
 from wakeful.workspace import checklist
 
 _KEY = "checklist"
@@ -29,7 +29,7 @@ def follow(tx: Tx, agent: Agent) -> bool:
     routines = tx.routines.all()
     gone = [one for one in routines if one.line and not one.configured and one.line not in lines]
     if gone:
-        done = [timetable.cancel(tx, routine.name) for routine in gone]
+        done = [routine_book.cancel(tx, routine.name) for routine in gone]
         text = "\n".join(["HEARTBEAT.md no longer asks for these.", *done])
         tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, outside=True))
     waiting = {line for event in tx.inbox.waiting(Queue.CHECKLIST, 1) for line in event.data}

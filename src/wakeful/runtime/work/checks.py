@@ -15,8 +15,8 @@ from wakeful.policy.schedule import on_the_beat
 from wakeful.policy.triage import ACTION, triage
 from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
-from wakeful.tools import timetable
-from wakeful.tools.announcing import snoozes
+from wakeful.tools import routine_book
+from wakeful.tools.incidents import snoozes
 
 CHANNEL = "check"
 _MESSAGES_A_DAY = 6
@@ -33,7 +33,7 @@ async def run(agent: Agent, routine: Routine) -> None:
         memo = remembered(routine.memo, reading, tx.now)
         if not routine.configured and not routine.memo:
             # It was approved, so nobody has seen its value yet.
-            text = timetable.receipt(replace(routine, memo=memo), agent.settings.zone, tx.now)
+            text = routine_book.receipt(replace(routine, memo=memo), agent.settings.zone, tx.now)
             tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, outside=True))
         else:
             for change in changes(routine.memo, reading):
@@ -53,7 +53,7 @@ def _arrival(
 ) -> Arrival:
     before, name = routine.memo, routine.name
     if not routine.configured:
-        name = f"{timetable.what(routine)} ({name})"
+        name = f"{routine_book.what(routine)} ({name})"
     if change is Change.RECOVERED:
         was = one_line(before["text"], 200)
         text = f"{name} is back to normal after {span(now - before['since'])}; it was: {was}"
@@ -99,7 +99,7 @@ def _tell(
         Draft(
             kind=Kind.REPORT,
             text=clip(arrival.text, 2 * _MESSAGE_BYTES),
-            passes=check.health,
+            bypasses_hold=check.health,
             key=routine.key,
             outside=True,
             event=tx.inbox.record(arrival, Reason.CHECK, Reason.RAN).seq,

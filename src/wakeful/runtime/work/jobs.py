@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from wakeful.checks.probes import wake_word
-from wakeful.checks.shell import Ran
 from wakeful.config.routines import JobSettings
 from wakeful.domain.events import RUNTIME, Arrival, JobData, Queue, Triage
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import Routine
 from wakeful.domain.text import clip, one_line
+from wakeful.plumbing.shell import Ran
 from wakeful.policy.checks import opens, remembered
 from wakeful.policy.schedule import is_silent, late_mark, next_due
 from wakeful.runtime.agent import Agent
@@ -41,7 +41,7 @@ def fire(tx: Tx, agent: Agent, routine: Routine, found: str = "") -> None:
             kind=Kind.REMINDER,
             text=late + (text if routine.configured else f"Reminder: {text}"),
             conversation=routine.conversation,
-            passes=routine.asked,
+            bypasses_hold=routine.asked,
             outside=routine.outside,
             event=event.seq,
         )
@@ -110,7 +110,7 @@ def _report(
             Draft(
                 kind=Kind.REPORT,
                 text=late + clip(text, _REPORT_BYTES),
-                passes=not (data["silent"] or sleep.asleep(tx)),
+                bypasses_hold=not (data["silent"] or sleep.asleep(tx)),
                 outside=True,
                 event=event.seq,
             )

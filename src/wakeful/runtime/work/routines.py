@@ -11,7 +11,7 @@ from wakeful.policy.schedule import check_interval, first_due
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.process import lock
 from wakeful.store.transaction import Tx
-from wakeful.tools import timetable
+from wakeful.tools import routine_book
 from wakeful.workspace import checklist
 from wakeful.workspace.plan.outline import Plan
 
@@ -70,7 +70,7 @@ def sync_from_outside(tx: Tx, agent: Agent) -> Plan:
 
 def _move_to_zone(tx: Tx, agent: Agent) -> None:
     for routine in tx.routines.all():
-        job = timetable.settings_of(routine)
+        job = routine_book.settings_of(routine)
         ahead = (routine.next_at or 0) > tx.now
         if ahead and not isinstance(job, CheckSettings) and not job.every:
             tx.routines.change(routine, next_at=first_due(job, agent.settings.zone, tx.now))
@@ -93,8 +93,8 @@ def record(routine: Routine, agent: Agent) -> dict[str, Any]:
     memo, zone = routine.memo, agent.settings.zone
     found = {
         "name": routine.name,
-        "what": agent.secrets.redact(timetable.what(routine, 500)),
-        "when": timetable.how_often(routine),
+        "what": agent.secrets.redact(routine_book.what(routine, 500)),
+        "when": routine_book.how_often(routine),
         "next_run": iso(routine.next_at, zone),
         "configured": routine.configured,
         "line": routine.line,

@@ -38,17 +38,17 @@ def timeline(tx: Tx, agent: Agent, query: Query) -> Report:
     def share(at: float) -> float:
         return round(min(1, max(0, (at - day.start) / (day.end - day.start))), 4)
 
-    turns, messages = tx.past.turns(span, _MOST_MARKS), tx.past.messages(span, _MOST_MARKS)
+    turns, messages = tx.timeline.turns(span, _MOST_MARKS), tx.timeline.messages(span, _MOST_MARKS)
     bars, capped = _bars(tx, span)
     return {
         "day": day.name,
-        "earlier": day_of(day.start - 1, zone).name if tx.past.began_at() < day.start else None,
+        "earlier": day_of(day.start - 1, zone).name if tx.timeline.began_at() < day.start else None,
         "later": day_of(day.end, zone).name if day.end <= tx.now else None,
         "now": share(tx.now),
         "hours": [iso(at, zone) for at in range(int(day.start), int(day.end), _HOUR)],
         "bars": bars,
         "capped": {"events": capped, "marks": _MOST_MARKS in (len(turns), len(messages))},
-        "urgent": sorted({*map(share, tx.past.arrivals(span, [Queue.URGENT], _MOST_MARKS))}),
+        "urgent": sorted({*map(share, tx.timeline.arrivals(span, [Queue.URGENT], _MOST_MARKS))}),
         "turns": [
             {"id": t.id, "cause": t.cause, "from": share(t.at), "to": share(t.ended_at or tx.now)}
             for t in reversed(turns)
@@ -58,19 +58,19 @@ def timeline(tx: Tx, agent: Agent, query: Query) -> Report:
             {"kind": p.kind, "note": p.note, "from": share(p.since), "to": share(p.until or tx.now)}
             for p in periods.within(tx, span)
         ],
-        "spent": tx.past.spent(span),
+        "spent": tx.timeline.spent(span),
     }
 
 
 def _bars(tx: Tx, span: Span) -> tuple[list[int], bool]:
     """Events in each quarter of an hour, and whether some of a flood went uncounted."""
     starts = range(int(span.start), int(span.end), _BAR_SECONDS)
-    times = tx.past.arrivals(span, list(Queue), _MOST_COUNTED)
+    times = tx.timeline.arrivals(span, list(Queue), _MOST_COUNTED)
     if len(times) < _MOST_COUNTED:
         counts = Counter((at - span.start) // _BAR_SECONDS for at in times)
         return [counts[index] for index in range(len(starts))], False
     quarters = (Span(at, at + _BAR_SECONDS) for at in starts)
-    bars = [len(tx.past.arrivals(one, list(Queue), _TALLEST_BAR)) for one in quarters]
+    bars = [len(tx.timeline.arrivals(one, list(Queue), _TALLEST_BAR)) for one in quarters]
     return bars, _TALLEST_BAR in bars
 
 
@@ -115,7 +115,7 @@ def _waits(tx: Tx, span: Span) -> list[str]:
         held = tx.holds.between(queue, *span, _LISTED)
         # A hold is recorded once, so one from before counts while its events still waited.
         if earlier := tx.holds.between(queue, -math.inf, span.start, 1):
-            last = tx.past.events(Span(-math.inf, span.start), 1, queues=[queue])
+            last = tx.timeline.events(Span(-math.inf, span.start), 1, queues=[queue])
             held += earlier if last and (last[0].ended_at or math.inf) > span.start else []
         what = {Queue.MESSAGE: "Messages", Queue.JOB: "Jobs", Queue.PLAN: "Plan work"}
         lines += [

@@ -9,7 +9,7 @@ from wakeful.domain.spans import Span
 from wakeful.domain.text import iso, one_line
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.reports.status import Report
-from wakeful.store.past import Place
+from wakeful.store.timeline import PageCursor
 from wakeful.store.transaction import Tx
 from wakeful.web.dashboard.query import Query, the_day
 
@@ -25,26 +25,26 @@ def page(tx: Tx, agent: Agent, query: Query) -> Report:
     return {"rows": found[:_PAGE], "older": found[_PAGE - 1]["place"] if found[_PAGE:] else None}
 
 
-def _place(query: Query) -> Place | None:
+def _place(query: Query) -> PageCursor | None:
     at, _, number = query.get("before", "").partition("_")
     try:
-        return Place(float(at), int(number[:15])) if at else None
+        return PageCursor(float(at), int(number[:15])) if at else None
     except ValueError:
         raise BadInput("before is not a place in a list") from None
 
 
 def rows(
-    tx: Tx, agent: Agent, kind: str, span: Span, most: int, before: Place | None = None
+    tx: Tx, agent: Agent, kind: str, span: Span, most: int, before: PageCursor | None = None
 ) -> list[Report]:
     match kind:
         case "turns":
-            found, shape = tx.past.turns(span, most, before), _turn
+            found, shape = tx.timeline.turns(span, most, before), _turn
         case "inbox":
-            found, shape = tx.past.events(span, most, before), _event
+            found, shape = tx.timeline.events(span, most, before), _event
         case "waiting":
-            found, shape = tx.past.events(_ALWAYS, most, before, states=_UNHANDLED), _event
+            found, shape = tx.timeline.events(_ALWAYS, most, before, states=_UNHANDLED), _event
         case "outbox":
-            found, shape = tx.past.messages(span, most, before), _message
+            found, shape = tx.timeline.messages(span, most, before), _message
         case _:
             raise BadInput("kind is turns, inbox, waiting or outbox")
     return [

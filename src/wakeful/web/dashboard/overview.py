@@ -70,16 +70,18 @@ def _spending(tx: Tx, agent: Agent) -> list[Report]:
     days = [day_of(tx.now, agent.settings.zone)]
     while len(days) < _DAYS:
         days.insert(0, day_of(days[0].start - 1, agent.settings.zone))
-    return [{"day": day.name, "causes": tx.past.spent(Span(day.start, day.end))} for day in days]
+    return [
+        {"day": day.name, "causes": tx.timeline.spent(Span(day.start, day.end))} for day in days
+    ]
 
 
 def _chat(tx: Tx, agent: Agent) -> list[Report]:
     """The terminal's conversation, with the unasked messages that have nowhere else to go."""
     lines: list[Report] = [
         {"view": "event", "id": row.seq, "at": row.at, "text": row.text}
-        for row in tx.past.written_in(TERMINAL, _CHAT_LINES)
+        for row in tx.timeline.written_in(TERMINAL, _CHAT_LINES)
     ]
-    ids = tx.past.said_in(TERMINAL, _CHAT_LINES) + tx.past.said_in(None, _CHAT_LINES)
+    ids = tx.timeline.said_in(TERMINAL, _CHAT_LINES) + tx.timeline.said_in(None, _CHAT_LINES)
     # However many wait, each has its turn on the page.
     for where in (TERMINAL, None):
         ids += [message.id for message in tx.outbox.undelivered(where, _CHAT_LINES)]

@@ -15,7 +15,7 @@ from wakeful.config.secrets import CONTROL_TOKEN
 from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.domain.events import MAX_EVENT_BYTES
 from wakeful.domain.text import one_line, printable
-from wakeful.runtime.daemon.host import Host, Member
+from wakeful.runtime.daemon.host import Host, RunningAgent
 from wakeful.web import access, metrics
 from wakeful.web.dashboard import actions, day, details, lists, overview
 
@@ -81,7 +81,7 @@ class Dashboard:
                 message["headers"] = [*message["headers"], *_HEADERS.items()]
             await send(message)
 
-        if not access.is_own_site(self._host.first.settings.server, Request(scope)):
+        if not access.is_own_site(self._host.main.settings.server, Request(scope)):
             text = "this name is refused; behind a proxy, set public_url under [server]"
             await self._json({"error": text}, 403)(scope, receive, send_guarded)
             return
@@ -94,7 +94,7 @@ class Dashboard:
 
     def _for_owners(self, endpoint: Endpoint) -> Endpoint:
         async def guarded(request: Request) -> Response:
-            if access.is_owner(self._host.first, request):
+            if access.is_owner(self._host.main, request):
                 return await endpoint(request)
             return _refusal(f"send the header Authorization: Bearer ${CONTROL_TOKEN}")
 
@@ -102,7 +102,7 @@ class Dashboard:
 
     def _json(self, value: Any, status: int = 200) -> Response:
         """The one way out for what the store holds, so that no view can forget to redact."""
-        redact = self._host.first.secrets.redact_altered
+        redact = self._host.main.secrets.redact_altered
 
         def shown(part: Any) -> Any:
             if isinstance(part, dict):
@@ -115,11 +115,11 @@ class Dashboard:
 
         return JSONResponse(shown(value), status)
 
-    def _member(self, request: Request) -> Member:
-        name = request.query_params.get("agent") or self._host.first.name
-        if name not in self._host.members:
+    def _member(self, request: Request) -> RunningAgent:
+        name = request.query_params.get("agent") or self._host.main.name
+        if name not in self._host.agents:
             raise BadInput(f"there is no agent {one_line(name)!r}")
-        return self._host.members[name]
+        return self._host.agents[name]
 
     async def _file(self, request: Request) -> Response:
         if not (path := self._files.get(request.path_params.get("name", "index.html"))):
@@ -130,17 +130,17 @@ class Dashboard:
         return Response(await metrics.report(self._host), media_type=metrics.MEDIA_TYPE)
 
     async def _sign_in(self, request: Request) -> Response:
-        key = access.sign_in(self._host.first, request)
+        key = access.sign_in(self._host.main, request)
         return JSONResponse({"key": key}) if key else _refusal("that is used, too old or wrong")
 
     async def _sign_out(self, request: Request) -> Response:
-        access.sign_out(self._host.first, request)
+        access.sign_out(self._host.main, request)
         return JSONResponse({})
 
     async def _now(self, request: Request) -> Response:
         member = self._member(request)
         with member.agent.store.write() as tx:
-            report = overview.now(tx, member.agent, member.engine.upkeep.plan)
+            report = overview.now(tx, member.agent, member.engine.scheduler.plan)
         return self._json(report)
 
     async def _view(self, request: Request) -> Response:
@@ -163,22 +163,22 @@ class Dashboard:
         action, member = actions.read(parse(bytes(body))), self._member(request)
         with member.agent.store.write() as tx:
             answer = actions.take(tx, member.agent, action)
-        member.bell.ring()
+        member.changes.fire()
         return self._json({"answer": answer})
 
     async def _changes(self, request: Request) -> Response:
         beats = self._beats(request, self._member(request))
         return StreamingResponse(beats, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
 
-    async def _beats(self, request: Request, member: Member) -> AsyncIterator[str]:
+    async def _beats(self, request: Request, member: RunningAgent) -> AsyncIterator[str]:
         """Tells an open page when to look again. With no page open, nothing here runs."""
         closing, rung = asyncio.ensure_future(self._closing.wait()), False
         try:
-            while not closing.done() and self._host.members.get(member.agent.name) is member:
-                if not access.is_owner(self._host.first, request):
+            while not closing.done() and self._host.agents.get(member.agent.name) is member:
+                if not access.is_owner(self._host.main, request):
                     return
-                ring = asyncio.ensure_future(member.bell.listen()(None))
-                # Sending and reading files ring no bell, so what has begun is looked at again.
+                ring = asyncio.ensure_future(member.changes.subscribe()(None))
+                # Sending and reading files ring no changes, so what has begun is looked at again.
                 patience = _BUSY_SECONDS if rung or member.engine.busy else _IDLE_SECONDS
                 try:
                     yield "data:\n\n"

@@ -9,7 +9,7 @@ from datetime import tzinfo
 from wakeful.config.spelling import nearest
 from wakeful.config.values import parse_duration
 from wakeful.domain.errors import BadInput
-from wakeful.domain.plan import Mark
+from wakeful.domain.plan import Checkbox
 from wakeful.domain.spans import DAY
 from wakeful.workspace.plan.dates import read_date, write_date
 
@@ -37,16 +37,24 @@ _NEAR_FIELD = re.compile(
 )
 
 _RECURS = re.compile(r"🔁\ufe0f?(?:循环)?|[\[【]循环[\]】]")
-_SIGNS = {"⏸": Mark.PAUSED, "❌": Mark.PAUSED, "✅": Mark.DONE} | dict.fromkeys("⏳🔄⚙", Mark.OPEN)
+_SIGNS = {"⏸": Checkbox.PAUSED, "❌": Checkbox.PAUSED, "✅": Checkbox.DONE} | dict.fromkeys(
+    "⏳🔄⚙", Checkbox.OPEN
+)
 _SIGN = re.compile(f"([{''.join(_SIGNS)}])\ufe0f?(待做|待办|进行中|完成|暂停)?")
 _WORDS = {
-    Mark.PAUSED: r"暂停|paused|on hold|failed|cancell?ed|\w+→\w+",
-    Mark.OPEN: r"待做|待办|进行中|正在处理|to.?do|pending|open|active|in progress|stale",
-    Mark.DONE: r"完成|done|completed?|finished|fresh|ok|resolved",
+    Checkbox.PAUSED: r"暂停|paused|on hold|failed|cancell?ed|\w+→\w+",
+    Checkbox.OPEN: r"待做|待办|进行中|正在处理|to.?do|pending|open|active|in progress|stale",
+    Checkbox.DONE: r"完成|done|completed?|finished|fresh|ok|resolved",
 }
 _AROUND = r"(?:\W|status|循环|recurring)*"
 _WORD = {m: re.compile(f"{_AROUND}({words}){_AROUND}", re.I) for m, words in _WORDS.items()}
-_BOXES = {"x": Mark.DONE, "✓": Mark.DONE, "✔": Mark.DONE, "✗": Mark.PAUSED, "-": Mark.PAUSED}
+_BOXES = {
+    "x": Checkbox.DONE,
+    "✓": Checkbox.DONE,
+    "✔": Checkbox.DONE,
+    "✗": Checkbox.PAUSED,
+    "-": Checkbox.PAUSED,
+}
 
 
 @dataclass
@@ -65,7 +73,7 @@ class Item:
     title: str = ""
     box: re.Match[str] | None = None
     stamp: re.Match[str] | None = None
-    mark: Mark | None = None
+    checkbox: Checkbox | None = None
     open_marks: list[tuple[int, int, str]] = field(default_factory=list)
     """Where it says "to do", and what says "done" in the same way."""
     last: float | None = None
@@ -77,7 +85,7 @@ class Item:
 
     @property
     def marked(self) -> bool:
-        return any((self.box, self.stamp, self.mark, self.recurs, self.check, self.problem))
+        return any((self.box, self.stamp, self.checkbox, self.recurs, self.check, self.problem))
 
 
 def split(data: bytes) -> list[str]:
@@ -170,10 +178,10 @@ def _read(item: Item, zone: tzinfo, now: float) -> None:
     item.link = link[1] if link else None
     for one in fields:
         _read_field(item, one, zone, now)
-    if item.box and item.mark is not Mark.PAUSED:
-        item.mark = _BOXES.get(item.box[1].strip().lower(), Mark.OPEN)
-    if item.mark is Mark.OPEN and re.fullmatch("~~.+~~", item.title):
-        item.mark = Mark.PAUSED
+    if item.box and item.checkbox is not Checkbox.PAUSED:
+        item.checkbox = _BOXES.get(item.box[1].strip().lower(), Checkbox.OPEN)
+    if item.checkbox is Checkbox.OPEN and re.fullmatch("~~.+~~", item.title):
+        item.checkbox = Checkbox.PAUSED
     if item.marked and len(item.shown) > _LONGEST_LINE:
         raise BadInput(f"it is over the limit of {_LONGEST_LINE:,} characters")
     for near in _NEAR_FIELD.finditer(text) if item.marked or item.level else ():
@@ -184,9 +192,9 @@ def _read(item: Item, zone: tzinfo, now: float) -> None:
 
 
 def _read_sign(item: Item, sign: re.Match[str]) -> None:
-    mark = _SIGNS[sign[1]]
-    item.mark = Mark.PAUSED if item.mark is Mark.PAUSED else mark
-    if mark is Mark.OPEN:
+    checkbox = _SIGNS[sign[1]]
+    item.checkbox = Checkbox.PAUSED if item.checkbox is Checkbox.PAUSED else checkbox
+    if checkbox is Checkbox.OPEN:
         item.open_marks.append((*sign.span(), "✅" + "完成" * bool(sign[2])))
 
 
@@ -217,10 +225,10 @@ def _read_status(item: Item, text: str, start: int, end: int) -> None:
     if sign := _SIGN.search(text, start, end):
         _read_sign(item, sign)
         return
-    for mark, form in _WORD.items():
+    for checkbox, form in _WORD.items():
         if word := form.fullmatch(text, start, end):
-            item.mark = Mark.PAUSED if item.mark is Mark.PAUSED else mark
-            if mark is Mark.OPEN:
+            item.checkbox = Checkbox.PAUSED if item.checkbox is Checkbox.PAUSED else checkbox
+            if checkbox is Checkbox.OPEN:
                 item.open_marks.append((*word.span(1), "done" if word[1].isascii() else "完成"))
             return
     if status[1:].strip() and not re.search("🔁|循环|recurring", status, re.I):

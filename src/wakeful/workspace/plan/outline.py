@@ -7,7 +7,7 @@ from datetime import tzinfo
 from hashlib import sha256
 
 from wakeful.domain.errors import BadInput
-from wakeful.domain.plan import Mark, Problem, Task
+from wakeful.domain.plan import Checkbox, Problem, Task
 from wakeful.domain.text import clip
 from wakeful.workspace.places import PLANS
 from wakeful.workspace.plan import lines
@@ -32,7 +32,7 @@ class Branch:
 
     @property
     def open(self) -> bool:
-        return any(task.mark is Mark.OPEN and not task.every for task in self.tasks)
+        return any(task.checkbox is Checkbox.OPEN and not task.every for task in self.tasks)
 
 
 @dataclass
@@ -142,12 +142,12 @@ class _Reader:
             return
         every = next((one.every for one in chain if one.every), None)
         every = every or (_USUAL_EVERY if any(one.recurs for one in chain) else None)
-        mark = item.mark or (Mark.DONE if item.last else Mark.OPEN)
-        if every and item.box and item.last and mark is Mark.OPEN:
-            mark = Mark.DONE
-        if mark is not Mark.DONE or every:
-            paused = any(one.mark is Mark.PAUSED for one in (*chain, *parents))
-            mark = Mark.PAUSED if paused else mark
+        checkbox = item.checkbox or (Checkbox.DONE if item.last else Checkbox.OPEN)
+        if every and item.box and item.last and checkbox is Checkbox.OPEN:
+            checkbox = Checkbox.DONE
+        if checkbox is not Checkbox.DONE or every:
+            paused = any(one.checkbox is Checkbox.PAUSED for one in (*chain, *parents))
+            checkbox = Checkbox.PAUSED if paused else checkbox
         headings = tuple(one.title for one in (*path, *parents))
         # The first note tells tasks of one title apart, unless it is a line that gets stamped.
         note = below[0].strip() if below and below[0].strip()[:1].isalpha() else ""
@@ -164,7 +164,7 @@ class _Reader:
                 notes=clip(notes.rstrip(), _NOTE_BYTES),
                 file=name,
                 line=item.index + 1,
-                mark=mark,
+                checkbox=checkbox,
                 last=item.last,
                 every=every,
                 check=next((one.check for one in chain if one.check), None),

@@ -9,7 +9,7 @@ from functools import partial
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, Arrival, Event, Queue, Triage
 from wakeful.domain.messages import Draft, Kind
-from wakeful.domain.plan import Effort, Mark, Task, TaskData
+from wakeful.domain.plan import Checkbox, Task, TaskData, TaskState
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import moment, one_line
 from wakeful.domain.turns import Lane
@@ -54,7 +54,7 @@ class Planner:
         """For files that have settled. Returns when to scan again."""
         if self.files.unread:
             self._read(tx)
-        known, turns = tx.efforts.all(), tx.turns.running()
+        known, turns = tx.task_states.all(), tx.turns.running()
         away_at = situation.away_at(tx, self._agent.settings)
         idle = tx.now >= away_at and Lane.CONVERSATION not in turns and not situation.busy(tx)
         working = any(turn.cause is Queue.PLAN for turn in turns.values())
@@ -75,7 +75,9 @@ class Planner:
         self.files.unread = False
         routines.sync(tx, self._agent, self._plan)
 
-    def _scan(self, tx: Tx, known: dict[str, Effort], *, idle: bool, working: bool) -> float | None:
+    def _scan(
+        self, tx: Tx, known: dict[str, TaskState], *, idle: bool, working: bool
+    ) -> float | None:
         plan, now = self._plan, tx.now
         done = {key: effort.done_at for key, effort in known.items() if effort.done_at}
         if done and self._stamp(tx, done):
@@ -86,11 +88,11 @@ class Planner:
         keys = {task.key for task in due}
         if not plan.problems:
             for key in [key for key, e in known.items() if e.planned and key not in keys]:
-                tx.efforts.remove(key)
-        work: list[tuple[Effort, Task | None]] = [
+                tx.task_states.remove(key)
+        work: list[tuple[TaskState, Task | None]] = [
             (e, None) for e in known.values() if not e.planned
         ]
-        work += [(known.get(t.key) or Effort(key=t.key, title=t.title), t) for t in due]
+        work += [(known.get(t.key) or TaskState(key=t.key, title=t.title), t) for t in due]
         work = [(effort, task) for effort, task in work if not effort.done_at]
         waiting = tx.inbox.head(Queue.PLAN)
         if not working:
@@ -111,13 +113,13 @@ class Planner:
             tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, once=f"stamp:{min(done.values())}"))
             return False
         for key in done:
-            tx.efforts.remove(key)
+            tx.task_states.remove(key)
         return True
 
     def _offer(
         self,
         tx: Tx,
-        work: Sequence[tuple[Effort, Task | None]],
+        work: Sequence[tuple[TaskState, Task | None]],
         waiting: Event | None,
         *,
         idle: bool,
@@ -147,7 +149,7 @@ class Planner:
             tx.inbox.add([(arrival, Triage(Queue.PLAN, Reason.PLAN))])
 
 
-def _arrival(plan: Plan, effort: Effort, task: Task | None) -> Arrival:
+def _arrival(plan: Plan, effort: TaskState, task: Task | None) -> Arrival:
     lines = [f"Task: {effort.title}"]
     if task:
         lines += [f"Under: {' > '.join(task.headings)}" * bool(task.headings), task.notes]
@@ -170,7 +172,7 @@ def _arrival(plan: Plan, effort: Effort, task: Task | None) -> Arrival:
 
 
 def _projects(plan: Plan) -> list[str]:
-    open_tasks = (task for task in plan.tasks if task.mark is Mark.OPEN and not task.every)
+    open_tasks = (task for task in plan.tasks if task.checkbox is Checkbox.OPEN and not task.every)
     names = {one_line(" > ".join([*task.headings[-1:], task.title]), 80): 0 for task in open_tasks}
     return list(names)[:_PROJECTS]
 
@@ -187,15 +189,15 @@ async def _run_check(agent: Agent, tasks: Sequence[Task]) -> None:
         tx.inbox.record(finding, Reason.PLAN, Reason.RAN)
         unaided = []
         for task in tasks:
-            effort = tx.efforts.get(task.key) or Effort(key=task.key, title=task.title)
+            effort = tx.task_states.get(task.key) or TaskState(key=task.key, title=task.title)
             if turn := tx.turns.get(effort.verifying) if effort.verifying else None:
                 trouble = None if ok else f"its check {name} still fails"
                 task_state.conclude(tx, agent, effort, turn, trouble)
             elif ok:
-                tx.efforts.put(Effort(key=task.key, title=task.title, done_at=tx.now))
+                tx.task_states.put(TaskState(key=task.key, title=task.title, done_at=tx.now))
                 unaided.append(task.title)
             else:
-                tx.efforts.put(replace(effort, checked_at=tx.now, finding=finding.id))
+                tx.task_states.put(replace(effort, checked_at=tx.now, finding=finding.id))
         if unaided:
             plan_log.record(tx, agent, unaided, f"its check {name} passed")
 
@@ -204,7 +206,7 @@ def _write_pending(
     tx: Tx,
     agent: Agent,
     plan: Plan,
-    work: Sequence[tuple[Effort, Task | None]],
+    work: Sequence[tuple[TaskState, Task | None]],
     waiting: Event | None,
 ) -> None:
     lines = []

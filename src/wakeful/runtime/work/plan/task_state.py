@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from wakeful.domain.events import Queue
-from wakeful.domain.plan import Effort, TaskData
+from wakeful.domain.plan import TaskData, TaskState
 from wakeful.domain.text import clip, one_line, span
 from wakeful.domain.turns import Finish, Outcome, Turn
 from wakeful.policy.plan import MOST_STALLS, continued, failed
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.work.plan import log as plan_log
 from wakeful.store.transaction import Tx
-from wakeful.tools import timetable
+from wakeful.tools import routine_book
 
 _REST_BYTES = 4000
 
@@ -25,7 +25,7 @@ def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
     """For a turn that was not plan work, and ended with `finish(more)`."""
     events = tx.inbox.of_turn(turn.id, 5)[::-1]
     asked = " ".join(event.text for event in events if not event.outside)
-    effort = Effort(
+    effort = TaskState(
         key=f"t{turn.id}",
         title=one_line(asked, 1000) or f"What turn {turn.id} began",
         rest=clip(account(tx, turn), _REST_BYTES),
@@ -33,10 +33,10 @@ def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
         asked=bool(asked) or not turn.exposed,
         retry_at=tx.now + agent.settings.batching.gap,
     )
-    tx.efforts.put(effort)
+    tx.task_states.put(effort)
     if turn.cause is Queue.MESSAGE:
         after = span(max(agent.settings.idle.after, agent.settings.batching.gap))
-        timetable.note(
+        routine_book.note(
             tx, turn, f"The work goes on once you have been away {after} ({effort.key})."
         )
 
@@ -44,7 +44,7 @@ def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
 def after_turn(tx: Tx, agent: Agent, turn: Turn) -> None:
     """For plan work whose event will get no other turn."""
     task: TaskData = tx.inbox.of_turn(turn.id, 1)[0].data
-    effort = tx.efforts.get(task["key"]) or Effort(key=task["key"], title=task["title"])
+    effort = tx.task_states.get(task["key"]) or TaskState(key=task["key"], title=task["title"])
     if not effort.planned and not effort.rest:
         # It was cancelled meanwhile.
         return
@@ -54,7 +54,7 @@ def after_turn(tx: Tx, agent: Agent, turn: Turn) -> None:
     if finish is Finish.MORE or turn.outcome is Outcome.STEP_CAP or unfinished:
         _go_on(tx, agent, turn, effort)
     elif turn.outcome is Outcome.DONE and task["check"]:
-        tx.efforts.put(replace(effort, verifying=turn.id))
+        tx.task_states.put(replace(effort, verifying=turn.id))
     elif finish is Finish.DONE:
         conclude(tx, agent, effort, turn, None)
     else:
@@ -63,7 +63,7 @@ def after_turn(tx: Tx, agent: Agent, turn: Turn) -> None:
         conclude(tx, agent, effort, turn, reason)
 
 
-def _go_on(tx: Tx, agent: Agent, turn: Turn, effort: Effort) -> None:
+def _go_on(tx: Tx, agent: Agent, turn: Turn, effort: TaskState) -> None:
     following = continued(
         effort,
         clip(account(tx, turn), _REST_BYTES) if turn.finish else "",
@@ -72,7 +72,7 @@ def _go_on(tx: Tx, agent: Agent, turn: Turn, effort: Effort) -> None:
         resume_at=tx.now + agent.settings.batching.gap,
     )
     if following:
-        tx.efforts.put(following)
+        tx.task_states.put(following)
         plan_log.record(
             tx, agent, [effort.title], "goes on", account(tx, turn), outside=turn.exposed
         )
@@ -81,13 +81,13 @@ def _go_on(tx: Tx, agent: Agent, turn: Turn, effort: Effort) -> None:
         conclude(tx, agent, effort, turn, f"{MOST_STALLS} turns {stalled}")
 
 
-def conclude(tx: Tx, agent: Agent, effort: Effort, turn: Turn, trouble: str | None) -> None:
+def conclude(tx: Tx, agent: Agent, effort: TaskState, turn: Turn, trouble: str | None) -> None:
     if not effort.planned:
-        tx.efforts.remove(effort.key)
+        tx.task_states.remove(effort.key)
     elif trouble:
-        tx.efforts.put(failed(effort, tx.now))
+        tx.task_states.put(failed(effort, tx.now))
     else:
-        tx.efforts.put(Effort(key=effort.key, title=effort.title, done_at=tx.now))
+        tx.task_states.put(TaskState(key=effort.key, title=effort.title, done_at=tx.now))
     outcome = f"not done, {trouble}" if trouble else "done"
     said = account(tx, turn).removeprefix("Blocked: ")
     plan_log.record(tx, agent, [effort.title], outcome, said, outside=turn.exposed)

@@ -18,7 +18,7 @@ from wakeful.config.secrets import Secrets
 from wakeful.domain.approvals import OtherAction
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import clip, one_line, quote
-from wakeful.tools.asking import ask
+from wakeful.tools.approvals import ask
 from wakeful.tools.tool import Result, Scope, Tool
 
 log = logging.getLogger(__name__)

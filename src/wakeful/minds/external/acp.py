@@ -6,10 +6,10 @@ import re
 from collections.abc import AsyncIterator
 
 from wakeful.domain.text import one_line
+from wakeful.minds.external import driver
+from wakeful.minds.external.claude_code import QUIET
+from wakeful.minds.external.driver import MCP_COMMAND, SERVER, Json, NoAnswer, Setup
 from wakeful.minds.mind import Billing, MindError, Session, Trouble
-from wakeful.minds.outside import driver
-from wakeful.minds.outside.claude_code import QUIET
-from wakeful.minds.outside.driver import MCP_COMMAND, SERVER, Json, NoAnswer, Setup
 from wakeful.sandbox.process import Launch
 
 _AUTH_REQUIRED, _NO_SUCH_METHOD = -32000, -32601

@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from wakeful.channels.channel import Channel, ChannelError
-from wakeful.checks.web import Web
 from wakeful.config import plugins
 from wakeful.config.agents import MAIN
 from wakeful.config.channels import APPRISE, INBOX, MAIL, ChannelSettings
 from wakeful.config.home import Home
 from wakeful.config.secrets import Secrets
 from wakeful.domain.errors import BadInput
+from wakeful.plumbing.web import Web
 
 if TYPE_CHECKING:
     import httpx2

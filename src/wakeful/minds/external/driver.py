@@ -1,4 +1,4 @@
-"""What differs between kinds of outside agent: how each is started, and how it is spoken to."""
+"""What differs between kinds of external agent: how each is started, and how it is spoken to."""
 
 import asyncio
 import json

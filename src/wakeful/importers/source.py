@@ -14,7 +14,7 @@ import yaml
 from dotenv import dotenv_values
 
 from wakeful.domain.errors import BadInput
-from wakeful.moving.belongings import Belongings, File, Job, Secret
+from wakeful.importers.found import File, Found, Job, Secret
 from wakeful.workspace import files
 
 COMMAND = "it runs a command or script; if you want that, write a job with `run` in wakeful.toml"
@@ -79,7 +79,7 @@ def _parsed(content: str, suffix: str) -> Any:
 class Source:
     def __init__(self, peer: str, root: Path) -> None:
         self.root = root
-        self.found = Belongings(peer, root, root)
+        self.found = Found(peer, root, root)
         self._seen: set[Path] = set()
         self._private = {_real(root / name) for name in (".env", "auth.json", "credentials")}
         self._room = _MOST_BYTES
@@ -232,7 +232,7 @@ class Source:
         if rest := [key for key, value in table(settings).items() if value and key not in taken]:
             self.leave(f"settings {', '.join(under + key for key in rest)}", "they are not mapped")
 
-    def finish(self) -> Belongings:
+    def finish(self) -> Found:
         if rest := [name for name in self._env if name not in self._env_read]:
             self.leave(f"{', '.join(rest)} in .env", "nothing that was carried over names them")
         for folder in dict.fromkeys([self.root, self.found.workspace]):

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from wakeful.config.minds import PROVIDERS
-from wakeful.moving import standing
-from wakeful.moving.belongings import Belongings, Bot, Job, Model
-from wakeful.moving.source import COMMAND, OFF, Source, dig, items, table, text, words
+from wakeful.importers import standing_files
+from wakeful.importers.found import Bot, Found, Job, Model
+from wakeful.importers.source import COMMAND, OFF, Source, dig, items, table, text, words
 
 
 def lives_in(root: Path) -> bool:
@@ -18,13 +18,15 @@ def lives_in(root: Path) -> bool:
     return named and (root / "config.yaml").is_file()
 
 
-def read(root: Path) -> Belongings:
+def read(root: Path) -> Found:
     source = Source("Hermes", root)
     config = source.data(root / "config.yaml", vital=True)
     zone = source.found.zone = source.variable("HERMES_TIMEZONE") or text(config, "timezone")
-    standing.take(source, "SOUL.md", root / "SOUL.md")
+    standing_files.take(source, "SOUL.md", root / "SOUL.md")
     for name in ("MEMORY.md", "USER.md"):
-        standing.put(source, name, source.text(root / "memories" / name).replace("\n§\n", "\n\n"))
+        standing_files.put(
+            source, name, source.text(root / "memories" / name).replace("\n§\n", "\n\n")
+        )
     _skills(source, config)
     stored = source.data(root / "cron" / "jobs.json")
     source.take_jobs(items(stored, "jobs") or items(stored), lambda entry: _job(entry, zone))

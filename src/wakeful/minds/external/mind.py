@@ -1,4 +1,4 @@
-"""Runs an outside agent for one turn: its sandbox, its gate, its deadline and its end."""
+"""Runs an external agent for one turn: its sandbox, its gate, its deadline and its end."""
 
 import asyncio
 import os
@@ -13,14 +13,14 @@ from wakeful.config.minds import PROGRAMS, MindSettings
 from wakeful.config.secrets import Secrets
 from wakeful.domain.text import one_line, span
 from wakeful.domain.turns import Briefing
+from wakeful.minds.external.acp import Acp
+from wakeful.minds.external.claude_code import ClaudeCode
+from wakeful.minds.external.codex import Codex
+from wakeful.minds.external.command import Command
+from wakeful.minds.external.driver import Driver, NoAnswer, Setup, needs_owner
 from wakeful.minds.meter.meter import Meter
 from wakeful.minds.mind import MindError, OverLimit, Place, Session, Trouble
-from wakeful.minds.outside.acp import Acp
-from wakeful.minds.outside.claude_code import ClaudeCode
-from wakeful.minds.outside.codex import Codex
-from wakeful.minds.outside.command import Command
-from wakeful.minds.outside.driver import Driver, NoAnswer, Setup, needs_owner
-from wakeful.sandbox import gate, walls
+from wakeful.sandbox import backends, gate
 from wakeful.sandbox.gate import Exchange
 from wakeful.sandbox.process import Launch, scratch_folder, search_path, started, tail
 from wakeful.sandbox.view import View
@@ -33,7 +33,7 @@ _DRIVERS: dict[str | None, Driver] = {
 }
 
 
-class OutsideMind:
+class ExternalMind:
     def __init__(
         self, settings: MindSettings, secrets: Secrets, client: Callable[[], httpx2.AsyncClient]
     ) -> None:
@@ -60,8 +60,8 @@ class OutsideMind:
                 )
             if real.is_relative_to(view.home) and not settings.unconfined:
                 raise needs_owner(f"{file} is in Wakeful's home, which the sandbox hides; move it")
-        if not settings.unconfined and not walls.find():
-            raise needs_owner(f"there is no sandbox; {walls.FIX}, or set mind.unconfined = true")
+        if not settings.unconfined and not backends.find():
+            raise needs_owner(f"there is no sandbox; {backends.FIX}, or set mind.unconfined = true")
         return [found, *rest]
 
     def _launch(self, setup: Setup) -> Launch:

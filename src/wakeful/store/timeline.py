@@ -32,7 +32,7 @@ _SPENT = (
 )
 
 
-class Place(NamedTuple):
+class PageCursor(NamedTuple):
     """A row's place in a list that is in order of time."""
 
     at: float
@@ -43,12 +43,18 @@ def _start_of(column: Any) -> Any:
     return func.substr(column, 1, _SHOWN_LETTERS).label(column.name)
 
 
-class Past(Rows):
+class Timeline(Rows):
     def _own(self, table: Table, *columns: Any) -> Statement:
         return select(*columns).where(table.c.agent == self._agent)
 
     def _page(
-        self, statement: Statement, at: Any, key: Any, span: Span, most: int, before: Place | None
+        self,
+        statement: Statement,
+        at: Any,
+        key: Any,
+        span: Span,
+        most: int,
+        before: PageCursor | None,
     ) -> Found:
         """Newest first."""
         where: list[Condition] = [at >= span.start, at < span.end]
@@ -61,7 +67,7 @@ class Past(Rows):
         self,
         span: Span,
         most: int,
-        before: Place | None = None,
+        before: PageCursor | None = None,
         *,
         states: Sequence[EventState] = tuple(EventState),
         queues: Sequence[Queue] = tuple(Queue),
@@ -78,12 +84,12 @@ class Past(Rows):
         values = {"agent": self._agent, "queues": queues, "most": most} | span._asdict()
         return list(self._db.scalars(_ARRIVALS, values))
 
-    def turns(self, span: Span, most: int, before: Place | None = None) -> Found:
+    def turns(self, span: Span, most: int, before: PageCursor | None = None) -> Found:
         columns = (t.id, t.started_at.label("at"), t.ended_at, t.cause, t.reason, t.outcome)
         statement = self._own(turns, *columns, _start_of(t.summary)).where(_ANY_LANE)
         return self._page(statement, t.started_at, t.id, span, most, before)
 
-    def messages(self, span: Span, most: int, before: Place | None = None) -> Found:
+    def messages(self, span: Span, most: int, before: PageCursor | None = None) -> Found:
         columns = (m.id, m.at, m.kind, m.state, m.unconfirmed, _start_of(m.text))
         statement = self._own(outbox, *columns).where(_ANY_KIND)
         return self._page(statement, m.at, m.id, span, most, before)

@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from wakeful.config.minds import PROVIDERS
-from wakeful.moving import standing
-from wakeful.moving.belongings import Belongings, Bot, Job, Model, Secret
-from wakeful.moving.source import COMMAND, OFF, Source, dig, items, table, text, words
+from wakeful.importers import standing_files
+from wakeful.importers.found import Bot, Found, Job, Model, Secret
+from wakeful.importers.source import COMMAND, OFF, Source, dig, items, table, text, words
 
 _QUERIES = {
     "cron_jobs": "SELECT job_json FROM cron_jobs ORDER BY sort_order",
@@ -32,24 +32,24 @@ def lives_in(root: Path) -> bool:
     return (root / "openclaw.json").is_file()
 
 
-def read(root: Path) -> Belongings:
+def read(root: Path) -> Found:
     source = Source("OpenClaw", root)
     config = source.data(root / "openclaw.json", vital=True)
     name, agent = _default_agent(source, config)
     folder = source.find_workspace(text(agent, "workspace"))
     source.found.zone = text(agent, "userTimezone")
     stored = _stored(source, root / "state" / "openclaw.sqlite")
-    standing.take(source, "SOUL.md", folder / "IDENTITY.md", folder / "SOUL.md")
-    standing.take(source, "USER.md", folder / "USER.md")
-    standing.take(source, "MEMORY.md", folder / "MEMORY.md")
-    standing.take_rules(source, folder)
+    standing_files.take(source, "SOUL.md", folder / "IDENTITY.md", folder / "SOUL.md")
+    standing_files.take(source, "USER.md", folder / "USER.md")
+    standing_files.take(source, "MEMORY.md", folder / "MEMORY.md")
+    standing_files.take_rules(source, folder)
     notes = [row for row in stored["cron_job_scratch"] if text(row, "agentId") in ("", name)]
     checklist = [source.text(folder / "HEARTBEAT.md"), *(text(row, "content") for row in notes)]
     lines, blocks = _TASKS.subn("", "\n".join(checklist))
     if blocks:
         source.leave("tasks: in HEARTBEAT.md", "`openclaw doctor --fix` makes jobs of them first")
     beats = not re.fullmatch(r"0+[a-z]*", text(agent, "heartbeat", "every"))
-    standing.take_checklist(source, lines, enabled=beats)
+    standing_files.take_checklist(source, lines, enabled=beats)
     source.take_memory(folder / "memory")
     off = [k for k, v in table(config, "skills", "entries").items() if dig(v, "enabled") is False]
     for skills in (folder / "skills", folder / ".agents" / "skills", root / "skills"):

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from wakeful.minds.external.driver import NoAnswer, Setup, provider_env, write
 from wakeful.minds.mind import Billing, MindError, Session, Trouble
-from wakeful.minds.outside.driver import NoAnswer, Setup, provider_env, write
 from wakeful.sandbox.process import Launch, tail
 
 _REPLY_BYTES = 200_000

@@ -52,10 +52,10 @@ async def load_mind(
     pricing = (lambda _: 0.0) if settings.unmetered else settings.model and find_pricing(settings)
     if unready(settings, secrets) or not pricing:
         return None
-    if settings.outside:
-        from wakeful.minds.outside.mind import OutsideMind
+    if settings.external:
+        from wakeful.minds.external.mind import ExternalMind
 
-        return PricedMind(OutsideMind(settings, secrets, client), pricing, settings)
+        return PricedMind(ExternalMind(settings, secrets, client), pricing, settings)
     if settings.plugin:
         make = plugins.load(plugins.MINDS, settings.plugin)
         return PricedMind(make(settings, secrets.get(settings.key_variable)), pricing, settings)

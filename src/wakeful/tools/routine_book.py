@@ -139,13 +139,13 @@ def listing(tx: Tx, zone: tzinfo) -> list[tuple[str, bool]]:
         subject = "" if routine.configured else f"{what(routine)}; "
         text = f"{routine.name} ({sort}): {subject}{how_often(routine)}{next_run}"
         found.append((text, routine.outside))
-    efforts = (effort for effort in tx.efforts.all().values() if not effort.planned)
+    efforts = (effort for effort in tx.task_states.all().values() if not effort.planned)
     return found + [(f"{e.key} (pending work): {one_line(e.title)}", False) for e in efforts]
 
 
 def find(tx: Tx, name: str) -> Routine | None:
     """What `cancel` would remove; None for pending work."""
-    if (effort := tx.efforts.get(name)) and not effort.planned:
+    if (effort := tx.task_states.get(name)) and not effort.planned:
         return None
     found = [routine for kind in RoutineKind if (routine := tx.routines.get(kind, name))]
     if not found:
@@ -161,5 +161,5 @@ def cancel(tx: Tx, name: str) -> str:
         tx.routines.remove(routine)
         tx.inbox.withdraw(routine.key)
         return f"Cancelled {name}: {what(routine)}"
-    tx.efforts.remove(name)
+    tx.task_states.remove(name)
     return f"Cancelled the pending work {name}."

@@ -10,9 +10,9 @@ from cronsim import CronSim, CronSimError
 
 from wakeful.config.fields import machine_zone
 from wakeful.domain.errors import BadInput
-from wakeful.moving.belongings import Job
-from wakeful.moving.source import OFF
-from wakeful.moving.standing import MAGIC
+from wakeful.importers.found import Job
+from wakeful.importers.source import OFF
+from wakeful.importers.standing_files import MAGIC
 
 
 def slug(job: Job) -> str:

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from wakeful.moving import standing
-from wakeful.moving.belongings import Belongings, Model, Secret
-from wakeful.moving.source import Source
+from wakeful.importers import standing_files
+from wakeful.importers.found import Found, Model, Secret
+from wakeful.importers.source import Source
 
 
 def lives_in(root: Path) -> bool:
@@ -14,10 +14,10 @@ def lives_in(root: Path) -> bool:
     return "soul.md" in names and bool(names & {"alive.py", "memory", "comms"})
 
 
-def read(root: Path) -> Belongings:
+def read(root: Path) -> Found:
     source = Source("alive", root)
-    standing.take(source, "SOUL.md", root / "soul.md")
-    standing.take(source, "MEMORY.md", root / "memory" / "MEMORY.md")
+    standing_files.take(source, "SOUL.md", root / "soul.md")
+    standing_files.take(source, "MEMORY.md", root / "memory" / "MEMORY.md")
     source.take_memory(root / "memory")
     provider = source.variable("ALIVE_LLM_PROVIDER") or "claude-code"
     name = source.variable("ALIVE_LLM_MODEL") or "claude-sonnet-4-5-20250929"

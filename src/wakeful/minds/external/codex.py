@@ -11,9 +11,9 @@ from wakeful.config.when import parse_when
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import one_line
 from wakeful.domain.turns import Usage
+from wakeful.minds.external import driver
+from wakeful.minds.external.driver import MCP_COMMAND, SERVER, NoAnswer, Setup
 from wakeful.minds.mind import Billing, MindError, Session, Trouble
-from wakeful.minds.outside import driver
-from wakeful.minds.outside.driver import MCP_COMMAND, SERVER, NoAnswer, Setup
 from wakeful.sandbox.process import Launch
 
 # These load code, start agents, schedule work or reach other services, all past Wakeful's limits.

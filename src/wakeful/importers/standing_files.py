@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from wakeful.domain.text import one_line
-from wakeful.moving.belongings import File
-from wakeful.moving.source import Source
+from wakeful.importers.found import File
+from wakeful.importers.source import Source
 from wakeful.workspace.checklist import open_in
 from wakeful.workspace.places import CHECKLIST
 

@@ -24,7 +24,7 @@ _HEAVIEST = 60
 _TALLY_SAMPLES = 40
 
 
-class Pile(EventRows):
+class DigestItems(EventRows):
     def __init__(self, connection: Connection, agent: str, now: float, state: State) -> None:
         super().__init__(connection, agent, now)
         self._state = state
@@ -32,7 +32,7 @@ class Pile(EventRows):
     def _move(self, reason: Reason, *where: Condition, **values: object) -> int:
         # An older event that came in now would be taken for cleared.
         if self._state.get(_CLEARED) and self._count(_WAITING, *where):
-            self.stamp(None)
+            self.end_cleared(None)
         return self._update(_WAITING, *where, queue=Queue.DIGEST, moved=reason, part=None, **values)
 
     def divert(self, reason: Reason) -> int:
@@ -57,14 +57,14 @@ class Pile(EventRows):
         """Whether anything waits besides the agent's own messages."""
         return self._first(*_PILE, c.channel != RUNTIME) is not None
 
-    def mark(self) -> int:
+    def cursor(self) -> int:
         """A place in the inbox. What arrives after it is left for the next digest."""
-        self.stamp(None)
+        self.end_cleared(None)
         return self._db.scalar(func.max(c.seq).select()) or 0
 
-    def contents(self, mark: int) -> Contents:
+    def contents(self, cursor: int) -> Contents:
         """Counts of everything, and the few events that a digest or its model could show."""
-        pile = (*_PILE, mark >= _PLACE)
+        pile = (*_PILE, cursor >= _PLACE)
         grouped = self._select(c.source, c.type, func.count(), func.max(c.seq)).where(
             *pile, c.channel != RUNTIME
         )
@@ -80,16 +80,16 @@ class Pile(EventRows):
         own = self._count(*pile) - sum(tally.number for tally in tallies)
         return Contents(tallies, own, newest, others)
 
-    def clear(self, mark: int) -> None:
-        """Clears everything up to the mark at once, however long its rows take to stamp."""
-        self._state.set(_CLEARED, mark)
-        self.stamp()
+    def clear(self, cursor: int) -> None:
+        """Clears everything up to the cursor at once, however long its rows take to stamp."""
+        self._state.set(_CLEARED, cursor)
+        self.end_cleared()
 
-    def stamp(self, most: int | None = _STAMPED_AT_ONCE) -> bool:
+    def end_cleared(self, most: int | None = _STAMPED_AT_ONCE) -> bool:
         """Writes the end of cleared events into their rows. True while some may be left."""
-        if not (mark := self._state.get(_CLEARED)):
+        if not (cursor := self._state.get(_CLEARED)):
             return False
-        some = self._select(c.seq).where(*_PILE, mark >= _PLACE).limit(most)
+        some = self._select(c.seq).where(*_PILE, cursor >= _PLACE).limit(most)
         left = self._end(EventState.DIGESTED, Reason.DIGESTED, c.seq.in_(some)) == most
-        self._state.set(_CLEARED, mark if left else None)
+        self._state.set(_CLEARED, cursor if left else None)
         return left

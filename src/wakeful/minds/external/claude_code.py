@@ -6,11 +6,11 @@ import time
 from pathlib import Path
 
 from wakeful.domain.text import one_line
+from wakeful.minds.external import driver
+from wakeful.minds.external.driver import MCP_COMMAND, SERVER, Json, NoAnswer, Setup
 from wakeful.minds.meter.requests import MESSAGES
 from wakeful.minds.meter.usage import usage_from
 from wakeful.minds.mind import Billing, MindError, Session, Trouble
-from wakeful.minds.outside import driver
-from wakeful.minds.outside.driver import MCP_COMMAND, SERVER, Json, NoAnswer, Setup
 from wakeful.sandbox.process import Launch
 
 # Its other tools schedule work, start agents or reach the web, all past Wakeful's limits.

@@ -55,7 +55,7 @@ class Job:
 
 
 @dataclass
-class Belongings:
+class Found:
     peer: str
     root: Path
     workspace: Path

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from wakeful.moving import standing
-from wakeful.moving.belongings import Belongings, Bot, Job, Model
-from wakeful.moving.source import OFF, Source, dig, items, table, text, words
+from wakeful.importers import standing_files
+from wakeful.importers.found import Bot, Found, Job, Model
+from wakeful.importers.source import OFF, Source, dig, items, table, text, words
 from wakeful.workspace.checklist import open_in
 
 _MAKERS = {"claude": "anthropic", "gpt": "openai"}
@@ -22,17 +22,17 @@ def lives_in(root: Path) -> bool:
     return bool(table(config, "agents", "defaults") or table(config, "providers"))
 
 
-def read(root: Path) -> Belongings:
+def read(root: Path) -> Found:
     source = Source("nanobot", root)
     config = source.data(root / "config.json", vital=True)
     defaults = table(config, "agents", "defaults")
     folder = source.find_workspace(text(defaults, "workspace"))
     if text(defaults, "timezoneMode") != "auto":
         source.found.zone = text(defaults, "timezone")
-    standing.take(source, "SOUL.md", folder / "SOUL.md")
-    standing.take(source, "USER.md", folder / "USER.md")
-    standing.take(source, "MEMORY.md", folder / "memory" / "MEMORY.md")
-    standing.take_rules(source, folder)
+    standing_files.take(source, "SOUL.md", folder / "SOUL.md")
+    standing_files.take(source, "USER.md", folder / "USER.md")
+    standing_files.take(source, "MEMORY.md", folder / "memory" / "MEMORY.md")
+    standing_files.take_rules(source, folder)
     _checklist(source, folder, dig(config, "gateway", "heartbeat", "enabled") is not False)
     if (history := folder / "memory" / "history.jsonl").exists():
         source.leave(history, "conversations are not imported")
@@ -55,7 +55,7 @@ def _checklist(source: Source, folder: Path, enabled: bool) -> None:
             active += section
         elif open_in(section):
             source.leave('HEARTBEAT.md outside "Active Tasks"', "nanobot does not act on it")
-    standing.take_checklist(source, active, enabled=enabled)
+    standing_files.take_checklist(source, active, enabled=enabled)
 
 
 def _entries(source: Source, folders: list[Path]) -> list[Any]:

@@ -16,10 +16,10 @@ from wakeful.config.minds import OLLAMA_CONTEXT, PROVIDERS, MindSettings
 from wakeful.config.secrets import Secrets
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import one_line
+from wakeful.importers import jobs
+from wakeful.importers.found import Bot, Found, Job, Model, Report, Secret
+from wakeful.importers.source import table
 from wakeful.minds.prices import find_pricing
-from wakeful.moving import jobs
-from wakeful.moving.belongings import Belongings, Bot, Job, Model, Report, Secret
-from wakeful.moving.source import table
 
 EARLIER = "an earlier import brought it, and it has been changed or removed since"
 _BOT_TOKEN = "TELEGRAM_BOT_TOKEN"
@@ -34,7 +34,7 @@ _SERVERS = {
 }
 
 
-class Draft:
+class SettingsDraft:
     def __init__(self, home: Home, agent: str, report: Report, done: set[str]) -> None:
         self.before = self.text = read_text(home.settings_file)
         self.roster = parse_agents(self.text, str(home.settings_file))
@@ -42,7 +42,7 @@ class Draft:
         self._agent, self._report, self._done = agent, report, done
         self._stored = Secrets(home.env_file, {})
 
-    def add(self, found: Belongings, skills: set[str], now: datetime) -> None:
+    def add(self, found: Found, skills: set[str], now: datetime) -> None:
         if found.zone:
             self._zone(found.zone)
         if found.model:

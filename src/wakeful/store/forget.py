@@ -24,7 +24,7 @@ _TEXTS = {
 }
 
 
-class Erasure(Passages):
+class Forgetting(Passages):
     def erase(self, lines: re.Pattern[str], *, really: bool) -> list[str]:
         """Returns what matches."""
         found: list[str] = []

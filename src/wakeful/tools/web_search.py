@@ -7,9 +7,9 @@ from urllib.parse import unquote, urlencode
 
 from pydantic import BaseModel, Field
 
-from wakeful.checks.web import host_of
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import clip, one_line, quote
+from wakeful.plumbing.web import host_of
 from wakeful.tools.tool import Result, Scope, Tool
 
 _MOST_RESULTS = 8

@@ -11,10 +11,10 @@ from wakeful.config.home import Home
 from wakeful.config.load import read_text
 from wakeful.config.secrets import Secrets
 from wakeful.domain.errors import BadInput
-from wakeful.moving import alive, hermes, nanobot, openclaw
-from wakeful.moving.belongings import Belongings, File, Report
-from wakeful.moving.settings import EARLIER, Draft
-from wakeful.moving.source import items, table
+from wakeful.importers import alive, hermes, nanobot, openclaw
+from wakeful.importers.found import File, Found, Report
+from wakeful.importers.settings import EARLIER, SettingsDraft
+from wakeful.importers.source import items, table
 from wakeful.workspace import files, skills
 from wakeful.workspace.places import BRIEFED, CHECKLIST, Workspace
 
@@ -23,13 +23,13 @@ _LARGE_BYTES = 16_000
 _SHORTEST_SECRET = 12
 
 
-def read(path: Path) -> Belongings:
+def read(path: Path) -> Found:
     root = Path(os.path.realpath(os.path.expanduser(path)))
     if not root.is_dir():
         raise BadInput(f"{path} is not a folder; give the other system's home, as in ~/.nanobot")
     for peer in (openclaw, hermes, alive, nanobot):
         if peer.lives_in(root):
-            found: Belongings = peer.read(root)
+            found: Found = peer.read(root)
             return found
     raise BadInput(
         f"{path} is not a home of nanobot (config.json), OpenClaw (openclaw.json), "
@@ -40,7 +40,7 @@ def read(path: Path) -> Belongings:
 class Move:
     """Making one only reads."""
 
-    def __init__(self, found: Belongings, home: Home, agent: str, now: datetime) -> None:
+    def __init__(self, found: Found, home: Home, agent: str, now: datetime) -> None:
         self.report = Report(left=list(found.left))
         self._home = home
         self._workspace = Workspace(home.workspace(agent), home.root, ())
@@ -67,7 +67,7 @@ class Move:
             # Last, so that a skill which is half copied does not count as one.
             order = sorted(tree, key=lambda inner: inner == "SKILL.md")
             self._add(f"skill {name}", {f"skills/{name}/{inner}": tree[inner] for inner in order})
-        self._draft = Draft(home, agent, self.report, self._done)
+        self._draft = SettingsDraft(home, agent, self.report, self._done)
         jobs = [replace(job, prompt=self.redact(job.prompt)) for job in found.jobs]
         known = {*found.skills, *skills.find(self._workspace)}
         self._draft.add(replace(found, jobs=jobs), known, now)

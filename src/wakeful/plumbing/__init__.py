@@ -1,0 +1,1 @@
+"""Reaching the web and running programs, for every layer that needs to."""
