@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.support.facts import CASES, chatter
 from wakeful.config.home import Home
 from wakeful.runtime.agent import open_agent
+from wakeful.store.passages import Source
 from wakeful.workspace import recalling
 
 
@@ -16,8 +17,11 @@ def timed(agent, questions):
     seconds, found = [], []
     for question in questions:
         began = time.perf_counter()
-        with agent.store.write() as tx:
-            recalling.catch_up(tx, agent.workspace)
+        with agent.store.read() as tx:
+            stale = recalling.stale_files(tx, agent.workspace)
+        if stale:
+            recalling.index(agent.store, agent.workspace, stale)
+        with agent.store.read() as tx:
             found.append([one.text for one in tx.passages.search(question, 6)])
         seconds.append(time.perf_counter() - began)
     return statistics.median(seconds) * 1000, max(seconds) * 1000, found
@@ -33,7 +37,7 @@ def main() -> None:
         with agent.store.write() as tx:
             talk = (text for text, _ in zip(chatter(1), range(100_000), strict=False))
             for text in [*(fact for fact, _ in CASES), *talk]:
-                tx.passages.add("terminal", "owner", text, 0, outside=False)
+                tx.passages.add(Source("terminal", "owner", text, 0))
         for number in range(100):
             (agent.workspace.root / f"wiki/{number}.md").write_text(f"Note {number}")
         timed(agent, questions[:1])

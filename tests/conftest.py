@@ -1,22 +1,10 @@
-import logging
 import os
 
 import pytest
 
+from tests.support import watches
 from tests.support.process import Site
 from tests.support.virtual import World
-
-
-class FaultWatch(logging.Handler):
-    """Collects every exception that is logged, whichever part caught it to keep the rest going."""
-
-    def __init__(self, faults):
-        super().__init__()
-        self._faults = faults
-
-    def emit(self, record):
-        if record.exc_info:
-            self._faults.append(record)
 
 
 @pytest.fixture
@@ -28,10 +16,9 @@ def world(request, tmp_path, monkeypatch):
     if "real_polls" not in request.keywords:
         monkeypatch.setattr("wakeful.channels.telegram.bot._POLL_SECONDS", 4 * 3600)
     world = World(tmp_path.resolve())
-    watch = FaultWatch(world.faults)
-    logging.getLogger().addHandler(watch)
-    yield world
-    logging.getLogger().removeHandler(watch)
+    watches.watch_files_under_the_write_lock(monkeypatch, world.faults)
+    with watches.logged_exceptions(world.faults):
+        yield world
     world.kill()
     world.loop.close()
 

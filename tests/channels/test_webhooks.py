@@ -133,7 +133,7 @@ def test_each_alert_is_an_event_and_only_a_critical_firing_one_is_urgent(world, 
     assert [event.level for event in world.events()] == ["urgent", "normal"]
     world.restart(down=7 * 60 * MINUTE)
     post("prom", {"alerts": [alert("Down", "critical", "resolved")]})
-    world.changes.fire()
+    world.agent.changes.fire()
     world.run(1)
     assert "Down firing" in world.telegram.texts[0]
     assert world.telegram.texts[-1].startswith("Resolved after 7h")

@@ -242,7 +242,7 @@ def test_bad_settings_leave_the_old_in_force_and_say_why_once(world, text, why):
 
 def test_a_fault_in_one_agents_engine_leaves_the_others_running(world, monkeypatch):
     world.start(agents={"scout": SCOUT})
-    monkeypatch.setattr(world.host.agents["scout"].engine, "step", lambda: 1 / 0)
+    monkeypatch.setattr(world.host.agents["scout"].engine, "catch_up", lambda: 1 / 0)
     world.telegram.write("hi", sender=ANN)
     with pytest.raises(AssertionError, match="ZeroDivisionError"):
         world.run(1)

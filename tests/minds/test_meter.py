@@ -16,10 +16,8 @@ from wakeful.minds.loader import load_mind
 from wakeful.minds.meter.meter import Meter
 from wakeful.minds.meter.usage import Tally
 from wakeful.runtime.agent import open_agent
-from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.turns.answer_only import AnswerOnlySession
-from wakeful.runtime.turns.slots import TurnSlots
-from wakeful.runtime.turns.spending import Spender
+from wakeful.runtime.turns.spending import OpenRequests, Spender
 from wakeful.sandbox import gate
 from wakeful.sandbox.process import scratch_folder
 
@@ -45,9 +43,7 @@ async def metered(site, api, daily_usd=5, **mind):
 
     async with httpx2.AsyncClient(trust_env=False) as client:
         priced = await load_mind(agent.settings.mind, agent.secrets, lambda: client)
-        session = AnswerOnlySession(
-            agent, Spender(agent, priced, ChangeSignal(agent.store.clock), TurnSlots()), None
-        )
+        session = AnswerOnlySession(agent, Spender(agent, priced, OpenRequests()), None)
         meter = Meter(agent.settings.mind, KEY, client, session)
         with scratch_folder() as scratch:
             async with gate.opened(scratch, meter.handle, ()) as entry:

@@ -3,11 +3,13 @@
 import pytest
 
 from tests.support import faults, kills
-from wakeful.domain.events import EventState, Queue
+from wakeful.domain.causes import Queue
+from wakeful.domain.events import EventState
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.policy.admission import Start, admit
+from wakeful.policy.admission import Start
 from wakeful.policy.trust import Verdict
+from wakeful.runtime.engine import Engine
 
 
 @pytest.mark.parametrize(
@@ -33,28 +35,31 @@ def test_the_promises_hold_with_a_crash_at_every_commit(after):
 
 
 def dropping(self, turn, part=None):
-    self.end_taken(turn, EventState.HANDLED, Reason.TURN_DONE)
+    self._end(EventState.HANDLED, Reason.TURN_DONE, self.table.c.turn == turn)
 
 
-def heartbeat(situation, settings, now):
-    if situation.running or situation.background_starts:
-        return admit(situation, settings, now)
-    return [Start(Queue.POKE, Reason.POKED)]
+def heartbeat(self, tx, outcome, admit=Engine._admit):
+    seen = self._observe(tx, [])
+    if seen.running or seen.background_starts:
+        admit(self, tx, outcome)
+    else:
+        self._start(tx, Start(Queue.POKE, Reason.POKED), seen)
 
 
 def reasonless(self, event, reason):
     self._end(EventState.HANDLED, None, self.table.c.seq == event.seq)
 
 
-def talkative(tx, agent, turn, text, links):
-    tx.outbox.add(Draft(kind=Kind.RESULT, text=text))
+def talkative(tx, cause, ending):
+    kind = Kind.REPLY if ending.turn.conversation else Kind.RESULT
+    tx.outbox.add(Draft(kind=kind, text=ending.text, conversation=ending.turn.conversation))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("promise", "part", "broken"),
     [
-        (1, "wakeful.runtime.engine.admit", heartbeat),
+        (1, "wakeful.runtime.engine.Engine._admit", heartbeat),
         (2, "wakeful.store.inbox.Inbox.release", dropping),
         (
             3,
@@ -62,7 +67,7 @@ def talkative(tx, agent, turn, text, links):
             lambda self, entry, usd, usage: self.withdraw(entry),
         ),
         (4, "wakeful.policy.admission.Situation.owner_leaves_at", lambda self, queue: 0),
-        (5, "wakeful.runtime.turns.end._result", talkative),
+        (5, "wakeful.runtime.turns.end._send_final_text", talkative),
         (6, "wakeful.tools.writing.may_write", lambda *_, **__: Verdict.ALLOW),
         (7, "wakeful.store.inbox.Inbox.end", reasonless),
     ],

@@ -15,8 +15,9 @@ from wakeful.domain.reasons import Reason
 from wakeful.runtime.agent import open_agent
 from wakeful.runtime.daemon import retention
 from wakeful.runtime.intake.accept import check_events
-from wakeful.runtime.state.channel_health import Health, health, save_health
-from wakeful.store import pruning, schema
+from wakeful.runtime.state.channel_health import health, save_health
+from wakeful.store import keys, pruning, schema
+from wakeful.store.keys import Health
 
 CALM = {"quiet": {"hours": "off"}, "digest": {"times": []}, "autonomy": {"enabled": False}}
 
@@ -242,7 +243,7 @@ def test_run_once_prunes_and_a_script_that_repeats_itself_is_not_heard_again(sit
     with agent.store.write() as tx:
         tx.inbox.reword(tx.inbox.page(1)[0], ended_at=tx.now)
         tx.accept_events(check_events(agent, noise(50)))
-        tx.common.set("pruned", [tx.now, *tx.common.get("pruned")[1:]])
+        tx.common.set(keys.PRUNED, tx.common.get(keys.PRUNED)._replace(at=tx.now))
     agent.store.close()
     site.run("run", "--once")
     assert column(site, "events", "type") == ["noise"]

@@ -1,18 +1,21 @@
 """The schema, and the invariants that it enforces."""
 
+from dataclasses import replace
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import IntegrityError
 
+from wakeful.domain.causes import Queue
 from wakeful.domain.errors import StoreError
-from wakeful.domain.events import Arrival, Queue, Triage
+from wakeful.domain.events import Arrival, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Start
-from wakeful.store.database import migrate, open_database
-from wakeful.store.schema import FULL_TEXT, REVISION, metadata
+from wakeful.store.schema import REVISION, metadata
+from wakeful.store.sqlite import FULL_TEXT, Sqlite
 from wakeful.store.transaction import Store
 from wakeful.store.turns import TurnOver
 
@@ -21,9 +24,9 @@ POKE = Start(Queue.POKE, Reason.POKED)
 
 @pytest.fixture
 def database(tmp_path):
-    database = open_database(tmp_path / "state.db", thorough=True)
+    database = Sqlite.open(tmp_path / "state.db", thorough=True)
     yield database
-    database.dispose()
+    database.close()
 
 
 @pytest.fixture
@@ -33,7 +36,7 @@ def store(database, tmp_path):
 
 def test_the_migrations_make_the_same_schema_as_a_new_store_has(tmp_path):
     database = create_engine(f"sqlite:///{tmp_path}/migrated.db", poolclass=NullPool)
-    migrate(database)
+    Sqlite(database).migrate()
     with database.connect() as connection:
         plain = {"include_name": lambda name, *_: "passage_index" not in str(name)}
         context = MigrationContext.configure(connection, opts={"compare_type": True} | plain)
@@ -44,16 +47,16 @@ def test_the_migrations_make_the_same_schema_as_a_new_store_has(tmp_path):
 
 
 def test_commits_are_durable(database):
-    with database.connect() as connection:
+    with database.engine.connect() as connection:
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
 
 
 def test_a_store_from_a_newer_version_is_refused(database, tmp_path):
-    with database.connect() as connection:
+    with database.engine.connect() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(StoreError, match="newer Wakeful"):
-        open_database(tmp_path / "state.db", thorough=False)
+        Sqlite.open(tmp_path / "state.db", thorough=False)
 
 
 def test_a_lane_has_one_running_turn_and_a_failed_transaction_leaves_nothing(store):
@@ -67,9 +70,9 @@ def test_a_lane_has_one_running_turn_and_a_failed_transaction_leaves_nothing(sto
 def test_a_turn_commits_only_while_it_runs(store):
     with store.write() as tx:
         turn = tx.turns.start(POKE, "model", [])
-        tx.turns.end(turn.id, Outcome.STOPPED, "")
+        tx.turns.end(replace(turn, outcome=Outcome.STOPPED))
     with pytest.raises(TurnOver), store.write() as tx:
-        tx.turns.end(turn.id, Outcome.DONE, "")
+        tx.turns.end(replace(turn, outcome=Outcome.DONE))
 
 
 def test_every_row_belongs_to_one_agent(database, store, tmp_path):

@@ -7,7 +7,7 @@ import signal
 from sqlalchemy import Engine, event
 
 from wakeful.config.home import Home
-from wakeful.domain.events import Queue
+from wakeful.domain.causes import Queue
 from wakeful.runtime.agent import open_agent
 from wakeful.runtime.daemon.run import run_once
 

@@ -11,9 +11,8 @@ from sqlalchemy import event as hooks
 
 from wakeful.channels.channel import ChannelError, Failure
 from wakeful.config.load import parse_agents
+from wakeful.domain.causes import Queue, Share
 from wakeful.domain.errors import StoreError
-from wakeful.domain.events import Queue
-from wakeful.domain.turns import Share, share_of
 from wakeful.minds.mind import Billing, MindError, Trouble
 from wakeful.policy.budget import day_of
 from wakeful.runtime.intake.accept import check_events
@@ -77,8 +76,8 @@ class Run:
         self.messages, self.accepted, self.trouble = set(), set(), {}
         self.fatal, self.dead, self._changes, self._checking = None, False, 0, False
         self._after = False
-        hooks.listen(stage.database, "begin", self._on_begin)
-        hooks.listen(stage.database, "commit", self._on_commit)
+        hooks.listen(stage.database.engine, "begin", self._on_begin)
+        hooks.listen(stage.database.engine, "commit", self._on_commit)
         for name in ("send", "receive", "confirm"):
             setattr(stage.chat, name, self._flaky(name, getattr(stage.chat, name)))
         stage.agent.workspace.own("PLAN.md").write_text("- [ ] Tidy [every: 6h]\n")
@@ -215,7 +214,7 @@ class Run:
             self.counts["jumps"] += 1
             self.stage.epoch += dice.choice([-300, -3600, 600, 4 * 3600])
             # The daemon's watch does this.
-            self.stage.host.agents["main"].changes.fire()
+            self.stage.host.main.changes.fire()
 
     # The promises
 
@@ -230,7 +229,7 @@ class Run:
             talking = tx.turns.running().get("conversation")
             late = talking and tx.now - talking.started_at > 0.01
             self.require(
-                4, not (late and share_of(turn.cause) is Share.IDLE), f"turn {turn.id} went on"
+                4, not (late and turn.cause.share is Share.IDLE), f"turn {turn.id} went on"
             )
 
     def settle(self):
@@ -243,9 +242,12 @@ class Run:
         for _ in range(30):
             self.wait(DAY)
             with self.looking() as tx:
-                if not tx.inbox.with_waiting(
-                    [Queue.MESSAGE, Queue.NORMAL, Queue.URGENT, Queue.DIGEST]
-                ):
+                if not tx.glance().waiting & {
+                    Queue.MESSAGE,
+                    Queue.NORMAL,
+                    Queue.URGENT,
+                    Queue.DIGEST,
+                }:
                     break
 
     def check(self):

@@ -65,7 +65,7 @@ class World:
         self.web = Sites()
         self.dice = random.Random(0)
         self.faults = []
-        """The log records of exceptions that were caught, to keep the other parts going."""
+        """What the watches in `watches.py` have found."""
         self.agent = None
         self._tasks = []
 
@@ -94,7 +94,6 @@ class World:
             await self.host.make_ready()
 
         self.loop.run_until_complete(begin())
-        self.changes = self.host.agents["main"].changes
         self.run(0.01)
         return self
 
@@ -115,7 +114,7 @@ class World:
     def of(self, name):
         """The same world, as another agent has it."""
         other, member = copy(self), self.host.agents[name]
-        other.agent, other.changes = member.agent, member.changes
+        other.agent = member.agent
         other.workspace = member.agent.workspace.root
         return other
 
@@ -132,7 +131,7 @@ class World:
         self.loop.run_until_complete(asyncio.sleep(seconds))
         for task in self._tasks:
             assert not task.done() or task.cancelled() or task.result() is None
-        assert not self.faults, self.faults[0].exc_info
+        assert not self.faults, self.faults[0]
 
     def until(self, condition, seconds=30, step=0.05):
         deadline = self.now() + seconds
@@ -164,9 +163,7 @@ class World:
 
     def do(self, action, *arguments):
         with self.agent.store.write() as tx:
-            result = action(tx, self.agent, *arguments)
-        self.changes.fire()
-        return result
+            return action(tx, self.agent, *arguments)
 
     def emit_all(self, bodies):
         events = check_events(self.agent, bodies)
@@ -210,7 +207,7 @@ class World:
         """Edits a file as the owner. The daemon would notice within its next slice."""
         (self.workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (self.workspace / name).write_text(text)
-        self.changes.fire()
+        self.agent.changes.fire()
         self.run(wait)
 
     def use(self, tool, says="do it", **arguments):

@@ -8,7 +8,7 @@ import pytest
 from tests.support.model import Answer, call, error
 from tests.support.virtual import DAY, HOUR, MINUTE
 from wakeful.cli.setup.presets import DRIVES
-from wakeful.policy.autonomy import Kind
+from wakeful.policy.autonomy import WakeKind
 from wakeful.runtime.reports import transcript
 
 ALWAYS = {"urge": {"rise": "1m"}}
@@ -44,7 +44,7 @@ def test_with_no_preset_and_the_templates_nothing_ever_wakes_it(world):
     assert world.model.requests == world.telegram.sent == []
 
 
-@pytest.mark.parametrize("kind", [*Kind, None])
+@pytest.mark.parametrize("kind", [*WakeKind, None])
 def test_each_kind_of_cause_fires_alone_when_it_alone_is_on(world, kind):
     drives = {
         "roam": {"rise": "2d", "opposes": "rest", "about": "Look round"},
@@ -52,19 +52,19 @@ def test_each_kind_of_cause_fires_alone_when_it_alone_is_on(world, kind):
     }
     with_files(world, HEARTBEAT="- Think", MEMORY="Kites", PROGRESS="## Next\n- The letter\n")
     world.model.default = SILENT
-    world.start(drives=drives, autonomy={"causes": {one.value: one is kind for one in Kind}})
+    world.start(drives=drives, autonomy={"causes": {one.value: one is kind for one in WakeKind}})
     world.emit_all([{"type": "alarm.a", "level": "digest"}] * 2)
     for _ in range(6):
         world.run(5 * DAY)
         world.restart().tell("/status")
     assert set(woken_by(world)) == ({f"wake.{kind.word}"} if kind else set())
     shown = {
-        Kind.IMPULSE: "sharply raised your drive: rest",
-        Kind.DRIVE: "passed its threshold: roam (Look round)",
-        Kind.CONFLICT: "rest against roam",
-        Kind.DESIRE: "most urgent desire is: the open thread: The letter",
-        Kind.NOISE: "from your memory: Kites",
-        Kind.ELAPSED: "HEARTBEAT.md: Think",
+        WakeKind.IMPULSE: "sharply raised your drive: rest",
+        WakeKind.DRIVE: "passed its threshold: roam (Look round)",
+        WakeKind.CONFLICT: "rest against roam",
+        WakeKind.DESIRE: "most urgent desire is: the open thread: The letter",
+        WakeKind.NOISE: "from your memory: Kites",
+        WakeKind.ELAPSED: "HEARTBEAT.md: Think",
     }
     assert not kind or any(shown[kind] in request.last for request in world.model.requests)
 

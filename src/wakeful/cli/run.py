@@ -15,15 +15,15 @@ from wakeful.cli.main import where
 from wakeful.cli.setup.init import init
 from wakeful.cli.talk.say import as_shown, waiting_for_terminal
 from wakeful.config.agents import MAIN
+from wakeful.domain.causes import Queue
+from wakeful.domain.changes import Change
 from wakeful.domain.errors import StoreError
-from wakeful.domain.events import Queue
 from wakeful.domain.text import one_line
 from wakeful.minds.loader import unready
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.diagnostics import missing_secrets
 from wakeful.runtime.daemon.run import Face, run_forever, run_once
 from wakeful.runtime.daemon.systemd import Supervisor
-from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.state import owners
 from wakeful.web.server import bind, serve
 
@@ -85,11 +85,11 @@ def _greet(main: Agent) -> None:
             show(f"{who}To pair, send the code {code} to your {chat.capitalize()} bot.")
 
 
-async def _announce(agent: Agent, changes: ChangeSignal) -> None:
+async def _announce(agent: Agent) -> None:
     """With no channel to carry them, unasked messages would otherwise wait unseen."""
     told: set[int] = set()
+    changes = agent.subscribe(Change.OUTBOX)
     while True:
-        wait = changes.subscribe()
         with suppress(StoreError), agent.store.read() as tx:
             waiting = {m.id: m for m in waiting_for_terminal(tx, agent) if not m.conversation}
             for number in waiting.keys() - told:
@@ -97,4 +97,4 @@ async def _announce(agent: Agent, changes: ChangeSignal) -> None:
                 which = f" --agent {agent.name}" * (agent.name != MAIN)
                 log.info("For you, in `wakeful chat%s`: %s", which, text)
             told = set(waiting)
-        await wait(None)
+        await changes.wait()

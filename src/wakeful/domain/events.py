@@ -6,10 +6,13 @@ from enum import StrEnum
 from secrets import token_hex
 from typing import Any, Literal, NotRequired, TypedDict
 
+from wakeful.domain.causes import Queue
 from wakeful.domain.reasons import Reason
 
 MAX_EVENT_BYTES = 1_000_000
 MAX_FILE_BYTES = 20_000_000
+MOST_MESSAGES = 50
+"""More of the owner's messages than this go into the next turn."""
 TERMINAL = "terminal"
 """The channel and the conversation of `say` and `chat`."""
 RUNTIME = "runtime"
@@ -27,26 +30,14 @@ class Level(StrEnum):
         """Higher is more pressing."""
         return -list(Level).index(self)
 
-
-class Queue(StrEnum):
-    """Where triage puts an event, in order of precedence. A turn's cause is the queue it serves."""
-
-    COMMAND = "command"
-    MESSAGE = "message"
-    URGENT = "urgent"
-    POKE = "poke"
-    JOB = "job"
-    CHECKLIST = "checklist"
-    NORMAL = "normal"
-    NOTES = "notes"
-    PLAN = "plan"
-    AUTONOMY = "autonomy"
-    DIGEST = "digest"
-    LOG = "log"
-
     @property
-    def level(self) -> Level:
-        return Level(self.value) if self.name in Level.__members__ else Level.NORMAL
+    def queue(self) -> Queue:
+        return Queue(self.value)
+
+    @classmethod
+    def of(cls, queue: Queue) -> "Level":
+        """Returns the level of a queue's events. All but the levels' own queues count as normal."""
+        return cls.__members__.get(queue.name, cls.NORMAL)
 
 
 class EventState(StrEnum):
@@ -173,11 +164,6 @@ class Event(Arrival):
     """When the owner is reminded of it, unless they write first."""
     rung: int
     """How many reminders have gone out."""
-
-
-def reports(event: Event) -> bool:
-    """Whether it is a job whose final text is sent."""
-    return event.queue is Queue.JOB and not event.data["silent"]
 
 
 @dataclass(frozen=True, kw_only=True)

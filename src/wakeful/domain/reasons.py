@@ -44,6 +44,7 @@ class Reason(StrEnum):
     BATCHING = "batching", "more may follow, so the batch is still open"
     PACING = "pacing", "turns for normal events keep a gap between them"
     LANE_BUSY = "lane_busy", "another turn comes first in its lane"
+    NOT_READY = "not_ready", "its file is being saved, or its check is running"
     NO_MODEL = "no_model", "no model is ready"
     NO_TOOLS = "no_tools", "the model cannot call tools, which background turns need"
     PAUSED = "paused", "the agent is paused"

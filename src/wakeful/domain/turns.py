@@ -5,34 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal
 
-from wakeful.domain.events import Queue
+from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.reasons import Reason
 
 ROUND = "(round)"
 """In a transcript, the call that stands for a further round. No tool can have this name."""
-
-
-class Lane(StrEnum):
-    CONVERSATION = "conversation"
-    BACKGROUND = "background"
-
-
-def lane_of(cause: Queue) -> Lane:
-    return Lane.CONVERSATION if cause is Queue.MESSAGE else Lane.BACKGROUND
-
-
-class Share(StrEnum):
-    """The part of the budget that a turn spends from. Each lies within the one before."""
-
-    CONVERSATION = "conversation"
-    BACKGROUND = "background"
-    IDLE = "idle"
-
-
-def share_of(cause: Queue) -> Share:
-    return (
-        Share.IDLE if cause in (Queue.PLAN, Queue.AUTONOMY, Queue.NOTES) else Share(lane_of(cause))
-    )
 
 
 class Finish(StrEnum):

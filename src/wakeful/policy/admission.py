@@ -1,34 +1,22 @@
 """The one admission: which waiting events get a turn now, and why the others do not."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from wakeful.config.minds import DEFAULT
 from wakeful.config.settings import BatchingSettings
-from wakeful.domain.events import Queue
+from wakeful.domain.causes import CAUSES, Lane, Queue, Share, Yields
 from wakeful.domain.reasons import Reason
-from wakeful.domain.turns import Lane, Share, Turn, lane_of, share_of
+from wakeful.domain.turns import Turn
 from wakeful.policy import budget
-from wakeful.policy.attention import Attention, Occasion
+from wakeful.policy.attention import Attention
 from wakeful.policy.batching import Waiting, quiet_at, think_at
 from wakeful.policy.budget import Money
 from wakeful.policy.minds import MindState, choose
 
 TURNS_PER_HOUR = 30
 HOUR = 3600.0
-BACKGROUND = {
-    Queue.URGENT: Reason.URGENT,
-    Queue.POKE: Reason.POKED,
-    Queue.JOB: Reason.JOB,
-    Queue.CHECKLIST: Reason.CHECKLIST,
-    Queue.NORMAL: Reason.EVENTS,
-    Queue.NOTES: Reason.NOTES,
-    Queue.PLAN: Reason.PLAN,
-    Queue.AUTONOMY: Reason.AUTONOMY,
-}
-"""The queues that cause background turns, in order of precedence."""
-SCHEDULED_CAUSES = (Queue.JOB, Queue.CHECKLIST, Queue.PLAN, Queue.AUTONOMY)
 _IDLE_TURNS_PER_HOUR = 20
 
 
@@ -67,12 +55,29 @@ class Situation:
     """From when the limits allow one."""
     autonomy: bool = True
     busy: bool = False
+
+    # The rest is known only to the process that runs the engine.
+    served: frozenset[Queue] = frozenset(CAUSES)
+    """The causes for which this process runs turns. A command that runs it briefly serves few."""
+    unready: frozenset[Queue] = frozenset()
+    """The causes whose waiting event may yet be withdrawn."""
     crowded: frozenset[Lane] = frozenset()
     """Lanes for which the cap on all agents' turns leaves no room."""
     displaced: bool = False
     """Whether another agent's owner or urgent event needs the place of this one's idle turn."""
 
+    @property
+    def wanting(self) -> list[Queue]:
+        """The causes that could want a place for a turn."""
+        causes = list(self.waiting)
+        if self.messages:
+            causes.append(Queue.MESSAGE)
+        if self.attention.due:
+            causes.append(Queue.DIGEST)
+        return causes
+
     def for_cause(self, cause: Queue, now: float) -> "Situation":
+        """Returns the situation with the mind that would take that cause's turn."""
         if len(self.minds) < 2:
             return self
         mind = choose(self.minds, self.assigned.get(cause, DEFAULT), cause, self.money, now)
@@ -81,7 +86,7 @@ class Situation:
     def owner_leaves_at(self, queue: Queue) -> float:
         if self.messages or Lane.CONVERSATION in self.running:
             return math.inf
-        return self.silent_at if queue is Queue.AUTONOMY else self.away_at
+        return self.silent_at if queue.traits.autonomous else self.away_at
 
 
 @dataclass(frozen=True)
@@ -121,33 +126,36 @@ class Hold:
     def relays(self) -> bool:
         """Urgent events do not wait for a turn that is not coming soon."""
         brief = (Reason.LANE_BUSY, Reason.CROWDED, Reason.OUTAGE)
-        return self.queue is Queue.URGENT and self.reason not in brief
+        return self.queue.traits.urgent and self.reason not in brief
 
 
 @dataclass(frozen=True)
 class Divert:
-    """The waiting normal events go to the digest."""
+    """The events that wait in the queue go to the digest."""
 
+    queue: Queue
     reason: Reason
 
 
 @dataclass(frozen=True)
-class Digest:
-    occasion: Occasion
-    with_model: bool
-    mind: str = DEFAULT
+class NoTurn:
+    """The work cannot wait and gets no turn, so it is done without a model."""
+
+    queue: Queue
+    reason: Reason
 
 
-Decision = Start | Restart | Yield | Hold | Divert | Digest
+Decision = Start | Restart | Yield | Hold | Divert | NoTurn
 
 
 def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[Decision]:
-    """One decision for each waiting batch, the owner's first."""
-    waiting = situation.waiting
+    """Makes one decision for each batch that waits, the owner's first, and the digest's last."""
     batches = [(Queue.MESSAGE, batch) for batch in situation.messages]
-    batches += [(queue, waiting[queue]) for queue in BACKGROUND if queue in waiting]
-    busy = set(situation.running)
-    attention = situation.attention
+    for queue in CAUSES:
+        if queue in situation.waiting and queue is not Queue.DIGEST:
+            batches.append((queue, situation.waiting[queue]))
+
+    taken = set(situation.running)
     decisions: list[Decision] = []
     for queue, batch in batches:
         decision: Decision
@@ -156,45 +164,73 @@ def admit(situation: Situation, settings: BatchingSettings, now: float) -> list[
             decision = _for_messages(batch, its, settings, now)
         else:
             decision = _for_events(queue, batch, its, settings, now)
-        if isinstance(decision, Start):
-            decision = replace(decision, mind=its.mind.name)
-            if lane_of(queue) in busy or (attention.due and queue in SCHEDULED_CAUSES):
-                decision = Hold(queue, Reason.LANE_BUSY, conversation=batch.conversation)
-            elif lane_of(queue) in situation.crowded:
-                decision = Hold(queue, Reason.CROWDED, conversation=batch.conversation)
-            else:
-                busy.add(lane_of(queue))
-        decisions.append(decision)
-    # A pause stops every other mind in the ledger, at its next request.
-    logins = {mind.label for mind in situation.minds.values() if mind.unmetered and situation.pause}
-    paused = [turn for turn in situation.running.values() if turn.model in logins]
-    decisions += [Yield(turn, Reason.PAUSED) for turn in paused]
-    if (gives_way := must_yield(situation, now)) and gives_way.turn not in paused:
-        decisions.append(gives_way)
-    if attention.due:
-        # A digest waits for nothing: where a turn would have to, the plain one goes out.
-        its = situation.for_cause(Queue.DIGEST, now)
-        # An external agent would hardly have started by the digest's deadline.
-        barred = its.mind.external or _barred(Queue.DIGEST, Waiting(now, now), its, now)
-        free = Lane.BACKGROUND not in busy | situation.crowded and not barred
-        decisions.append(Digest(attention.due, free and attention.worth_a_model, its.mind.name))
-    elif Queue.DIGEST in waiting:
-        reason = Reason.ASLEEP if attention.sleep else Reason.DIGEST
-        decisions.append(Hold(Queue.DIGEST, reason, attention.next_digest))
+        if not isinstance(decision, Start):
+            decisions.append(decision)
+        elif no_place := _without_place(queue, taken, situation):
+            decisions.append(Hold(queue, no_place, conversation=batch.conversation))
+        else:
+            # It keeps its lane even if it cannot start yet, or later causes would overtake it.
+            taken.add(queue.lane)
+            if queue in situation.unready:
+                decisions.append(Hold(queue, Reason.NOT_READY))
+            elif queue in situation.served:
+                decisions.append(replace(decision, mind=its.mind.name))
+
+    decisions += _yields(situation, now)
+    if digest := _for_digest(taken, situation.for_cause(Queue.DIGEST, now), now):
+        decisions.append(digest)
     return decisions
+
+
+def _without_place(queue: Queue, taken: Collection[Lane], situation: Situation) -> Reason | None:
+    """Returns why a turn that could start has no place to run in."""
+    if queue.lane in taken or (situation.attention.due and queue.traits.waits_in_sleep):
+        return Reason.LANE_BUSY
+    return Reason.CROWDED if queue.lane in situation.crowded else None
+
+
+def _for_digest(taken: Collection[Lane], situation: Situation, now: float) -> Decision | None:
+    """A digest that is due waits for nothing: where its turn would have to, it has none."""
+    queue, attention = Queue.DIGEST, situation.attention
+    if not attention.due:
+        if queue not in situation.waiting:
+            return None
+        return Hold(
+            queue, Reason.ASLEEP if attention.sleep else Reason.DIGEST, attention.next_digest
+        )
+    if hold := _limit_reached(queue, Waiting(now, now), situation, now):
+        return NoTurn(queue, hold.reason)
+    if no_place := _without_place(queue, taken, situation):
+        return NoTurn(queue, no_place)
+    # An external agent would hardly have started by the digest's deadline.
+    if situation.mind.external or not attention.worth_a_model or queue not in situation.served:
+        return NoTurn(queue, Reason.RAN)
+    return Start(queue, Reason.DIGEST_DUE, mind=situation.mind.name)
+
+
+def _yields(situation: Situation, now: float) -> list[Yield]:
+    paused = []
+    if situation.pause:
+        # The ledger stops every other mind, at its next request.
+        logins = {mind.label for mind in situation.minds.values() if mind.unmetered}
+        paused = [turn for turn in situation.running.values() if turn.model in logins]
+    yields = [Yield(turn, Reason.PAUSED) for turn in paused]
+    if (gives_way := must_yield(situation, now)) and gives_way.turn not in paused:
+        yields.append(gives_way)
+    return yields
 
 
 def must_yield(situation: Situation, now: float) -> Yield | None:
     turn = situation.running.get(Lane.BACKGROUND)
-    if not turn or (share_of(turn.cause) is not Share.IDLE and turn.cause is not Queue.DIGEST):
+    if not turn or turn.cause.traits.yields is Yields.NEVER:
         return None
-    if Queue.URGENT in situation.waiting:
+    if any(queue.traits.urgent for queue in situation.waiting):
         return Yield(turn, Reason.URGENT)
-    if turn.cause is Queue.DIGEST:
+    if turn.cause.traits.yields is Yields.TO_URGENT:
         return None
     if now < situation.owner_leaves_at(turn.cause):
         return Yield(turn, Reason.MESSAGE)
-    if turn.cause is Queue.AUTONOMY and not situation.autonomy:
+    if turn.cause.traits.autonomous and not situation.autonomy:
         return Yield(turn, Reason.NO_AUTONOMY)
     if situation.displaced:
         return Yield(turn, Reason.CROWDED)
@@ -204,7 +240,7 @@ def must_yield(situation: Situation, now: float) -> Yield | None:
 def _for_messages(
     batch: Waiting, situation: Situation, settings: BatchingSettings, now: float
 ) -> Decision:
-    if hold := _barred(Queue.MESSAGE, batch, situation, now):
+    if hold := _limit_reached(Queue.MESSAGE, batch, situation, now):
         return replace(hold, conversation=batch.conversation)
     turn = situation.running.get(Lane.CONVERSATION)
     follows = turn and turn.conversation == batch.conversation and batch.last > turn.started_at
@@ -225,21 +261,23 @@ def _for_messages(
 def _for_events(
     queue: Queue, batch: Waiting, situation: Situation, settings: BatchingSettings, now: float
 ) -> Start | Hold | Divert:
-    if queue is Queue.NORMAL and (reason := _diverted(batch, situation)):
-        return Divert(reason)
-    if queue in SCHEDULED_CAUSES and situation.attention.sleep and not batch.during_sleep:
+    traits = queue.traits
+    assert traits.reason
+    if traits.paced and (reason := _diverted(queue, batch, situation)):
+        return Divert(queue, reason)
+    if traits.waits_in_sleep and situation.attention.sleep and not batch.during_sleep:
         return Hold(queue, Reason.ASLEEP, situation.attention.sleep.until)
-    if share_of(queue) is Share.IDLE and (hold := _not_idle(queue, situation, now)):
+    if queue.share is Share.IDLE and (hold := _not_idle(queue, situation, now)):
         return hold
-    if hold := _barred(queue, batch, situation, now):
+    if hold := _limit_reached(queue, batch, situation, now):
         return hold
-    if queue in (Queue.NORMAL, Queue.CHECKLIST) and not batch.closed:
+    if traits.batched and not batch.closed:
         closes_at = quiet_at(batch, settings.window, settings)
-        if queue is Queue.NORMAL and situation.paced_until > max(now, closes_at):
+        if traits.paced and situation.paced_until > max(now, closes_at):
             return Hold(queue, Reason.PACING, situation.paced_until)
         if closes_at > now:
             return Hold(queue, Reason.BATCHING, closes_at)
-    return Start(queue, BACKGROUND[queue])
+    return Start(queue, traits.reason)
 
 
 def _not_idle(queue: Queue, situation: Situation, now: float) -> Hold | None:
@@ -253,14 +291,14 @@ def _not_idle(queue: Queue, situation: Situation, now: float) -> Hold | None:
         (Reason.BUDGET_LOW, money.renews_at if low else 0),
         (Reason.IDLE_SHARE, money.renews_at if money.idle_spent else 0),
         (Reason.IDLE_CAP, hourly),
-        (Reason.WAKE_LIMIT, situation.wake_at if queue is Queue.AUTONOMY else 0),
+        (Reason.WAKE_LIMIT, situation.wake_at if queue.traits.autonomous else 0),
     ):
         if now < until:
             return Hold(queue, reason, until if until < math.inf else None)
     return None
 
 
-def _diverted(batch: Waiting, situation: Situation) -> Reason | None:
+def _diverted(queue: Queue, batch: Waiting, situation: Situation) -> Reason | None:
     """Where a normal event could either wait or go to the digest, the digest wins."""
     money = situation.money
     if situation.attention.sleep and not batch.during_sleep:
@@ -269,7 +307,7 @@ def _diverted(batch: Waiting, situation: Situation) -> Reason | None:
         return Reason.BUDGET_LOW
     if situation.mind.refuses_outside_text:
         return Reason.UNCONFINED
-    if _login_is_used(Queue.NORMAL, situation):
+    if _login_is_used(queue, situation):
         return Reason.LOGIN_CAP
     return Reason.NO_TOOLS if situation.mind.no_tools else None
 
@@ -277,28 +315,28 @@ def _diverted(batch: Waiting, situation: Situation) -> Reason | None:
 def _login_is_used(queue: Queue, situation: Situation) -> bool:
     """Idle work gets the same share of a login's turns as it does of money."""
     turns, cap = situation.login_turns, situation.login_cap
-    idle = sum(share_of(cause) is Share.IDLE for cause in turns)
-    idle_used = share_of(queue) is Share.IDLE and idle >= cap * situation.money.idle_share
+    idle = sum(cause.share is Share.IDLE for cause in turns)
+    idle_used = queue.share is Share.IDLE and idle >= cap * situation.money.idle_share
     return situation.mind.unmetered and (len(turns) >= cap or idle_used)
 
 
-def _barred(queue: Queue, batch: Waiting, situation: Situation, now: float) -> Hold | None:
-    """The limits that hold whatever the timing, strictest first."""
+def _limit_reached(queue: Queue, batch: Waiting, situation: Situation, now: float) -> Hold | None:
+    """Checks the limits that hold whatever the timing, strictest first."""
     money, pause, outage = situation.money, situation.pause, situation.mind.outage
     owner = queue is Queue.MESSAGE
     if situation.mind.unready:
         return Hold(queue, Reason.NO_MODEL, None, money.day.name if owner else None)
     if pause:
         return Hold(queue, Reason.PAUSED, pause.until, str(pause.since) if owner else None)
-    if money.past(1) or money.short & {Share.CONVERSATION, share_of(queue)}:
+    if money.past(1) or money.short & {Share.CONVERSATION, queue.share}:
         return Hold(queue, Reason.BUDGET_SPENT, money.renews_at, money.episode)
     if not owner:
-        if situation.mind.refuses_outside_text and queue is Queue.URGENT:
+        if situation.mind.refuses_outside_text and queue.traits.urgent:
             return Hold(queue, Reason.UNCONFINED)
         if _login_is_used(queue, situation):
-            episode = None if share_of(queue) is Share.IDLE else money.day.name
+            episode = None if queue.share is Share.IDLE else money.day.name
             return Hold(queue, Reason.LOGIN_CAP, money.day.end, episode)
-        if situation.mind.no_tools and queue not in (Queue.DIGEST, Queue.NOTES):
+        if situation.mind.no_tools and queue.traits.has_tools:
             return Hold(queue, Reason.NO_TOOLS, None, "told")
         if money.past(budget.LOW if queue is Queue.DIGEST else budget.BACKGROUND):
             return Hold(queue, Reason.BUDGET_LOW, money.day.end)
@@ -306,7 +344,7 @@ def _barred(queue: Queue, batch: Waiting, situation: Situation, now: float) -> H
             until = situation.background_starts[-TURNS_PER_HOUR] + HOUR
             return Hold(queue, Reason.TURN_CAP, until, money.day.name)
     # A new message is worth one early try, unless the provider has named its time.
-    if outage and outage.holds(lane_of(queue)) and now < outage.until:
+    if outage and outage.holds(queue.lane) and now < outage.until:
         early_try = owner and not outage.stated and batch.last > outage.failed_at
         if not early_try:
             episode = str(outage.since) if outage.lasting else None

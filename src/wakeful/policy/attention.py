@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
 
 from wakeful.config.settings import Settings
+from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.spans import Span, covering, joined
 
 _MEETING = "a meeting"
@@ -130,3 +131,11 @@ def attention(
     if slept or morning or any(map(owed, slots)):
         return replace(state, due=Occasion(slept, morning))
     return state
+
+
+def fate_of_held(kind: Kind, state: Attention) -> Delivery:
+    """Decides on a message that nobody asked for: it goes out, goes in a digest, or stays held."""
+    if not state.holds_messages:
+        return Delivery.WAITING
+    # An approval must show its exact actions and its buttons, so it follows the digest.
+    return Delivery.HELD if kind is Kind.APPROVAL else Delivery.DIGESTED

@@ -149,7 +149,7 @@ def after_wake(
     settings: Settings,
     now: float,
     *,
-    fruitful: bool,
+    productive: bool,
     luck: float,
 ) -> AutonomyState:
     served = {
@@ -161,7 +161,7 @@ def after_wake(
         inner,
         since=now,
         luck=luck,
-        fruitless=0 if fruitful else inner.fruitless + 1,
+        fruitless=0 if productive else inner.fruitless + 1,
         drives={**inner.drives, **served},
         threads={t: None if t == cause.thread else since for t, since in inner.threads.items()},
     )

@@ -57,8 +57,8 @@ def think_at(batch: Waiting, settings: BatchingSettings, low_budget: bool) -> fl
     return batch.first
 
 
-def next_gap(last_gap: float | None, fruitful: bool, settings: BatchingSettings) -> float:
+def next_gap(last_gap: float | None, productive: bool, settings: BatchingSettings) -> float:
     """The gap after a turn for normal events."""
-    if fruitful:
+    if productive:
         return settings.gap
     return max(settings.gap, min(2 * (last_gap or settings.gap), settings.max_gap))

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 
-from wakeful.domain.turns import Share
+from wakeful.domain.causes import Share
 from wakeful.policy.sharing import Pot
 
 LOW = 0.8

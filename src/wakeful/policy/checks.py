@@ -9,7 +9,7 @@ from wakeful.domain.routines import ABSENT, Reading
 Memo = Mapping[str, Any]
 
 
-class Change(StrEnum):
+class CheckChange(StrEnum):
     FAILED = "failed"
     RECOVERED = "recovered"
     CHANGED = "changed"
@@ -20,14 +20,17 @@ def _differs(memo: Memo, reading: Reading) -> bool:
     return None not in (memo.get("value"), reading.value) and memo["value"] != reading.value
 
 
-def changes(memo: Memo, reading: Reading) -> list[Change]:
+def changes(memo: Memo, reading: Reading) -> list[CheckChange]:
     was_ok = memo.get("ok", True)
     if not reading.ok:
-        return [Change.FAILED] if was_ok else []
+        return [CheckChange.FAILED] if was_ok else []
     news = _differs(memo, reading)
     if reading.wake is not None:
         news = reading.wake and (news or not memo.get("wake"))
-    return [Change.RECOVERED] * (not was_ok) + [Change.CHANGED] * news
+    found = [] if was_ok else [CheckChange.RECOVERED]
+    if news:
+        found.append(CheckChange.CHANGED)
+    return found
 
 
 def remembered(memo: Memo, reading: Reading, now: float) -> dict[str, Any]:

@@ -1,6 +1,9 @@
 """When news about a key is only a repeat."""
 
-from wakeful.domain.events import Incident
+from collections.abc import Collection
+from enum import Enum, auto
+
+from wakeful.domain.events import Event, Incident
 
 LAPSE = 6 * 3600.0
 """Many senders never say that trouble is over. After this long without a repeat, it is news."""
@@ -9,3 +12,24 @@ LAPSE = 6 * 3600.0
 def repeats(incident: Incident | None, at: float, *, urgent: bool) -> bool:
     """Something that has become urgent is news too."""
     return bool(incident and at - incident.last_at < LAPSE and (incident.urgent or not urgent))
+
+
+class News(Enum):
+    """What a waiting event means for the open incident with its key."""
+
+    ENDS_IT = auto()
+    ENDS_IT_SILENTLY = auto()
+    REPEATS_IT = auto()
+    DIFFERS = auto()
+
+
+def judge(event: Event, incident: Incident, snoozed: Collection[str]) -> News:
+    if event.resolved:
+        muted = any(name in snoozed for name in (event.key, event.source, event.type))
+        return News.ENDS_IT_SILENTLY if muted else News.ENDS_IT
+    urgent = event.queue.traits.urgent
+    # The event that was announced may itself still be waiting for its turn to finish.
+    announced = event.relay_at is None if urgent else event.turn is not None
+    if not announced and repeats(incident, event.at, urgent=urgent):
+        return News.REPEATS_IT
+    return News.DIFFERS

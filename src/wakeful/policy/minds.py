@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from wakeful.config.minds import DEFAULT, FALLBACK
-from wakeful.domain.events import Queue
-from wakeful.domain.turns import Share, lane_of, share_of
+from wakeful.domain.causes import Queue, Share
 from wakeful.policy.budget import LOW, Money
 from wakeful.policy.retry import Outage
 
@@ -26,9 +25,7 @@ class MindState:
 
     def down(self, cause: Queue, now: float) -> bool:
         outage = self.outage
-        return bool(
-            self.unready or (outage and outage.holds(lane_of(cause)) and now < outage.until)
-        )
+        return bool(self.unready or (outage and outage.holds(cause.lane) and now < outage.until))
 
 
 def choose(
@@ -36,7 +33,7 @@ def choose(
 ) -> MindState:
     """The cause's own mind, unless that is down or money is low, and the fallback can run."""
     mind, fallback = minds[name], minds.get(FALLBACK)
-    refused = mind.short & {Share.CONVERSATION, share_of(cause)}
-    dear = not mind.free and (money.spent >= money.limit * LOW or refused)
+    refused = mind.short & {Share.CONVERSATION, cause.share}
+    expensive = not mind.free and (money.spent >= money.limit * LOW or refused)
     usable = fallback and not fallback.down(cause, now)
-    return fallback if fallback and usable and (dear or mind.down(cause, now)) else mind
+    return fallback if fallback and usable and (expensive or mind.down(cause, now)) else mind

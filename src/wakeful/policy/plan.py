@@ -39,20 +39,20 @@ def in_order(tasks: Iterable[Task]) -> list[Task]:
     return sorted(tasks, key=lambda task: _rank(task.headings))
 
 
-def failed(effort: TaskState, now: float) -> TaskState:
-    wait = min(_FIRST_BACKOFF * 2 ** min(effort.failures, 10), _LONGEST_BACKOFF)
+def failed(state: TaskState, now: float) -> TaskState:
+    wait = min(_FIRST_BACKOFF * 2 ** min(state.failures, 10), _LONGEST_BACKOFF)
     return TaskState(
-        key=effort.key, title=effort.title, failures=effort.failures + 1, retry_at=now + wait
+        key=state.key, title=state.title, failures=state.failures + 1, retry_at=now + wait
     )
 
 
 def continued(
-    effort: TaskState, rest: str, *, outside: bool, changed: bool, resume_at: float
+    state: TaskState, rest: str, *, outside: bool, changed: bool, resume_at: float
 ) -> TaskState | None:
     """None once it has stalled for good."""
-    stalls = 0 if changed and effort.asked else effort.stalls + 1
+    stalls = 0 if changed and state.asked else state.stalls + 1
     if stalls >= MOST_STALLS:
         return None
     if rest:
-        effort = replace(effort, rest=rest, outside=outside)
-    return replace(effort, stalls=stalls, retry_at=resume_at, checked_at=None)
+        state = replace(state, rest=rest, outside=outside)
+    return replace(state, stalls=stalls, retry_at=resume_at, checked_at=None)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wakeful.domain.turns import Lane, Turn
+from wakeful.domain.causes import Lane
+from wakeful.domain.messages import Delivery, Message
+from wakeful.domain.turns import Turn
 
 _SHORTEST = 2.0
 _MODEL_LONGEST = 300.0
@@ -15,6 +17,10 @@ _NOTICE_AFTER = 15.0
 _FORGOTTEN_AFTER = 3600.0
 # An agent that spends and then fails must not be run again every few minutes.
 _AFTER_SPENDING = 3600.0
+# A message that may have arrived is sent once more, and not again and again.
+_MOST_DOUBTS = 1
+# A crash can come before the request is written, so two in a row must not cost the message.
+_MOST_CRASHES = 4
 
 
 def backoff(since: float, now: float, longest: float) -> float:
@@ -68,3 +74,15 @@ def after_success(before: Outage, lane: Lane) -> Outage | None:
     """Only a whole turn ends an outage: a provider can pass every first step and fail the next."""
     lanes = [other for other in before.lanes if other != lane]
     return replace(before, lanes=lanes) if lanes else None
+
+
+def next_send(message: Message, now: float, *, unknown: bool, stated: float | None) -> float | None:
+    """Returns when to try a part again after a passing failure, or None to give it up as sent.
+
+    `unknown` says that it may have arrived, and `stated` is the wait that the service asked for.
+    """
+    doubts = message.doubts + 1 if unknown else message.doubts
+    most = _MOST_CRASHES if message.state is Delivery.SENDING else _MOST_DOUBTS
+    if doubts > most:
+        return None
+    return now + (stated_wait(stated) or backoff(message.at, now, CHANNEL_LONGEST))

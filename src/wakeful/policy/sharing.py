@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from wakeful.domain.events import Queue
-from wakeful.domain.turns import Lane, Share, share_of
+from wakeful.domain.causes import Lane, Queue, Share
 
 Claim = tuple[str, Lane]
 
@@ -15,7 +14,7 @@ def next_up(running: Collection[Claim], queue: Mapping[Claim, Queue], cap: int) 
     for_background = max(1, cap - 1) - sum(lane is Lane.BACKGROUND for _, lane in running)
     talking = [claim for claim in queue if claim[1] is Lane.CONVERSATION]
     working = [claim for claim in queue if claim[1] is Lane.BACKGROUND]
-    working.sort(key=lambda claim: queue[claim] is not Queue.URGENT)
+    working.sort(key=lambda claim: not queue[claim].traits.urgent)
     return [*talking, *working[: max(0, for_background)]][: max(0, free)]
 
 
@@ -23,8 +22,12 @@ def displaced(
     running: Mapping[Claim, Queue], queue: Mapping[Claim, Queue], cap: int
 ) -> list[Claim]:
     """The idle turns that give their places to another agent's owner or urgent event."""
-    pressing = {claim for claim, cause in queue.items() if cause in (Queue.MESSAGE, Queue.URGENT)}
-    idle = [claim for claim, cause in running.items() if share_of(cause) is Share.IDLE]
+    pressing = {
+        claim
+        for claim, cause in queue.items()
+        if cause.lane is Lane.CONVERSATION or cause.traits.urgent
+    }
+    idle = [claim for claim, cause in running.items() if cause.share is Share.IDLE]
     return idle[: len(pressing - set(next_up(running, queue, cap)))]
 
 

@@ -1,10 +1,12 @@
 """What an event deserves, decided without a model."""
 
 import re
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from wakeful.config.settings import Match, Rule, Settings
-from wakeful.domain.events import Arrival, Level, Queue, Triage
+from wakeful.domain.causes import Queue
+from wakeful.domain.events import Arrival, Level, Triage
 from wakeful.domain.reasons import Reason
 
 BUILT_IN = (
@@ -58,7 +60,23 @@ def triage(
     during_sleep = bool(found and found[1].during_sleep)
     part = f"{RULE_PART}{number}" if found and found[1].has_work else None
     weight = _weight(event, level)
-    return Triage(Queue(level.value), reason, number, weight, after, during_sleep, part)
+    return Triage(level.queue, reason, number, weight, after, during_sleep, part)
+
+
+def of_check(verdict: Triage, event: Arrival, level: Level | None) -> Triage:
+    """Corrects the verdict on a check's event: the owner's rules win, then the check's level."""
+    if verdict.reason is Reason.RULE or (verdict.rule and not level):
+        return verdict
+    level = level or Level.NORMAL
+    # Good news is not worth a turn.
+    if event.resolved and level is not Level.LOG:
+        level = Level.DIGEST
+    return replace(verdict, queue=level.queue, reason=Reason.CHECK, rule=None)
+
+
+def for_digest(reason: Reason, weight: int = 0) -> Triage:
+    """Sends an event that the runtime has judged itself straight to the digest."""
+    return Triage(Queue.DIGEST, reason, weight=weight)
 
 
 def rule_for(event: Arrival, settings: Settings) -> Rule | None:
@@ -86,4 +104,4 @@ def _weight(event: Arrival, level: Level) -> int:
     text = _ALL_WELL.sub("", f"{event.type} {event.text[:300]} ".lower())
     # Headlines ask questions too, so in digest events those count for nothing.
     asks = bool(_ASKS_ACTION.search(text)) or ("? " in text and level is not Level.DIGEST)
-    return _BY_LEVEL.get(level, 0) + ACTION * asks
+    return _BY_LEVEL.get(level, 0) + (ACTION if asks else 0)

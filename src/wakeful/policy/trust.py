@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 
-from wakeful.domain.turns import Lane
+from wakeful.domain.causes import Lane
 
 SILENCE = 1800.0
 _REMEMBER = re.compile(r"^(please,? )?(remember|note)( that|:|,)? ")

@@ -13,20 +13,20 @@ from wakeful.config.load import parse_agents, read_text
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings import Settings
 from wakeful.config.spelling import nearest
+from wakeful.domain.changes import Change
 from wakeful.domain.errors import BadInput
 from wakeful.plumbing.web import Web
 from wakeful.runtime.process import lock
+from wakeful.runtime.process.changes import ChangeSignal, Subscription
 from wakeful.runtime.process.http_client import Client
-from wakeful.store.database import open_database, unclean
+from wakeful.store import keys
+from wakeful.store.sqlite import Sqlite, unclean
 from wakeful.store.transaction import Clock, Store, Tx
 from wakeful.tools.mcp import Listings
 from wakeful.workspace import files
 from wakeful.workspace.places import Workspace
 from wakeful.workspace.plan.editing import PlanFiles
 
-_IN_FORCE = "settings"
-_LOOKED_AT = "settings_stamps"
-_REFUSED = "settings_refused"
 _RELOAD_SECONDS = 5
 
 
@@ -43,6 +43,7 @@ class Agent:
     web: Web = field(default_factory=Web)
     listings: Listings = field(default_factory=dict)
     random: Random = field(default_factory=Random)
+    changes: ChangeSignal = field(default_factory=ChangeSignal)
 
     @property
     def settings(self) -> Settings:
@@ -57,6 +58,9 @@ class Agent:
     def plan_files(self) -> PlanFiles:
         return PlanFiles(self.workspace, self.settings)
 
+    def subscribe(self, kinds: Change) -> Subscription:
+        return self.changes.subscribe(kinds, self.store.clock)
+
     def accounts(self) -> list[Account]:
         return list(accounts(self.name, self.settings.channels, self.secrets, self.home))
 
@@ -65,7 +69,9 @@ class Agent:
 
     def sibling(self, name: str) -> "Agent":
         workspace = workspace_of(self.home, name, self.roster[name])
-        return replace(self, name=name, store=self.store.of(name), workspace=workspace)
+        return replace(
+            self, name=name, store=self.store.of(name), workspace=workspace, changes=ChangeSignal()
+        )
 
 
 def workspace_of(home: Home, name: str, settings: Settings) -> Workspace:
@@ -98,7 +104,7 @@ def open_agent(
         check_known(name, roster)
     home.create()
     crashed = unclean(home.store_file) and not running
-    database = open_database(home.store_file, thorough=thorough or crashed)
+    database = Sqlite.open(home.store_file, thorough=thorough or crashed)
     store = Store(database, name, clock, home.root)
     if running:
         _await_reload(home, store)
@@ -113,7 +119,7 @@ def open_agent(
     return Agent(name, home, roster, secrets, store, workspace)
 
 
-def stamps(home: Home) -> str:
+def signatures(home: Home) -> str:
     return str([files.signature(path) for path in (home.settings_file, home.env_file)])
 
 
@@ -122,28 +128,28 @@ def _await_reload(home: Home, store: Store) -> None:
     deadline = time.monotonic() + _RELOAD_SECONDS
     while time.monotonic() < deadline:
         with store.read() as tx:
-            if tx.common.get(_LOOKED_AT) == stamps(home):
+            if tx.common.get(keys.SETTINGS_SIGNATURES) == signatures(home):
                 return
         time.sleep(0.1)
 
 
 def put_in_force(tx: Tx, looked_at: str, text: str | None, refused: str | None = None) -> None:
     """With no text, the saved settings were refused and the old ones stay."""
-    tx.common.set(_REFUSED, refused)
-    tx.common.set(_LOOKED_AT, looked_at)
+    tx.common.set(keys.SETTINGS_REFUSED, refused)
+    tx.common.set(keys.SETTINGS_SIGNATURES, looked_at)
     if text is not None:
-        tx.common.set(_IN_FORCE, text)
+        tx.common.set(keys.SETTINGS, text)
 
 
 def in_force(tx: Tx) -> str:
-    return str(tx.common.get(_IN_FORCE) or "")
+    return tx.common.get(keys.SETTINGS)
 
 
 def refusal(tx: Tx) -> str | None:
-    why: str | None = tx.common.get(_REFUSED)
-    return why
+    return tx.common.get(keys.SETTINGS_REFUSED)
 
 
 def put_saved_in_force(agent: Agent) -> None:
+    looked_at, text = signatures(agent.home), read_text(agent.home.settings_file)
     with agent.store.write() as tx:
-        put_in_force(tx, stamps(agent.home), read_text(agent.home.settings_file))
+        put_in_force(tx, looked_at, text)

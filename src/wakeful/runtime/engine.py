@@ -1,276 +1,237 @@
-"""Applies policy's decisions for one agent. It has no tick: a step returns the next deadline."""
+"""Applies policy's decisions for one agent. It has no tick: a pass returns the next deadline.
+
+A pass has three parts. It reads the files that it needs, then decides in one transaction, and
+only after the commit starts or cancels tasks and writes files.
+"""
 
 import asyncio
 import logging
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from wakeful.config.minds import FALLBACK, MindSettings
+from wakeful.config.minds import FALLBACK
+from wakeful.domain.causes import CAUSES, Queue
+from wakeful.domain.changes import Change
 from wakeful.domain.errors import StoreError
-from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
-from wakeful.domain.turns import Outcome, Turn, lane_of
+from wakeful.domain.turns import Outcome, Turn
 from wakeful.minds.loader import PricedMind
-from wakeful.minds.mind import Mind
-from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Start, Yield, admit
+from wakeful.policy.admission import (
+    Decision,
+    Divert,
+    Hold,
+    NoTurn,
+    Restart,
+    Situation,
+    Start,
+    Yield,
+    admit,
+)
 from wakeful.policy.retry import STORE_RETRY_SECONDS
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.controls import chat as chat_commands
-from wakeful.runtime.delivery import digests, escalation, incidents, notices
+from wakeful.runtime.delivery import escalation, held, incidents, notices, relays
 from wakeful.runtime.permissions import grants
-from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.scheduler import Scheduler
 from wakeful.runtime.state import sleep
-from wakeful.runtime.state.situation import CROWDED, DISPLACED, observe, waiting_messages
-from wakeful.runtime.turns import digest
+from wakeful.runtime.state.situation import observe
 from wakeful.runtime.turns.end import end_turn
 from wakeful.runtime.turns.runner import TurnRunner
-from wakeful.runtime.turns.session import TurnSession
+from wakeful.runtime.turns.running import RunningTurns
 from wakeful.runtime.turns.slots import TurnSlots
-from wakeful.runtime.turns.spending import Spender
+from wakeful.runtime.turns.spending import OpenRequests, Spender
 from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 
 _FAULT_RETRY_SECONDS = 60
+# Other work gets this long between the pieces of a large digest's clearing.
 _BREATH_SECONDS = 0.02
+
+# These take events and messages out of admission's way. What one changes, those before it must
+# see, so the first that changes anything ends the pass, and another follows.
+_BEFORE_ADMISSION = (incidents.sift, relays.relay, escalation.escalate, held.let_through)
+
+
+@dataclass
+class _Pass:
+    """What one pass has come to."""
+
+    again: bool = False
+    """Whether it changed something that it had decided on, so that another must follow now."""
+    deadlines: list[float | None] = field(default_factory=list)
 
 
 class Engine:
     def __init__(
         self,
         agent: Agent,
-        changes: ChangeSignal,
         slots: TurnSlots,
+        requests: OpenRequests,
         causes: Collection[Queue] | None = None,
     ) -> None:
         """With `causes` it does only what is due now, with turns only for those."""
-        self._agent = agent
-        self._changes = changes
-        self._causes = tuple(Queue) if causes is None else causes
-        self.scheduler = Scheduler(agent, changes, once=causes is not None)
+        self.scheduler = Scheduler(agent, once=causes is not None)
+        self.turns = RunningTurns(agent, requests)
         self.failing = False
+        self._agent = agent
         self._slots = slots
-        self._minds: dict[str, tuple[Mind, Spender]] = {}
-        self._sessions: dict[int, TurnSession] = {}
-        self._ending: set[asyncio.Task[None]] = set()
-        """Those of turns that are over, whose programs may still be stopping."""
-        self._tasks: dict[int, tuple[asyncio.Task[None], Queue]] = {}
+        self._requests = requests
+        self._served = frozenset(CAUSES if causes is None else causes)
+        self._minds: Mapping[str, PricedMind] = {}
+        self._changes = agent.subscribe(Change.WORK | Change.TURNS)
 
     @property
     def busy(self) -> bool:
         return bool(self._work()) or self.scheduler.settling
 
-    def answering(self) -> Turn | None:
-        """The conversation's running turn."""
-        turns = (session.turn for session in self._sessions.values())
-        return next((turn for turn in turns if turn and turn.cause is Queue.MESSAGE), None)
+    def _work(self) -> list[asyncio.Future[Any]]:
+        return [future for future in (*self.turns.work, *self.scheduler.work) if not future.done()]
 
     def use(self, minds: Mapping[str, PricedMind]) -> None:
-        """For the turns to come, under the settings that the agent has now."""
-        self._minds = {
-            name: (mind.mind, Spender(self._agent, mind, self._changes, self._slots))
-            for name, mind in minds.items()
-        }
+        """Takes the minds for the turns to come, under the settings that the agent has now."""
+        self._minds = minds
         self.scheduler.forget()
-        self._changes.fire()
+        self._agent.changes.fire()
 
     async def run(self) -> None:
         while True:
             try:
-                deadline, self.failing = self.step(), False
+                deadline, self.failing = self.catch_up(), False
             except Exception as error:
-                # A fault in one agent's step must not end the other agents.
+                # A fault in one agent's pass must not end the other agents.
                 fault = not isinstance(error, StoreError)
                 log.error("The work of %s waits: %s", self._agent.name, error, exc_info=fault)
                 self.failing = True
                 self.scheduler.forget()
-                self._settle([cause for task, cause in self._tasks.values() if not task.done()], ())
+                self._share_slots(self.turns.causes, ())
                 await asyncio.sleep(_FAULT_RETRY_SECONDS if fault else STORE_RETRY_SECONDS)
             else:
-                await self._changes.subscribe()(deadline)
+                await self._changes.wait(deadline)
 
-    def step(self) -> float | None:
-        """Does all that is due now."""
+    def catch_up(self) -> float | None:
+        """Makes passes until all that is due now is done, and returns the next deadline."""
+        schedules = any(cause.traits.scheduled for cause in self._served)
         while True:
+            self.scheduler.read_files(schedules=schedules)
             with self._agent.store.write() as tx:
-                orders = tx.inbox.waiting(Queue.COMMAND, 1)
-                self.scheduler.run_approved(tx)
-                changed = self._reconcile(tx) or bool(orders)
-                started: list[tuple[Turn, Start]] = []
-                if not changed:
-                    changed, started, deadline = self._decide(tx)
-            # The owner's commands come before any turn, and need no model.
-            for event in orders:
-                chat_commands.obey(self._agent, event)
-            for turn, start in started:
-                self._launch(turn, start)
-            if changed or started or tx.outbox.added:
-                self._changes.fire()
-            if not changed:
-                return deadline
+                # The pass has seen every commit so far, its own too.
+                tx.after_commit(self._changes.caught_up)
+                outcome = self._decide(tx, schedules=schedules)
+            if not outcome.again:
+                return min(filter(None, outcome.deadlines), default=None)
 
     async def close(self, grace: float) -> None:
         """Gives running turns a moment to finish. The rest run again after the next start."""
-        self._causes = ()
+        self._served = frozenset()
         if work := self._work():
             await asyncio.wait(work, timeout=grace)
         if work := self._work():
             for future in work:
                 future.cancel()
             await asyncio.wait(work)
-        self._settle((), ())
+        self._share_slots((), ())
         with self._agent.store.write() as tx:
-            self._reconcile(tx)
-            self.scheduler.mark_busy(tx)
+            self.turns.reconcile(tx)
+            self.scheduler.keep_busy_lock(tx, ())
             tx.digest_items.end_cleared(None)
 
-    def _work(self) -> list[asyncio.Future[Any]]:
-        work: list[asyncio.Future[Any]] = [task for task, _ in self._tasks.values()]
-        work += [*self._slots.flights_of(self._agent.name), *self.scheduler.work, *self._ending]
-        return [future for future in work if not future.done()]
+    def _decide(self, tx: Tx, *, schedules: bool) -> _Pass:
+        agent = self._agent
+        self.scheduler.run_approved(tx)
+        cut_off = self.turns.reconcile(tx)
+        # The owner's commands come before any turn, and need no model.
+        if Queue.COMMAND in tx.glance().waiting:
+            [command] = tx.inbox.waiting(Queue.COMMAND, 1)
+            tx.after_commit(partial(chat_commands.obey, agent, command))
+            return _Pass(again=True)
+        if cut_off:
+            return _Pass(again=True)
 
-    def _reconcile(self, tx: Tx) -> bool:
-        """The store says which turns run. After a crash, `stop` or a follow-up the tasks differ."""
-        running = {turn.id for turn in tx.turns.running().values()}
-        for turn_id, (task, _) in list(self._tasks.items()):
-            if task.done() or turn_id not in running:
-                del self._tasks[turn_id]
-                self._sessions.pop(turn_id, None)
-                task.cancel()
-                self._ending.add(task)
-                task.add_done_callback(self._ending.discard)
-                turn = tx.turns.get(turn_id)
-                for flight, its_turn in self._slots.flights_of(self._agent.name).items():
-                    # Its reservation stands.
-                    if its_turn == turn_id and turn and turn.outcome is Outcome.STOPPED:
-                        flight.cancel()
-        orphans = running - self._tasks.keys()
-        for turn_id in orphans:
-            end_turn(tx, self._agent, turn_id, Outcome.INTERRUPTED)
-        return bool(orphans)
+        deadlines = [sleep.advance(tx), self.scheduler.advance(tx, schedules=schedules)]
+        if any(stage(tx, agent.settings) for stage in _BEFORE_ADMISSION):
+            return _Pass(again=True)
+        if tx.digest_items.end_cleared():
+            deadlines.append(tx.now + _BREATH_SECONDS)
+        deadlines += [relays.next_at(tx), tx.glance().escalate_at]
 
-    def _decide(self, tx: Tx) -> tuple[bool, list[tuple[Turn, Start]], float | None]:
+        outcome = _Pass(deadlines=deadlines)
+        self._admit(tx, outcome)
+        return outcome
+
+    def _admit(self, tx: Tx, outcome: _Pass) -> None:
         settings = self._agent.settings
-        sleep_at = sleep.advance(tx)
-        scheduler = [self.scheduler.mark_busy(tx)]
-        scheduler += [self.scheduler.advance(tx)] if Queue.JOB in self._causes else []
-        sifted = incidents.sift(tx)
-        relayed, relay_at = notices.relay(tx)
-        # Each of these changes what the next, and admission, would see.
-        if sifted or relayed or escalation.escalate(tx, settings):
-            return True, [], None
-        situation = observe(tx, settings)
-        if sleep.admit_messages(tx, situation.attention):
-            return True, [], None
-        quiet = situation.attention.quiet
-        deadlines = [
-            sleep_at,
-            relay_at,
-            tx.alerts.next_escalation(),
-            quiet and quiet.end,
-            *scheduler,
-        ]
-        deadlines += [tx.now + _BREATH_SECONDS] if tx.digest_items.end_cleared() else []
-        changed, started, until = self._admit(tx, situation)
-        deadlines += [*until, self.scheduler.mark_busy(tx) if started else None]
-        return changed, started, min(filter(None, deadlines), default=None)
+        attention = sleep.attention(tx, settings)
+        outcome.deadlines.append(attention.quiet.end if attention.quiet else None)
+        running = [turn.cause for turn in tx.turns.running().values()]
+        crowded_out = []
+        if running or attention.due or tx.glance().waiting:
+            seen = self._observe(tx, running)
+            for decision in admit(seen, settings.batching, tx.now):
+                self._apply(tx, decision, seen, outcome)
+                if isinstance(decision, Start):
+                    running.append(decision.queue)
+                elif isinstance(decision, Hold) and decision.reason is Reason.CROWDED:
+                    crowded_out.append(decision.queue)
+        outcome.deadlines.append(self.scheduler.keep_busy_lock(tx, running))
+        tx.after_commit(partial(self._share_slots, running, self._served & {*crowded_out}))
 
-    def _admit(
-        self, tx: Tx, situation: Situation
-    ) -> tuple[bool, list[tuple[Turn, Start]], list[float | None]]:
-        settings, name = self._agent.settings, self._agent.name
-        running = [turn.cause for turn in situation.running.values()]
-        waiting = [*situation.waiting, *[Queue.MESSAGE] * bool(situation.messages), Queue.DIGEST]
-        crowded = self._slots.crowded(name, running, waiting, settings.total.running_turns)
-        # In the store, where a turn looks for it at its step boundary.
-        tx.state.set(DISPLACED, (displaced := self._slots.must_yield(name)) or None)
-        shared = replace(situation, crowded=crowded, displaced=displaced)
-        decisions = admit(shared, settings.batching, tx.now)
-        changed, started, deadlines = False, [], []
-        for decision in decisions:
-            match decision:
-                case Start(Queue.PLAN) if not self.scheduler.plan_ready:
-                    pass
-                case Start() if decision.queue in self._causes:
-                    mind = self._minds[decision.mind][1].mind
-                    started.append((begin_turn(tx, self._agent, decision, mind), decision))
-                    if decision.mind == FALLBACK:
-                        notices.tell_of_fallback(tx, situation, decision.queue)
-                case Restart(turn):
-                    end_turn(tx, self._agent, turn.id, Outcome.RESTARTED, "the owner wrote more")
-                    changed = True
-                case Yield(turn, to) if not self._under_way(tx, turn):
-                    end_turn(tx, self._agent, turn.id, Outcome.YIELDED, to.sentence)
-                    changed = True
-                case Divert(reason):
-                    changed |= bool(tx.digest_items.divert(reason))
-                case Digest():
-                    started += self._digest(tx, decision)
-                    changed = True
-                case Hold():
-                    changed |= self._hold(tx, decision, situation)
-                    deadlines.append(decision.until)
-        holds = (one for one in decisions if isinstance(one, Hold) and one.queue in self._causes)
-        held = {hold.queue for hold in holds if hold.reason is Reason.CROWDED}
-        tx.state.set(CROWDED, sorted(set(map(lane_of, held))) or None)
-        self._settle([*running, *(turn.cause for turn, _ in started)], held)
-        return changed, started, deadlines
+    def _observe(self, tx: Tx, running: Collection[Queue]) -> Situation:
+        """Returns the stored situation, with what only this process knows."""
+        agent = self._agent
+        seen = observe(tx, agent.settings)
+        cap = agent.settings.total.running_turns
+        return replace(
+            seen,
+            served=self._served,
+            unready=self.scheduler.unready,
+            crowded=self._slots.crowded(agent.name, running, seen.wanting, cap),
+            displaced=self._slots.must_yield(agent.name),
+        )
 
-    def _under_way(self, tx: Tx, turn: Turn) -> bool:
-        return turn.id in self._sessions and self._sessions[turn.id].under_way(tx)
+    def _apply(self, tx: Tx, decision: Decision, seen: Situation, outcome: _Pass) -> None:
+        agent = self._agent
+        match decision:
+            case Start():
+                self._start(tx, decision, seen)
+                # A digest's start changes what the queues that waited for it may do.
+                outcome.again |= seen.attention.due is not None
+            case NoTurn(queue):
+                cause_of(agent, queue).do_without_turn(tx, seen)
+                outcome.again = True
+            case Restart(turn):
+                end_turn(tx, agent, turn.id, Outcome.RESTARTED, "the owner wrote more")
+                outcome.again = True
+            case Yield(turn, to) if not self.turns.under_way(tx, turn):
+                end_turn(tx, agent, turn.id, Outcome.YIELDED, to.sentence)
+                outcome.again = True
+            case Divert(_, reason):
+                outcome.again |= bool(tx.digest_items.divert(reason))
+            case Hold(queue, reason):
+                tx.holds.record(queue, reason, tx.inbox.last_arrival(queue))
+                outcome.deadlines.append(decision.until)
+                outcome.again |= notices.tell(tx, decision, seen, agent.settings)
+                if decision.relays:
+                    outcome.again |= bool(tx.alerts.give_up_urgent())
 
-    def _settle(self, running: Collection[Queue], held: Collection[Queue]) -> None:
-        cap = self._agent.settings.total.running_turns
-        self._slots.settle(self._agent.name, running, held, self._changes, cap)
+    def _start(self, tx: Tx, start: Start, seen: Situation) -> None:
+        mind, cause = self._minds[start.mind], cause_of(self._agent, start.queue)
+        turn = cause.begin(tx, start, seen, mind.settings)
+        if source := cause.granted_by(tx, turn):
+            turn = grants.give(tx, self._agent.settings, turn, source)
+        if start.mind == FALLBACK:
+            notices.tell_of_fallback(tx, seen, start.queue)
+        tx.after_commit(partial(self._launch, turn, start.speak_at, mind))
 
-    def _digest(self, tx: Tx, digest: Digest) -> list[tuple[Turn, Start]]:
-        digests.begin(tx, digest.occasion)
-        if digest.with_model and Queue.DIGEST in self._causes:
-            start = Start(Queue.DIGEST, Reason.DIGEST_DUE, mind=digest.mind)
-            return [(tx.turns.start(start, self._minds[digest.mind][1].mind.label, []), start)]
-        digests.finish(tx, self._agent)
-        return []
+    def _launch(self, turn: Turn, speak_at: float, mind: PricedMind) -> None:
+        spender = Spender(self._agent, mind, self._requests)
+        displaced = partial(self._slots.must_yield, self._agent.name)
+        self.turns.launch(TurnRunner(self._agent, spender, turn, speak_at, displaced), mind.mind)
 
-    def _hold(self, tx: Tx, hold: Hold, situation: Situation) -> bool:
-        tx.holds.record(hold.queue, hold.reason, tx.inbox.last_arrival(hold.queue))
-        told = notices.tell(tx, hold, situation, self._agent.settings)
-        return bool(hold.relays and tx.alerts.give_up_urgent()) or told
-
-    def _launch(self, turn: Turn, start: Start) -> None:
-        mind, spender = self._minds[start.mind]
-        if turn.cause is Queue.DIGEST:
-            work = digest.run(self._agent, spender, mind, turn)
-        else:
-            runner = TurnRunner(self._agent, spender, self._changes, turn, start.speak_at)
-            work, self._sessions[turn.id] = runner.run(mind), runner.session
-        self._tasks[turn.id] = (task := asyncio.create_task(work), turn.cause)
-        task.add_done_callback(self._changes.fire)
-
-
-def begin_turn(tx: Tx, agent: Agent, start: Start, mind: MindSettings) -> Turn:
-    """Records a turn and gives it its events. A poke also takes the normal ones that wait."""
-    messages, queues, part = [], [], None
-    if start.queue is Queue.MESSAGE:
-        messages = waiting_messages(tx)[start.conversation]
-    else:
-        queues = [
-            start.queue,
-            *(
-                [Queue.NORMAL]
-                if start.queue is Queue.POKE and not mind.refuses_outside_text
-                else []
-            ),
-        ]
-        part = head.part if (head := tx.inbox.head(start.queue)) else None
-    tried = {event.turn for event in messages if event.turn}
-    tried = tried.union(*(tx.inbox.turns_tried(queue, part) for queue in queues))
-    attempts = {attempt for turn in map(tx.turns.get, tried) if turn for attempt in turn.attempts}
-    earlier = {call.turn for call in tx.calls.of_turns(attempts)}
-    turn = tx.turns.start(start, mind.label, earlier)
-    tx.inbox.take(turn.id, messages)
-    for queue in queues:
-        tx.inbox.take_queue(turn.id, queue, part)
-    grants.give(tx, agent.settings, turn)
-    return tx.turns.current(turn.id)
+    def _share_slots(self, running: Collection[Queue], held: Collection[Queue]) -> None:
+        agent = self._agent
+        cap = agent.settings.total.running_turns
+        self._slots.settle(agent.name, running, held, agent.changes, cap)

@@ -1,50 +1,49 @@
-"""What the engine does without a model: checks, jobs, the plan, drives, the busy lock."""
+"""What the engine does without a model: routines, each cause's own work, and the busy lock."""
 
 import asyncio
 import logging
+from collections.abc import Collection
 from functools import partial
 
 from wakeful.domain.approvals import ApprovalState
+from wakeful.domain.causes import CAUSES, Lane, Queue, Share
+from wakeful.domain.changes import Change
 from wakeful.domain.routines import RoutineKind
-from wakeful.domain.turns import Lane, Share, share_of
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.causes.plan import PlanWork
+from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.permissions import execute
-from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.process.workers import Workers
-from wakeful.runtime.state import situation
-from wakeful.runtime.work import autonomy, checklist, checks, jobs, routines
-from wakeful.runtime.work.plan.planner import Planner
+from wakeful.runtime.work import checks, jobs, routines
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.workspace.busy import RENEW, BusyLock
-from wakeful.workspace.places import BUSY, CHECKLIST
+from wakeful.workspace.places import BUSY
 from wakeful.workspace.plan.outline import Plan
 from wakeful.workspace.watched import Watched
 
 log = logging.getLogger(__name__)
 
-# The owner's request goes out before the plan is scanned.
-_OWNER_FIRST = 0.1
-# Nothing rings when a lock's holder dies.
+# Nothing signals that a lock's holder has died.
 _BUSY_POLL = 5
 
 
 class Scheduler:
-    def __init__(self, agent: Agent, changes: ChangeSignal, *, once: bool) -> None:
+    def __init__(self, agent: Agent, *, once: bool) -> None:
         """With `once` no check or job runs twice, or a quick succession of them would never end."""
         self._agent = agent
         self._once = once
         self._fired: set[str] = set()
-        self._workers = Workers(changes)
+        self._workers = Workers(agent.changes)
         self._lock = BusyLock(agent.workspace, agent.home.root)
         self._marker = Watched(agent.workspace.root, [BUSY])
-        self.settling = False
+        self._others_busy = False
         self.forget()
 
     def forget(self) -> None:
-        """For new settings, and after a failed transaction, whose notes of the files are lost."""
-        self._synced = False
-        self._planner = Planner(self._agent, self._workers)
-        self._checklist = Watched(self._agent.workspace.root, [CHECKLIST])
+        """Starts afresh: for new settings, and after a failed pass, whose commit was lost."""
+        self._synced_with: Plan | None = None
+        self._causes = [cause_of(self._agent, queue) for queue in CAUSES]
 
     @property
     def work(self) -> list[asyncio.Task[None]]:
@@ -52,44 +51,66 @@ class Scheduler:
 
     @property
     def plan(self) -> Plan:
-        """As it was last read."""
-        return self._planner.plan
+        """The plan as it was last read."""
+        return next(one for one in self._causes if isinstance(one, PlanWork)).planner.plan
 
     @property
-    def plan_ready(self) -> bool:
-        return self._planner.ready and not self.settling
+    def settling(self) -> bool:
+        return any(cause.settling for cause in self._causes)
+
+    @property
+    def unready(self) -> frozenset[Queue]:
+        return frozenset(cause.queue for cause in self._causes if not cause.ready)
 
     def files_moved(self) -> bool:
-        return any(one.moved() for one in (self._planner.files, self._checklist, self._marker))
+        return self._marker.moved() or any(cause.files_moved() for cause in self._causes)
 
-    def advance(self, tx: Tx) -> float | None:
-        """Returns when there is more to do."""
-        if not self._synced:
-            routines.sync(tx, self._agent, self._agent.plan_files.read(tx.now))
-            self._synced = True
-        owner_first = (tx.state.get(situation.OWNER_AT) or 0) + _OWNER_FIRST
-        plan_at = owner_first if 0 < owner_first - tx.now <= 2 * _OWNER_FIRST else None
-        plan_at = plan_at or self._planner.files.settles_at(tx.now)
-        checklist_at = self._checklist.settles_at(tx.now)
-        deadlines = [plan_at, checklist_at, None if plan_at else self._planner.advance(tx)]
-        if not checklist_at and self._checklist.unread:
-            self._checklist.unread = not checklist.follow(tx, self._agent)
-        # A file that the planner has just written is read again once it has settled.
-        deadlines.append(plan_at := plan_at or self._planner.files.settles_at(tx.now))
-        self.settling = bool(plan_at or checklist_at)
-        return min(
-            filter(None, [*deadlines, self._fire(tx), autonomy.advance(tx, self._agent)]),
-            default=None,
-        )
+    # Before the pass's transaction
+
+    def read_files(self, *, schedules: bool) -> None:
+        now = self._agent.store.clock()
+        self._others_busy = self._held_by_others(now)
+        if schedules:
+            for cause in self._causes:
+                cause.read_files(now)
+
+    def _held_by_others(self, now: float) -> bool:
+        # The marker's signature is taken first, so that any later change to it is noticed.
+        self._marker.settles_at(now)
+        try:
+            return self._lock.held_by_others(now)
+        except OSError as error:
+            log.warning("%s cannot be used: %s", BUSY, error)
+            return False
+
+    # Within it
+
+    def advance(self, tx: Tx, *, schedules: bool) -> float | None:
+        """Puts what has fallen due into the inbox, and returns when there is more to do."""
+        tx.state.set(keys.BUSY, self._others_busy)
+        deadlines = [tx.now + _BUSY_POLL if self._others_busy else None]
+        if schedules:
+            if self.plan is not self._synced_with:
+                routines.sync(tx, self._agent, self.plan)
+                self._synced_with = self.plan
+            deadlines += [cause.advance(tx, self._workers) for cause in self._causes]
+            deadlines.append(self._run_routines(tx))
+        return min(filter(None, deadlines), default=None)
 
     def run_approved(self, tx: Tx) -> None:
-        for approval in tx.approvals.in_state(ApprovalState.APPROVED, ApprovalState.RUNNING):
-            work = partial(execute.run, self._agent, approval)
-            self._workers.start(f"Approval {approval.id}", work)
+        if tx.glance().approved_actions:
+            for approval in tx.approvals.in_state(ApprovalState.APPROVED, ApprovalState.RUNNING):
+                work = partial(execute.run, self._agent, approval)
+                self._workers.start_after(tx, f"Approval {approval.id}", work)
 
-    def _fire(self, tx: Tx) -> float | None:
+    def _run_routines(self, tx: Tx) -> float | None:
+        """Runs or starts the checks and jobs that are due, and returns when the next one is."""
+        first_at = tx.glance().routine_at
+        if first_at is None or first_at > tx.now:
+            return first_at
+        started = set(self._workers.tasks)
         while True:
-            taken = self._fired | self._workers.tasks.keys()
+            taken = self._fired | started
             free = (one for one in tx.routines.soonest(len(taken) + 1) if one.key not in taken)
             if not (routine := next(free, None)):
                 return None
@@ -101,23 +122,34 @@ class Scheduler:
                 jobs.fire(tx, self._agent, routine)
             else:
                 run = checks.run if routine.kind is RoutineKind.CHECK else jobs.run
-                self._workers.start(routine.key, partial(run, self._agent, routine))
+                self._workers.start_after(tx, routine.key, partial(run, self._agent, routine))
+                started.add(routine.key)
 
-    def let_go(self) -> None:
-        """Of the busy lock, as a process does that dies."""
-        self._lock.drop()
+    def keep_busy_lock(self, tx: Tx, running: Collection[Queue]) -> float | None:
+        """Has the busy lock held for as long as these turns run. Returns when to renew it."""
+        reason = None
+        if any(cause.lane is Lane.CONVERSATION for cause in running):
+            reason = "conversation"
+        elif any(cause.share is Share.IDLE for cause in running):
+            reason = "idle-loop"
+        if reason or self._lock.is_held:
+            tx.after_commit(partial(self._set_busy_lock, reason, tx.now))
+        return tx.now + RENEW if reason else None
 
-    def mark_busy(self, tx: Tx) -> float | None:
-        """Holds the busy lock for the turns that run, and notes whether anyone else does."""
-        turns = tx.turns.running()
-        working = any(share_of(turn.cause) is Share.IDLE for turn in turns.values())
-        reason = "conversation" if Lane.CONVERSATION in turns else "idle-loop" * working
-        busy = False
+    # After it
+
+    def _set_busy_lock(self, reason: str | None, now: float) -> None:
         try:
-            self._lock.hold(reason, tx.now) if reason else self._lock.release(tx.now)
-            busy = self._lock.held_by_others(tx.now)
+            if reason:
+                self._lock.hold(reason, now)
+            else:
+                self._lock.release(now)
         except OSError as error:
             log.warning("%s cannot be used: %s", BUSY, error)
-        self._marker.settles_at(tx.now)
-        tx.state.set(situation.BUSY, busy or None)
-        return tx.now + _BUSY_POLL if busy else tx.now + RENEW if reason else None
+        # Our own write must not pass for news, nor hide another program's.
+        if self._held_by_others(now) != self._others_busy:
+            self._agent.changes.fire(Change.WORK)
+
+    def let_go(self) -> None:
+        """Releases the busy lock, as a crash would."""
+        self._lock.drop()

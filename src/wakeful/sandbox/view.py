@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
 
-from wakeful.domain.events import Queue
-from wakeful.policy.admission import SCHEDULED_CAUSES
+from wakeful.domain.causes import Queue
 from wakeful.store.transaction import Store, Tx
 from wakeful.store.turns import TurnOver
 from wakeful.workspace.places import (
@@ -69,7 +68,7 @@ def view_for(
                 hidden += others if folder in root.parents else [folder]
         writable = [root, *dirs]
     names = [*RUNTIME_FILES, *(f"wiki/{path.name}" for path in wiki.glob("plan-*"))]
-    names += [*PLANS, CHECKLIST] if cause in SCHEDULED_CAUSES else []
+    names += [*PLANS, CHECKLIST] if cause and cause.traits.scheduled else []
     names += STANDING if exposed else []
     locked = [workspace.own(name) for name in names if name != BUSY]
     for git in (git for folder in writable for git in _repositories(folder)):

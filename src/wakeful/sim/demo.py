@@ -6,7 +6,8 @@ from itertools import cycle
 from zoneinfo import ZoneInfo
 
 from wakeful.config.load import parse_agents
-from wakeful.domain.events import Event, Queue
+from wakeful.domain.causes import Queue
+from wakeful.domain.events import Event
 from wakeful.domain.turns import Turn
 from wakeful.runtime.intake.accept import check_events
 from wakeful.sim.mind import Call, ScriptedMind

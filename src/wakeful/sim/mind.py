@@ -5,7 +5,8 @@ import json
 from dataclasses import asdict
 from functools import cache
 
-from wakeful.domain.events import Event, Queue
+from wakeful.domain.causes import Queue
+from wakeful.domain.events import Event
 from wakeful.domain.text import BYTES_PER_TOKEN, one_line, size
 from wakeful.domain.turns import Briefing, Turn, Usage
 from wakeful.minds.mind import Session
@@ -35,11 +36,13 @@ class ScriptedMind:
         """Its tool calls, one a step, and its final text."""
         if turn.cause is Queue.PLAN:
             return [("finish", {"summary": "Done"})], ""
-        if turn.cause in (Queue.MESSAGE, Queue.JOB, Queue.DIGEST, Queue.NOTES):
+        if turn.cause.traits.sends_final_text or not turn.cause.traits.has_tools:
             return [], _REPLY
-        worth = [e for e in events if turn.cause is Queue.URGENT or is_worth_telling(e.data)]
+        worth = [e for e in events if turn.cause.traits.urgent or is_worth_telling(e.data)]
+        if not worth:
+            return [], ""
         news = "; ".join(one_line(event.text or event.type) for event in worth[:10])
-        return [("notify", {"text": news})] * bool(worth), ""
+        return [("notify", {"text": news})], ""
 
     async def think(self, turn: Turn, length: int, limit: int) -> tuple[None, Usage]:
         await asyncio.sleep(self._seconds)

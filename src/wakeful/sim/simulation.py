@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from wakeful.config.settings import Settings
+from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Arrival, Event, EventState, Level, Queue, Triage
+from wakeful.domain.events import Arrival, Event, EventState, Level, Triage
 from wakeful.domain.messages import Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import Routine

@@ -30,7 +30,7 @@ from wakeful.runtime.agent import Agent, workspace_of
 from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.process.http_client import no_client
 from wakeful.sim.clock import VirtualLoop
-from wakeful.store.database import in_memory
+from wakeful.store.sqlite import Sqlite
 from wakeful.store.transaction import Store
 
 CHAT = "chat"
@@ -163,7 +163,7 @@ class Stage:
         self.loop = VirtualLoop()
         self.epoch = start
         self.chat = Chat(TERMINAL if owners is None else CHAT, self.now)
-        self.database = in_memory()
+        self.database = Sqlite.in_memory()
         self._folder = tempfile.TemporaryDirectory(prefix="wakeful-sim-")
         home, settings = Home(Path(self._folder.name).resolve()), sealed(settings, owners)
         self.agent = _Staged(
@@ -200,7 +200,6 @@ class Stage:
     def emit(self, event: tuple[Arrival, Triage]) -> None:
         with self.agent.store.write() as tx:
             tx.accept_events([event])
-        self.host.agents[MAIN].changes.fire()
 
     def close(self) -> None:
         self.loop.cancel_all()

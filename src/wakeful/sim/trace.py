@@ -11,8 +11,9 @@ from random import Random
 from typing import Any
 
 from wakeful.config.agents import MAIN
+from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import MAX_EVENT_BYTES, RUNTIME, TERMINAL, Level, Queue
+from wakeful.domain.events import MAX_EVENT_BYTES, RUNTIME, TERMINAL, Level
 from wakeful.domain.messages import Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY, Span

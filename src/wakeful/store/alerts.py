@@ -2,25 +2,23 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import func
-
-from wakeful.domain.events import Event, EventState, Incident, Queue
+from wakeful.domain.changes import Change
+from wakeful.domain.events import Event, EventState, Incident
 from wakeful.domain.reasons import Reason
-from wakeful.store.inbox import EventRows
+from wakeful.store.inbox import IS_DIGEST_ITEM, IS_NORMAL, IS_URGENT, EventRows
 from wakeful.store.rows import Records, prepared
 from wakeful.store.schema import events, incidents
 
 c = events.c
 _WAITING = c.state == EventState.WAITING
 _TAKEN = c.state == EventState.TAKEN
-_NEXT_RELAY = prepared(events, func.min(c.relay_at)).where(c.relay_at.is_not(None))
-_NEXT_ESCALATION = prepared(events, func.min(c.escalate_at)).where(c.escalate_at.is_not(None))
-_ABOUT_INCIDENTS = prepared(events, Event).where(
+ABOUT_INCIDENTS = (
     c.key.in_(prepared(incidents, incidents.c.key)),
     _WAITING,
     c.outside,
-    c.resolved | (c.queue == Queue.URGENT) | (c.queue == Queue.NORMAL),
+    c.resolved | IS_URGENT | IS_NORMAL,
 )
+_INCIDENT_NEWS = prepared(events, Event).where(*ABOUT_INCIDENTS)
 
 
 class Alerts(EventRows):
@@ -32,12 +30,8 @@ class Alerts(EventRows):
 
     def give_up_urgent(self) -> int:
         """Ends the waiting urgent events without a turn, and makes their relays due."""
-        urgent = (_WAITING, c.queue == Queue.URGENT, c.relay_at.is_not(None))
+        urgent = (_WAITING, IS_URGENT, c.relay_at.is_not(None))
         return self._end(EventState.HANDLED, Reason.RELAYED, *urgent, relay_at=self._now)
-
-    def next_relay(self) -> float | None:
-        at: float | None = self._values_of(_NEXT_RELAY)[0]
-        return at
 
     def relays_due(self, limit: int) -> list[Event]:
         return self._find(c.relay_at <= self._now, order=c.relay_at, limit=limit)
@@ -48,10 +42,6 @@ class Alerts(EventRows):
         return self._update(which, relay_at=None)
 
     # Escalation
-
-    def next_escalation(self) -> float | None:
-        at: float | None = self._values_of(_NEXT_ESCALATION)[0]
-        return at
 
     def escalations_due(self, by: float) -> list[Event]:
         return self._find(c.escalate_at <= by, order=c.escalate_at)
@@ -65,18 +55,19 @@ class Alerts(EventRows):
 
     def clear_missed(self, since: float) -> None:
         """An answer soon after the last reminder shows that the item was not missed after all."""
-        lately = (_WAITING, c.queue == Queue.DIGEST, c.at > since, c.triage == Reason.MISSED)
+        lately = (_WAITING, IS_DIGEST_ITEM, c.at > since, c.triage == Reason.MISSED)
         self._end(EventState.HANDLED, Reason.ANSWERED, *lately)
 
     # Incidents
 
     def about_incidents(self) -> list[Event]:
         """The waiting events that repeat an incident or resolve it."""
-        return self._read(_ABOUT_INCIDENTS)
+        return self._read(_INCIDENT_NEWS)
 
 
 class Incidents(Records[Incident]):
     table = incidents
+    signals = Change.WORK
     value = Incident
 
     def get(self, key: str | None) -> Incident | None:

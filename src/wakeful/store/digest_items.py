@@ -2,43 +2,45 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, func
+from sqlalchemy import func
 
-from wakeful.domain.events import RUNTIME, Event, EventState, Queue
+from wakeful.domain.causes import Queue
+from wakeful.domain.events import RUNTIME, Event, EventState
 from wakeful.domain.reasons import Reason
 from wakeful.policy.digest import Contents, Tally
-from wakeful.store.inbox import SILENT, EventRows
+from wakeful.store import keys
+from wakeful.store.glance import Glances
+from wakeful.store.inbox import IS_DIGEST_ITEM, IS_NORMAL, IS_URGENT, SILENT, EventRows, Inbox
 from wakeful.store.rows import Condition
 from wakeful.store.schema import events
 from wakeful.store.state import State
 
 c = events.c
 _WAITING = c.state == EventState.WAITING
-_PILE = (_WAITING, c.queue == Queue.DIGEST)
-# As a sum, so that SQLite does not walk all of history by `seq` instead of only the pile.
+_ITEMS = (_WAITING, IS_DIGEST_ITEM)
+# As a sum, so that SQLite does not walk all of history by `seq` instead of only the items.
 _PLACE = c.seq + 0
 NEWEST = 200
-_CLEARED = "cleared"
-_STAMPED_AT_ONCE = 2000
+_ENDED_AT_ONCE = 2000
 _HEAVIEST = 60
 _TALLY_SAMPLES = 40
 
 
 class DigestItems(EventRows):
-    def __init__(self, connection: Connection, agent: str, now: float, state: State) -> None:
-        super().__init__(connection, agent, now)
-        self._state = state
+    @property
+    def _state(self) -> State:
+        return self._transaction.rows(State, self._agent)
 
     def _move(self, reason: Reason, *where: Condition, **values: object) -> int:
         # An older event that came in now would be taken for cleared.
-        if self._state.get(_CLEARED) and self._count(_WAITING, *where):
+        if self._state.get(keys.CLEARED) and self._count(_WAITING, *where):
             self.end_cleared(None)
         return self._update(_WAITING, *where, queue=Queue.DIGEST, moved=reason, part=None, **values)
 
     def divert(self, reason: Reason) -> int:
         """Moves the normal events here. Their reminders go on."""
         staying = [~c.during_sleep] if reason is Reason.ASLEEP else []
-        return self._move(reason, c.queue == Queue.NORMAL, *staying)
+        return self._move(reason, IS_NORMAL, *staying)
 
     def mute(self, event: Event, reason: Reason) -> None:
         """Its reminders go on: a VIP's second message may say something quite new."""
@@ -49,22 +51,26 @@ class DigestItems(EventRows):
         named = (c.key.in_(names) | c.source.in_(names) | c.type.in_(names)) & c.outside
         for due in (c.relay_at, c.escalate_at):
             self._update(due <= self._now, named, **{due.name: None})
-        return self._move(
-            Reason.SNOOZED, c.queue.in_([Queue.URGENT, Queue.NORMAL]), named, **SILENT
-        )
+        return self._move(Reason.SNOOZED, IS_URGENT | IS_NORMAL, named, **SILENT)
+
+    def oldest(self) -> float | None:
+        """Returns since when the oldest item has waited."""
+        if Queue.DIGEST not in self._transaction.rows(Glances, self._agent)().waiting:
+            return None
+        return self._transaction.rows(Inbox, self._agent).waiting(Queue.DIGEST, 1)[0].since
 
     def has_others(self) -> bool:
         """Whether anything waits besides the agent's own messages."""
-        return self._first(*_PILE, c.channel != RUNTIME) is not None
+        return self._first(*_ITEMS, c.channel != RUNTIME) is not None
 
     def cursor(self) -> int:
-        """A place in the inbox. What arrives after it is left for the next digest."""
+        """Returns the present place in the inbox. What arrives later is for the next digest."""
         self.end_cleared(None)
         return self._db.scalar(func.max(c.seq).select()) or 0
 
     def contents(self, cursor: int) -> Contents:
         """Counts of everything, and the few events that a digest or its model could show."""
-        pile = (*_PILE, cursor >= _PLACE)
+        pile = (*_ITEMS, cursor >= _PLACE)
         grouped = self._select(c.source, c.type, func.count(), func.max(c.seq)).where(
             *pile, c.channel != RUNTIME
         )
@@ -81,15 +87,15 @@ class DigestItems(EventRows):
         return Contents(tallies, own, newest, others)
 
     def clear(self, cursor: int) -> None:
-        """Clears everything up to the cursor at once, however long its rows take to stamp."""
-        self._state.set(_CLEARED, cursor)
+        """Clears everything up to the cursor at once, however long its rows take to update."""
+        self._state.set(keys.CLEARED, cursor)
         self.end_cleared()
 
-    def end_cleared(self, most: int | None = _STAMPED_AT_ONCE) -> bool:
+    def end_cleared(self, most: int | None = _ENDED_AT_ONCE) -> bool:
         """Writes the end of cleared events into their rows. True while some may be left."""
-        if not (cursor := self._state.get(_CLEARED)):
+        if not (cursor := self._state.get(keys.CLEARED)):
             return False
-        some = self._select(c.seq).where(*_PILE, cursor >= _PLACE).limit(most)
+        some = self._select(c.seq).where(*_ITEMS, cursor >= _PLACE).limit(most)
         left = self._end(EventState.DIGESTED, Reason.DIGESTED, c.seq.in_(some)) == most
-        self._state.set(_CLEARED, cursor if left else None)
+        self._state.set(keys.CLEARED, cursor if left else 0)
         return left

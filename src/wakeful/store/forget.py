@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import select
 
-from wakeful.store import schema
-from wakeful.store.passages import FILE, Passages
+from wakeful.store import keys, schema
+from wakeful.store.passages import FILE, Passages, Source
 
 _FORGOTTEN = "[forgotten]"
 _TEXTS = {
@@ -48,7 +48,7 @@ class Forgetting(Passages):
         for table, names in _TEXTS.items():
             [key] = table.primary_key
             # Of the named values, only the account of idle work is free text.
-            scope = [table.c.name == "away"] if table is schema.state else []
+            scope = [table.c.name == keys.AWAY.name] if table is schema.state else []
             rows = self._db.execute(select(table).where(table.c.agent == self._agent, *scope))
             olds = ((row, {name: row[name] for name in names}) for row in rows.mappings())
             changed = [(row, new) for row, old in olds if (new := without(old)) != old]
@@ -57,6 +57,7 @@ class Forgetting(Passages):
                 if table in (schema.events, schema.outbox):
                     places.add((row["conversation"], row["at"]))
         if really:
+            self._changed()
             self._reindex(places, lines)
         return found
 
@@ -70,16 +71,18 @@ class Forgetting(Passages):
             for text, quoted in self._db.execute(
                 select(events.text, events.quoted).where(*own)
             ).all():
-                for part, outside in ((text, False), (quoted, True)) if "owner" in kinds else ():
-                    self.add(place, "owner", part, at, outside=outside)
+                if "owner" in kinds:
+                    self.add(Source(place, "owner", text, at))
+                    self.add(Source(place, "owner", quoted, at, outside=True))
             own = (outbox.agent == self._agent, outbox.conversation == place, outbox.at == at)
             for text, outside in self._db.execute(
                 select(outbox.text, outbox.outside).where(*own)
             ).all():
-                self.add(place, "agent", text * ("agent" in kinds), at, outside=outside)
+                if "agent" in kinds:
+                    self.add(Source(place, "agent", text, at, outside=outside))
         # Files are read again before the next search.
         self._delete(c.kind == FILE)
         for number, text in self._db.execute(self._select(c.id, c.text)).all():
             if lines.search(text):
                 self._delete(c.id == number)
-        self._db.exec_driver_sql("INSERT INTO passage_index(passage_index) VALUES ('optimize')")
+        self._transaction.database.purge_index(self._db)

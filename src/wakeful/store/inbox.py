@@ -2,33 +2,42 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache
 from hashlib import blake2b
-from itertools import compress
 from typing import Any, TypeVar
 
 from sqlalchemy import bindparam, exists, func, select
 
+from wakeful.domain.causes import Lane, Queue
+from wakeful.domain.changes import Change
 from wakeful.domain.events import (
     MAX_EVENT_BYTES,
+    MOST_MESSAGES,
     RUNTIME,
     Arrival,
     Event,
     EventState,
-    Queue,
+    Level,
     Triage,
 )
 from wakeful.domain.reasons import Reason
+from wakeful.domain.turns import Turn
 from wakeful.policy.relay import RELAY_AFTER
-from wakeful.store.rows import Condition, Records, Statement, prepared
+from wakeful.store.rows import Condition, Records, prepared
 from wakeful.store.schema import events, incidents, pruned
 
 T = TypeVar("T")
 c = events.c
 _WAITING = c.state == EventState.WAITING
 _TAKEN = c.state == EventState.TAKEN
+IS_MESSAGE = c.queue == Queue.MESSAGE
+IS_URGENT = c.queue == Queue.URGENT
+IS_NORMAL = c.queue == Queue.NORMAL
+IS_DIGEST_ITEM = c.queue == Queue.DIGEST
 _QUEUED = (_WAITING, c.queue == bindparam("queue"))
-_LONGEST_FIRST = prepared(events, Event).where(*_QUEUED).order_by(c.since).limit(bindparam("most"))
+_TAKEN_BY = (c.turn == bindparam("taker"), _TAKEN)
+_LONGEST_FIRST = (
+    prepared(events, Event).where(*_QUEUED).order_by(c.since, c.seq).limit(bindparam("most"))
+)
 _LAST_ARRIVAL = prepared(events, func.max(c.at)).where(*_QUEUED)
 _NEWS = (
     prepared(
@@ -46,17 +55,17 @@ _NEWEST = prepared(events, Event).order_by(c.seq.desc()).limit(bindparam("most")
 _OF_TURN = _NEWEST.where(c.turn == bindparam("turn"), c.state != EventState.MERGED)
 _OF_TURN_AND_TYPE = _OF_TURN.where(c.type == bindparam("type"))
 _OF_CONVERSATION = _NEWEST.where(
-    c.conversation == bindparam("where"), c.queue == Queue.MESSAGE, c.at < bindparam("before")
+    c.conversation == bindparam("where"), IS_MESSAGE, c.at < bindparam("before")
 )
 _LAST_PRIVATE = (
     prepared(events, c.conversation)
-    .where(c.state == EventState.HANDLED, c.queue == Queue.MESSAGE, ~c.shared)
+    .where(c.state == EventState.HANDLED, IS_MESSAGE, ~c.shared)
     .order_by(c.at.desc())
     .limit(1)
 )
 _TIMES = (
     prepared(events, c.at)
-    .where(c.conversation == bindparam("where"), c.queue == Queue.MESSAGE)
+    .where(c.conversation == bindparam("where"), IS_MESSAGE)
     .where(c.sender.is_not_distinct_from(bindparam("who")))
     .order_by(c.seq.desc())
     .limit(bindparam("most"))
@@ -67,6 +76,7 @@ _KNOWN = select(
     exists().where(pruned.c.fingerprint == bindparam("mark")),
 )
 _SEEN_BEFORE = Triage(Queue.LOG, Reason.SEEN_BEFORE)
+_MOST_WAITING = 1000
 _PRECEDENCE = list(Queue)
 _KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn", "quoted")
 _WITH_KEYS = prepared(
@@ -86,11 +96,6 @@ def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[start : start + 500] for start in range(0, len(items), 500))
 
 
-@cache
-def _any_waiting(queues: tuple[Queue, ...]) -> Statement:
-    return select(*(prepared(events, c.seq).where(_WAITING, c.queue == q).exists() for q in queues))
-
-
 def _survivor(group: Sequence[Any]) -> dict[str, Any]:
     """What the latest of the events with one key takes over from those that it replaces."""
     latest = group[-1]
@@ -99,7 +104,7 @@ def _survivor(group: Sequence[Any]) -> dict[str, Any]:
     pressing = [latest] if latest.resolved else group
     queues = [latest.queue] if edit else [row.queue for row in pressing]
     # One run of a job stands for all that gathered, so it is shown what each one's check found.
-    job = latest.queue is Queue.JOB
+    job = latest.queue.traits.repeating
     found = dict.fromkeys(row.quoted for row in (group if job else [latest]) if row.quoted)
     return {
         "quoted": "\n\n".join(found)[-MAX_EVENT_BYTES:],
@@ -117,6 +122,7 @@ def _survivor(group: Sequence[Any]) -> dict[str, Any]:
 
 class EventRows(Records[Event]):
     table = events
+    signals = Change.WORK
     value = Event
 
     def _end(self, state: EventState, reason: Reason, *where: Condition, **values: Any) -> int:
@@ -132,7 +138,7 @@ class Inbox(EventRows):
             if here:
                 repeated[arrival.channel].append(arrival.id)
             else:
-                self._add(self._row(arrival, _SEEN_BEFORE if gone else triage))
+                self._add(**self._row(arrival, _SEEN_BEFORE if gone else triage))
                 keys.add(arrival.key)
                 new += not gone
         for channel, again in repeated.items():
@@ -151,17 +157,14 @@ class Inbox(EventRows):
 
     def record(self, arrival: Arrival, cause: Reason, ending: Reason) -> Event:
         """Stores something that the runtime has dealt with in this commit."""
-        seq = self._insert(**self._row(arrival, Triage(Queue.LOG, cause)) | {"reason": ending})
-        event = self.by_seq(seq)
-        assert event
-        return event
+        return self._create(**self._row(arrival, Triage(Queue.LOG, cause)) | {"reason": ending})
 
     def _row(self, arrival: Arrival, triage: Triage) -> dict[str, Any]:
         logged = triage.queue is Queue.LOG
         return vars(arrival) | {
             "at": self._now,
             "since": self._now,
-            "level": triage.queue.level,
+            "level": Level.of(triage.queue),
             "queue": triage.queue,
             "weight": triage.weight,
             "escalate_at": triage.escalate_after and self._now + triage.escalate_after,
@@ -172,7 +175,7 @@ class Inbox(EventRows):
             "state": EventState.LOGGED if logged else EventState.WAITING,
             "reason": Reason.LOGGED if logged else None,
             "ended_at": self._now if logged else None,
-            "relay_at": self._now + RELAY_AFTER if triage.queue is Queue.URGENT else None,
+            "relay_at": self._now + RELAY_AFTER if triage.queue.traits.urgent else None,
         }
 
     def _merge(self, keys: Collection[str | None]) -> None:
@@ -193,6 +196,7 @@ class Inbox(EventRows):
             self._end(EventState.MERGED, Reason.MERGED, c.seq.in_(seqs), **SILENT)
         if survivors:
             self._db.execute(events.update().where(c.seq == bindparam("which")), survivors)
+            self._changed()
 
     # Looking up
 
@@ -265,10 +269,8 @@ class Inbox(EventRows):
 
     def written_under(self, prefix: str, since: float, limit: int) -> list[tuple[float, str]]:
         """The owner's messages in the conversations whose names go on from there, newest first."""
-        within = (c.conversation > f"{prefix}:", c.conversation < f"{prefix};")
-        statement = self._select(c.at, c.text).where(
-            *within, c.at > since, c.queue == Queue.MESSAGE
-        )
+        within = self._transaction.database.starts_with(c.conversation, f"{prefix}:")
+        statement = self._select(c.at, c.text).where(within, c.at > since, IS_MESSAGE)
         return [
             (at, text)
             for at, text in self._db.execute(statement.order_by(c.seq.desc()).limit(limit))
@@ -287,13 +289,18 @@ class Inbox(EventRows):
         """Longest wait first."""
         return self._read(_LONGEST_FIRST, queue=queue, most=limit)
 
-    def with_waiting(self, queues: Sequence[Queue]) -> list[Queue]:
-        found = self._run(_any_waiting(tuple(queues)))[0]
-        return list(compress(queues, found))
+    def waiting_messages(self) -> dict[str | None, list[Event]]:
+        """Returns, for each conversation, the messages that its next turn would take."""
+        batches: dict[str | None, list[Event]] = defaultdict(list)
+        for event in self.waiting(Queue.MESSAGE, _MOST_WAITING):
+            batch = batches[event.conversation]
+            if not batch or (event.part == batch[0].part and len(batch) < MOST_MESSAGES):
+                batch.append(event)
+        return batches
 
     def head(self, queue: Queue) -> Event | None:
         """The event that decides a queue's next turn. Jobs that may run in sleep come first."""
-        if queue is not Queue.JOB:
+        if not queue.traits.repeating:
             return next(iter(self.waiting(queue, 1)), None)
         order = (c.during_sleep.desc(), c.since, c.seq)
         return self._first(_WAITING, c.queue == queue, order=order)
@@ -321,8 +328,8 @@ class Inbox(EventRows):
         self._update(_WAITING, c.queue == queue, c.part == part, state=EventState.TAKEN, turn=turn)
 
     def take(self, turn: int, taken: Sequence[Event]) -> None:
-        for seqs in _chunks([event.seq for event in taken]):
-            self._update(c.seq.in_(seqs), state=EventState.TAKEN, turn=turn)
+        for event in taken:
+            self._update_one(event.seq, state=EventState.TAKEN, turn=turn)
 
     def turns_tried(self, queue: Queue, part: str | None) -> set[int]:
         statement = self._select(c.turn).where(_WAITING, c.queue == queue, c.part == part)
@@ -332,16 +339,22 @@ class Inbox(EventRows):
         """Newest first."""
         return self._read(_OF_TURN_AND_TYPE if type else _OF_TURN, turn=turn, most=limit, type=type)
 
+    def messages_of(self, turn: Turn) -> list[Event]:
+        """Returns the owner's messages that a turn answers, newest first."""
+        return self.of_turn(turn.id, MOST_MESSAGES) if turn.lane is Lane.CONVERSATION else []
+
     def types_of_turn(self, turn: int) -> list[tuple[str, int]]:
         statement = self._select(c.type, func.count()).where(
             c.turn == turn, c.state != EventState.MERGED
         )
         return list(self._pairs(statement.group_by(c.type)).items())
 
-    def end_taken(self, turn: int, state: EventState, reason: Reason) -> None:
-        # No message about an urgent event can come after this, so its relay need not wait.
-        self._update(c.turn == turn, _TAKEN, c.relay_at > self._now, relay_at=self._now)
-        self._end(state, reason, c.turn == turn, _TAKEN)
+    def end_taken(self, turn: Turn, state: EventState, reason: Reason) -> None:
+        if turn.cause.traits.urgent:
+            # No message about its events can come after this, so their relays need not wait.
+            self._update(c.turn == turn.id, _TAKEN, c.relay_at > self._now, relay_at=self._now)
+        ended = {"state": state, "reason": reason, "ended_at": self._now}
+        self._update_prepared(_TAKEN_BY, {"taker": turn.id}, **ended)
 
     def release(self, turn: int, part: str | None = None) -> None:
         """Puts a turn's events back to wait."""

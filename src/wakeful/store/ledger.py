@@ -6,14 +6,14 @@ from typing import Any
 
 from sqlalchemy import bindparam, case, func, or_, select
 
-from wakeful.domain.events import Queue
-from wakeful.domain.turns import Share, Usage, share_of
+from wakeful.domain.causes import Queue, Share
+from wakeful.domain.turns import Usage
 from wakeful.store.rows import Condition, Rows, prepared
 from wakeful.store.schema import ledger
 
 c = ledger.c
 _RESERVED, _SETTLED, _ESTIMATED = "reserved", "settled", "estimated"
-_IDLE = [cause.value for cause in Queue if share_of(cause) is Share.IDLE]
+_IDLE = [cause.value for cause in Queue if cause.share is Share.IDLE]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, func
 
+from wakeful.domain.changes import Change
 from wakeful.domain.messages import Delivery, Draft, Kind, Message
 from wakeful.store.rows import Records, prepared
 from wakeful.store.schema import outbox
@@ -26,16 +27,18 @@ _SAID = (
 
 class Outbox(Records[Message]):
     table = outbox
+    signals = Change.OUTBOX
     value = Message
-    added = False
 
     def add(self, draft: Draft) -> bool:
         """False if its `once` key was used before."""
         if draft.once and self.has(draft.once):
             return False
         state = Delivery.WAITING if draft.conversation or draft.bypasses_hold else Delivery.HELD
-        self._insert(**vars(draft), at=self._now, state=state)
-        self.added = True
+        self._add(**vars(draft), at=self._now, state=state)
+        if state is Delivery.HELD:
+            # The engine decides whether it goes out or waits for a digest.
+            self._signal(Change.WORK)
         return True
 
     def get(self, message_id: int) -> Message | None:

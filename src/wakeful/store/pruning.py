@@ -6,7 +6,7 @@ A row that is over stays over. So the search can read at leisure, and only the r
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 from sqlalchemy import (
     JSON,
@@ -27,10 +27,12 @@ from sqlalchemy import (
 
 from wakeful.config.settings import RetentionSettings
 from wakeful.domain.approvals import ApprovalState
-from wakeful.domain.events import EventState, Queue
+from wakeful.domain.causes import Queue
+from wakeful.domain.events import EventState
 from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.spans import DAY
-from wakeful.store.inbox import fingerprint
+from wakeful.store.inbox import IS_MESSAGE, fingerprint
+from wakeful.store.keys import Key
 from wakeful.store.passages import FILE
 from wakeful.store.rows import Condition, Statement
 from wakeful.store.schema import (
@@ -49,6 +51,8 @@ from wakeful.store.schema import (
     state,
     turns,
 )
+
+T = TypeVar("T")
 
 # Every column that refers to a turn needs a place in one of these three, and an index that starts
 # with it: without one, SQLite reads that whole table for each turn that goes.
@@ -72,7 +76,7 @@ _UNFINISHED = (
     | _e.escalate_at.is_not(None)
 )
 _TO_SEND = _m.state.in_([Delivery.HELD, Delivery.WAITING, Delivery.SENDING])
-_OWNERS = _e.queue == Queue.MESSAGE
+_AUTONOMOUS = [cause for cause in Queue if cause.traits.autonomous]
 _ANSWERS = _m.conversation.is_not(None) & (_m.kind != Kind.NOTICE)
 
 
@@ -149,11 +153,11 @@ class Pruning:
             select(_m.event).where(_TO_SEND),
             last_event.where(_in_incident(events)).group_by(_e.agent, _e.key),
             # It says where the owner is reached.
-            last_event.where(_OWNERS, ~_e.shared).group_by(_e.agent),
+            last_event.where(IS_MESSAGE, ~_e.shared).group_by(_e.agent),
         )
         kept_turns = busy | self._ids(
             # The gap between wakes counts from it.
-            select(func.max(_t.id)).where(_t.cause == Queue.AUTONOMY).group_by(_t.agent),
+            select(func.max(_t.id)).where(_t.cause.in_(_AUTONOMOUS)).group_by(_t.agent),
             # Or an old button could approve a new action with the same number.
             *(select(c).order_by(_key(c.table).desc()).limit(1) for c in GO_WITH_THEIR_TURN),
         )
@@ -162,7 +166,7 @@ class Pruning:
         sent: Condition = _m.state.in_([Delivery.SENT, Delivery.DIGESTED])
         sent &= ~_among(_m.turn, busy) & ~_among(_m.id, set(self._episodes()))
         # A turn can have had a flood of events, too many to change in one transaction.
-        unused = ~exists().where(_e.turn == _t.id, ~_OWNERS | _UNFINISHED)
+        unused = ~exists().where(_e.turn == _t.id, ~IS_MESSAGE | _UNFINISHED)
 
         def stale(at: Column[float], over: Condition, days: int, least: float = _LIMITS) -> Stale:
             key, recent = _key(at.table), self._now - least
@@ -174,8 +178,8 @@ class Pruning:
         return [
             stale(_m.at, sent & ~_ANSWERS, keep.days),
             stale(_m.at, sent & _ANSWERS, keep.conversation_days),
-            stale(_e.ended_at, ended & ~_OWNERS, keep.days, _JUST_NOW),
-            stale(_e.ended_at, ended & _OWNERS, keep.conversation_days),
+            stale(_e.ended_at, ended & ~IS_MESSAGE, keep.days, _JUST_NOW),
+            stale(_e.ended_at, ended & IS_MESSAGE, keep.conversation_days),
             stale(passages.c.at, passages.c.kind != FILE, keep.conversation_days),
             stale(holds.c.at, ~_among(holds.c.id, last_holds), keep.days, _JUST_NOW),
             stale(periods.c.until, periods.c.until.is_not(None), keep.days),
@@ -220,11 +224,14 @@ class Pruning:
             last = self._db.scalar(select(func.max(pruned.c.id))) or 0
             self._db.execute(pruned.delete().where(pruned.c.id <= last - MOST_IDS))
 
-    def values(self, prefix: str) -> list[tuple[str, str, Any]]:
-        """Whose, the name and the value, of all state whose name starts so."""
-        named = state.c.name.startswith(prefix)
+    def values(self, key: Key[T]) -> list[tuple[str, Key[T], T]]:
+        """Returns whose it is, its key and its value, for every agent and subject of a key."""
+        named = (state.c.name == key.name) | state.c.name.startswith(f"{key.name}:")
         found = self._db.execute(select(state.c.agent, state.c.name, state.c.value).where(named))
-        return [(whose, name, value) for whose, name, value in found]
+        return [
+            (whose, key.of(name.partition(":")[2]) if ":" in name else key, key.load(value))
+            for whose, name, value in found
+        ]
 
     def remove_channel(self, account: str) -> None:
         self._db.execute(state.delete().where(state.c.agent == f"*{account}"))
@@ -232,6 +239,6 @@ class Pruning:
     def files_in_use(self) -> set[str]:
         """Of owners' messages that are not dealt with, and of messages yet to be sent."""
         needed = _UNFINISHED | _among(_e.turn, self._open_turns())
-        carried = self._db.scalars(select(_e.data).where(_OWNERS, needed))
+        carried = self._db.scalars(select(_e.data).where(IS_MESSAGE, needed))
         received = {one["path"] for data in carried for one in (data or {}).get("files", [])}
         return received | set(self._db.scalars(select(_m.file).where(_TO_SEND, _m.file > "")))

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import bindparam
 
+from wakeful.domain.changes import Change
 from wakeful.domain.plan import TaskState
 from wakeful.domain.routines import Routine, RoutineKind
 from wakeful.store.rows import Condition, Records, prepared
@@ -21,6 +22,7 @@ def _same(routine: Routine) -> Condition:
 
 class Routines(Records[Routine]):
     table = routines
+    signals = Change.WORK
     value = Routine
 
     def all(self) -> list[Routine]:
@@ -45,17 +47,18 @@ class Routines(Records[Routine]):
 
 class TaskStates(Records[TaskState]):
     table = efforts
+    signals = Change.WORK
     value = TaskState
 
     def all(self) -> dict[str, TaskState]:
-        return {effort.key: effort for effort in self._read(_EFFORTS)}
+        return {state.key: state for state in self._read(_EFFORTS)}
 
     def get(self, key: str) -> TaskState | None:
         return self._first(efforts.c.key == key)
 
-    def put(self, effort: TaskState) -> None:
-        self.remove(effort.key)
-        self._insert(**vars(effort))
+    def put(self, state: TaskState) -> None:
+        self.remove(state.key)
+        self._insert(**vars(state))
 
     def remove(self, key: str) -> None:
         self._delete(efforts.c.key == key)

@@ -1,8 +1,9 @@
 """One agent's rows of one table, within one transaction."""
 
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from sqlalchemy import (
@@ -16,38 +17,54 @@ from sqlalchemy import (
     select,
 )
 
+from wakeful.domain.changes import Change
 from wakeful.store import statements
+from wakeful.store.sqlite import Sqlite
 from wakeful.store.statements import Prepared
 from wakeful.store.statements import Statement as Statement
 
 T = TypeVar("T")
+R = TypeVar("R", bound="Rows")
 Condition = ColumnElement[bool]
 
 
 @cache
 def _names(value: Any) -> list[str]:
-    return [field.name for field in fields(value)]
+    return [one.name for one in fields(value)]
 
 
 @cache
 def _all_of(table: Table, value: Any) -> Statement:
-    return select(*(table.c[field.name] for field in fields(value)))
+    return select(*(table.c[name] for name in _names(value)))
 
 
 @cache
 def _insertion(table: Table, *names: str) -> Insert:
-    return table.insert().values({n: bindparam(n) for n in names})
+    return table.insert().values({name: bindparam(name) for name in names})
+
+
+@cache
+def _returning(insertion: Insert, value: Any) -> Insert:
+    """Has the insertion return a domain value's fields, or with None the new row's key."""
+    table = insertion.table
+    columns = [table.c[name] for name in _names(value)] if value else table.primary_key
+    return insertion.returning(*columns)
 
 
 @cache
 def _change(table: Table, where: tuple[Condition, ...], *names: str) -> Update:
+    update = table.update().where(table.c.agent == bindparam("whose"), *where)
+    return update.values({name: bindparam(name) for name in names})
+
+
+@cache
+def _by_key(table: Table) -> Condition:
     [key] = table.primary_key
-    which = (table.c.agent == bindparam("whose"), key == bindparam("which"), *where)
-    return table.update().where(*which).values({n: bindparam(n) for n in names}).returning(key)
+    return key == bindparam("which")
 
 
 def prepared(table: Table, *columns: Any) -> Statement:
-    """For what every step asks: building a statement takes four times as long as running it.
+    """Starts a statement that is built once, since that takes four times as long as running it.
 
     `columns` are columns, or one domain value whose fields name them.
     """
@@ -55,52 +72,111 @@ def prepared(table: Table, *columns: Any) -> Statement:
     return chosen.where(table.c.agent == bindparam("agent"))
 
 
+@dataclass
+class Transaction:
+    """What all the agents' views of one transaction share."""
+
+    database: Sqlite
+    connection: Connection
+    now: float
+    home: Path
+    changes: dict[str, Change] = field(default_factory=dict)
+    """What it has changed, by agent."""
+    effects: list[Callable[[], object]] = field(default_factory=list)
+    answers: dict[Hashable, list[Any]] = field(default_factory=dict)
+    """The rows of the prepared queries since its last write, so that none is asked twice."""
+    _parts: dict[tuple[Any, str], Any] = field(default_factory=dict)
+
+    def rows(self, kind: type[R], agent: str) -> R:
+        if (kind, agent) not in self._parts:
+            self._parts[kind, agent] = kind(self, agent)
+        part: R = self._parts[kind, agent]
+        return part
+
+
 class Rows:
     table: ClassVar[Table]
+    signals: ClassVar[Change] = Change.NOTHING
+    """What a commit that has changed these rows tells the daemon."""
 
-    def __init__(self, connection: Connection, agent: str, now: float) -> None:
-        self._db = connection
+    def __init__(self, transaction: Transaction, agent: str) -> None:
+        self._transaction = transaction
+        self._db = transaction.connection
         self._agent = agent
-        self._now = now
+        self._now = transaction.now
 
     @property
     def _mine(self) -> Condition:
         return self.table.c.agent == self._agent
 
+    # Reading
+
     def _select(self, *columns: Any) -> Statement:
         return select(*columns).where(self._mine)
 
-    def _run(self, statement: Prepared, /, **values: Any) -> Sequence[Any]:
-        return statements.run(self._db, statement, {"agent": self._agent, **values})
+    def _run(self, query: Statement, /, **values: Any) -> Sequence[Any]:
+        answers, asked = self._transaction.answers, (query, self._agent, *values.values())
+        if asked not in answers:
+            answers[asked], _ = self._execute(query, {"agent": self._agent, **values})
+        return answers[asked]
 
-    def _values_of(self, statement: Statement, **values: Any) -> list[Any]:
-        return [row[0] for row in self._run(statement, **values)]
+    def _execute(self, statement: Prepared, values: dict[str, Any]) -> tuple[list[Any], int]:
+        return statements.run(self._transaction.database, self._db, statement, values)
 
-    def _pairs(self, statement: Statement) -> dict[Any, Any]:
-        return {row[0]: row[1] for row in self._db.execute(statement)}
+    def _values_of(self, query: Statement, **values: Any) -> list[Any]:
+        return [row[0] for row in self._run(query, **values)]
+
+    def _pairs(self, query: Statement) -> dict[Any, Any]:
+        return {row[0]: row[1] for row in self._db.execute(query)}
 
     def _count(self, *where: Condition) -> int:
         return int(self._db.scalar(self._select(func.count()).where(*where)) or 0)
 
-    def _insert(self, **values: Any) -> int:
-        self._add(values)
-        return int(statements.run_sql(self._db, "SELECT last_insert_rowid()")[0][0])
+    # Writing
 
-    def _add(self, values: dict[str, Any]) -> None:
+    def _changed(self, rows: int = 1) -> int:
+        """Notes a write of so many rows. Every write must end here."""
+        if rows:
+            self._transaction.answers.clear()
+            self._signal(self.signals)
+        return rows
+
+    def _signal(self, change: Change) -> None:
+        if change:
+            changes = self._transaction.changes
+            changes[self._agent] = changes.get(self._agent, change) | change
+
+    def _add(self, **values: Any) -> None:
         values["agent"] = self._agent
-        statements.run(self._db, _insertion(self.table, *values), values)
+        self._execute(_insertion(self.table, *values), values)
+        self._changed()
+
+    def _insert(self, **values: Any) -> int:
+        """Adds a row, and returns its key."""
+        return int(self._inserted(None, values)[0])
+
+    def _inserted(self, value: Any, values: dict[str, Any]) -> Sequence[Any]:
+        values["agent"] = self._agent
+        rows, _ = self._execute(_returning(_insertion(self.table, *values), value), values)
+        self._changed()
+        return list(rows[0])
 
     def _update(self, *where: Condition, **values: Any) -> int:
         statement = self.table.update().where(self._mine, *where).values(**values)
-        return self._db.execute(statement).rowcount
+        return self._changed(self._db.execute(statement).rowcount)
+
+    def _update_prepared(
+        self, where: tuple[Condition, ...], bound: dict[str, Any], /, **values: Any
+    ) -> int:
+        """Like `_update`, but `where` takes only a module's constants, whose values are `bound`."""
+        statement = _change(self.table, where, *values)
+        return self._changed(self._execute(statement, {"whose": self._agent, **bound, **values})[1])
 
     def _update_one(self, key: int, /, *where: Condition, **values: Any) -> bool:
-        """Prepared, so `where` takes only a module's constants, and `values` no expressions."""
-        statement = _change(self.table, where, *values)
-        return bool(self._run(statement, whose=self._agent, which=key, **values))
+        return bool(self._update_prepared((_by_key(self.table), *where), {"which": key}, **values))
 
     def _delete(self, *where: Condition) -> None:
-        self._db.execute(self.table.delete().where(self._mine, *where))
+        self._changed(self._db.execute(self.table.delete().where(self._mine, *where)).rowcount)
 
 
 class Records(Rows, Generic[T]):
@@ -118,8 +194,12 @@ class Records(Rows, Generic[T]):
     def _read(self, statement: Statement, **values: Any) -> list[T]:
         return self._as_values(self._run(statement, **values))
 
+    def _create(self, **values: Any) -> T:
+        """Adds a row, and returns it with its key and its defaults."""
+        return self._as_values([self._inserted(self.value, values)])[0]
+
     def _as_values(self, rows: Sequence[Sequence[Any]]) -> list[T]:
-        """As unpickling does: a frozen dataclass's own __init__ takes longer than the query."""
+        """Fills in the values directly: a frozen dataclass's __init__ is slower than the query."""
         found, names = [object.__new__(self.value) for _ in rows], _names(self.value)
         for value, row in zip(found, rows, strict=True):
             vars(value).update(zip(names, row, strict=True))

@@ -19,11 +19,12 @@ from sqlalchemy import (
 )
 
 from wakeful.domain.approvals import ApprovalState
-from wakeful.domain.events import EventState, Level, Queue
+from wakeful.domain.causes import Lane, Queue
+from wakeful.domain.events import EventState, Level
 from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import RoutineKind
-from wakeful.domain.turns import Finish, Lane, Outcome
+from wakeful.domain.turns import Finish, Outcome
 
 REVISION = "0001"
 metadata = MetaData()
@@ -271,15 +272,6 @@ passages = _table(
     Index("passages_by_stamp", "agent", "stamp"),
 )
 
-# The one part that is SQLite's own. The terms come split, so it has only English endings to do.
-FULL_TEXT = (
-    "CREATE VIRTUAL TABLE passage_index USING fts5(terms, content=passages, content_rowid=id, "
-    "detail=none, columnsize=0, tokenize='porter ascii')",
-    "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN "
-    "INSERT INTO passage_index(rowid, terms) VALUES (new.id, new.terms); END",
-    "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN INSERT INTO "
-    "passage_index(passage_index, rowid, terms) VALUES ('delete', old.id, old.terms); END",
-)
 
 holds = _table(
     "holds",

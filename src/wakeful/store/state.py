@@ -2,39 +2,50 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import bindparam
 
-from wakeful.domain.events import Queue
+from wakeful.domain.causes import Queue
+from wakeful.domain.changes import Change
 from wakeful.domain.reasons import Reason
+from wakeful.store.keys import Key
 from wakeful.store.rows import Records, Rows, prepared
 from wakeful.store.schema import holds, state
 
+T = TypeVar("T")
+
 _VALUES = prepared(state, state.c.name, state.c.value)
-_UNSET = state.delete().where(
-    state.c.agent == bindparam("agent"), state.c.name == bindparam("name")
-)
+_NAMED = state.c.name == bindparam("named")
 
 
 class State(Rows):
+    """The values that `store/keys.py` declares. They are read all at once, at the first use."""
+
     table = state
+    signals = Change.WORK
 
     @cached_property
-    def _values(self) -> dict[str, Any]:
+    def _stored(self) -> dict[str, Any]:
         return dict(self._run(_VALUES))
 
-    def get(self, name: str) -> Any:
-        return self._values.get(name)
+    def get(self, key: Key[T]) -> T:
+        return key.load(self._stored.get(key.name))
 
-    def set(self, name: str, value: Any) -> None:
-        """None removes the value."""
-        if value == self.get(name):
+    def set(self, key: Key[T], value: T) -> None:
+        before, stored = self._stored.get(key.name), key.dump(value)
+        if stored == before:
             return
-        self._run(_UNSET, name=name)
-        if value is not None:
-            self._insert(name=name, value=value)
-        self._values[name] = value
+        if stored is None:
+            self._delete(state.c.name == key.name)
+        elif before is None:
+            self._add(name=key.name, value=stored)
+        else:
+            self._update_prepared((_NAMED,), {"named": key.name}, value=stored)
+        self._stored[key.name] = stored
+
+    def clear(self, key: Key[T]) -> None:
+        self.set(key, key.default)
 
 
 @dataclass(frozen=True)
@@ -58,10 +69,14 @@ class Holds(Records[Held]):
     value = Held
 
     def record(self, queue: Queue, reason: Reason, last_arrival: float) -> None:
-        """Once for as long as the same events wait for the same reason."""
+        """Records a hold, once for as long as the same events wait for the same reason."""
+        if not self.stands(queue, reason, last_arrival):
+            self._add(at=self._now, queue=queue, reason=reason)
+
+    def stands(self, queue: Queue, reason: Reason, last_arrival: float) -> bool:
+        """Says whether the last hold had this reason, and no event has come since."""
         last = next(iter(self._read(_LAST_HOLD, queue=queue)), None)
-        if not last or last.reason is not reason or last.at < last_arrival:
-            self._insert(at=self._now, queue=queue, reason=reason)
+        return last is not None and last.reason is reason and last.at >= last_arrival
 
     def between(self, queue: Queue, start: float, end: float, limit: int) -> list[Held]:
         """The latest, oldest first."""

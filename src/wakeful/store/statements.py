@@ -1,12 +1,12 @@
-"""Statements that every step runs. They are compiled once, and go straight to the driver."""
+"""Statements that every pass runs. They are compiled once, and go straight to the driver."""
 
-import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Connection, Delete, Dialect, Insert, Select, Update
-from sqlalchemy.exc import DBAPIError
+
+from wakeful.store.sqlite import Sqlite
 
 Statement = Select[*tuple[Any, ...]]
 Prepared = Statement | Insert | Update | Delete
@@ -14,7 +14,7 @@ Values = Mapping[str, Any]
 
 
 class _Compiled:
-    """SQLAlchemy takes several times as long to run one as SQLite does."""
+    """A statement as SQL. SQLAlchemy takes several times as long to run one as SQLite does."""
 
     def __init__(self, statement: Prepared, dialect: Dialect) -> None:
         compiled: Any = statement.compile(dialect=dialect)
@@ -40,21 +40,15 @@ class _Compiled:
 _compiled = lru_cache(maxsize=512)(_Compiled)
 
 
-def run_sql(connection: Connection, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-    driver: Any = connection.connection.dbapi_connection
-    try:
-        rows: list[Any] = driver.execute(sql, parameters).fetchall()
-    except sqlite3.Error as error:
-        raise DBAPIError.instance(sql, None, error, sqlite3.Error) from None
-    return rows
-
-
-def run(connection: Connection, statement: Prepared, values: Values) -> list[Any]:
-    it = _compiled(statement, connection.dialect)
-    rows = run_sql(connection, it.sql, it.parameters(values))
-    if it.readers:
+def run(
+    database: Sqlite, connection: Connection, statement: Prepared, values: Values
+) -> tuple[list[Any], int]:
+    """Returns the statement's rows, and how many rows it changed."""
+    compiled = _compiled(statement, connection.dialect)
+    rows, changed = database.execute(connection, compiled.sql, compiled.parameters(values))
+    if compiled.readers:
         rows = [list(row) for row in rows]
         for row in rows:
-            for number, read in it.readers:
+            for number, read in compiled.readers:
                 row[number] = read(row[number])
-    return rows
+    return rows, changed

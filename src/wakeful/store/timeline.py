@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, Table, bindparam, func, select
 
-from wakeful.domain.events import EventState, Queue
+from wakeful.domain.causes import Lane, Queue
+from wakeful.domain.events import EventState
 from wakeful.domain.messages import Kind
 from wakeful.domain.spans import Span
-from wakeful.domain.turns import Lane
 from wakeful.store.rows import Condition, Rows, Statement, prepared
 from wakeful.store.schema import events, ledger, outbox, turns
 

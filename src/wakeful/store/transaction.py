@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Generic, TypeVar
 
-from sqlalchemy import Connection, Engine
-from sqlalchemy.exc import DatabaseError, IntegrityError
-
-from wakeful.domain.errors import StoreError
-from wakeful.domain.events import Arrival, Queue, Triage
+from wakeful.domain.causes import Queue
+from wakeful.domain.changes import Change
+from wakeful.domain.events import Arrival, Triage
 from wakeful.store.alerts import Alerts, Incidents
 from wakeful.store.digest_items import DigestItems
 from wakeful.store.forget import Forgetting
+from wakeful.store.glance import Glances
 from wakeful.store.inbox import Inbox
 from wakeful.store.ledger import Ledger
 from wakeful.store.outbox import Outbox
@@ -19,44 +20,79 @@ from wakeful.store.passages import Passages
 from wakeful.store.periods import Periods
 from wakeful.store.pruning import Pruning
 from wakeful.store.routines import Routines, TaskStates
+from wakeful.store.rows import Rows, Transaction
+from wakeful.store.sqlite import Sqlite
 from wakeful.store.state import Holds, State
-from wakeful.store.statements import run_sql
 from wakeful.store.timeline import Timeline
 from wakeful.store.trust import Approvals, Marks
 from wakeful.store.turns import Briefings, Calls, Turns
 
 Clock = Callable[[], float]
-_PAGES_A_STEP = 100
+R = TypeVar("R", bound=Rows)
+
+
+class _Part(Generic[R]):
+    """One table of a `Tx`, made when it is first used: most transactions touch only a few."""
+
+    def __init__(self, kind: type[R]) -> None:
+        self._kind = kind
+
+    def __get__(self, tx: "Tx", _: object) -> R:
+        return tx.transaction.rows(self._kind, tx.agent)
 
 
 class Tx:
-    """The clock is read once, when the transaction begins."""
+    """A transaction as one agent sees it. The clock is read once, when it begins."""
 
-    def __init__(self, connection: Connection, agent: str, now: float, home: Path) -> None:
-        self.now = now
-        self._parts = (connection, home)
-        self.common = State(connection, "*", now)
-        """What belongs to the daemon, and to no one agent."""
-        self.state = State(connection, agent, now)
-        self.inbox = Inbox(connection, agent, now)
-        self.digest_items = DigestItems(connection, agent, now, self.state)
-        self.alerts = Alerts(connection, agent, now)
-        self.incidents = Incidents(connection, agent, now)
-        self.turns = Turns(connection, agent, now)
-        self.calls = Calls(connection, agent, now)
-        self.briefings = Briefings(connection, agent, now)
-        self.periods = Periods(connection, agent, now)
-        self.timeline = Timeline(connection, agent, now)
-        self.ledger = Ledger(connection, agent, now)
-        self.outbox = Outbox(connection, agent, now)
-        self.approvals = Approvals(connection, agent, now)
-        self.marks = Marks(connection, agent, now, home)
-        self.routines = Routines(connection, agent, now)
-        self.task_states = TaskStates(connection, agent, now)
-        self.passages = Passages(connection, agent, now)
-        self.forgetting = Forgetting(connection, agent, now)
-        self.holds = Holds(connection, agent, now)
-        self.pruning = Pruning(connection, now)
+    state = _Part(State)
+    inbox = _Part(Inbox)
+    digest_items = _Part(DigestItems)
+    alerts = _Part(Alerts)
+    incidents = _Part(Incidents)
+    turns = _Part(Turns)
+    calls = _Part(Calls)
+    briefings = _Part(Briefings)
+    periods = _Part(Periods)
+    timeline = _Part(Timeline)
+    ledger = _Part(Ledger)
+    outbox = _Part(Outbox)
+    approvals = _Part(Approvals)
+    marks = _Part(Marks)
+    routines = _Part(Routines)
+    task_states = _Part(TaskStates)
+    passages = _Part(Passages)
+    forgetting = _Part(Forgetting)
+    holds = _Part(Holds)
+    glance = _Part(Glances)
+
+    def __init__(self, transaction: Transaction, agent: str) -> None:
+        self.transaction = transaction
+        self.agent = agent
+        self.now = transaction.now
+
+    @property
+    def common(self) -> State:
+        """The state that belongs to the daemon, and to no one agent."""
+        return self.transaction.rows(State, "*")
+
+    @property
+    def pruning(self) -> Pruning:
+        return Pruning(self.transaction.connection, self.now)
+
+    def of_channel(self, account: str) -> State:
+        """A channel's state. It is apart from `common`, which is read whole, as it can be large."""
+        return self.transaction.rows(State, f"*{account}")
+
+    def of(self, agent: str) -> "Tx":
+        """Another agent's view of this transaction, for what routes input to agents."""
+        return Tx(self.transaction, agent)
+
+    def after_commit(self, effect: Callable[[], object]) -> None:
+        """Runs the effect once this has committed and let go of the lock, and otherwise never.
+
+        This is the place for writing a file, starting a task or cancelling one.
+        """
+        self.transaction.effects.append(effect)
 
     def accept_events(self, events: Sequence[tuple[Arrival, Triage]]) -> int:
         """Stores triaged events, and returns how many were new."""
@@ -67,70 +103,44 @@ class Tx:
                 self.alerts.acknowledge(arrival.key)
         return self.inbox.add(events)
 
-    def of_channel(self, account: str) -> State:
-        """Apart from `common`, which is read whole: a feed's cursor is large."""
-        return State(self._parts[0], f"*{account}", self.now)
 
-    def of(self, agent: str) -> "Tx":
-        """Another agent's view of this transaction, for what routes input to agents."""
-        return Tx(self._parts[0], agent, self.now, self._parts[1])
-
-
+@dataclass(frozen=True)
 class Store:
     """Never await inside a transaction: a second writer on the same loop would block it."""
 
-    def __init__(self, database: Engine, agent: str, clock: Clock, home: Path) -> None:
-        self.clock = clock
-        self._database = database
-        self._agent = agent
-        self._home = home
+    database: Sqlite
+    agent: str
+    clock: Clock
+    home: Path
+    on_change: Callable[[str, Change], None] | None = None
+    """Is told, after each commit, which agents it changed and how."""
 
     def of(self, agent: str) -> "Store":
-        return Store(self._database, agent, self.clock, self._home)
+        return replace(self, agent=agent)
 
     def read(self) -> AbstractContextManager[Tx]:
-        return self._begin("BEGIN")
+        """Begins a transaction that sees the store as of one moment, and blocks nobody."""
+        return self._begin(writes=False)
 
     def write(self) -> AbstractContextManager[Tx]:
-        return self._begin("BEGIN IMMEDIATE")
+        """Begins a transaction that may write. Open no file inside it, as other writers wait.
 
-    def compact(self) -> None:
-        """Leaves no deleted bytes in the file or its log. Others wait meanwhile."""
-        with self._connected() as connection:
-            connection.exec_driver_sql("VACUUM")
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def shrink(self) -> bool:
-        """Gives a few free pages back to the disk. True while more may be left."""
-        with self._connected() as connection:
-            free = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            # The driver takes one step of this statement, and each step frees one page.
-            for _ in range(min(free, _PAGES_A_STEP)):
-                connection.exec_driver_sql("PRAGMA incremental_vacuum(1)")
-            left = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
-            connection.commit()
-        return bool(0 < left < free)
+        It is the only writer of its agent's rows, and of what agents share: the total budget and
+        the marks. So what it has read stays true until it commits, and an agent's events commit
+        in the order of their `seq`, which is what lets a `seq` serve as a cursor.
+        """
+        return self._begin(writes=True)
 
     def close(self) -> None:
-        self._database.dispose()
+        self.database.close()
 
     @contextmanager
-    def _begin(self, statement: str) -> Iterator[Tx]:
-        with self._connected() as connection:
-            connection.begin()
-            run_sql(connection, statement)
-            yield Tx(connection, self._agent, self.clock(), self._home)
-            connection.commit()
-
-    @contextmanager
-    def _connected(self) -> Iterator[Connection]:
-        try:
-            with self._database.connect() as connection:
-                yield connection
-        except IntegrityError:
-            raise
-        except DatabaseError as error:
-            raise StoreError(
-                f"the store cannot be used ({error.orig}). Check that its disk has free space."
-            ) from None
+    def _begin(self, *, writes: bool) -> Iterator[Tx]:
+        with self.database.transaction(writes=writes) as connection:
+            transaction = Transaction(self.database, connection, self.clock(), self.home)
+            yield Tx(transaction, self.agent)
+        if self.on_change:
+            for agent, change in transaction.changes.items():
+                self.on_change(agent, change)
+        for effect in transaction.effects:
+            effect()

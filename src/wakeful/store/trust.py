@@ -6,21 +6,24 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import bindparam, select
 
 from wakeful.domain.approvals import Action, Approval, ApprovalState
+from wakeful.domain.changes import Change
 from wakeful.domain.turns import Turn
-from wakeful.store.rows import Records, Rows, prepared
+from wakeful.store.rows import Records, Rows, Transaction, prepared
 from wakeful.store.schema import approvals, marks
 
 c = approvals.c
 # A file that had this in its name would only mark more than itself.
 _TREE = "/\x7f*"
+_MARKED = select(marks.c.path)
 _IN_STATE = prepared(approvals, Approval).where(c.state == bindparam("state"))
 
 
 class Approvals(Records[Approval]):
     table = approvals
+    signals = Change.WORK
     value = Approval
 
     def draft(self, turn: Turn, action: Action) -> int:
@@ -51,9 +54,9 @@ class Marks(Rows):
 
     table = marks
 
-    def __init__(self, connection: Connection, agent: str, now: float, home: Path) -> None:
-        super().__init__(connection, agent, now)
-        self._home = home
+    def __init__(self, transaction: Transaction, agent: str) -> None:
+        super().__init__(transaction, agent)
+        self._home = transaction.home
         self._marked: set[str] | None = None
 
     def _name(self, path: Path) -> str:
@@ -67,12 +70,13 @@ class Marks(Rows):
 
     def clear(self, path: Path) -> None:
         self._marked = None
-        self._db.execute(marks.delete().where(marks.c.path == self._name(path)))
+        removal = marks.delete().where(marks.c.path == self._name(path))
+        self._changed(self._db.execute(removal).rowcount)
 
     def among(self, paths: Iterable[Path]) -> set[Path]:
         """Those that are marked under any spelling that macOS takes for the same file."""
         if self._marked is None:
-            self._marked = {_fold(name) for name in self._db.scalars(select(marks.c.path))}
+            self._marked = {_fold(name) for name in self._values_of(_MARKED)}
         trees = tuple(name.partition(_TREE)[0] + "/" for name in self._marked if _TREE in name)
         names = ((path, _fold(self._name(path))) for path in paths) if self._marked else ()
         return {
@@ -85,12 +89,12 @@ class Marks(Rows):
 
     def under(self, folder: Path) -> list[Path]:
         """What is marked in a folder; the folder itself, if it is marked whole."""
-        found = (self._home / n.partition(_TREE)[0] for n in self._db.scalars(select(marks.c.path)))
+        found = (self._home / n.partition(_TREE)[0] for n in self._values_of(_MARKED))
         inside = {path for path in found if path.is_relative_to(folder)}
         return sorted(inside | self.among([folder]))
 
     def clear_under(self, folder: Path) -> int:
-        names = self._db.scalars(select(marks.c.path)).all()
+        names = self._values_of(_MARKED)
         found = [n for n in names if (self._home / n.partition(_TREE)[0]).is_relative_to(folder)]
         for name in found:
             self.clear(self._home / name)

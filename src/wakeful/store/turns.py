@@ -5,8 +5,9 @@ from typing import Any
 
 from sqlalchemy import bindparam, or_
 
-from wakeful.domain.events import Queue
-from wakeful.domain.turns import Call, Lane, Outcome, Turn, lane_of
+from wakeful.domain.causes import Lane, Queue
+from wakeful.domain.changes import Change
+from wakeful.domain.turns import Call, Outcome, Turn
 from wakeful.policy.admission import Start
 from wakeful.store.rows import Records, Rows, prepared
 from wakeful.store.schema import briefings, calls, turns
@@ -42,12 +43,13 @@ class TurnOver(Exception):
 
 class Turns(Records[Turn]):
     table = turns
+    signals = Change.TURNS
     value = Turn
 
     def start(self, start: Start, model: str, earlier: Collection[int]) -> Turn:
-        turn_id = self._insert(
-            lane=lane_of(start.queue),
-            running_in=lane_of(start.queue),
+        return self._create(
+            lane=start.queue.lane,
+            running_in=start.queue.lane,
             cause=start.queue,
             reason=start.reason,
             conversation=start.conversation,
@@ -56,7 +58,6 @@ class Turns(Records[Turn]):
             open_until=start.open_until,
             earlier=sorted(earlier),
         )
-        return self.current(turn_id)
 
     def get(self, turn_id: int) -> Turn | None:
         return next(iter(self._read(_BY_ID, id=turn_id)), None)
@@ -71,11 +72,16 @@ class Turns(Records[Turn]):
         if not self._update_one(turn_id, _RUNNING, **values):
             raise TurnOver
 
-    def end(self, turn_id: int, outcome: Outcome, detail: str) -> None:
-        self.change(turn_id, running_in=None, ended_at=self._now, outcome=outcome, detail=detail)
+    def end(self, turn: Turn) -> None:
+        """Stores the turn's outcome, with its detail and summary."""
+        ending = {"outcome": turn.outcome, "detail": turn.detail, "summary": turn.summary}
+        self.change(turn.id, running_in=None, ended_at=self._now, **ending)
 
     def running(self) -> dict[Lane, Turn]:
         return {turn.lane: turn for turn in self._read(_ALL_RUNNING)}
+
+    def running_for(self, cause: Queue) -> bool:
+        return any(turn.cause is cause for turn in self.running().values())
 
     def latest(self, limit: int | None) -> list[Turn]:
         return self._find(order=c.id.desc(), limit=limit)
@@ -90,9 +96,13 @@ class Turns(Records[Turn]):
         )
         return list(self._db.scalars(statement))
 
-    def wakes(self, limit: int) -> list[Turn]:
-        """The latest autonomous ones, newest first."""
-        return self._find(c.cause == Queue.AUTONOMY, order=c.id.desc(), limit=limit)
+    def latest_for(self, cause: Queue, limit: int) -> list[Turn]:
+        """Returns the latest turns with that cause, newest first."""
+        return self._find(c.cause == cause, order=c.id.desc(), limit=limit)
+
+    def any_changed(self, turn_ids: Collection[int]) -> bool:
+        """Says whether any of the turns changed a file."""
+        return any(turn and turn.changed for turn in map(self.get, turn_ids))
 
     def since(self, start: float, limit: int) -> list[Turn]:
         """Newest first."""
@@ -109,6 +119,7 @@ class Turns(Records[Turn]):
 
 class Calls(Records[Call]):
     table = calls
+    signals = Change.TURNS
     value = Call
 
     def begin(self, turn: int, tool: str, arguments: str) -> int:

@@ -1,10 +1,10 @@
 """How many messages a turn may send, by whichever tool."""
 
 from wakeful.domain.approvals import ApprovalState
+from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Queue
 from wakeful.domain.messages import Kind
-from wakeful.domain.turns import Lane, Turn
+from wakeful.domain.turns import Turn
 from wakeful.store.transaction import Tx
 
 MOST_MESSAGES = {Lane.BACKGROUND: 2, Lane.CONVERSATION: 10}
@@ -13,7 +13,7 @@ MOST_MESSAGES = {Lane.BACKGROUND: 2, Lane.CONVERSATION: 10}
 def used(tx: Tx, turn: Turn) -> int:
     """With the cut-off turns before it. For an autonomous wake, asking for approval is one too."""
     kinds = [message.kind for message in tx.outbox.of_turns(turn.attempts)]
-    if turn.cause is not Queue.AUTONOMY:
+    if not turn.cause.traits.autonomous:
         return kinds.count(Kind.NOTIFY)
     asking = any(draft.turn == turn.id for draft in tx.approvals.in_state(ApprovalState.DRAFT))
     return kinds.count(Kind.NOTIFY) + kinds.count(Kind.APPROVAL) + asking

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from wakeful.domain.approvals import Action, ApprovalState
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Queue
 from wakeful.store.transaction import Tx
 from wakeful.tools import allowance
 from wakeful.tools.tool import Result, Scope
@@ -25,7 +24,7 @@ def ask(
         actions = [*(draft.actions if draft else []), action]
         if len(actions) > _MOST_ACTIONS:
             raise BadInput(f"one turn can ask for at most {_MOST_ACTIONS} actions")
-        if turn.cause is Queue.AUTONOMY and not draft:
+        if turn.cause.traits.autonomous and not draft:
             allowance.check(tx, turn, scope.most_messages)
         if vet:
             vet(actions)

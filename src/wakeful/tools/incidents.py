@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 
-from wakeful.domain.events import Event, Queue
+from wakeful.domain.events import Event
 from wakeful.domain.text import one_line
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
-
-SNOOZES = "snoozes"
 
 
 def snoozes(tx: Tx) -> dict[str, float]:
     """The keys and sources that are muted, and until when."""
-    return {name: at for name, at in (tx.state.get(SNOOZES) or {}).items() if at > tx.now}
+    return {name: at for name, at in tx.state.get(keys.SNOOZES).items() if at > tx.now}
 
 
 def announced(tx: Tx, events: Iterable[Event]) -> None:
@@ -19,4 +18,4 @@ def announced(tx: Tx, events: Iterable[Event]) -> None:
         # A VIP is a person, whose next message under one key is no repeat.
         if event.key and event.outside and not event.resolved and event.source != "vip":
             title = one_line(f"{event.type}: {event.text}" if event.text else event.type, 160)
-            tx.incidents.open(event.key, title, event.type, urgent=event.queue is Queue.URGENT)
+            tx.incidents.open(event.key, title, event.type, urgent=event.queue.traits.urgent)

@@ -6,10 +6,10 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from wakeful.domain.errors import BadInput
+from wakeful.domain.events import MOST_MESSAGES
 from wakeful.policy.trust import own_words
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import files, recalling
-from wakeful.workspace.cause import MOST_MESSAGES
 
 _MEMORY_BYTES = 4000
 _MOST_FOUND = 12
@@ -46,11 +46,13 @@ async def _remember(scope: Scope, wanted: Remember) -> Result:
 
 async def _recall(scope: Scope, wanted: Recall) -> Result:
     while True:
-        with scope.store.write() as tx:
-            if not recalling.catch_up(tx, scope.workspace):
+        with scope.store.read() as tx:
+            stale = recalling.stale_files(tx, scope.workspace)
+            if not stale:
                 found = tx.passages.search(wanted.words, _MOST_FOUND)
                 lines = recalling.lines(tx, scope.workspace, found, scope.zone)
                 return Result("\n".join(lines)[: scope.room] or "[No match; try other words]")
+        recalling.index(scope.store, scope.workspace, stale)
         await asyncio.sleep(0.01)
 
 

@@ -5,11 +5,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Event, Queue
+from wakeful.domain.events import Event
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.text import one_line, size
-from wakeful.domain.turns import Finish, Lane, Turn
+from wakeful.domain.turns import Finish, Turn
 from wakeful.policy.incidents import repeats
 from wakeful.store.transaction import Tx
 from wakeful.tools import allowance
@@ -82,7 +83,7 @@ async def _notify(scope: Scope, message: Notify) -> Result:
             announced(tx, about)
             if key:
                 kind = about[0].type if about else None
-                tx.incidents.open(key, one_line(text, 160), kind, urgent=turn.cause is Queue.URGENT)
+                tx.incidents.open(key, one_line(text, 160), kind, urgent=turn.cause.traits.urgent)
     return Result("Sent.")
 
 
@@ -105,7 +106,7 @@ def _silenced(tx: Tx, turn: Turn, key: str, resolved: bool, events: list[Event])
         return "no incident with that key is open"
     if resolved:
         tx.incidents.close(key)
-    repeat = not resolved and repeats(incident, tx.now, urgent=turn.cause is Queue.URGENT)
+    repeat = not resolved and repeats(incident, tx.now, urgent=turn.cause.traits.urgent)
     if not repeat and key not in snoozes(tx):
         return None
     tx.incidents.repeat(key)
@@ -134,7 +135,7 @@ async def _save_progress(scope: Scope, notes: SaveProgress) -> Result:
 async def _finish(scope: Scope, ending: Ending) -> Result:
     status = Finish(ending.status)
     with scope.store.write() as tx:
-        if status is Finish.MORE and scope.turn.cause is Queue.AUTONOMY:
+        if status is Finish.MORE and scope.turn.cause.traits.autonomous:
             raise BadInput("a wake cannot leave plan work; put it under `next` with save_progress")
         if status is Finish.MORE and scope.turn.cause is not Queue.PLAN:
             if not ending.summary.strip():

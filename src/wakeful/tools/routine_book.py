@@ -15,9 +15,9 @@ from wakeful.domain.routines import Routine, RoutineKind
 from wakeful.domain.text import moment, one_line, soon, span
 from wakeful.domain.turns import Turn
 from wakeful.policy.schedule import LATE, first_due, is_silent, shortest_gap
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
 
-_SERIAL = "routine_serial"
 # For each kind: the first letter of its names, how many there may be, and how often each may run.
 _LIMITS = {
     "reminder": ("r", 200, 300),
@@ -69,10 +69,10 @@ def add(tx: Tx, routine: Routine) -> Routine:
         return same
     if len(alike) >= most:
         raise BadInput(f"the limit of {most} is reached for this kind ({sort}); cancel one first")
-    serial = tx.state.get(_SERIAL) or 0
+    serial = tx.state.get(keys.ROUTINE_SERIAL)
     while tx.routines.get(routine.kind, f"{letter}{(serial := serial + 1)}"):
         pass
-    tx.state.set(_SERIAL, serial)
+    tx.state.set(keys.ROUTINE_SERIAL, serial)
     tx.routines.put(routine := replace(routine, name=f"{letter}{serial}"))
     return routine
 
@@ -112,20 +112,16 @@ def receipt(routine: Routine, zone: tzinfo, now: float) -> str:
     return f"Set: {when}{', silent' * silent}: {what(routine)} ({routine.name})"
 
 
-def _receipts(turn: Turn) -> str:
-    return f"receipts:{turn.id}"
-
-
 def note(tx: Tx, turn: Turn, line: str) -> None:
     """Keeps a receipt for the one message that goes out when the turn ends."""
-    if line not in (lines := tx.state.get(_receipts(turn)) or []):
-        tx.state.set(_receipts(turn), [*lines, line])
+    if line not in (lines := tx.state.get(keys.RECEIPTS.of(turn.id))):
+        tx.state.set(keys.RECEIPTS.of(turn.id), [*lines, line])
 
 
 def receipts(tx: Tx, turn: Turn, *, take: bool = False) -> list[str]:
-    lines: list[str] = tx.state.get(_receipts(turn)) or []
+    lines = list(tx.state.get(keys.RECEIPTS.of(turn.id)))
     if take:
-        tx.state.set(_receipts(turn), None)
+        tx.state.clear(keys.RECEIPTS.of(turn.id))
     return lines
 
 

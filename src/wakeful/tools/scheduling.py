@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from wakeful.config.routines import CheckSettings, JobSettings
 from wakeful.config.when import parse_when
 from wakeful.domain.approvals import OtherAction
+from wakeful.domain.causes import Lane, Queue, Share
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import TERMINAL, Queue
+from wakeful.domain.events import MOST_MESSAGES, TERMINAL
 from wakeful.domain.routines import Routine, RoutineKind
 from wakeful.domain.text import clip, iso, quote, span
-from wakeful.domain.turns import Lane, Share, share_of
 from wakeful.policy.checks import remembered
 from wakeful.policy.schedule import shortest_gap, stated_interval
 from wakeful.store.transaction import Tx
@@ -22,7 +22,6 @@ from wakeful.tools import routine_book
 from wakeful.tools.approvals import ask
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import checklist
-from wakeful.workspace.cause import MOST_MESSAGES
 
 _MOST_UNASKED = 2
 
@@ -99,7 +98,7 @@ def _line(scope: Scope, typed: str) -> str | None:
 
 def _is_autonomous(scope: Scope) -> bool:
     """What an autonomous wake set would go on speaking past its limits, so it has to ask."""
-    return scope.turn.cause is Queue.AUTONOMY
+    return scope.turn.cause.traits.autonomous
 
 
 def _may_run_commands(scope: Scope) -> None:
@@ -148,7 +147,7 @@ async def _schedule(scope: Scope, wanted: Schedule) -> Result:
     routine = _draft(scope, RoutineKind.JOB, wanted.model_dump())
     with scope.store.write() as tx:
         # A job's cost is not held to `idle_share`, so idle work cannot make one by itself.
-        if wanted.run or scope.turn.exposed or share_of(scope.turn.cause) is Share.IDLE:
+        if wanted.run or scope.turn.exposed or scope.turn.cause.share is Share.IDLE:
             return ask(tx, scope, OtherAction(tool="schedule", arguments=routine.spec))
         return _set(tx, scope, routine)
 

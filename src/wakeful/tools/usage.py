@@ -7,7 +7,6 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from wakeful.domain.text import clip, count, moment, one_line, usd
 from wakeful.domain.turns import Finish, Outcome, Turn
-from wakeful.policy.admission import SCHEDULED_CAUSES
 from wakeful.store.transaction import Tx
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import skills
@@ -21,7 +20,7 @@ class Usage(BaseModel):
 
 
 def _work(tx: Tx, turn: Turn) -> str:
-    events = tx.inbox.of_turn(turn.id, 1) if turn.cause in SCHEDULED_CAUSES else []
+    events = tx.inbox.of_turn(turn.id, 1) if turn.cause.traits.scheduled else []
     data = events[0].data if events and isinstance(events[0].data, dict) else {}
     return one_line(f"{turn.cause} {data.get('name') or data.get('title') or ''}", 80)
 

@@ -6,18 +6,16 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from wakeful.domain.approvals import Action, FileAction, on_files
+from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Queue
-from wakeful.policy.admission import SCHEDULED_CAUSES
 from wakeful.policy.trust import Verdict, may_write
+from wakeful.store import keys
 from wakeful.store.transaction import Store, Tx
 from wakeful.tools.approvals import ask
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import checklist, files
 from wakeful.workspace.places import CHECKLIST, PLANS, PROGRESS, Workspace
 
-GRANTS = "grants"
-"""The state that lists the files which exposed turns may write."""
 # A turn that changed the file which caused it could stamp its own task, or cause itself again.
 _CAUSED_BY = {Queue.PLAN: PLANS, Queue.AUTONOMY: PLANS, Queue.CHECKLIST: (CHECKLIST,)}
 
@@ -63,7 +61,7 @@ async def _change(scope: Scope, change: Write | Edit) -> Result:
         raise BadInput("this turn cannot change that file; the runtime keeps its books")
     before = _contents(path)
     with scope.store.write() as tx:
-        granted = workspace.name(path) in (tx.state.get(GRANTS) or [])
+        granted = workspace.name(path) in tx.state.get(keys.GRANTS)
         opened = Workspace(workspace.root, workspace.home, scope.grant.dirs).dirs
         # Git would run what is written under .git the next time that the owner uses it.
         in_git = ".git" in (part.casefold() for part in path.parts)
@@ -74,7 +72,7 @@ async def _change(scope: Scope, change: Write | Edit) -> Result:
         if verdict is Verdict.ASK:
             return _ask(tx, scope, change, path)
         after = change.applied_to(before)
-        if turn.cause in SCHEDULED_CAUSES and workspace.is_own(path, CHECKLIST):
+        if turn.cause.traits.scheduled and workspace.is_own(path, CHECKLIST):
             old, new = (set(checklist.open_in(files.as_text(data))) for data in (before, after))
             if new - old:
                 raise BadInput("this turn cannot add to the checklist, whose lines become jobs")

@@ -5,6 +5,7 @@ storage and sends as a header. A cookie would also go to every other port of loc
 """
 
 import hmac
+from collections.abc import Mapping
 from hashlib import sha256
 from secrets import token_urlsafe
 from urllib.parse import urlencode, urlsplit
@@ -16,12 +17,13 @@ from wakeful.config.agents import MAIN
 from wakeful.config.secrets import CONTROL_TOKEN
 from wakeful.config.settings import ServerSettings
 from wakeful.runtime.agent import Agent
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
 
 CODE_SECONDS = 600
 _KEY_SECONDS = 30 * 86400
 _MOST = 50
-_CODES, _KEYS = "codes", "keys"
+_Hashes = keys.Key[Mapping[str, float]]
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -35,7 +37,7 @@ def sign_in_url(agent: Agent, port: int) -> str:
 def link(agent: Agent, origin: str) -> str:
     code = token_urlsafe(18)
     with agent.store.write() as tx:
-        _add(tx, _CODES, _hashed(code), CODE_SECONDS)
+        _add(tx, keys.SIGN_IN_CODES, _hashed(code), CODE_SECONDS)
     which = "" if agent.name == MAIN else f"?{urlencode({'agent': agent.name})}"
     # A fragment is never sent, so no proxy logs it.
     return f"{origin}/{which}#code={code}"
@@ -45,23 +47,23 @@ def sign_in(agent: Agent, request: Request) -> str | None:
     """A new key, for a link's code or for the control token."""
     code = _hashed(_bearer(request))
     with agent.store.read() as tx:
-        if code not in _valid(tx, _CODES) and not _has_token(agent, request):
+        if code not in _valid(tx, keys.SIGN_IN_CODES) and not _has_token(agent, request):
             return None
     key = token_urlsafe(32)
     with agent.store.write() as tx:
-        _remove(tx, _CODES, code)
-        _add(tx, _KEYS, _bound(agent, key), _KEY_SECONDS)
+        _remove(tx, keys.SIGN_IN_CODES, code)
+        _add(tx, keys.SIGN_IN_KEYS, _bound(agent, key), _KEY_SECONDS)
     return key
 
 
 def sign_out(agent: Agent, request: Request) -> None:
     with agent.store.write() as tx:
-        _remove(tx, _KEYS, _bound(agent, _bearer(request)))
+        _remove(tx, keys.SIGN_IN_KEYS, _bound(agent, _bearer(request)))
 
 
 def sign_out_all(agent: Agent) -> None:
     with agent.store.write() as tx:
-        for name in (_CODES, _KEYS):
+        for name in (keys.SIGN_IN_CODES, keys.SIGN_IN_KEYS):
             _save(tx, name, {})
 
 
@@ -69,7 +71,7 @@ def is_owner(agent: Agent, request: Request) -> bool:
     if _has_token(agent, request):
         return True
     with agent.store.read() as tx:
-        return _bound(agent, _bearer(request)) in _valid(tx, _KEYS)
+        return _bound(agent, _bearer(request)) in _valid(tx, keys.SIGN_IN_KEYS)
 
 
 def is_own_site(server: ServerSettings, request: Request) -> bool:
@@ -105,18 +107,18 @@ def _bound(agent: Agent, key: str) -> str:
     return hmac.new(token.encode(), key.encode(), sha256).hexdigest()
 
 
-def _valid(tx: Tx, name: str) -> dict[str, float]:
-    stored = tx.of_channel("dashboard").get(name) or {}
+def _valid(tx: Tx, name: _Hashes) -> dict[str, float]:
+    stored = tx.of_channel("dashboard").get(name)
     return {digest: until for digest, until in stored.items() if tx.now < until}
 
 
-def _save(tx: Tx, name: str, digests: dict[str, float]) -> None:
-    tx.of_channel("dashboard").set(name, dict(list(digests.items())[-_MOST:]) or None)
+def _save(tx: Tx, name: _Hashes, digests: dict[str, float]) -> None:
+    tx.of_channel("dashboard").set(name, dict(list(digests.items())[-_MOST:]))
 
 
-def _add(tx: Tx, name: str, digest: str, seconds: float) -> None:
+def _add(tx: Tx, name: _Hashes, digest: str, seconds: float) -> None:
     _save(tx, name, _valid(tx, name) | {digest: tx.now + seconds})
 
 
-def _remove(tx: Tx, name: str, digest: str) -> None:
+def _remove(tx: Tx, name: _Hashes, digest: str) -> None:
     _save(tx, name, {one: until for one, until in _valid(tx, name).items() if one != digest})

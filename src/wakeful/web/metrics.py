@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from wakeful.domain.approvals import ApprovalState
-from wakeful.domain.events import EventState, Queue
+from wakeful.domain.causes import Queue
+from wakeful.domain.events import EventState
 from wakeful.domain.routines import RoutineKind
 from wakeful.runtime.daemon.host import Host, RunningAgent
 from wakeful.runtime.state import minds, situation, sleep

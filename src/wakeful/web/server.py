@@ -12,10 +12,8 @@ from starlette.applications import Starlette
 from wakeful.config.settings import ServerSettings
 from wakeful.domain.errors import StoreError, WakefulError
 from wakeful.runtime.daemon.host import Host
+from wakeful.store import keys
 from wakeful.web.api import application
-
-PORT = "port"
-"""In the common state: where the daemon listens, which its settings may no longer say."""
 
 
 def bind(settings: ServerSettings) -> socket.socket:
@@ -50,7 +48,7 @@ class _Server(uvicorn.Server):
 
 async def serve(listening: socket.socket, host: Host) -> None:
     with suppress(StoreError), host.main.store.write() as tx:
-        tx.common.set(PORT, listening.getsockname()[1])
+        tx.common.set(keys.PORT, listening.getsockname()[1])
     config = uvicorn.Config(
         application(host),
         log_config=None,

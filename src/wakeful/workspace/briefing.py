@@ -3,16 +3,18 @@
 import json
 import math
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from datetime import tzinfo
 
 from wakeful.config.minds import MindSettings
 from wakeful.config.settings import Settings
+from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Event, Received, reports
+from wakeful.domain.events import Event, Received
 from wakeful.domain.text import BYTES_PER_TOKEN, clip, links_in, moment, shares, size, tokens, usd
-from wakeful.domain.turns import Briefing, Lane, Picture, Turn
-from wakeful.policy.admission import SCHEDULED_CAUSES
+from wakeful.domain.turns import Briefing, Picture, Turn
 from wakeful.policy.budget import Money
 from wakeful.store.transaction import Tx
 from wakeful.workspace import cause, files, history, progress, recalling, skills
@@ -65,7 +67,7 @@ def room_for(mind: MindSettings) -> int:
 
 
 @dataclass
-class _Draft:
+class _Layout:
     room: int
     parts: list[tuple[str, int]] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
@@ -88,75 +90,53 @@ def brief(
     turn: Turn,
     money: Money,
     mind: MindSettings,
+    explain: Callable[[int], cause.Part],
     *,
     tools: bool,
 ) -> Briefing:
-    """Room goes first to the cause and the standing files, so no history can push them out."""
-    zone, draft = settings.zone, _Draft(room_for(mind))
-    talking = turn.lane is Lane.CONVERSATION
-    asked = tx.inbox.of_turn(turn.id, cause.MOST_MESSAGES) if talking else []
+    """Room goes first to the cause and the standing files, so no history can push them out.
+
+    `explain` is given the room that is left, and says why the turn runs.
+    """
+    zone, draft = settings.zone, _Layout(room_for(mind))
+    asked = tx.inbox.messages_of(turn)
     shared = any(event.shared for event in asked)
 
     rules = draft.add("instructions", _RULES + (_tool_rules(workspace) if tools else ""))
-    rules += _KIND_RULES.get(mind.kind or "", "") if tools else ""
+    if tools:
+        rules += _KIND_RULES.get(mind.kind or "", "")
     now = f"Time: {moment(tx.now, zone)} ({settings.timezone}). Cause: {turn.reason.sentence}."
     if shared:
         now += " Others can read this chat."
     else:
         now += f" Spent today: {usd(money.spent)} of {usd(money.limit)}."
     draft.add("time and spending", now)
-    rule, spoke_at = _LANE_RULES[turn.lane], min((event.since for event in asked), default=None)
-    if talking:
-        why = cause.messages(asked, zone, draft.room // 2, stub=mind.refuses_outside_text)
-    elif turn.cause in SCHEDULED_CAUSES:
-        [event] = tx.inbox.of_turn(turn.id, 1)
-        event = replace(event, quoted="") if mind.refuses_outside_text else event
-        why = cause.standing_work(tx, event, zone, draft.room // 3)
-        rule = _RESULT_RULE if reports(event) else rule
-        # It has no use for the conversation's outside text, which would only expose it.
-        spoke_at = math.inf
-    else:
-        why = cause.background(tx, turn, zone, draft.room // 4)
-    earlier = cause.earlier_attempts(tx, turn, draft.room // 8)
+
+    why, earlier = explain(draft.room), cause.earlier_attempts(tx, turn, draft.room // 8)
+    rule = _RESULT_RULE if why.answer_is_sent else _LANE_RULES[turn.lane]
     if mind.refuses_outside_text:
         why, earlier = (_WITHHELD if part.exposed else part for part in (why, earlier))
-        spoke_at = math.inf
     draft.add("cause", why.text + earlier.text)
 
     standing = _standing(tx, workspace, (SOUL,) if shared else BRIEFED, draft)
     notes = "" if shared else _progress(tx, workspace, draft)
-    standing += [_skills(tx, workspace, draft)] if tools else []
-    past = history.recent(
-        tx,
-        turn.conversation or tx.inbox.last_private_conversation(),
-        zone,
-        min(HISTORY_BYTES, draft.room * 3 // 4),
-        shared=shared,
-        spoke_at=spoke_at,
-    )
-    draft.add("conversation", "".join(said.text for said in past.said))
-    if past.more_before and not shared:
-        draft.left_out.append(f"earlier conversation (history(before={past.more_before}) reads it)")
-    seen = " ".join(" ".join([*standing, *(said.text for said in past.said)]).split())
-    query = "" if shared else "\n".join(event.text for event in asked)
-    found = tx.passages.search(query, 2 * _RECALLED) if query else []
-    new = [one for one in found if one.text not in seen][:_RECALLED]
-    recalled = "\n".join(recalling.lines(tx, workspace, new, zone))
-    recalled = recalled and clip(f"[From the past, in case it helps:]\n{recalled}", draft.room // 2)
-    draft.add("recalled", recalled)
-    memory = [] if shared else _memory(tx, workspace, draft)
+    if tools:
+        standing.append(_skills(tx, workspace, draft))
+    past = _conversation(tx, turn, mind, zone, draft)
+    recalled, memory = "", []
+    if not shared:
+        shown = [*standing, *(said.text for said in past.said)]
+        recalled = _recalled(tx, workspace, asked, shown, zone, draft)
+        memory = _memory(tx, workspace, draft)
+    in_view = _pictures_in_view(asked, past, draft)
 
-    sent, before = _picture_files(asked[::-1]), _picture_files(past.carrying)
-    in_view = [*before, *sent][-min(_MOST_PICTURES, max(_EARLIER_PICTURES, len(sent))) :]
-    if unseen := [one["path"] for one in (*before, *sent) if one not in in_view]:
-        draft.left_out.append(f"the pictures {', '.join(unseen)} (say so if they matter)")
     left_out = tuple(map(files.printed, draft.left_out))
     if left_out:
         now += f" Left out of this briefing: {'; '.join(left_out)}."
     exposed = why.exposed or earlier.exposed or past.exposed
     if turn.grant:
         now += f" The owner grants this turn: {json.dumps(turn.grant)}."
-    if exposed and talking and tools:
+    if exposed and turn.lane is Lane.CONVERSATION and tools:
         now += " Give remember the owner's exact sentence where there is one."
     system = "\n\n".join(filter(None, [rules, *standing, *memory]))
     prompt = [notes, recalled, f"[{now}]", earlier.text, f"[{rule}]", turn.task, why.text]
@@ -170,6 +150,45 @@ def brief(
         left_out=left_out,
         pictures=() if mind.refuses_outside_text else _pictures(workspace, in_view),
     )
+
+
+def _conversation(
+    tx: Tx, turn: Turn, mind: MindSettings, zone: tzinfo, draft: _Layout
+) -> history.History:
+    asked = tx.inbox.messages_of(turn)
+    shared = any(event.shared for event in asked)
+    spoke_at = min((event.since for event in asked), default=None)
+    # Scheduled work has no use for the conversation's outside text, which would only expose it.
+    if turn.cause.traits.scheduled or mind.refuses_outside_text:
+        spoke_at = math.inf
+    where = turn.conversation or tx.inbox.last_private_conversation()
+    room = min(HISTORY_BYTES, draft.room * 3 // 4)
+    past = history.recent(tx, where, zone, room, shared=shared, spoke_at=spoke_at)
+    draft.add("conversation", "".join(said.text for said in past.said))
+    if past.more_before and not shared:
+        draft.left_out.append(f"earlier conversation (history(before={past.more_before}) reads it)")
+    return past
+
+
+def _recalled(
+    tx: Tx, workspace: Workspace, asked: list[Event], shown: list[str], zone: tzinfo, draft: _Layout
+) -> str:
+    """Finds passages that match the owner's messages, and that the briefing does not show yet."""
+    found = tx.passages.search("\n".join(event.text for event in asked), 2 * _RECALLED)
+    seen = " ".join(" ".join(shown).split()) if found else ""
+    new = [one for one in found if one.text not in seen][:_RECALLED]
+    if not (lines := recalling.lines(tx, workspace, new, zone)):
+        return ""
+    text = "\n".join(["[From the past, in case it helps:]", *lines])
+    return draft.add("recalled", clip(text, draft.room // 2))
+
+
+def _pictures_in_view(asked: list[Event], past: history.History, draft: _Layout) -> list[Received]:
+    sent, before = _picture_files(asked[::-1]), _picture_files(past.carrying)
+    in_view = [*before, *sent][-min(_MOST_PICTURES, max(_EARLIER_PICTURES, len(sent))) :]
+    if unseen := [one["path"] for one in (*before, *sent) if one not in in_view]:
+        draft.left_out.append(f"the pictures {', '.join(unseen)} (say so if they matter)")
+    return in_view
 
 
 def _picture_files(events: list[Event]) -> list[Received]:
@@ -189,7 +208,7 @@ def _tool_rules(workspace: Workspace) -> str:
     return _TOOL_RULES + (f" You may also use: {dirs}." if dirs else "")
 
 
-def _read(tx: Tx, workspace: Workspace, name: str, head: int | None, draft: _Draft) -> str:
+def _read(tx: Tx, workspace: Workspace, name: str, head: int | None, draft: _Layout) -> str:
     """A file's text, or nothing and a line on why not. No file ever exposes a briefing."""
     path = workspace.own(name)
     try:
@@ -201,7 +220,7 @@ def _read(tx: Tx, workspace: Workspace, name: str, head: int | None, draft: _Dra
         return ""
 
 
-def _standing(tx: Tx, workspace: Workspace, names: tuple[str, ...], draft: _Draft) -> list[str]:
+def _standing(tx: Tx, workspace: Workspace, names: tuple[str, ...], draft: _Layout) -> list[str]:
     room = draft.room * 6 // 10
     texts = [_read(tx, workspace, name, 2 * room + 8, draft) for name in names]
     shown = []
@@ -212,7 +231,7 @@ def _standing(tx: Tx, workspace: Workspace, names: tuple[str, ...], draft: _Draf
     return shown
 
 
-def _progress(tx: Tx, workspace: Workspace, draft: _Draft) -> str:
+def _progress(tx: Tx, workspace: Workspace, draft: _Layout) -> str:
     text = _read(tx, workspace, PROGRESS, None, draft)
     shown = progress.fitted(text, max(0, min(progress.MAX_BYTES, draft.room // 3)))
     if shown != text:
@@ -220,7 +239,7 @@ def _progress(tx: Tx, workspace: Workspace, draft: _Draft) -> str:
     return draft.add_file(PROGRESS, shown)
 
 
-def _skills(tx: Tx, workspace: Workspace, draft: _Draft) -> str:
+def _skills(tx: Tx, workspace: Workspace, draft: _Layout) -> str:
     found = skills.find(workspace)
     marked, room, lines = tx.marks.among(found.values()), min(_SKILL_BYTES, draft.room // 4), []
     for name, path in found.items():
@@ -233,7 +252,7 @@ def _skills(tx: Tx, workspace: Workspace, draft: _Draft) -> str:
     return draft.add("skills", "\n".join([head, *lines]) if lines else "")
 
 
-def _memory(tx: Tx, workspace: Workspace, draft: _Draft) -> list[str]:
+def _memory(tx: Tx, workspace: Workspace, draft: _Layout) -> list[str]:
     """The newest files that fit, shown oldest first so that a new one keeps the cache warm."""
     found = []
     for folder, _, names in os.walk(workspace.root / "memory"):
@@ -254,6 +273,7 @@ def _memory(tx: Tx, workspace: Workspace, draft: _Draft) -> list[str]:
             skipped.append(name)
     if skipped:
         unmarked = [n for n in skipped[:5] if not tx.marks.among([workspace.own(n)])]
-        more = len(skipped) - len(unmarked)
-        draft.left_out.append(", ".join(unmarked + [f"{more} more in memory/"] * bool(more)))
+        if more := len(skipped) - len(unmarked):
+            unmarked.append(f"{more} more in memory/")
+        draft.left_out.append(", ".join(unmarked))
     return shown

@@ -29,6 +29,10 @@ class BusyLock:
         self._handle: int | None = None
         self._written = (0.0, "")
 
+    @property
+    def is_held(self) -> bool:
+        return self._handle is not None
+
     def hold(self, reason: str, now: float) -> None:
         """To be called again within `RENEW`, so that scripts do not take the marker for stale."""
         if self._handle is not None and not self._is_the_marker(self._handle):

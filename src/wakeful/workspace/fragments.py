@@ -1,9 +1,9 @@
 """Stray lines from the agent's memory, for wakes by noise."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from wakeful.domain.errors import BadInput
-from wakeful.store.transaction import Tx
 from wakeful.workspace import checklist, files
 from wakeful.workspace.places import Workspace
 
@@ -11,11 +11,12 @@ _MOST_FILES = 50
 _HEAD_BYTES = 20_000
 
 
-def fragments(tx: Tx, workspace: Workspace) -> list[str]:
+def fragments(workspace: Workspace) -> dict[Path, list[str]]:
+    """Returns the lines by file, so that the caller can leave out the files that are marked."""
     notes = sorted((workspace.root / "memory").glob("*.md"))[-_MOST_FILES:]
-    paths = [workspace.own(name) for name in ("MEMORY.md", *(f"memory/{n.name}" for n in notes))]
-    marked, found = tx.marks.among(paths), []
-    for path in (path for path in paths if path not in marked):
+    found = {}
+    for name in ("MEMORY.md", *(f"memory/{note.name}" for note in notes)):
+        path = workspace.own(name)
         with suppress(BadInput, OSError):
-            found += checklist.open_in(files.read_text(path, _HEAD_BYTES))
+            found[path] = checklist.open_in(files.read_text(path, _HEAD_BYTES))
     return found

@@ -9,6 +9,7 @@ from wakeful.domain.messages import Delivery, Kind, Message
 from wakeful.domain.text import clip, links_in, moment, quote, size
 from wakeful.domain.turns import Said
 from wakeful.policy.trust import live_since
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.workspace.wording import owner_message
 
@@ -27,11 +28,6 @@ class History:
     """Set where earlier entries were left out."""
 
 
-def new_key(conversation: str | None) -> str:
-    """The state that holds the last `/new` there: its place in the inbox, and when it ran."""
-    return f"new:{conversation}"
-
-
 def recent(
     tx: Tx,
     conversation: str | None,
@@ -44,7 +40,9 @@ def recent(
 ) -> History:
     """As much as fits, newest first. With `before`, it reads past `/new` too."""
     entries = _entries(tx, conversation, shared, before)
-    new_seq, new_at = (before == math.inf and tx.state.get(new_key(conversation))) or (0, 0)
+    fresh = keys.Fresh()
+    if before == math.inf:
+        fresh = tx.state.get(keys.NEW_CONVERSATION.of(conversation))
     live = live_since([entry.at for entry in entries], spoke_at or tx.now)
     history = History()
     most = min(_ENTRY_BYTES, room // 2)
@@ -56,7 +54,7 @@ def recent(
         else:
             said = _from_agent(entry, zone, most, stub)
         room -= size(said.text)
-        old = entry.seq < new_seq if isinstance(entry, Event) else entry.at <= new_at
+        old = entry.seq < fresh.seq if isinstance(entry, Event) else entry.at <= fresh.at
         if room < 0 or old or number == MOST_ENTRIES:
             history.more_before = math.floor(entry.at) + 1
             break

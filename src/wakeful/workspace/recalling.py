@@ -1,15 +1,16 @@
 """Keeps the index in step with the notes, and words what it finds."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, tzinfo
 
 from wakeful.domain.errors import BadInput
 from wakeful.policy.recall import Passage
-from wakeful.store.passages import FILE
-from wakeful.store.transaction import Tx
+from wakeful.store.passages import FILE, Source
+from wakeful.store.transaction import Store, Tx
 from wakeful.workspace import files
+from wakeful.workspace.files import Signature
 from wakeful.workspace.places import Workspace
 
 _HEAD_BYTES = 200_000
@@ -26,22 +27,33 @@ def note_files(workspace: Workspace) -> Iterator[str]:
             yield from (f"{above}/{n}" for n in names if n[0] != "." and (above + n).isprintable())
 
 
-def catch_up(tx: Tx, workspace: Workspace) -> bool:
-    """Indexes some of the files that have changed. Returns whether more are left."""
-    known, room, root = tx.passages.stamps(), _BYTES_AT_A_TIME, str(workspace.root)
+def stale_files(tx: Tx, workspace: Workspace) -> dict[str, Signature | None]:
+    """Returns the files that differ from the index, with None for those that are gone."""
+    known, root = tx.passages.signatures(), str(workspace.root)
     present = {name: files.signature(f"{root}/{name}") for name in note_files(workspace)}
-    changed = {name: s for name, s in present.items() if s and known.get(name) != str(s)}
-    for name in known.keys() - {name for name, s in present.items() if s and name not in changed}:
-        tx.passages.drop_file(name)
-    for name, signature in sorted(changed.items(), key=lambda found: found[1], reverse=True):
+    return {
+        name: signature
+        for name in known.keys() | present.keys()
+        if str(signature := present.get(name)) != known.get(name, str(None))
+    }
+
+
+def index(store: Store, workspace: Workspace, stale: Mapping[str, Signature | None]) -> None:
+    """Drops the stale files from the index, and adds some of them again, the newest first."""
+    changed = [(signature, name) for name, signature in stale.items() if signature]
+    sources, room = [], _BYTES_AT_A_TIME
+    for signature, name in sorted(changed, reverse=True):
         if room <= 0:
-            return True
-        text, path = "", workspace.own(name)
+            break
+        text = ""
         with suppress(BadInput, OSError):
-            text = files.read_text(path, _HEAD_BYTES)
-        tx.passages.add(name, FILE, text, signature[0], outside=False, stamp=str(signature))
+            text = files.read_text(workspace.own(name), _HEAD_BYTES)
+        sources.append(Source(name, FILE, text, signature[0], signature=str(signature)))
         room -= len(text) + 1000
-    return False
+    with store.write() as tx:
+        for name in stale.keys() & tx.passages.signatures().keys():
+            tx.passages.drop_file(name)
+        tx.passages.add(*sources)
 
 
 def is_outside(tx: Tx, workspace: Workspace, passage: Passage) -> bool:

@@ -29,7 +29,7 @@ def emit(text: str, resolved: bool, **fields: str | None) -> None:
     events = check_events(agent, [{**fields, "text": text_or_stdin(text), "data": data}])
     with changing(agent) as tx:
         added = tx.accept_events(events)
-        incidents.sift(tx)
+        incidents.sift(tx, agent.settings)
         event = tx.inbox.get(events[0][0].id, EMIT)
         assert event
         if not added:

@@ -58,9 +58,9 @@ def plan(context: click.Context, as_json: bool) -> None:
 @where
 def fold(name: tuple[str, ...]) -> None:
     """Move a branch to wiki/, or every branch with no open one-off task."""
-    with changing(agent := the_agent()) as tx:
-        answer = folding.fold(tx, agent, " ".join(name))
-    show(answer)
+    agent = the_agent()
+    show(folding.fold(agent, " ".join(name)))
+    lock.nudge(agent.home, agent.name)
 
 
 @plan.command()
@@ -68,9 +68,9 @@ def fold(name: tuple[str, ...]) -> None:
 @where
 def unfold(name: tuple[str, ...]) -> None:
     """Bring a branch back, or all of them."""
-    with changing(agent := the_agent()) as tx:
-        answer = folding.unfold(tx, agent, " ".join(name))
-    show(answer)
+    agent = the_agent()
+    show(folding.unfold(agent, " ".join(name)))
+    lock.nudge(agent.home, agent.name)
 
 
 @plan.command()

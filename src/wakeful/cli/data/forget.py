@@ -70,7 +70,7 @@ def forget(words: tuple[str, ...], yes: bool) -> None:
             raise BadInput("nothing was removed; add --yes to remove those lines")
         click.confirm(f"Remove {count(len(found), 'line')} for good?", abort=True)
     _erase(agent, lines, really=True)
-    agent.store.compact()
+    agent.store.database.compact()
     show(
         "Forgotten. Backups, other files, jobs and the chat's own service still have what they had."
     )

@@ -25,8 +25,8 @@ from wakeful.minds.prices import find_pricing
 from wakeful.runtime.agent import Agent, check_known
 from wakeful.runtime.process import lock
 from wakeful.runtime.state import owners
-from wakeful.runtime.state.situation import OWNER_AT
 from wakeful.sandbox import backends
+from wakeful.store import keys
 from wakeful.workspace import files
 from wakeful.workspace.places import Workspace
 
@@ -99,7 +99,7 @@ def init(
         files.replace(home.settings_file.resolve(), answered.encode())
     with changing(agent := the_agent(as_saved=True)) as tx:
         # Whoever has just answered questions is not away.
-        tx.state.set(OWNER_AT, tx.now)
+        tx.state.set(keys.OWNER_AT, tx.now)
     if works:
         presets.add_worker_plan(agent.workspace)
         show(f"While you are away it works from PLAN.md, {_idle_cost(agent.settings)}.")

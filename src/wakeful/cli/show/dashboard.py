@@ -10,8 +10,8 @@ from wakeful.cli.main import where
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.domain.text import span
 from wakeful.runtime.process import lock
+from wakeful.store import keys
 from wakeful.web import access
-from wakeful.web.server import PORT
 
 
 @click.command()
@@ -30,7 +30,7 @@ def dashboard(no_open: bool, public: bool, sign_out: bool) -> None:
     if public and not origin:
         raise BadInput("set public_url under [server] to the address of your proxy or tunnel")
     with agent.store.read() as tx:
-        port = tx.common.get(PORT)
+        port = tx.common.get(keys.PORT)
     if not port or not lock.running(agent.home):
         raise WakefulError("the daemon serves the dashboard, and it is down; use `wakeful run`")
     url = access.link(agent, origin) if public and origin else access.sign_in_url(agent, port)

@@ -18,18 +18,18 @@ from wakeful.cli.common import (
 )
 from wakeful.cli.main import where
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import TERMINAL, Event, EventState, Queue
-from wakeful.domain.reasons import Reason
+from wakeful.domain.events import TERMINAL, Event, EventState
 from wakeful.domain.text import iso, moment, one_line, size, tokens, usd
-from wakeful.domain.turns import Lane, Turn
+from wakeful.domain.turns import Turn
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.causes.message import next_turn
 from wakeful.runtime.controls import actions as controls
 from wakeful.runtime.reports import cost as spending
 from wakeful.runtime.reports import status as state
 from wakeful.runtime.reports import transcript
 from wakeful.runtime.reports import why as reasons
 from wakeful.runtime.turns import briefing_log
-from wakeful.runtime.turns.session import prepare
+from wakeful.runtime.turns.briefing import prepare
 from wakeful.store.transaction import Tx
 from wakeful.tools.catalogue import TOOLS
 
@@ -200,14 +200,7 @@ def briefing(full: bool, as_json: bool) -> None:
     agent = the_agent()
     with agent.store.read() as tx:
         conversation = tx.inbox.last_private_conversation() or TERMINAL
-        turn = Turn(
-            id=0,
-            lane=Lane.CONVERSATION,
-            cause=Queue.MESSAGE,
-            reason=Reason.MESSAGE,
-            conversation=conversation,
-            started_at=tx.now,
-        )
+        turn = next_turn(conversation, tx.now)
         shown, has_tools = prepare(tx, agent, turn, agent.settings.mind)
     tools = [tool.spec for tool in TOOLS.values()] if has_tools else []
     parts = [("tools", sum(tokens(json.dumps(asdict(tool))) for tool in tools)), *shown.parts]

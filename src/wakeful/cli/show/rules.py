@@ -8,8 +8,9 @@ import click
 from wakeful.cli.common import json_option, show, show_json, the_agent
 from wakeful.cli.main import where
 from wakeful.config.settings import Rule, Settings
+from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Level, Queue, Triage
+from wakeful.domain.events import Level, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import Span
 from wakeful.domain.text import span
@@ -62,7 +63,7 @@ def test(webhook: str | None, expect: str | None, as_json: bool, **fields: str |
     if webhook and webhook not in settings.channels.webhooks:
         raise BadInput(f"there is no webhook {webhook!r} in wakeful.toml")
     [(_, verdict)] = check_events(agent, [fields], webhook)
-    level, taken_by = verdict.queue.level, verdict.reason.sentence
+    level, taken_by = Level.of(verdict.queue), verdict.reason.sentence
     if verdict.rule:
         own = verdict.reason is Reason.RULE
         rule = (settings.rules if own else BUILT_IN)[verdict.rule - 1]
@@ -104,7 +105,7 @@ def _fate(verdict: Triage, state: Situation, settings: Settings) -> str:
         return "held for the digest"
     if isinstance(decision, Hold) and decision.reason is not Reason.BATCHING:
         return "relayed as it came" if decision.relays else "waits"
-    if queue is Queue.URGENT:
+    if queue.traits.urgent:
         return "a turn now; you are told"
     held = state.attention.holds_messages
     until = "the digest" if state.attention.sleep else "the morning"

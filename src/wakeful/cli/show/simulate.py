@@ -23,7 +23,7 @@ from wakeful.domain.spans import DAY
 from wakeful.domain.text import count, span, usd
 from wakeful.runtime.agent import check_known, workspace_of
 from wakeful.sim import simulation, trace
-from wakeful.store.database import read_only
+from wakeful.store.sqlite import Sqlite
 from wakeful.store.transaction import Store
 from wakeful.workspace import files
 from wakeful.workspace.places import STANDING
@@ -101,7 +101,7 @@ def simulate(
     settings, routines, played = roster[name], [], None
     if home.store_file.exists():
         with (
-            closing(Store(read_only(home.store_file), name, time.time, home.root)) as store,
+            closing(Store(Sqlite.read_only(home.store_file), name, time.time, home.root)) as store,
             store.read() as tx,
         ):
             routines = [

@@ -12,8 +12,9 @@ from wakeful.cli.common import changing, for_this_agent, show, text_or_stdin, th
 from wakeful.cli.main import where
 from wakeful.config.load import parse_agents
 from wakeful.domain.approvals import ApprovalState
+from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import TERMINAL, Arrival, Event, EventState, Queue
+from wakeful.domain.events import TERMINAL, Arrival, Event, EventState
 from wakeful.domain.messages import Delivery, Kind, Message
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import moment, tappable

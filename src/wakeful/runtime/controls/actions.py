@@ -1,23 +1,24 @@
 """What the owner can do. The CLI and chat commands are thin faces on these."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
+from wakeful.domain.causes import Queue, Share
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, TERMINAL, Arrival, Event, Queue, Triage
+from wakeful.domain.events import RUNTIME, TERMINAL, Arrival, Event, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.text import count, iso, moment, usd
-from wakeful.domain.turns import Outcome, Share
+from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Pause
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls.arguments import time_and_text
 from wakeful.runtime.reports.why import forecast
-from wakeful.runtime.state import minds, situation
+from wakeful.runtime.state import situation
 from wakeful.runtime.state.sleep import attention
-from wakeful.runtime.turns.end import ANNOUNCE_TURNS, RETRY, end_turn
+from wakeful.runtime.turns.end import RETRY, end_turn
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
-from wakeful.workspace.history import new_key
 
 NOT_ASLEEP = "There is no sleep to end."
 
@@ -28,7 +29,7 @@ def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
     until = tx.now + seconds if seconds else None
     before = situation.pause(tx)
     since = before.since if before else tx.now
-    tx.state.set(situation.PAUSE, asdict(Pause(since, until)))
+    tx.state.set(keys.PAUSE, Pause(since, until))
     tx.periods.keep("pause", since, until)
     end = moment(until, agent.settings.zone, tx.now) if until else "you resume"
     return f"Paused until {end}. No model request is made; messages and events are kept."
@@ -37,9 +38,9 @@ def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
 def resume(tx: Tx) -> str:
     if paused := situation.pause(tx):
         tx.periods.keep("pause", paused.since, tx.now)
-    held = paused or tx.state.get(minds.OUTAGES)
-    tx.state.set(situation.PAUSE, None)
-    tx.state.set(minds.OUTAGES, None)
+    held = paused or tx.state.get(keys.OUTAGES)
+    tx.state.clear(keys.PAUSE)
+    tx.state.clear(keys.OUTAGES)
     return "Resumed." if held else "It was not paused."
 
 
@@ -56,22 +57,22 @@ def stop(tx: Tx, agent: Agent) -> str:
 def poke(tx: Tx, agent: Agent) -> str:
     arrival = Arrival(channel=RUNTIME, type="poke", key="poke", outside=False)
     tx.inbox.add([(arrival, Triage(Queue.POKE, Reason.OWNER))])
-    held = attention(tx, agent.settings, None).holds_messages
+    held = attention(tx, agent.settings).holds_messages
     return f"Poked. {forecast(tx, agent, Queue.POKE)}" + " What it says waits for a digest." * held
 
 
 def wakequiet(tx: Tx, typed: str) -> str:
     if (setting := typed.lower()) in ("on", "off"):
-        tx.state.set(ANNOUNCE_TURNS, setting == "off" or None)
+        tx.state.set(keys.ANNOUNCE_TURNS, setting == "off")
     elif typed:
         raise BadInput("wakequiet is on or off")
-    if tx.state.get(ANNOUNCE_TURNS):
+    if tx.state.get(keys.ANNOUNCE_TURNS):
         return "wakequiet is off: each background turn posts its cause and outcome."
     return "wakequiet is on: background turns post only what they have to say."
 
 
 def new_conversation(tx: Tx, command: Event) -> str:
-    tx.state.set(new_key(command.conversation), [command.seq, tx.now])
+    tx.state.set(keys.NEW_CONVERSATION.of(command.conversation), keys.Fresh(command.seq, tx.now))
     return "New conversation. My files and notes stay."
 
 
@@ -80,7 +81,7 @@ def budget(tx: Tx, agent: Agent, top_up: float | None) -> str:
     added = ""
     if top_up:
         earlier = money.limit - agent.settings.budget.daily_usd
-        tx.state.set(situation.TOP_UP, {money.day.name: earlier + top_up})
+        tx.state.set(keys.TOP_UP, {money.day.name: earlier + top_up})
         money = situation.money(tx, agent.settings)
         added = f"Added {usd(top_up)} for today. "
     used = money.spent + money.reserved

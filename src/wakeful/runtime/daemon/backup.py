@@ -2,19 +2,18 @@
 
 import os
 import shutil
-import sqlite3
 import stat
 import tempfile
 import time
 import zipfile
 import zlib
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from wakeful.config.home import Home
 from wakeful.domain.errors import BadInput, StoreError, WakefulError
 from wakeful.runtime.process import lock
-from wakeful.store.database import open_database
+from wakeful.store.sqlite import Sqlite, snapshot
 from wakeful.workspace import files
 from wakeful.workspace.files import Signature
 from wakeful.workspace.places import BUSY
@@ -48,12 +47,10 @@ def _pack(home: Home, target: Path) -> str | None:
     """Returns the name of a file that changed meanwhile, if one did."""
     before = _listing(home)
     with (
-        closing(sqlite3.connect(f"{home.store_file.as_uri()}?mode=ro", uri=True)) as store,
+        snapshot(home.store_file) as copy_store,
         zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
     ):
-        # A read fixes the moment; the files count only if none changes across it.
-        store.execute("BEGIN")
-        store.execute("SELECT * FROM alembic_version").fetchall()
+        # The files belong to the snapshot's moment only if none changes across it.
         for name, (path, _) in before.items():
             with suppress(FileNotFoundError):
                 if path.is_symlink():
@@ -64,8 +61,7 @@ def _pack(home: Home, target: Path) -> str | None:
                     archive.write(path, files.printed(name))
         if changed := set(before.items()) ^ set(_listing(home).items()):
             return changed.pop()[0]
-        with closing(sqlite3.connect(copy := target.with_name(_STORE))) as snapshot:
-            store.backup(snapshot)
+        copy_store(copy := target.with_name(_STORE))
         archive.write(copy, _STORE)
     copy.unlink()
     return None
@@ -83,11 +79,8 @@ def make(home: Home, wanted: Path | None) -> Path:
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".wakeful-") as scratch:
         draft = Path(scratch, "draft.zip")
         for _ in range(_TRIES):
-            try:
-                if not (changing := _pack(home, draft)):
-                    break
-            except sqlite3.Error as error:
-                raise StoreError(f"the store cannot be copied ({error})") from None
+            if not (changing := _pack(home, draft)):
+                break
         else:
             raise WakefulError(f"no backup was made, because {changing} keeps changing")
         _unpack(draft, Path(scratch, "trial"))
@@ -130,7 +123,7 @@ def _unpack(source: Path, folder: Path) -> int:
         for link, target in links:
             if link.parent.resolve().is_relative_to(folder.resolve()):
                 link.symlink_to(target)
-        open_database(folder / _STORE, thorough=True).dispose()
+        Sqlite.open(folder / _STORE, thorough=True).close()
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise BadInput(f"{source} is damaged, or is no backup ({error})") from None
     except StoreError as error:

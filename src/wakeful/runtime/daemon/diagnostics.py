@@ -18,12 +18,10 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.liveness import ping
 from wakeful.runtime.delivery import notices
 from wakeful.runtime.intake.meetings import open_calendar
-from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.process.http_client import Client, http_client
 from wakeful.runtime.state import minds, situation
 from wakeful.runtime.turns.answer_only import AnswerOnlySession
-from wakeful.runtime.turns.slots import TurnSlots
-from wakeful.runtime.turns.spending import Spender, SpendingRefused
+from wakeful.runtime.turns.spending import OpenRequests, Spender, SpendingRefused
 from wakeful.tools.mcp import Servers
 from wakeful.tools.reporting import FINISH
 
@@ -55,7 +53,7 @@ async def _converse(agent: Agent, mind: PricedMind) -> Finding:
     with agent.store.read() as tx:
         if situation.pause(tx):
             raise SpendingRefused(Reason.PAUSED)
-    spender = Spender(agent, mind, ChangeSignal(agent.store.clock), TurnSlots())
+    spender = Spender(agent, mind, OpenRequests())
     system, model = "This is a test of the connection.", mind.settings.label
     trial, refused = AnswerOnlySession(agent, spender, None, [FINISH.spec]), False
     try:

@@ -11,20 +11,21 @@ from typing import Any
 from wakeful.config.minds import MindSettings
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings import Settings
+from wakeful.domain.causes import Queue
+from wakeful.domain.changes import Change
 from wakeful.domain.errors import StoreError
-from wakeful.domain.events import Queue
 from wakeful.minds.loader import PricedMind, load_mind
 from wakeful.runtime.agent import Agent, workspace_of
 from wakeful.runtime.delivery.sender import Sender
 from wakeful.runtime.engine import Engine
 from wakeful.runtime.intake import meetings
 from wakeful.runtime.intake.listener import Listener
-from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.process.http_client import Client
 from wakeful.runtime.state import minds, periods, situation
-from wakeful.runtime.state.sleep import MEETINGS
 from wakeful.runtime.turns.slots import TurnSlots
+from wakeful.runtime.turns.spending import OpenRequests
 from wakeful.runtime.work import jobs
+from wakeful.store import keys
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,6 @@ _GRACE_SECONDS = 2
 @dataclass
 class RunningAgent:
     agent: Agent
-    changes: ChangeSignal
     engine: Engine
     sender: Sender
     ready_for: tuple[Settings, Secrets] | None = None
@@ -52,13 +52,15 @@ class Host:
         spawn: Spawn | None,
         *,
         causes: Collection[Queue] | None = None,
-        observers: Sequence[Callable[[Agent, ChangeSignal], Work]] = (),
+        observers: Sequence[Callable[[Agent], Work]] = (),
     ) -> None:
         """With no `spawn` it starts no loops, and its caller steps each part."""
         self.main = main
+        main.store = replace(main.store, on_change=self._signal)
         self.agents: dict[str, RunningAgent] = {}
         self.listeners: dict[Hashable, Listener] = {}
         self.slots = TurnSlots()
+        self._requests = OpenRequests()
         self._client = client
         self._spawn = spawn
         self._causes = causes
@@ -66,18 +68,26 @@ class Host:
         self._listening: dict[Listener, asyncio.Task[None]] = {}
         self._minds: dict[Hashable, PricedMind | None] = {}
 
-    def enrol(self, names: Collection[str], changes: ChangeSignal | None = None) -> None:
+    def _signal(self, agent: str, change: Change) -> None:
+        if agent in self.agents:
+            self.agents[agent].agent.changes.fire(change)
+
+    def enrol(self, names: Collection[str]) -> None:
         """From now on these agents take input. Their engines start once they are made ready."""
-        for name in (name for name in names if name not in self.agents):
+        for name in names:
+            if name in self.agents:
+                continue
             agent = self.main if name == self.main.name else self.main.sibling(name)
-            own = changes or ChangeSignal(agent.store.clock)
-            engine = Engine(agent, own, self.slots, self._causes)
-            self.agents[name] = RunningAgent(agent, own, engine, Sender(agent, own))
+            if not self._spawn:
+                # The caller's one loop serves them all.
+                agent.changes = self.main.changes
+            engine = Engine(agent, self.slots, self._requests, self._causes)
+            self.agents[name] = RunningAgent(agent, engine, Sender(agent))
 
     def connect(self) -> None:
         """Keeps one listener for each account that an agent has."""
         before, self.listeners = self.listeners, {}
-        agents: dict[Hashable, list[tuple[Agent, ChangeSignal]]] = {}
+        agents: dict[Hashable, list[Agent]] = {}
         for member in self.agents.values():
             agent, member.sender.channels = member.agent, {}
             for account in agent.accounts():
@@ -88,11 +98,11 @@ class Host:
                         kept = Listener(agent.store, account, channel)
                     self.listeners[key], kept.agents = kept, agents.setdefault(key, [])
                 self.listeners[key].ids.add(account.id)
-                agents[key].append((agent, member.changes))
+                agents[key].append(agent)
                 channel = self.listeners[key].channel
                 member.sender.channels[channel.name] = channel
                 self._start(member, "sender", member.sender.run)
-                typing = partial(member.sender.show_typing, member.engine.answering)
+                typing = partial(member.sender.show_typing, member.engine.turns.answering)
                 self._start(member, "typing", typing)
         for listener in self._listening.keys() - set(self.listeners.values()):
             self._listening.pop(listener).cancel()
@@ -119,7 +129,7 @@ class Host:
             try:
                 agent.workspace.create_missing()
             except OSError as error:
-                text = f"Its workspace cannot be used ({error}). Mend that, and save the settings."
+                text = f"Its workspace cannot be used ({error}). Fix that, and save the settings."
                 log.error("%s: %s", agent.name, text)
                 problems = dict.fromkeys(problems, text)
             if not before:
@@ -137,7 +147,7 @@ class Host:
             member.engine.use({name: mind for name, mind in loaded.items() if mind})
             self._start(member, "engine", member.engine.run)
             for observer in self._observers:
-                self._start(member, observer.__name__, partial(observer, agent, member.changes))
+                self._start(member, observer.__name__, partial(observer, agent))
             # Those that are running already go on meanwhile.
             await asyncio.sleep(0)
 
@@ -148,12 +158,12 @@ class Host:
         return self._minds[key]
 
     async def _follow_calendar(self, member: RunningAgent) -> None:
-        agent, changes = member.agent, member.changes
+        agent = member.agent
         for name in member.tasks.keys() & {"calendar", "meetings"}:
             member.tasks.pop(name).cancel()
         if self._spawn and (calendar := meetings.open_calendar(agent)):
-            self._start(member, "calendar", partial(meetings.refresh, agent, calendar, changes))
-            self._start(member, "meetings", partial(meetings.follow, agent, calendar, changes))
+            self._start(member, "calendar", partial(meetings.refresh, agent, calendar))
+            self._start(member, "meetings", partial(meetings.follow, agent, calendar))
             # A meeting may be on now, but a slow server must not keep the owner waiting.
             await asyncio.wait([member.tasks["calendar"]], timeout=_GRACE_SECONDS)
 
@@ -167,6 +177,7 @@ class Host:
                 member.engine.scheduler.forget()
                 agent.workspace = workspace_of(agent.home, name, roster[name])
             agent.roster, agent.secrets = roster, secrets
+            agent.changes.fire()
         self.enrol(roster)
         self.connect()
         await asyncio.gather(*map(_wind_down, gone))
@@ -189,10 +200,10 @@ def _take_over(agent: Agent, problems: dict[str, str | None], *, fresh_try: bool
 
 def _note_minds(agent: Agent, problems: dict[str, str | None], *, fresh_try: bool) -> None:
     with agent.store.write() as tx:
-        tx.state.set(minds.UNREADY, problems)
+        tx.state.set(keys.UNREADY, problems)
         periods.note_quiet_hours(tx, agent.settings)
         if not agent.settings.calendar:
-            tx.state.set(MEETINGS, None)
+            tx.state.clear(keys.MEETINGS)
         # Whoever has just fixed a key expects a try now. A time that was stated stands.
         for mind in agent.settings.all_minds.values() if fresh_try else ():
             if (outage := minds.outage(tx, mind.label)) and not outage.stated:

@@ -13,8 +13,8 @@ from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.intake.accept import MOST_EVENTS, checking
 
 _AT_A_TIME = 100
-# A step of the engine follows each commit, and is not in the time that the commit took.
-_STEP_SECONDS = 0.005
+# A pass of the engine follows each commit, and is not in the time that the commit took.
+_PASS_SECONDS = 0.005
 
 
 class Inflow:
@@ -31,7 +31,7 @@ class Inflow:
                 await asyncio.sleep(self._rested_at - time.monotonic())
             began = time.monotonic()
             yield
-            self._rested_at = 3 * time.monotonic() - 2 * began + _STEP_SECONDS
+            self._rested_at = 3 * time.monotonic() - 2 * began + _PASS_SECONDS
 
     async def accept(
         self, agent: Agent, bodies: Sequence[object], hook: str | None
@@ -44,15 +44,11 @@ class Inflow:
         for start in range(0, len(bodies), most):
             pieces.append(list(islice(source, most)))
             if start + most < len(bodies):
-                await asyncio.sleep(_STEP_SECONDS)
+                await asyncio.sleep(_PASS_SECONDS)
         added = 0
-        try:
-            for piece in pieces:
-                async with self._paced():
-                    added += _store(agent, piece)
-        finally:
-            for name in {name for piece in pieces for name, _ in piece}:
-                members[name].changes.fire()
+        for piece in pieces:
+            async with self._paced():
+                added += _store(agent, piece)
         return [arrival.id for piece in pieces for _, (arrival, _) in piece], added
 
 

@@ -4,11 +4,11 @@ import asyncio
 import logging
 
 from wakeful.domain.errors import StoreError
-from wakeful.domain.events import Queue
 from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.process.http_client import Client
 from wakeful.runtime.state.channel_health import health
 from wakeful.runtime.state.situation import pause
+from wakeful.store import keys
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def broken(host: Host) -> str | None:
     """What is wrong within the process. That this runs at all shows that its loop does."""
     try:
         with host.main.store.write() as tx:
-            tx.common.set("alive_at", tx.now)
+            tx.common.set(keys.ALIVE_AT, tx.now)
     except StoreError:
         return "the store cannot be written"
     failing = any(member.engine.failing for member in host.agents.values())
@@ -37,7 +37,7 @@ def stalled(host: Host) -> str | None:
         for listener in host.listeners.values():
             state = health(tx, listener.account.id)
             converses = any(
-                listener.channel.name in a.settings.channels.owners for a, _ in listener.agents
+                listener.channel.name in a.settings.channels.owners for a in listener.agents
             )
             if converses and min(state.failing_since or tx.now, state.due_at or tx.now) < before:
                 return "a chat cannot be read"
@@ -45,9 +45,8 @@ def stalled(host: Host) -> str | None:
             own = tx.of(name)
             if any(message.error and message.at < before for message in own.outbox.heads()):
                 return "a message cannot be sent"
-            if any(e.since < before for e in own.inbox.waiting(Queue.MESSAGE, 1)) and not pause(
-                own
-            ):
+            batches = own.inbox.waiting_messages().values()
+            if any(batch[0].since < before for batch in batches) and not pause(own):
                 return "an owner's message is unanswered"
     return None
 

@@ -5,7 +5,7 @@ import logging
 from wakeful.config.load import parse_agents, read_text
 from wakeful.domain.errors import BadInput
 from wakeful.domain.messages import Draft, Kind
-from wakeful.runtime.agent import in_force, put_in_force, refusal, stamps
+from wakeful.runtime.agent import in_force, put_in_force, refusal, signatures
 from wakeful.runtime.daemon.host import Host
 
 log = logging.getLogger(__name__)
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 async def reload(host: Host) -> None:
     main = host.main
-    home, looked_at, path = main.home, stamps(main.home), main.home.settings_file
+    home, looked_at, path = main.home, signatures(main.home), main.home.settings_file
     text: str | None
     try:
         text = read_text(path)
@@ -28,8 +28,9 @@ async def reload(host: Host) -> None:
     except (BadInput, OSError) as error:
         text, news = None, f"The old settings stay in force: {main.secrets.redact(str(error))}"
     else:
-        moved = roster[main.name].server != main.settings.server
-        news = "The new settings are in force, but [server] takes a restart." * moved
+        news = ""
+        if roster[main.name].server != main.settings.server:
+            news = "The new settings are in force, but [server] takes a restart."
         if roster != main.roster or not secrets.same_as(main.secrets):
             await host.change_to(roster, secrets)
             log.info("The new settings are in force")
@@ -41,4 +42,3 @@ async def reload(host: Host) -> None:
         if news and news != known:
             log.warning("%s", news)
             tx.outbox.add(Draft(kind=Kind.NOTICE, text=news))
-    host.agents[main.name].changes.fire()

@@ -16,9 +16,8 @@ from wakeful.domain.errors import StoreError
 from wakeful.domain.spans import DAY
 from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.intake import attachments
-from wakeful.runtime.intake.accept import LOOPED
-from wakeful.runtime.state.channel_health import Health, of_calendar
-from wakeful.runtime.work.notes import FOLDED
+from wakeful.runtime.state.channel_health import of_calendar
+from wakeful.store import keys
 from wakeful.store.pruning import Pruning, Stale
 from wakeful.store.transaction import Store
 from wakeful.workspace.places import OUTGOING
@@ -26,7 +25,6 @@ from wakeful.workspace.places import OUTGOING
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-_PRUNED = "pruned"
 _LOOK_SECONDS = 60
 _EVERY = 6 * 3600
 # The least that a flood's surplus has to wait, after which it is looked for again.
@@ -45,7 +43,7 @@ async def prune_if_due(host: Host) -> None:
     store, keep = host.main.store, host.main.settings.retention
     try:
         with store.read() as tx:
-            now, last, mark = tx.now, tx.pruning.last_event(), tx.common.get(_PRUNED)
+            now, last, mark = tx.now, tx.pruning.last_event(), tx.common.get(keys.PRUNED)
         # A new store has nothing old, so its first look only starts the wait.
         at, seq, wait = mark or (now, 0, _EVERY)
         flood = last - seq > keep.rows // 10
@@ -59,7 +57,9 @@ async def prune_if_due(host: Host) -> None:
                 log.exception("Old history was not removed")
         if due or not mark:
             with store.write() as tx:
-                tx.common.set(_PRUNED, [now, last, _AFTER_A_FLOOD if flood else _EVERY])
+                tx.common.set(
+                    keys.PRUNED, keys.Pruned(now, last, _AFTER_A_FLOOD if flood else _EVERY)
+                )
     except (StoreError, OSError) as error:
         log.warning("Old history stays for now: %s", error)
 
@@ -74,7 +74,7 @@ async def prune(host: Host) -> None:
     more = True
     while more:
         began = time.monotonic()
-        more = store.shrink()
+        more = store.database.shrink()
         await _rest(began)
 
 
@@ -123,25 +123,28 @@ async def _prune_state(host: Host) -> None:
     store, keep = host.main.store, host.main.settings.retention
     old = store.clock() - keep.days * DAY
     forgotten = min(old, store.clock() - keep.conversation_days * DAY)
-    for prefix in (LOOPED, FOLDED):
-        for agent, name, value in await _search(store, partial(Pruning.values, prefix=prefix)):
-            if _without_old(value, forgotten) != value:
-                with store.of(agent).write() as tx:
-                    tx.state.set(name, _without_old(tx.state.get(name), forgotten))
-                await asyncio.sleep(0)
-    for whose, _, value in await _search(store, partial(Pruning.values, prefix="health")):
-        last, account = Health(**value), whose.removeprefix("*")
+    for agent, key, at in await _search(store, lambda pruning: pruning.values(keys.LOOPED_AT)):
+        if at < forgotten:
+            with store.of(agent).write() as tx:
+                if tx.state.get(key) < forgotten:
+                    tx.state.clear(key)
+            await asyncio.sleep(0)
+    for agent, _, times in await _search(store, lambda pruning: pruning.values(keys.SUMMARISED)):
+        if min(times.values()) < forgotten:
+            with store.of(agent).write() as tx:
+                recent = {
+                    conversation: at
+                    for conversation, at in tx.state.get(keys.SUMMARISED).items()
+                    if at >= forgotten
+                }
+                tx.state.set(keys.SUMMARISED, recent)
+            await asyncio.sleep(0)
+    for whose, _, last in await _search(store, lambda pruning: pruning.values(keys.HEALTH)):
+        account = whose.removeprefix("*")
         if max(last.polled_at or 0, last.failing_since or 0) < old and not _has(host, account):
             with store.write() as tx:
                 tx.pruning.remove_channel(account)
             await asyncio.sleep(0)
-
-
-def _without_old(value: dict[str, float] | float | None, before: float) -> object:
-    """Each is a time, or has one for each conversation."""
-    if isinstance(value, dict):
-        return {name: at for name, at in value.items() if at >= before} or None
-    return value if value and value >= before else None
 
 
 def _has(host: Host, account: str) -> bool:

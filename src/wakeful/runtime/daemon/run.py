@@ -12,8 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from wakeful.config.agents import MAIN
+from wakeful.domain.causes import Queue
+from wakeful.domain.changes import Change
 from wakeful.domain.errors import StoreError
-from wakeful.domain.events import Queue
 from wakeful.runtime.agent import Agent, put_saved_in_force
 from wakeful.runtime.controls import actions as controls
 from wakeful.runtime.daemon import liveness, retention
@@ -24,12 +25,14 @@ from wakeful.runtime.intake import meetings
 from wakeful.runtime.process import lock
 from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.process.http_client import http_client
+from wakeful.store import keys
+from wakeful.workspace import files
 from wakeful.workspace.watched import Watched
 
 log = logging.getLogger(__name__)
 
 Face = Callable[[Host], Work]
-Observer = Callable[[Agent, ChangeSignal], Work]
+Observer = Callable[[Agent], Work]
 _SLICE_SECONDS = 2
 _AGENTS_A_SLICE = 25
 _PIPE_BYTES = 65536
@@ -62,7 +65,9 @@ def run_once(agent: Agent, causes: Collection[Queue], *, everyone: bool) -> bool
         for name, one in agent.roster.items()
     }
     with lock.sole_engine(agent.home, patient=False):
-        return _until_signal(_catch_up(replace(agent, roster=roster), causes, everyone))
+        return _until_signal(
+            _catch_up(replace(agent, roster=roster, changes=ChangeSignal()), causes, everyone)
+        )
 
 
 def _until_signal(work: Work) -> bool:
@@ -111,30 +116,29 @@ def _nudged(host: Host, pipe: int) -> None:
     # A pipe that was nearly full may have turned some away.
     names = host.agents if len(data) > _PIPE_BYTES // 8 else data.decode(errors="ignore").split()
     for name in host.agents.keys() & names:
-        host.agents[name].changes.fire()
+        host.agents[name].agent.changes.fire()
 
 
 async def _catch_up(agent: Agent, causes: Collection[Queue], everyone: bool) -> None:
-    changes = ChangeSignal(agent.store.clock)
+    changes = agent.subscribe(Change.ANYTHING)
     async with http_client() as client:
         host = Host(agent, client, None, causes=causes)
-        host.enrol(agent.roster if everyone else [agent.name], changes)
+        host.enrol(agent.roster if everyone else [agent.name])
         members = host.agents.values()
         try:
             await host.make_ready()
             if everyone:
                 await _fetch(host)
             while True:
-                wait = changes.subscribe()
-                for member in members:
-                    member.engine.step()
+                deadlines = [member.engine.catch_up() for member in members]
                 busy = host.slots.queue or any(member.engine.busy for member in members)
                 for member in members:
                     await member.sender.flush()
                 if not busy:
                     break
                 # No nudge reaches this process, so it looks for a `stop` by itself.
-                await wait(agent.store.clock() + _STOP_LOOK_SECONDS)
+                look_at = agent.store.clock() + _STOP_LOOK_SECONDS
+                await changes.wait(min([look_at, *filter(None, deadlines)]))
             if everyone:
                 # What is left goes in the next run, which this one must not keep out.
                 with suppress(TimeoutError):
@@ -148,12 +152,12 @@ async def _fetch(host: Host) -> None:
     await asyncio.gather(*(listener.drain() for listener in host.listeners.values()))
     for member in host.agents.values():
         if calendar := meetings.open_calendar(member.agent):
-            await meetings.refresh(member.agent, calendar, member.changes)
+            await meetings.refresh(member.agent, calendar)
     _take_poke(host.agents[MAIN].agent)
 
 
 async def _watch(host: Host, saved: Watched) -> None:
-    """Notices what cannot ring: `.wake-now`, an edit, and a suspend, which stops timers."""
+    """Notices what no commit signals: `.wake-now`, an edit, and a suspend, which stops timers."""
     main = host.agents[MAIN]
     wake_file, offset, first = str(main.agent.home.wake_file), time.time() - time.monotonic(), 0
     scripts: dict[Path, float] = {}
@@ -165,14 +169,16 @@ async def _watch(host: Host, saved: Watched) -> None:
         members = list(host.agents.values())
         # Looking at every agent's files each time would make idle agents cost work.
         first = first + _AGENTS_A_SLICE if first + _AGENTS_A_SLICE < len(members) else 0
-        some = members[first : first + _AGENTS_A_SLICE] + [main] * bool(first)
+        some = members[first : first + _AGENTS_A_SLICE]
+        if first:
+            some.append(main)
         suspended = abs(offset - before) > 1
         for member in members if suspended else some:
             if suspended or member.engine.scheduler.files_moved():
-                member.changes.fire()
+                member.agent.changes.fire()
         try:
-            if os.access(wake_file, os.F_OK) and _take_poke(main.agent):
-                main.changes.fire()
+            if os.access(wake_file, os.F_OK):
+                _take_poke(main.agent)
             if (saved.unread or saved.moved()) and not saved.settles_at(time.time()):
                 await reload(host)
                 saved.unread = False
@@ -180,11 +186,12 @@ async def _watch(host: Host, saved: Watched) -> None:
             log.error("Cannot take .wake-now or the saved settings: %s", error)
 
 
-def _take_poke(agent: Agent) -> bool:
-    if not agent.home.wake_file.exists():
-        return False
+def _take_poke(agent: Agent) -> None:
+    if not (signature := files.signature(agent.home.wake_file)):
+        return
     with agent.store.write() as tx:
-        controls.poke(tx, agent)
-        # A file that cannot be removed must not poke every second.
-        agent.home.wake_file.unlink(missing_ok=True)
-    return True
+        # A file that cannot be removed must not poke again and again.
+        if tx.state.get(keys.POKED_BY) != str(signature):
+            tx.state.set(keys.POKED_BY, str(signature))
+            controls.poke(tx, agent)
+    agent.home.wake_file.unlink(missing_ok=True)

@@ -1,46 +1,51 @@
 """Keeps the owner from hearing the same thing twice: incidents and snoozes."""
 
+from collections.abc import Collection
+
 from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Event, Incident, Queue
+from wakeful.domain.events import Event, Incident
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import moment, one_line, span
-from wakeful.policy.incidents import repeats
+from wakeful.policy.incidents import News, judge
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
-from wakeful.tools.incidents import SNOOZES, snoozes
+from wakeful.tools.incidents import snoozes
 
 _MOST_SHOWN = 15
 
 
-def sift(tx: Tx) -> bool:
+def sift(tx: Tx, _: Settings) -> bool:
     """Takes repeats, resolutions and snoozed events out of the queues that cause turns."""
-    snoozed = snoozes(tx)
+    snoozed, changed = snoozes(tx), False
+    if tx.glance().incident_news:
+        changed = _follow_incidents(tx, snoozed)
+    if snoozed and tx.digest_items.mute_named(list(snoozed)):
+        changed = True
+    return changed
+
+
+def _follow_incidents(tx: Tx, snoozed: Collection[str]) -> bool:
     changed = False
-    resolved: dict[bool, list[tuple[Incident, Event]]] = {True: [], False: []}
+    ended: list[tuple[Incident, Event]] = []
     for event in tx.alerts.about_incidents():
         incident = tx.incidents.get(event.key)
-        if incident and event.resolved:
-            tx.incidents.close(incident.key)
-            tx.alerts.acknowledge(incident.key)
-            if not {event.key, event.source, event.type} & snoozed.keys():
-                resolved[incident.urgent].append((incident, event))
-            changed = True
-        elif incident and _is_repeat(incident, event):
+        if not incident or (news := judge(event, incident, snoozed)) is News.DIFFERS:
+            continue
+        changed = True
+        if news is News.REPEATS_IT:
             tx.incidents.repeat(incident.key)
             tx.digest_items.mute(event, Reason.REPEAT)
-            changed = True
-    for urgent, ended in resolved.items():
-        if ended:
-            _tell_resolved(tx, ended, urgent=urgent)
-    return bool(snoozed and tx.digest_items.mute_named(list(snoozed))) or changed
-
-
-def _is_repeat(incident: Incident, event: Event) -> bool:
-    urgent = event.queue is Queue.URGENT
-    # The event that was announced may itself still be waiting for its turn to finish.
-    announced = event.relay_at is None if urgent else event.turn is not None
-    return not announced and repeats(incident, event.at, urgent=urgent)
+            continue
+        tx.incidents.close(incident.key)
+        tx.alerts.acknowledge(incident.key)
+        if news is News.ENDS_IT:
+            ended.append((incident, event))
+    for urgent in (True, False):
+        if alike := [(incident, event) for incident, event in ended if incident.urgent == urgent]:
+            _tell_resolved(tx, alike, urgent=urgent)
+    return changed
 
 
 def _tell_resolved(tx: Tx, ended: list[tuple[Incident, Event]], *, urgent: bool) -> None:
@@ -78,9 +83,9 @@ def snooze(tx: Tx, settings: Settings, name: str | None, seconds: float) -> str:
     if not seconds:
         if snoozed.pop(name, None) is None:
             raise BadInput(f"{one_line(name)!r} is not snoozed")
-        tx.state.set(SNOOZES, snoozed)
+        tx.state.set(keys.SNOOZES, snoozed)
         return f"{name} is no longer snoozed."
-    tx.state.set(SNOOZES, snoozed | {name: tx.now + seconds})
+    tx.state.set(keys.SNOOZES, snoozed | {name: tx.now + seconds})
     until = moment(tx.now + seconds, settings.zone, tx.now)
     unknown = (
         "" if tx.inbox.knows(name) else " No recent event has that key, source or type, though."

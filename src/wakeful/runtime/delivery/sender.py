@@ -8,13 +8,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wakeful.channels.channel import Channel, ChannelError, Failure
+from wakeful.domain.changes import Change
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Event
 from wakeful.domain.messages import Delivery, Draft, Kind, Message
 from wakeful.domain.turns import Turn
-from wakeful.policy.retry import CHANNEL_LONGEST, STORE_RETRY_SECONDS, backoff, stated_wait
+from wakeful.policy.retry import (
+    STORE_RETRY_SECONDS,
+    next_send,
+)
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.state import routes
 from wakeful.store.transaction import Tx
 
@@ -22,23 +25,20 @@ log = logging.getLogger(__name__)
 
 _TYPING_SECONDS = 4
 _TYPING_DELAY = 0.1
-# A crash can come before the request is written, so two in a row must not cost the message.
-_MOST_CRASHES = 4
 
 
 class Sender:
-    def __init__(self, agent: Agent, changes: ChangeSignal) -> None:
+    def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self.channels: dict[str, Channel] = {}
-        self._changes = changes
+        self._changes = agent.subscribe(Change.OUTBOX)
         self.sending = asyncio.Lock()
         """Held while a part is under way, so that a shutdown can wait for its outcome."""
 
     async def run(self) -> None:
         while True:
-            wait = self._changes.subscribe()
             try:
-                await wait(await self.flush())
+                await self._changes.wait(await self.flush())
             except StoreError as error:
                 log.error("Messages wait: %s", error)
                 await asyncio.sleep(STORE_RETRY_SECONDS)
@@ -46,6 +46,7 @@ class Sender:
     async def flush(self) -> float | None:
         """Sends all that is due, in order within each conversation. Returns the next retry."""
         while True:
+            self._changes.caught_up()
             with self._agent.store.read() as tx:
                 heads = [
                     (message, targets)
@@ -60,19 +61,20 @@ class Sender:
                     await self._send_part(message, targets)
 
     async def show_typing(self, answering: Callable[[], Turn | None]) -> None:
-        shown: tuple[int, float] = (0, 0)
+        turns, clock = self._agent.subscribe(Change.TURNS), self._agent.store.clock
+        shown_for, again_at = 0, 0.0
         while True:
             # The model's request goes out first.
             await asyncio.sleep(_TYPING_DELAY)
-            wait = self._changes.subscribe()
-            turn, now = answering(), self._agent.store.clock()
+            turns.caught_up()
+            turn = answering()
             if not turn or not turn.conversation or not (on := self._channel(turn.conversation)):
-                await wait(None)
+                await turns.wait()
                 continue
-            if turn.id != shown[0] or now >= shown[1]:
-                shown = (turn.id, now + _TYPING_SECONDS)
+            if turn.id != shown_for or clock() >= again_at:
+                shown_for, again_at = turn.id, clock() + _TYPING_SECONDS
                 await on.typing(turn.conversation)
-            await wait(shown[1])
+            await turns.wait(again_at)
 
     def _channel(self, conversation: str) -> Channel | None:
         return self.channels.get(conversation.partition(":")[0])
@@ -123,27 +125,26 @@ class Sender:
     def _failed(self, message: Message, parts: int, error: ChannelError) -> None:
         if (text := self._agent.secrets.redact(str(error))) != message.error:
             log.warning("Message %d was not delivered: %s", message.id, text)
-        doubts = message.doubts + (error.failure is Failure.UNKNOWN)
         if error.failure is Failure.PERMANENT:
-            with self._agent.store.write() as tx:
-                tx.outbox.change(message, state=Delivery.FAILED, error=text)
-                # The owner was told that it is on its way.
-                if message.kind is Kind.LETTER:
-                    news = f"The mail that you approved was not sent: {text}"
-                    tx.outbox.add(Draft(kind=Kind.NOTICE, text=news, outside=True))
-                    self._changes.fire()
-        elif doubts > (_MOST_CRASHES if message.state is Delivery.SENDING else 1):
+            self._refused(message, text)
+            return
+        unknown, now = error.failure is Failure.UNKNOWN, self._agent.store.clock()
+        retry_at = next_send(message, now, unknown=unknown, stated=error.retry_after)
+        if retry_at is None:
             self._advance(message, parts, error=text, unconfirmed=True)
         else:
-            now = self._agent.store.clock()
-            wait = stated_wait(error.retry_after) or backoff(message.at, now, CHANNEL_LONGEST)
+            doubts = message.doubts + 1 if unknown else message.doubts
             self._change(
-                message,
-                state=Delivery.WAITING,
-                doubts=doubts,
-                retry_at=now + wait,
-                error=text,
+                message, state=Delivery.WAITING, doubts=doubts, retry_at=retry_at, error=text
             )
+
+    def _refused(self, message: Message, why: str) -> None:
+        with self._agent.store.write() as tx:
+            tx.outbox.change(message, state=Delivery.FAILED, error=why)
+            # The owner was told that it is on its way.
+            if message.kind is Kind.LETTER:
+                text = f"The mail that you approved was not sent: {why}"
+                tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, outside=True))
 
     def _advance(self, message: Message, parts: int, **values: Any) -> None:
         sent = message.parts_sent + 1

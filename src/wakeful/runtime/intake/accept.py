@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from wakeful.channels.channel import Incoming
 from wakeful.config.channels import MAIL
 from wakeful.config.spelling import nearest
+from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput, TooLarge
 from wakeful.domain.events import (
     MAX_EVENT_BYTES,
@@ -18,7 +19,6 @@ from wakeful.domain.events import (
     Event,
     Level,
     MessageData,
-    Queue,
     Triage,
     new_id,
 )
@@ -27,21 +27,22 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY
 from wakeful.domain.text import one_line, size
 from wakeful.policy import loops
-from wakeful.policy.triage import says_resolved, triage
+from wakeful.policy.triage import for_digest, says_resolved
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls.chat import is_command
 from wakeful.runtime.state import owners
-from wakeful.runtime.state.situation import HEARD_AT, OWNER_AT
+from wakeful.runtime.state.triage import classify
 from wakeful.runtime.work.plan import log as plan_log
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
 
 EMIT = "emit"
 """The channel of `emit` and the HTTP API, which therefore share ids and keys."""
 MOST_EVENTS = 50_000
-LOOPED = "loop:"
 _IN_TIME_SECONDS = 900
 _QUOTABLE = 50
 _COMPARED = 20_000
+_STRANGER = Triage(Queue.LOG, Reason.STRANGER)
 Name = Annotated[str, Field(min_length=1, max_length=500)]
 
 
@@ -120,7 +121,7 @@ def _check_event(agent: Agent, raw: object, hook: str | None) -> tuple[Arrival, 
         resolved=says_resolved(body.type, body.data),
     )
     ceiling = hooks[hook].ceiling if hook else Level.URGENT
-    return arrival, triage(arrival, body.level, agent.settings, ceiling)
+    return arrival, classify(agent, arrival, body.level, ceiling)
 
 
 def _problem(error: ValidationError) -> str:
@@ -132,8 +133,21 @@ def _problem(error: ValidationError) -> str:
     return f"{field} is not a field; " + (f"did you mean {guess}?" if guess else "put it in data")
 
 
-def accept_message(tx: Tx, agent: Agent, incoming: Incoming) -> Event:
-    """Stores what a channel brought. Only here does text become an owner's."""
+def as_stranger(agent: Agent, incoming: Incoming) -> tuple[Arrival, Triage]:
+    """Triages what a channel brought, for the case that no owner turns out to have sent it."""
+    if not incoming.level:
+        return incoming.arrival, _STRANGER
+    arrival = _as_event(incoming)
+    return arrival, classify(agent, arrival, incoming.level)
+
+
+def accept_message(
+    tx: Tx, agent: Agent, incoming: Incoming, otherwise: tuple[Arrival, Triage] | None = None
+) -> Event:
+    """Stores what a channel brought. Only here does text become an owner's.
+
+    `otherwise` is from `as_stranger`. Without it, a stranger's text is only recorded.
+    """
     arrival, settings = incoming.arrival, agent.settings
     # The inbox counts a known one as a repeat, whatever triage says.
     known = tx.inbox.get(arrival.id, arrival.channel) or tx.inbox.was_pruned(arrival)
@@ -142,14 +156,13 @@ def accept_message(tx: Tx, agent: Agent, incoming: Incoming) -> Event:
             arrival = replace(arrival, text="/start")
         if owners.is_owner(tx, settings, arrival):
             if _loops(tx, arrival):
-                return _add(tx, _as_event(incoming), Triage(Queue.DIGEST, Reason.LOOP))
+                return _add(tx, _as_event(incoming), for_digest(Reason.LOOP))
             own = replace(arrival, outside=False, type="message", source="message")
             return _from_owner(tx, own, incoming.group)
-    if known or not incoming.level:
-        return _add(tx, arrival, Triage(Queue.LOG, Reason.STRANGER))
-    arrival = _as_event(incoming)
-    tx.accept_events([(arrival, triage(arrival, incoming.level, settings))])
-    return _stored(tx, arrival)
+    if known or not otherwise or otherwise[1] is _STRANGER:
+        return _add(tx, arrival, _STRANGER)
+    tx.accept_events([otherwise])
+    return _stored(tx, otherwise[0])
 
 
 def _as_event(incoming: Incoming) -> Arrival:
@@ -168,7 +181,7 @@ def _loops(tx: Tx, arrival: Arrival) -> bool:
     earlier = tx.inbox.written_under(f"{MAIL}:{arrival.sender}", tx.now - DAY, loops.MOST_A_DAY)
     if not loops.is_loop(arrival.text, earlier, tx.now):
         return False
-    if tx.now - (tx.state.get(told := f"{LOOPED}{arrival.sender}") or 0) > DAY:
+    if tx.now - tx.state.get(told := keys.LOOPED_AT.of(arrival.sender)) > DAY:
         text = (
             f"Mail from {arrival.sender} comes as if an auto-responder answered me. While it does, "
             "it goes in the digest unanswered; commands still work."
@@ -191,7 +204,7 @@ def _add(tx: Tx, arrival: Arrival, verdict: Triage) -> Event:
 
 def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
     tx.alerts.acknowledge()
-    tx.state.set(HEARD_AT, tx.now)
+    tx.state.set(keys.HEARD_AT, tx.now)
     data: MessageData = arrival.data or MessageData()
     unreadable = data.get("unreadable")
     readable = bool(arrival.text.strip() or arrival.quoted or data.get("files"))
@@ -206,7 +219,7 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
     event = _add(tx, arrival, Triage(queue, Reason.OWNER))
     if queue is Queue.MESSAGE:
         tx.alerts.clear_missed(tx.now - _IN_TIME_SECONDS)
-        tx.state.set(OWNER_AT, tx.now)
+        tx.state.set(keys.OWNER_AT, tx.now)
         if not event.shared and (summary := plan_log.take_summary(tx)):
             where = event.conversation
             tx.outbox.add(

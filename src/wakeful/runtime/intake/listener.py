@@ -11,7 +11,7 @@ from wakeful.channels.registry import Account
 from wakeful.channels.webhooks.payload import name
 from wakeful.config.agents import MAIN
 from wakeful.domain.errors import StoreError
-from wakeful.domain.events import MAX_EVENT_BYTES, Arrival, Queue
+from wakeful.domain.events import MAX_EVENT_BYTES, Arrival, Level
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.text import clip, moment, span
 from wakeful.policy import polling
@@ -19,11 +19,11 @@ from wakeful.policy.retry import CHANNEL_LONGEST, backoff, stated_wait
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls.chat import MENU
 from wakeful.runtime.intake import attachments
-from wakeful.runtime.intake.accept import accept_message
-from wakeful.runtime.process.changes import ChangeSignal
+from wakeful.runtime.intake.accept import accept_message, as_stranger
 from wakeful.runtime.state import owners, routes
-from wakeful.runtime.state.channel_health import Health, health, save_health
-from wakeful.runtime.state.situation import HEARD_AT
+from wakeful.runtime.state.channel_health import health, save_health
+from wakeful.store import keys
+from wakeful.store.keys import Health
 from wakeful.store.transaction import Store, Tx
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Listener:
         self.account = account
         self.channel = channel
         self.ids = {account.id}
-        self.agents: Sequence[tuple[Agent, ChangeSignal]] = ()
+        self.agents: Sequence[Agent] = ()
         """The agents on this channel. The first keeps the record of strangers."""
         self._store = store
         self._address: str | None = None
@@ -49,8 +49,8 @@ class Listener:
 
     @property
     def _title(self) -> str:
-        whose = self.agents[0][0].name
-        return f"{whose}: " * (whose != MAIN) + self.account.title
+        whose = self.agents[0].name
+        return self.account.title if whose == MAIN else f"{whose}: {self.account.title}"
 
     async def run(self) -> None:
         clock = self._store.clock
@@ -97,17 +97,17 @@ class Listener:
     def _interval(self) -> float:
         if self.channel.every:
             return self.channel.every
-        with self.agents[0][0].store.read() as tx:
-            waiting = tx.inbox.with_waiting([Queue.URGENT, Queue.NORMAL])
+        with self.agents[0].store.read() as tx:
+            waiting = tx.glance().waiting & {Level.URGENT.queue, Level.NORMAL.queue}
             ends = [turn.ended_at or tx.now for turn in tx.turns.latest(1)]
             worked_at = tx.now if waiting else max(ends, default=0)
-            return polling.interval(tx.state.get(HEARD_AT) or 0, worked_at, tx.now)
+            return polling.interval(tx.state.get(keys.HEARD_AT), worked_at, tx.now)
 
     async def _poll(self, *, wait: bool) -> bool:
         if not self._address:
             self._address = await self.channel.connect(MENU)
         with self._store.read() as tx:
-            cursor = tx.of_channel(self.account.id).get("cursor")
+            cursor = tx.of_channel(self.account.id).get(keys.CURSOR)
         batch = await self.channel.receive(cursor, wait=wait)
         items = [self._fit(one) for one in batch.items]
         if any(one.files for one in items):
@@ -126,34 +126,32 @@ class Listener:
             return incoming
         arrival = incoming.arrival
         with self._store.write() as tx:
-            agent, _ = self._addressee(tx, arrival)
+            agent = self._addressee(tx, arrival)
             own = tx.of(agent.name)
             wanted = arrival.conversation and owners.is_owner(own, agent.settings, arrival)
             wanted = wanted and not own.inbox.get(arrival.id, arrival.channel)
         return await attachments.keep(agent, incoming) if wanted else incoming
 
     def _commit(self, batch: Batch) -> None:
-        signals = set()
+        triaged = [as_stranger(self.agents[0], incoming) for incoming in batch.items]
         with self._store.write() as tx:
-            for incoming in batch.items:
-                agent, changes = self._addressee(tx, incoming.arrival)
-                accept_message(tx.of(agent.name), agent, incoming)
-                signals.add(changes)
+            for incoming, otherwise in zip(batch.items, triaged, strict=True):
+                agent = self._addressee(tx, incoming.arrival)
+                accept_message(tx.of(agent.name), agent, incoming, otherwise)
             if batch.cursor is not None:
-                tx.of_channel(self.account.id).set("cursor", batch.cursor)
+                tx.of_channel(self.account.id).set(keys.CURSOR, batch.cursor)
             if not batch.error:
-                last = health(tx, self.account.id).polled_at
-                rest = 0 if self.channel.pushes else self.channel.every or polling.IDLE
-                well = Health(self._address, tx.now, due_at=tx.now + rest + _LATE_SECONDS)
-                for id in self.ids:
-                    save_health(tx, id, well)
-                for agent, changes in (
-                    self.agents if last and tx.now - last > self.channel.keeps else ()
-                ):
-                    self._report_gap(tx.of(agent.name), agent, last or 0)
-                    signals.add(changes)
-        for changes in signals:
-            changes.fire()
+                self._note_poll(tx)
+
+    def _note_poll(self, tx: Tx) -> None:
+        last = health(tx, self.account.id).polled_at
+        rest = 0 if self.channel.pushes else self.channel.every or polling.IDLE
+        well = Health(self._address, tx.now, due_at=tx.now + rest + _LATE_SECONDS)
+        for id in self.ids:
+            save_health(tx, id, well)
+        if last and tx.now - last > self.channel.keeps:
+            for agent in self.agents:
+                self._report_gap(tx.of(agent.name), agent, last)
 
     def _fit(self, incoming: Incoming) -> Incoming:
         """No item can be one that the store refuses, and no channel can pass for another."""
@@ -178,13 +176,13 @@ class Listener:
         )
         return replace(incoming, arrival=fitted)
 
-    def _addressee(self, tx: Tx, arrival: Arrival) -> tuple[Agent, ChangeSignal]:
+    def _addressee(self, tx: Tx, arrival: Arrival) -> Agent:
         """The agent that the sender owns, or else the one whose pairing code this is."""
         if len(self.agents) > 1:
             for claims in (owners.is_owner, owners.holds_code):
-                for agent, changes in self.agents:
+                for agent in self.agents:
                     if claims(tx.of(agent.name), agent.settings, arrival):
-                        return agent, changes
+                        return agent
         return self.agents[0]
 
     def _report_gap(self, tx: Tx, agent: Agent, last: float) -> None:
@@ -199,7 +197,7 @@ class Listener:
     def _failed(self, error: Exception) -> float:
         """Records the failure and returns how long to wait."""
         now, known = self._store.clock(), isinstance(error, ChannelError | StoreError)
-        text = self.agents[0][0].secrets.redact(str(error) if known else clip(repr(error), 300))
+        text = self.agents[0].secrets.redact(str(error) if known else clip(repr(error), 300))
         if not self._failing_since:
             log.warning("%s is failing: %s", self._title, text)
         since = self._failing_since = self._failing_since or now
@@ -217,13 +215,12 @@ class Listener:
     def _tell(self, tx: Tx, state: Health) -> None:
         """Once, unless the message would itself wait for this channel."""
         since = state.failing_since or tx.now
-        for agent, changes in self.agents if tx.now - since >= _TELL_AFTER else ():
+        if tx.now - since < _TELL_AFTER:
+            return
+        text = f"{self.account.title} has failed for {span(tx.now - since)}: {state.error}"
+        once = f"failing:{self.account.name}:{since}"
+        for agent in self.agents:
             own = tx.of(agent.name)
-            if any(
-                not r.startswith(f"{self.channel.name}:")
-                for r in routes.unasked(own, agent.settings)
-            ):
-                text = f"{self.account.title} has failed for {span(tx.now - since)}: {state.error}"
-                once = f"failing:{self.account.name}:{since}"
-                if own.outbox.add(Draft(kind=Kind.NOTICE, text=text, outside=True, once=once)):
-                    changes.fire()
+            others = routes.unasked(own, agent.settings)
+            if any(not route.startswith(f"{self.channel.name}:") for route in others):
+                own.outbox.add(Draft(kind=Kind.NOTICE, text=text, outside=True, once=once))

@@ -8,9 +8,9 @@ from wakeful.domain.errors import BadInput, StoreError
 from wakeful.domain.messages import Draft, Kind
 from wakeful.policy.budget import day_of
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.process.changes import ChangeSignal
-from wakeful.runtime.state.channel_health import Health, health, of_calendar, save_health
-from wakeful.runtime.state.sleep import MEETINGS
+from wakeful.runtime.state.channel_health import health, of_calendar, save_health
+from wakeful.store import keys
+from wakeful.store.keys import Health
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +25,11 @@ def open_calendar(agent: Agent) -> Calendar | None:
     return Calendar(settings, source, agent.home.root, agent.settings.zone)
 
 
-async def refresh(agent: Agent, calendar: Calendar, changes: ChangeSignal) -> None:
+async def refresh(agent: Agent, calendar: Calendar) -> None:
     try:
         await _read(agent, calendar)
     except StoreError as error:
         log.error("The calendar was not stored: %s", error)
-    changes.fire()
 
 
 async def _read(agent: Agent, calendar: Calendar) -> None:
@@ -41,7 +40,7 @@ async def _read(agent: Agent, calendar: Calendar) -> None:
         _failed(agent, agent.secrets.redact(str(error)))
     else:
         with agent.store.write() as tx:
-            tx.state.set(MEETINGS, [list(meeting) for meeting in meetings])
+            tx.state.set(keys.MEETINGS, meetings)
             save_health(tx, of_calendar(agent), Health(polled_at=tx.now))
 
 
@@ -59,7 +58,7 @@ def _failed(agent: Agent, problem: str) -> None:
             )
 
 
-async def follow(agent: Agent, calendar: Calendar, changes: ChangeSignal) -> None:
+async def follow(agent: Agent, calendar: Calendar) -> None:
     while True:
         await asyncio.sleep(calendar.every)
-        await refresh(agent, calendar, changes)
+        await refresh(agent, calendar)

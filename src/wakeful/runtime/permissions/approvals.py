@@ -7,14 +7,13 @@ from pathlib import Path
 
 from wakeful.domain.approvals import Action, Approval, ApprovalState, on_files
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Queue
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.text import clip, count, quote, size
 from wakeful.domain.turns import Turn
 from wakeful.policy.trust import Zone
 from wakeful.runtime.agent import Agent
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
-from wakeful.tools.writing import GRANTS
 
 _SHOWN_BYTES = 2400
 
@@ -81,7 +80,7 @@ def ask(tx: Tx, turn: Turn) -> None:
                 kind=Kind.APPROVAL,
                 text=text,
                 conversation=turn.conversation,
-                bypasses_hold=turn.cause is Queue.URGENT,
+                bypasses_hold=turn.cause.traits.urgent,
                 outside=True,
                 buttons=[("Approve", yes), ("Deny", no)],
                 turn=turn.id,
@@ -101,7 +100,7 @@ def find(tx: Tx, typed: str) -> Approval:
 def listing(tx: Tx) -> str:
     pending = tx.approvals.in_state(ApprovalState.PENDING)
     lines = [f"{approval.id}: {headline(approval)}" for approval in pending]
-    grants = [f"Granted: {name!r}" for name in tx.state.get(GRANTS) or []]
+    grants = [f"Granted: {name!r}" for name in tx.state.get(keys.GRANTS)]
     return "\n".join([*(lines or ["No approval is waiting."]), *grants])
 
 
@@ -120,8 +119,8 @@ def approve(tx: Tx, agent: Agent, typed: str, conversation: str | None, *, alway
             raise BadInput("only files can be granted; approve it this once")
         if any(agent.workspace.zone(path) is Zone.STANDING for path in paths):
             raise BadInput("a file that briefings show cannot be granted; approve it this once")
-        names = {*map(agent.workspace.name, paths), *(tx.state.get(GRANTS) or [])}
-        tx.state.set(GRANTS, sorted(names))
+        names = {*map(agent.workspace.name, paths), *tx.state.get(keys.GRANTS)}
+        tx.state.set(keys.GRANTS, sorted(names))
     tx.approvals.change(approval, state=ApprovalState.APPROVED, conversation=conversation)
 
 
@@ -132,10 +131,10 @@ def deny(tx: Tx, typed: str) -> str:
 
 
 def revoke(tx: Tx, name: str) -> str:
-    grants = tx.state.get(GRANTS) or []
+    grants = tx.state.get(keys.GRANTS)
     if name not in grants:
         raise BadInput(f"there is no grant for {name!r}; `wakeful approvals` lists them")
-    tx.state.set(GRANTS, [other for other in grants if other != name])
+    tx.state.set(keys.GRANTS, [other for other in grants if other != name])
     return f"Writing {name!r} needs approval again."
 
 

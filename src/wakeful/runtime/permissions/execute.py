@@ -1,8 +1,9 @@
 """Runs the actions that the owner has approved, once."""
 
 from wakeful.domain.approvals import Action, Approval, ApprovalState
+from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, Arrival, Queue, Triage
+from wakeful.domain.events import RUNTIME, Arrival, Triage
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import RoutineKind

@@ -1,30 +1,57 @@
 """Wakes the daemon's loops when the store has changed."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from weakref import WeakSet
 
+from wakeful.domain.changes import Change
 from wakeful.store.transaction import Clock
+
+# A clock that lags its timer would otherwise spin the loop.
+_SHORTEST_WAIT = 0.001
+
+
+class Subscription:
+    """Remembers a change until its holder has waited for it, so that none is missed."""
+
+    def __init__(self, kinds: Change, clock: Clock) -> None:
+        self.kinds = kinds
+        self._clock = clock
+        self._changed = asyncio.Event()
+
+    def notify(self) -> None:
+        self._changed.set()
+
+    def caught_up(self) -> None:
+        """Forgets the changes so far, because the holder has seen them."""
+        self._changed.clear()
+
+    async def wait(self, deadline: float | None = None) -> None:
+        """Returns after a change since the last wait, or at the deadline."""
+        seconds = None if deadline is None else max(_SHORTEST_WAIT, deadline - self._clock())
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._changed.wait()
+        self.caught_up()
 
 
 class ChangeSignal:
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self._next = asyncio.Event()
+    """Tells subscribers of one agent's changes.
 
-    def fire(self, *_: object) -> None:
-        self._next.set()
-        self._next = asyncio.Event()
+    Each commit fires it. Only a change outside the store, such as an edited file or a task that
+    has ended, needs a call of `fire`.
+    """
 
-    def subscribe(self) -> Callable[[float | None], Awaitable[None]]:
-        """Call this before looking at the store, so that no ring is missed in between."""
-        rung = self._next
+    def __init__(self) -> None:
+        self._subscriptions: WeakSet[Subscription] = WeakSet()
 
-        async def wait(deadline: float | None) -> None:
-            with suppress(TimeoutError):
-                # The floor keeps a clock that lags its timer from spinning the loop.
-                seconds = None if deadline is None else max(0.001, deadline - self._clock())
-                async with asyncio.timeout(seconds):
-                    await rung.wait()
+    def fire(self, change: Change = Change.ANYTHING) -> None:
+        for subscription in self._subscriptions:
+            if subscription.kinds & change:
+                subscription.notify()
 
-        return wait
+    def subscribe(self, kinds: Change, clock: Clock) -> Subscription:
+        """Subscribe before looking at the store. It lasts for as long as it is referred to."""
+        subscription = Subscription(kinds, clock)
+        self._subscriptions.add(subscription)
+        return subscription

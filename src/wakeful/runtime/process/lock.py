@@ -42,6 +42,17 @@ def setting_up(home: Home) -> Iterator[None]:
 
 
 @contextmanager
+def editing_plan(workspace: Path, *, patient: bool) -> Iterator[None]:
+    """Keeps the daemon's stamping and a command's folding apart.
+
+    Unless it is `patient`, it raises `BlockingIOError` while the other has the plan.
+    """
+    with _opened(workspace, os.O_RDONLY) as handle:
+        fcntl.flock(handle, fcntl.LOCK_EX if patient else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
+@contextmanager
 def sole_engine(home: Home, *, patient: bool) -> Iterator[None]:
     """If `patient`, waits for a command that runs the engine briefly, but never for a daemon."""
     with _opened(home.root / ".lock", os.O_RDWR | os.O_CREAT) as handle:

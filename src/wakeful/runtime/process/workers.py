@@ -3,8 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from functools import partial
 
+from wakeful.domain.changes import Change
 from wakeful.runtime.process.changes import ChangeSignal
+from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 
@@ -16,8 +19,14 @@ class Workers:
         self._changes = changes
         self.tasks: dict[str, asyncio.Task[None]] = {}
 
-    def start(self, key: str, work: Callable[[], Awaitable[None]]) -> None:
-        """The work commits its own outcome; until it has, the store still shows it as due."""
+    def start_after(self, tx: Tx, key: str, work: Callable[[], Awaitable[None]]) -> None:
+        """Starts the work once the transaction has committed, unless it is running already.
+
+        The work commits its own outcome. Until it has, the store still shows it as due.
+        """
+        tx.after_commit(partial(self._start, key, work))
+
+    def _start(self, key: str, work: Callable[[], Awaitable[None]]) -> None:
         if key not in self.tasks:
             self.tasks[key] = asyncio.create_task(self._run(key, work))
 
@@ -29,4 +38,4 @@ class Workers:
             await asyncio.sleep(_RETRY_SECONDS)
         finally:
             del self.tasks[key]
-            self._changes.fire()
+            self._changes.fire(Change.WORK)

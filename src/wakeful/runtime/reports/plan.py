@@ -15,45 +15,45 @@ def records(tx: Tx, agent: Agent, plan: Plan) -> list[dict[str, Any]]:
     efforts, zone = tx.task_states.all(), agent.settings.zone
     found: list[dict[str, Any]] = [
         {
-            "title": effort.title,
+            "title": state.title,
             "due": True,
             "recurring": False,
             "state": "pending",
-            "name": effort.key,
-            "next_run": iso(max(effort.retry_at, tx.now), zone),
-            "left": effort.rest,
+            "name": state.key,
+            "next_run": iso(max(state.retry_at, tx.now), zone),
+            "left": state.rest,
         }
-        for effort in efforts.values()
-        if not effort.planned
+        for state in efforts.values()
+        if not state.planned
     ]
     for task in in_order(plan.tasks):
-        effort = efforts.get(task.key)
+        state = efforts.get(task.key)
         due, at = is_due(task, tx.now), due_at(task)
         found.append(
             {
                 "title": task.title,
                 "due": due,
                 "recurring": bool(task.every),
-                "state": _state(task, effort, due),
+                "state": _state(task, state, due),
                 "headings": list(task.headings),
                 "file": task.file,
                 "line": task.line,
                 "last": iso(task.last, zone),
                 "next_run": None
                 if at is None
-                else iso(max(at, tx.now, effort.retry_at if effort else 0), zone),
+                else iso(max(at, tx.now, state.retry_at if state else 0), zone),
                 "every_seconds": task.every,
                 "check": task.check,
-                "failures": effort.failures if effort else 0,
-                "left": effort.rest if effort else "",
+                "failures": state.failures if state else 0,
+                "left": state.rest if state else "",
             }
         )
     return found
 
 
-def _state(task: Task, effort: TaskState | None, due: bool) -> str:
+def _state(task: Task, state: TaskState | None, due: bool) -> str:
     if due:
-        return "failing" if effort and effort.failures else "due"
+        return "failing" if state and state.failures else "due"
     return "paused" if task.checkbox is Checkbox.PAUSED else "fresh" if task.every else "finished"
 
 
@@ -62,7 +62,7 @@ def overview(tx: Tx, plan: Plan) -> dict[str, Any]:
     return {
         "tasks": len(plan.tasks),
         "due": sum(is_due(task, tx.now) for task in plan.tasks),
-        "failing": sum(effort.failures > 0 for effort in efforts),
-        "pending": [effort.key for effort in efforts if not effort.planned],
+        "failing": sum(state.failures > 0 for state in efforts),
+        "pending": [state.key for state in efforts if not state.planned],
         "problems": [str(problem) for problem in plan.problems],
     }

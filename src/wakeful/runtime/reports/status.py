@@ -7,20 +7,21 @@ from wakeful.config.agents import MAIN
 from wakeful.config.channels import APPRISE
 from wakeful.config.minds import DEFAULT
 from wakeful.domain.approvals import ApprovalState
-from wakeful.domain.events import TERMINAL, EventState, Queue
+from wakeful.domain.causes import Queue, Share
+from wakeful.domain.events import TERMINAL, EventState
 from wakeful.domain.spans import DAY
 from wakeful.domain.text import count, iso, moment, one_line, span, usd
-from wakeful.domain.turns import Share
 from wakeful.policy.admission import Hold, Situation, admit
 from wakeful.runtime.agent import Agent, refusal
 from wakeful.runtime.process import lock
+from wakeful.runtime.reports import autonomy as autonomy_report
 from wakeful.runtime.reports import plan as plan_report
 from wakeful.runtime.reports.why import waiting_lines
 from wakeful.runtime.state import minds, owners, routes
 from wakeful.runtime.state.channel_health import health, of_calendar
 from wakeful.runtime.state.situation import observe_from_outside
 from wakeful.runtime.state.sleep import advance
-from wakeful.runtime.work import autonomy, routines
+from wakeful.runtime.work import routines
 from wakeful.store.transaction import Tx
 from wakeful.tools.incidents import snoozes
 from wakeful.workspace.plan.outline import Plan
@@ -40,7 +41,7 @@ def status(tx: Tx, agent: Agent, plan: Plan | None = None) -> Report:
     decisions = admit(situation, settings.batching, tx.now)
     wakes = [d.until if isinstance(d, Hold) else tx.now for d in decisions]
     wakes += [
-        tx.alerts.next_relay(),
+        tx.glance().relay_at,
         *(job.next_at for job in tx.routines.all() if "prompt" in job.spec),
     ]
     money, pause = situation.money, situation.pause
@@ -76,7 +77,7 @@ def status(tx: Tx, agent: Agent, plan: Plan | None = None) -> Report:
         "waiting_reasons": waiting_lines(tx, agent, situation),
         "next_wake": iso(min(filter(None, wakes), default=None), zone),
         **routines.overview(tx, agent),
-        "autonomy": autonomy.overview(tx, agent, situation),
+        "autonomy": autonomy_report.overview(tx, agent, situation),
         "plan": plan_report.overview(tx, plan),
         "set_aside": tx.inbox.set_aside_since(tx.now - DAY),
         "approvals": len(tx.approvals.in_state(ApprovalState.PENDING)),
@@ -253,7 +254,7 @@ def as_text(report: Report) -> str:
         for turn in report["turns"]
     ]
     lines += work + report["waiting_reasons"] or ["Idle: nothing is waiting."]
-    lines += _standing_work(report) + autonomy.as_lines(report["autonomy"])
+    lines += _standing_work(report) + autonomy_report.as_lines(report["autonomy"])
     for name, channel in report["channels"].items():
         ago = channel["last_poll_seconds_ago"]
         polled = "never" if ago is None else f"{span(ago)} ago"

@@ -3,19 +3,20 @@
 import re
 from collections import defaultdict
 
+from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Event, EventState, Queue
+from wakeful.domain.events import Event, EventState
 from wakeful.domain.messages import Delivery, Message
 from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY
 from wakeful.domain.text import clip, count, moment, one_line, span, usd
 from wakeful.domain.turns import Turn
-from wakeful.policy.admission import Digest, Divert, Hold, Restart, Situation, Yield, admit
+from wakeful.policy.admission import Divert, Hold, NoTurn, Restart, Situation, Yield, admit
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.delivery import notices
 from wakeful.runtime.process import lock
+from wakeful.runtime.reports import autonomy as autonomy_report
 from wakeful.runtime.state.situation import observe_from_outside
-from wakeful.runtime.work import autonomy
 from wakeful.store.transaction import Tx
 from wakeful.workspace.wording import event_body
 
@@ -62,11 +63,11 @@ def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
         if isinstance(decision, Yield):
             continue
         if isinstance(decision, Restart):
-            outlook[Queue.MESSAGE] = "The running turn restarts with it."
+            outlook[decision.turn.cause] = "The running turn restarts with it."
         elif isinstance(decision, Divert):
-            outlook[Queue.NORMAL] = f"It goes in the next digest: {decision.reason.sentence}."
-        elif isinstance(decision, Digest):
-            outlook[Queue.DIGEST] = "A digest is due now."
+            outlook[decision.queue] = f"It goes in the next digest: {decision.reason.sentence}."
+        elif isinstance(decision, NoTurn) or decision.reason is Reason.DIGEST_DUE:
+            outlook[decision.queue] = "A digest is due now."
         elif not isinstance(decision, Hold):
             outlook[decision.queue] = "A turn is due now."
         elif decision.reason in (Reason.BATCHING, Reason.PACING) and decision.until:
@@ -84,21 +85,14 @@ def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
 
 def waiting_lines(tx: Tx, agent: Agent, situation: Situation) -> list[str]:
     counts = tx.inbox.counts(EventState.WAITING)
-    nouns = {
-        Queue.MESSAGE: "message",
-        Queue.POKE: "poke",
-        Queue.JOB: "job",
-        Queue.PLAN: "task",
-        Queue.AUTONOMY: "wake",
-    }
     alike = defaultdict(list)
     for queue, outlook in _outlook(tx, agent, situation).items():
         if queue in counts:
-            alike[outlook].append(count(counts[queue], nouns.get(queue, f"{queue} event")))
+            alike[outlook].append(count(counts[queue], queue.noun))
     lines = [f"{', '.join(what)} waiting. {outlook}" for outlook, what in alike.items()]
     for due, what in (
-        (tx.alerts.next_relay(), "An urgent event has not been told yet; it is relayed"),
-        (tx.alerts.next_escalation(), "Unless you write, a reminder goes out"),
+        (tx.glance().relay_at, "An urgent event has not been told yet; it is relayed"),
+        (tx.glance().escalate_at, "Unless you write, a reminder goes out"),
     ):
         if due:
             lines.append(f"{what} from {moment(max(due, tx.now), agent.settings.zone, tx.now)}.")
@@ -112,7 +106,7 @@ def _silence(tx: Tx, agent: Agent) -> list[str]:
         lines.append(f"Not delivered yet: {count(undelivered, 'message')}; see `wakeful status`.")
     if not lines and not situation.running:
         lines.append(f"Idle: {Reason.IDLE.sentence}.")
-    lines += autonomy.as_lines(autonomy.overview(tx, agent, situation))
+    lines += autonomy_report.as_lines(autonomy_report.overview(tx, agent, situation))
     if situation.pause:
         lines.append(f"Paused since {moment(situation.pause.since, agent.settings.zone, tx.now)}.")
     if situation.attention.holds_messages:
@@ -164,7 +158,7 @@ def of_event(tx: Tx, agent: Agent, event: Event) -> list[str]:
 def of_turn(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
     started = moment(turn.started_at, agent.settings.zone, tx.now)
     lines = [f"Turn {turn.id} started at {started}: {turn.reason.sentence}."]
-    if turn.cause in (Queue.JOB, Queue.PLAN, Queue.AUTONOMY):
+    if turn.cause.traits.scheduled:
         lines += [one_line(e.text.partition("\n")[0], 300) for e in tx.inbox.of_turn(turn.id, 1)]
     if turn.exposed:
         lines.append("It saw outside text, which limits what it may change.")

@@ -1,35 +1,26 @@
 """What the store knows of each of an agent's minds, and which one has the conversation."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
 
 from wakeful.config.minds import DEFAULT, MindSettings
 from wakeful.config.settings import Settings
 from wakeful.config.spelling import nearest
+from wakeful.domain.causes import Queue, Share
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Queue
-from wakeful.domain.turns import Share
 from wakeful.policy.budget import Money
 from wakeful.policy.minds import MindState
 from wakeful.policy.retry import Outage
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
-
-# Names in the store's state.
-OUTAGES = "outages"
-UNREADY = "unready"
-_NO_TOOLS = "no_tools"
-_SHORT = "short"
-_CHOSEN = "conversation_mind"
 
 
 def outage(tx: Tx, label: str) -> Outage | None:
-    stored = (tx.state.get(OUTAGES) or {}).get(label)
-    return Outage(**stored) if stored else None
+    return tx.state.get(keys.OUTAGES).get(label)
 
 
 def set_outage(tx: Tx, label: str, value: Outage | None) -> None:
-    others = {name: one for name, one in (tx.state.get(OUTAGES) or {}).items() if name != label}
-    tx.state.set(OUTAGES, others | ({label: asdict(value)} if value else {}) or None)
+    others = {name: one for name, one in tx.state.get(keys.OUTAGES).items() if name != label}
+    tx.state.set(keys.OUTAGES, others | {label: value} if value else others)
 
 
 def _served_as(mind: MindSettings) -> str:
@@ -37,28 +28,28 @@ def _served_as(mind: MindSettings) -> str:
 
 
 def has_tools(tx: Tx, mind: MindSettings) -> bool:
-    return _served_as(mind) not in (tx.state.get(_NO_TOOLS) or [])
+    return _served_as(mind) not in tx.state.get(keys.NO_TOOLS)
 
 
 def note_tools(tx: Tx, mind: MindSettings, *, has: bool) -> None:
-    lacking, this = set(tx.state.get(_NO_TOOLS) or []), {_served_as(mind)}
-    tx.state.set(_NO_TOOLS, sorted(lacking - this if has else lacking | this) or None)
+    lacking, this = set(tx.state.get(keys.NO_TOOLS)), {_served_as(mind)}
+    tx.state.set(keys.NO_TOOLS, sorted(lacking - this if has else lacking | this))
 
 
-def _refusals(tx: Tx, money: Money) -> tuple[str, dict[str, list[str]]]:
+def _refusals(tx: Tx, money: Money) -> tuple[str, Mapping[str, Sequence[Share]]]:
     """A refusal stands until there is new money, or another model or price."""
     episode = f"{money.episode}:{money.idle_share}"
-    return episode, (tx.state.get(_SHORT) or {}).get(episode, {})
+    return episode, tx.state.get(keys.SHORT).get(episode, {})
 
 
 def short(tx: Tx, mind: MindSettings, money: Money) -> frozenset[Share]:
-    return frozenset(map(Share, _refusals(tx, money)[1].get(f"{mind.label}:{mind.price}", [])))
+    return frozenset(_refusals(tx, money)[1].get(f"{mind.label}:{mind.price}", []))
 
 
 def note_short(tx: Tx, mind: MindSettings, money: Money, share: Share) -> None:
     episode, refusals = _refusals(tx, money)
     shares = sorted(short(tx, mind, money) | {share})
-    tx.state.set(_SHORT, {episode: refusals | {f"{mind.label}:{mind.price}": shares}})
+    tx.state.set(keys.SHORT, {episode: {**refusals, f"{mind.label}:{mind.price}": shares}})
 
 
 def states(
@@ -83,8 +74,8 @@ def states(
 
 def assigned(tx: Tx, settings: Settings) -> dict[Queue, str]:
     found = {Queue(cause): name for name, mind in settings.minds.items() for cause in mind.causes}
-    chosen = tx.state.get(_CHOSEN)
-    return found | ({Queue.MESSAGE: chosen} if chosen in settings.all_minds else {})
+    chosen = tx.state.get(keys.CONVERSATION_MIND)
+    return found | ({Queue.MESSAGE: chosen} if chosen and chosen in settings.all_minds else {})
 
 
 def switch(tx: Tx, settings: Settings, typed: str) -> str:
@@ -96,7 +87,7 @@ def switch(tx: Tx, settings: Settings, typed: str) -> str:
             guess = nearest(typed, names)
             hint = f"did you mean {guess}?" if guess else "/model lists them; [minds.NAME] adds one"
             raise BadInput(f"there is no mind {typed[:60]!r}; {hint}")
-        tx.state.set(_CHOSEN, names[typed])
+        tx.state.set(keys.CONVERSATION_MIND, names[typed])
     talking = assigned(tx, settings).get(Queue.MESSAGE, DEFAULT)
     lines = [f"{name}: {mind.label or 'not set'}" for name, mind in minds.items() if not typed]
     return "\n".join([f"The conversation goes to {talking} ({minds[talking].label}).", *lines])

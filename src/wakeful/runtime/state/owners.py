@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from wakeful.config.channels import CHATS
 from wakeful.config.settings import Settings
 from wakeful.domain.events import TERMINAL, Arrival
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
 
-_PAIRED = "paired"
-_CODE = "pairing_code"
 _ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 
 
@@ -17,7 +16,7 @@ def owners(tx: Tx, settings: Settings, channel: str) -> list[str]:
     """Those in the settings replace a paired one."""
     if (listed := settings.channels.owners.get(channel)) is None:
         return []
-    return listed or tx.state.get(f"{_PAIRED}:{channel}") or []
+    return listed or list(tx.state.get(keys.PAIRED.of(channel)))
 
 
 def clashes(tx: Tx, name: str, roster: Mapping[str, Settings]) -> list[str]:
@@ -45,9 +44,9 @@ def pairing_code(tx: Tx, settings: Settings, channel: str) -> str | None:
         or owners(tx, settings, channel)
     ):
         return None
-    if not tx.state.get(name := f"{_CODE}:{channel}"):
-        tx.state.set(name, "".join(secrets.choice(_ALPHABET) for _ in range(8)))
-    return str(tx.state.get(name))
+    if not tx.state.get(key := keys.PAIRING_CODE.of(channel)):
+        tx.state.set(key, "".join(secrets.choice(_ALPHABET) for _ in range(8)))
+    return tx.state.get(key)
 
 
 def pairing_codes(tx: Tx, settings: Settings) -> dict[str, str]:
@@ -64,6 +63,6 @@ def pair(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
     """Whether this message held the code, and so made its sender the owner."""
     if not holds_code(tx, settings, arrival):
         return False
-    tx.state.set(f"{_PAIRED}:{arrival.channel}", [arrival.sender])
-    tx.state.set(f"{_CODE}:{arrival.channel}", None)
+    tx.state.set(keys.PAIRED.of(arrival.channel), [str(arrival.sender)])
+    tx.state.clear(keys.PAIRING_CODE.of(arrival.channel))
     return True

@@ -6,9 +6,8 @@ from wakeful.domain.events import TERMINAL
 from wakeful.domain.messages import Message
 from wakeful.policy.routes import open_routes
 from wakeful.runtime.state.owners import owners
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
-
-_DOWN = "routes_down"
 
 
 def resolve(tx: Tx, settings: Settings, route: str) -> str | None:
@@ -30,7 +29,7 @@ def first(tx: Tx, settings: Settings) -> str:
 
 
 def unasked(tx: Tx, settings: Settings) -> list[str]:
-    down = tx.state.get(_DOWN) or {}
+    down = tx.state.get(keys.ROUTES_DOWN)
     return open_routes(_configured(tx, settings), down, settings.delivery.failover, tx.now)
 
 
@@ -45,9 +44,9 @@ def of_message(tx: Tx, settings: Settings, message: Message) -> list[str]:
 
 
 def report(tx: Tx, conversation: str, *, works: bool) -> None:
-    down = dict(tx.state.get(_DOWN) or {})
+    down = dict(tx.state.get(keys.ROUTES_DOWN))
     if works:
         down.pop(conversation, None)
     else:
         down.setdefault(conversation, tx.now)
-    tx.state.set(_DOWN, down or None)
+    tx.state.set(keys.ROUTES_DOWN, down)

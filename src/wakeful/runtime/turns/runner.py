@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
+from wakeful.domain.causes import Lane, Share
 from wakeful.domain.errors import StoreError
-from wakeful.domain.events import Queue
 from wakeful.domain.text import links_in, span
-from wakeful.domain.turns import ROUND, Briefing, Outcome, Share, Turn, share_of
-from wakeful.minds.mind import Mind, MindError, OverLimit, Trouble
+from wakeful.domain.turns import ROUND, Briefing, Outcome, Turn
+from wakeful.minds.mind import Mind, MindError, OverLimit, Session, Trouble
 from wakeful.policy.retry import after_failure
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.process.changes import ChangeSignal
+from wakeful.runtime.causes.cause import Limits
+from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.state import minds
 from wakeful.runtime.turns import voice
 from wakeful.runtime.turns.answer_only import AnswerOnlySession
@@ -29,27 +31,32 @@ _STORE_TROUBLE_SECONDS = 30
 
 class TurnRunner:
     def __init__(
-        self, agent: Agent, spender: Spender, changes: ChangeSignal, turn: Turn, speak_at: float
+        self,
+        agent: Agent,
+        spender: Spender,
+        turn: Turn,
+        speak_at: float,
+        displaced: Callable[[], bool],
     ) -> None:
         self._agent = agent
         self._spender = spender
-        self._turn = turn
+        self.turn = turn
         self._record = BriefingRecord(agent, turn.id)
-        self.session = TurnSession(agent, spender, changes, turn, speak_at)
+        self.session = TurnSession(agent, spender, turn, speak_at, displaced)
 
     async def run(self, mind: Mind) -> None:
         agent = self._agent
         servers = Servers(agent.settings.mcp, agent.secrets, agent.home.root)
         try:
-            theirs = await servers.tools(agent.listings, agent.store.clock())
-            self.session.catalogue |= {
-                n: t for n, t in theirs.items() if n not in self.session.catalogue
-            }
+            if self.turn.cause.traits.has_tools:
+                theirs = await servers.tools(agent.listings, agent.store.clock())
+                own = self.session.catalogue
+                own |= {name: tool for name, tool in theirs.items() if name not in own}
             await self._run(mind)
         except TurnOver:
             pass
         except StoreError as error:
-            log.error("Turn %d was cut off: %s", self._turn.id, error)
+            log.error("Turn %d was cut off: %s", self.turn.id, error)
             # The engine runs it again once this task has ended, and each run costs money.
             await asyncio.sleep(_STORE_TROUBLE_SECONDS)
         finally:
@@ -59,10 +66,10 @@ class TurnRunner:
     async def _run(self, mind: Mind) -> None:
         try:
             self._count_earlier_steps()
-            waking = self._turn.cause is Queue.AUTONOMY
-            talking, text = self._turn.cause is Queue.MESSAGE, ""
-            if not talking or await voice.transcribe(self._agent, self._spender, self._turn):
-                text = await (self._think_in_rounds(mind) if waking else self._think(mind))
+            text = ""
+            talking = self.turn.lane is Lane.CONVERSATION
+            if not talking or await voice.transcribe(self._agent, self._spender, self.turn):
+                text = await self._think_within(cause_of(self._agent, self.turn.cause).limits, mind)
             await self.session.wait_for_silence()
         except OverLimit as error:
             self._end(Outcome.STEP_CAP, str(error))
@@ -75,43 +82,62 @@ class TurnRunner:
         except (TurnOver, StoreError):
             raise
         except Exception as error:
-            log.exception("Turn %d failed", self._turn.id)
+            log.exception("Turn %d failed", self.turn.id)
             self._end(Outcome.FAILED, f"internal error ({type(error).__name__}); see the log")
         else:
             await self._commit(self._agent.secrets.redact(text))
 
-    async def _think_in_rounds(self, mind: Mind) -> str:
-        limits, turn = self._agent.settings.autonomy, self._turn
-        with self._agent.store.read() as tx:
-            # What was cut off has used up its rounds, and its time until its last call.
-            calls = tx.calls.of_turns(turn.earlier)
-            lasts = {call.turn: call.at for call in calls}
-            spent = sum(at - one.started_at for n, at in lasts.items() if (one := tx.turns.get(n)))
-        first = min(limits.max_rounds, 1 + sum(call.tool == ROUND for call in calls))
-        each = limits.max_messages if limits.round_messages is None else limits.round_messages
+    async def _think_within(self, limits: Limits, mind: Mind) -> str:
+        rounds_used, seconds_used = self._used_by_earlier_attempts()
+        seconds = None if limits.seconds is None else limits.seconds - seconds_used
         try:
-            async with asyncio.timeout(limits.max_time - spent):
-                for number in range(first, limits.max_rounds + 1):
-                    with self._agent.store.read() as tx:
-                        this_round = allowance.used(tx, turn) + each
-                    self.session.most_messages = min(limits.max_messages, this_round)
+            async with asyncio.timeout(seconds) as timer:
+                for number in range(min(limits.rounds, rounds_used + 1), limits.rounds + 1):
+                    self._allow_messages(limits)
                     text = await self._think(mind)
-                    if self.session.finished or number == limits.max_rounds:
+                    if self.session.finished or number == limits.rounds:
                         break
-                    self.session.most_steps = self.session.steps + limits.extra_steps
-                    with self._agent.store.write() as tx:
-                        tx.turns.current(turn.id)
-                        call = tx.calls.begin(turn.id, ROUND, "")
-                        tx.calls.complete(call, text)
+                    self._begin_round(limits, text)
         except TimeoutError:
-            raise OverLimit(f"it reached its time limit of {span(limits.max_time)}") from None
+            if limits.seconds is None or not timer.expired():
+                raise
+            raise OverLimit(f"it reached its time limit of {span(limits.seconds)}") from None
         return text
+
+    def _used_by_earlier_attempts(self) -> tuple[int, float]:
+        """Returns the rounds that they finished, and their time until their last calls."""
+        if not self.turn.earlier:
+            return 0, 0
+        with self._agent.store.read() as tx:
+            calls = tx.calls.of_turns(self.turn.earlier)
+            last_call_at = {call.turn: call.at for call in calls}
+            attempts = filter(None, map(tx.turns.get, last_call_at))
+            seconds = sum(last_call_at[turn.id] - turn.started_at for turn in attempts)
+        return sum(call.tool == ROUND for call in calls), seconds
+
+    def _allow_messages(self, limits: Limits) -> None:
+        if limits.messages is None:
+            return
+        self.session.most_messages = limits.messages
+        if limits.messages_a_round is not None:
+            with self._agent.store.read() as tx:
+                this_round = allowance.used(tx, self.turn) + limits.messages_a_round
+            self.session.most_messages = min(limits.messages, this_round)
+
+    def _begin_round(self, limits: Limits, last_text: str) -> None:
+        self.session.most_steps = self.session.steps + limits.steps_a_round
+        with self._agent.store.write() as tx:
+            tx.turns.current(self.turn.id)
+            tx.calls.complete(tx.calls.begin(self.turn.id, ROUND, ""), last_text)
 
     async def _think(self, mind: Mind) -> str:
         briefing = self.session.brief()
         self._record.note(briefing)
+        session: Session = self.session
+        if not self.turn.cause.traits.has_tools:
+            session = AnswerOnlySession(self._agent, self._spender, self.turn)
         try:
-            return await mind.run(briefing, self.session)
+            return await mind.run(briefing, session)
         except Exposing:
             return await self._think(mind)
         except MindError as error:
@@ -121,17 +147,17 @@ class TurnRunner:
 
     def _is_last_chance(self) -> bool:
         with self._agent.store.read() as tx:
-            events = tx.inbox.of_turn(self._turn.id, 2)
+            events = tx.inbox.of_turn(self.turn.id, 2)
         last = len(events) == 1 and events[0].failures + 1 >= MOST_FAILURES
         # Idle work backs off after its first failure.
-        return last or share_of(self._turn.cause) is Share.IDLE
+        return last or self.turn.cause.share is Share.IDLE
 
     async def _try_without_the_event(self, mind: Mind, briefing: Briefing) -> None:
         """A provider that rejects everything must not get every event set aside."""
         bare = Briefing(briefing.system, (), "This is a test of the connection. Answer OK.")
         try:
             await mind.run(
-                bare, AnswerOnlySession(self._agent, self._spender, self._turn, self.session.tools)
+                bare, AnswerOnlySession(self._agent, self._spender, self.turn, self.session.tools)
             )
         except MindError as error:
             if error.trouble is Trouble.REJECTED:
@@ -144,23 +170,23 @@ class TurnRunner:
         while True:
             try:
                 with self._record.committing() as tx:
-                    end_turn(tx, self._agent, self._turn.id, Outcome.DONE, text=text, links=links)
+                    end_turn(tx, self._agent, self.turn.id, Outcome.DONE, text=text, links=links)
                 return
             except StoreError as error:
-                log.error("The outcome of turn %d waits: %s", self._turn.id, error)
+                log.error("The outcome of turn %d waits: %s", self.turn.id, error)
                 await asyncio.sleep(_STORE_TROUBLE_SECONDS)
 
     def _count_earlier_steps(self) -> None:
-        if not self._turn.earlier:
+        if not self.turn.earlier:
             return
         with self._agent.store.read() as tx:
-            earlier = filter(None, map(tx.turns.get, self._turn.earlier))
+            earlier = filter(None, map(tx.turns.get, self.turn.earlier))
             counted = [turn.id for turn in earlier if turn.outcome is not Outcome.OUTAGE]
             self.session.steps = sum(tx.ledger.of_turn(turn).requests for turn in counted)
 
     def _end(self, outcome: Outcome, detail: str) -> None:
         with self._agent.store.write() as tx:
-            end_turn(tx, self._agent, self._turn.id, outcome, detail)
+            end_turn(tx, self._agent, self.turn.id, outcome, detail)
 
     def _end_in_trouble(self, error: MindError) -> None:
         mind, detail = self._spender.mind, self._agent.secrets.redact(str(error))
@@ -174,7 +200,7 @@ class TurnRunner:
                 outcome = Outcome.OUTAGE
                 outage = after_failure(
                     minds.outage(tx, mind.label),
-                    self._turn,
+                    self.turn,
                     detail,
                     tx.now,
                     retry_after=error.retry_after,
@@ -182,4 +208,4 @@ class TurnRunner:
                     costly=error.costly,
                 )
                 minds.set_outage(tx, mind.label, outage)
-            end_turn(tx, self._agent, self._turn.id, outcome, detail)
+            end_turn(tx, self._agent, self.turn.id, outcome, detail)

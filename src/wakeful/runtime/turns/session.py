@@ -3,35 +3,34 @@
 import asyncio
 import math
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import TypeVar
 
 from pydantic import ValidationError
 
-from wakeful.config.minds import MindSettings
+from wakeful.domain.causes import Lane, Share, Yields
+from wakeful.domain.changes import Change
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Queue
 from wakeful.domain.text import links_in
-from wakeful.domain.turns import Briefing, Lane, Said, Share, ToolSpec, Turn, Usage, share_of
+from wakeful.domain.turns import Briefing, ToolSpec, Turn, Usage
 from wakeful.minds.mind import OverLimit, Place, Rates, Send
 from wakeful.policy.admission import must_yield
 from wakeful.runtime import mail_tools
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.permissions import grants
-from wakeful.runtime.process.changes import ChangeSignal
-from wakeful.runtime.state import minds, situation
-from wakeful.runtime.turns.end import speaks_freely
+from wakeful.runtime.state import situation
+from wakeful.runtime.turns.briefing import brief
 from wakeful.runtime.turns.spending import Spender
-from wakeful.runtime.work import notes
 from wakeful.sandbox.view import closed_view, view_for, watching
 from wakeful.store.transaction import Tx
 from wakeful.tools.allowance import MOST_MESSAGES
 from wakeful.tools.catalogue import TOOLS
 from wakeful.tools.tool import Result, Scope, Tool
-from wakeful.workspace import cause, recalling
-from wakeful.workspace.briefing import brief, room_for
+from wakeful.workspace import cause
+from wakeful.workspace.briefing import room_for
 
 T = TypeVar("T")
 
@@ -52,28 +51,14 @@ class Exposing(Exception):
     """An external agent has asked for outside text, so it must start again with fewer rights."""
 
 
-def prepare(tx: Tx, agent: Agent, turn: Turn, mind: MindSettings) -> tuple[Briefing, bool]:
-    """What a turn is shown, and whether it has tools. In a shared chat they would show too much."""
-    shared = any(event.shared for event in tx.inbox.of_turn(turn.id, 1))
-    tools = not shared and minds.has_tools(tx, mind)
-    money = situation.money(tx, agent.settings)
-    if turn.cause is Queue.NOTES:
-        briefing, tools = notes.briefing(tx, agent, turn, mind), False
-    else:
-        briefing = brief(tx, agent.workspace, agent.settings, turn, money, mind, tools=tools)
-    redact = agent.secrets.redact
-    briefing = replace(
-        briefing,
-        system=redact(briefing.system),
-        history=tuple(Said(said.role, redact(said.text)) for said in briefing.history),
-        prompt=redact(briefing.prompt),
-    )
-    return briefing, tools
-
-
 class TurnSession:
     def __init__(
-        self, agent: Agent, spender: Spender, changes: ChangeSignal, turn: Turn, speak_at: float
+        self,
+        agent: Agent,
+        spender: Spender,
+        turn: Turn,
+        speak_at: float,
+        displaced: Callable[[], bool],
     ) -> None:
         self.finished = False
         self.working = False
@@ -88,7 +73,7 @@ class TurnSession:
         self._agent = agent
         self._spender = spender
         self._mind = spender.mind
-        self._changes = changes
+        self._displaced = displaced
         self.turn = turn
         self._speak_at = speak_at
         self._room = room_for(self._mind) // 4
@@ -102,13 +87,7 @@ class TurnSession:
         return [tool.spec for tool in self.catalogue.values()] if self._has_tools else []
 
     def brief(self) -> Briefing:
-        with self._agent.store.write() as tx:
-            turn = tx.turns.current(self.turn.id)
-            if turn.lane is Lane.CONVERSATION:
-                recalling.catch_up(tx, self._agent.workspace)
-            briefing, self._has_tools = prepare(tx, self._agent, turn, self._mind)
-            if briefing.exposed:
-                tx.turns.change(turn.id, exposed=True)
+        briefing, self._has_tools = brief(self._agent, self.turn.id, self._mind)
         self.links |= briefing.links
         return briefing
 
@@ -120,23 +99,24 @@ class TurnSession:
     async def _wait_for_idle_work(self, seconds: float) -> bool:
         """The owner's turn changes no file until the turn that is yielding to it has."""
         deadline = self._agent.store.clock() + seconds
+        turns = self._agent.subscribe(Change.TURNS)
         while self.turn.lane is Lane.CONVERSATION:
-            wait = self._changes.subscribe()
             with self._agent.store.read() as tx:
                 other = tx.turns.running().get(Lane.BACKGROUND)
-            if not other or share_of(other.cause) is not Share.IDLE:
+            if not other or other.cause.share is not Share.IDLE:
                 break
             if tx.now >= deadline:
                 return False
-            await wait(deadline if deadline < math.inf else None)
+            await turns.wait(deadline if deadline < math.inf else None)
         return True
 
     def _may_go_on(self, *, patient: bool = True) -> bool:
         """A step boundary: a turn that is to yield ends here, once nothing is under way."""
-        if share_of(self.turn.cause) is not Share.IDLE:
+        if self.turn.cause.traits.yields is Yields.NEVER:
             return True
         with self._agent.store.read() as tx:
-            gives_way = must_yield(situation.observe(tx, self._agent.settings), tx.now)
+            seen = situation.observe(tx, self._agent.settings)
+            gives_way = must_yield(replace(seen, displaced=self._displaced()), tx.now)
             # An external agent can have several tools going.
             if gives_way and not (patient and self.under_way(tx)):
                 raise Yielding(gives_way.to.sentence)
@@ -178,8 +158,6 @@ class TurnSession:
             scope,
             Result(_WITHHELD) if result.exposes and self._mind.refuses_outside_text else result,
         )
-        if effects or self._mind.unmetered:
-            self._changes.fire()
         self._repeats[tool, arguments, text] += 1
         if self._repeats[tool, arguments, text] >= _MOST_REPEATS:
             raise OverLimit(f"it made the same tool call {_MOST_REPEATS} times")
@@ -199,7 +177,7 @@ class TurnSession:
             links=self.links,
             grant=grant,
             most_messages=self.most_messages,
-            bypasses_hold=speaks_freely(tx, turn),
+            bypasses_hold=cause_of(agent, turn.cause).bypasses_hold(tx, turn),
         )
 
     def _take(self, scope: Scope, result: Result) -> str:
@@ -257,15 +235,13 @@ class TurnSession:
         with self._agent.store.write() as tx:
             tx.calls.complete(call, self._agent.secrets.redact(result))
         self._open.discard(call)
-        # The engine ends the turn now if it is to yield.
-        self._changes.fire()
 
     def follow_ups(self) -> str:
         if self.turn.lane is not Lane.CONVERSATION:
             return ""
         with self._agent.store.write() as tx:
             turn = tx.turns.current(self.turn.id)
-            events = situation.waiting_messages(tx).get(turn.conversation)
+            events = tx.inbox.waiting_messages().get(turn.conversation)
             # While a failed batch is being split, its parts stay apart.
             apart = any(e.part for e in [*(events or []), *tx.inbox.of_turn(turn.id, 1)])
             # A picture or a voice note needs a turn's start.

@@ -1,28 +1,19 @@
-"""What the engines of one process share: the places for running turns, and the requests."""
+"""The places for running turns, which the agents of one process share."""
 
-import asyncio
 from collections.abc import Collection, Mapping
-from typing import Any
 
-from wakeful.domain.events import Queue
-from wakeful.domain.turns import Lane, Usage, lane_of
+from wakeful.domain.causes import Lane, Queue
+from wakeful.domain.changes import Change
 from wakeful.policy.sharing import Claim, displaced, next_up
 from wakeful.runtime.process.changes import ChangeSignal
-
-OpenRequest = asyncio.Future[tuple[Any, Usage]]
 
 
 class TurnSlots:
     def __init__(self) -> None:
-        self.flights: dict[OpenRequest, tuple[str, int | None]] = {}
-        """Requests under way, with their agents and turns. They can outlive the turns."""
         self.queue: dict[Claim, Queue] = {}
         self._running: dict[Claim, Queue] = {}
         self._signals: dict[str, ChangeSignal] = {}
         self._asked_to_yield: list[Claim] = []
-
-    def flights_of(self, agent: str) -> dict[OpenRequest, int | None]:
-        return {flight: turn for flight, (name, turn) in self.flights.items() if name == agent}
 
     def crowded(
         self, agent: str, running: Collection[Queue], waiting: Collection[Queue], cap: int
@@ -44,7 +35,7 @@ class TurnSlots:
         changes: ChangeSignal,
         cap: int,
     ) -> None:
-        """Notes what an agent's step came to, and wakes those who are to start or to give way."""
+        """Notes what an agent's pass came to, and wakes those who are to start or to give way."""
         self._signals[agent] = changes
         _note(self._running, agent, running)
         _note(self.queue, agent, held)
@@ -56,12 +47,12 @@ class TurnSlots:
             *next_up(self._running, self.queue, cap),
             *{*self._asked_to_yield} - {*before},
         }:
-            self._signals[name].fire()
+            self._signals[name].fire(Change.WORK)
 
 
 def _claims(agent: str, causes: Collection[Queue]) -> dict[Claim, Queue]:
     """For each lane, the first of the causes."""
-    return {(agent, lane_of(cause)): cause for cause in reversed(Queue) if cause in causes}
+    return {(agent, cause.lane): cause for cause in reversed(Queue) if cause in causes}
 
 
 def _note(claims: dict[Claim, Queue], agent: str, causes: Collection[Queue]) -> None:

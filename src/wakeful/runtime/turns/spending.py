@@ -4,24 +4,48 @@ import asyncio
 import logging
 from copy import copy
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from wakeful.config.minds import MindSettings
+from wakeful.domain.causes import Share
 from wakeful.domain.errors import StoreError
 from wakeful.domain.reasons import Reason
-from wakeful.domain.turns import Share, Turn, Usage, share_of
+from wakeful.domain.turns import Turn, Usage
 from wakeful.minds.loader import PricedMind
 from wakeful.minds.mind import Billing, MindError, Rates, Send
 from wakeful.minds.prices import Pricing, worst_case
 from wakeful.policy.budget import affordable_output
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.state import minds, situation
-from wakeful.runtime.turns.slots import OpenRequest, TurnSlots
 from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+
+
+OpenRequest = asyncio.Future[tuple[Any, Usage]]
+
+
+class OpenRequests:
+    """The model requests under way in one process. They can outlive their turns."""
+
+    def __init__(self) -> None:
+        self._whose: dict[OpenRequest, tuple[str, int | None]] = {}
+
+    def add(self, request: OpenRequest, agent: str, turn: int | None) -> None:
+        self._whose[request] = (agent, turn)
+        request.add_done_callback(self._whose.pop)
+
+    def all(self) -> list[OpenRequest]:
+        return list(self._whose)
+
+    def of(self, agent: str, turn: int | None = None) -> list[OpenRequest]:
+        """Returns an agent's requests, or only those of one of its turns."""
+        return [
+            request
+            for request, (its_agent, its_turn) in self._whose.items()
+            if its_agent == agent and turn in (None, its_turn)
+        ]
 
 
 class SpendingRefused(Exception):
@@ -31,15 +55,12 @@ class SpendingRefused(Exception):
 
 
 class Spender:
-    def __init__(
-        self, agent: Agent, mind: PricedMind, changes: ChangeSignal, slots: TurnSlots
-    ) -> None:
+    def __init__(self, agent: Agent, mind: PricedMind, requests: OpenRequests) -> None:
         self._agent = agent
         # After a reload, a running turn keeps its model, and so must its price and limit.
         self.mind = mind.settings
         self._rates = Rates(mind.pricing, mind.settings.max_output_tokens)
-        self._changes = changes
-        self._slots = slots
+        self._requests = requests
 
     def for_service(self, label: str, pricing: Pricing) -> "Spender":
         """For a request of the same turn that goes to something other than its mind."""
@@ -65,13 +86,13 @@ class Spender:
                 raise SpendingRefused(Reason.BUDGET_SPENT)
             # Most of what another request has reserved comes back when it settles.
             await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
-        flight = asyncio.ensure_future(send(limit))
-        self._slots.flights[flight] = (self._agent.name, turn.id if turn else None)
-        flight.add_done_callback(partial(self._settle, entry, rates.pricing))
+        request = asyncio.ensure_future(send(limit))
+        self._requests.add(request, self._agent.name, turn.id if turn else None)
+        request.add_done_callback(partial(self._settle, entry, rates.pricing))
         # A paid request that is no longer wanted is left to finish, so that its cost is known.
         if usd:
-            await asyncio.wait([flight])
-        return (await flight)[0]
+            await asyncio.wait([request])
+        return (await request)[0]
 
     def record(self, turn: Turn | None, usage: Usage) -> None:
         """What an agent with a login of its own reports, which has no price."""
@@ -90,27 +111,26 @@ class Spender:
         if situation.pause(tx):
             raise SpendingRefused(Reason.PAUSED)
         money = situation.money(tx, settings)
-        share = share_of(turn.cause) if turn else Share.CONVERSATION
+        share = turn.cause.share if turn else Share.CONVERSATION
 
         def fitting(left: float) -> int | None:
             return affordable_output(left, input_usd, token_usd, wanted)
 
         if limit := fitting(money.left(share)):
             return limit, []
-        awaited = list(self._slots.flights_of(self._agent.name))
+        awaited = self._requests.of(self._agent.name)
         back = money.pot.others_reserved if money.pot else 0
         if fitting(min(money.own_left(share), money.pot_left(share) + back)):
-            awaited = list(self._slots.flights)
+            awaited = self._requests.all()
         # After a later step is refused, a fresh turn with its smaller request may still fit.
         if turn and not awaited and not tx.ledger.of_turn(turn.id).requests:
             minds.note_short(tx, self.mind, money, share)
         return None, awaited
 
-    def _settle(self, entry: int, pricing: Pricing, flight: OpenRequest) -> None:
-        del self._slots.flights[flight]
-        error = None if flight.cancelled() else flight.exception()
+    def _settle(self, entry: int, pricing: Pricing, request: OpenRequest) -> None:
+        error = None if request.cancelled() else request.exception()
         billing = error.billing if isinstance(error, MindError) else Billing.UNKNOWN
-        usage = None if flight.cancelled() or error else flight.result()[1]
+        usage = None if request.cancelled() or error else request.result()[1]
         try:
             with self._agent.store.write() as tx:
                 if usage and usage != Usage():
@@ -123,4 +143,3 @@ class Spender:
                     tx.ledger.estimate(entry)
         except (StoreError, ValueError) as problem:
             log.error("A request keeps its reservation: %s", problem)
-        self._changes.fire()

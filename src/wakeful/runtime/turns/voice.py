@@ -11,7 +11,7 @@ from pathlib import Path
 
 from wakeful.config.settings import VoiceSettings
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import MAX_FILE_BYTES, Event, MessageData, Received
+from wakeful.domain.events import MAX_FILE_BYTES, MOST_MESSAGES, Event, MessageData, Received
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import one_line
@@ -21,7 +21,6 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.process.http_client import http_client
 from wakeful.runtime.turns.spending import Spender, SpendingRefused
 from wakeful.workspace import files
-from wakeful.workspace.cause import MOST_MESSAGES
 
 _SECONDS = 600
 _TRIES = 3

@@ -5,7 +5,8 @@ from typing import Any
 
 from wakeful.checks.probes import wake_word
 from wakeful.config.routines import JobSettings
-from wakeful.domain.events import RUNTIME, Arrival, JobData, Queue, Triage
+from wakeful.domain.causes import Queue
+from wakeful.domain.events import RUNTIME, Arrival, JobData, Triage
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import Routine

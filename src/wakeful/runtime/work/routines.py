@@ -10,13 +10,12 @@ from wakeful.domain.text import iso, one_line
 from wakeful.policy.schedule import check_interval, first_due
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.process import lock
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
 from wakeful.workspace import checklist
 from wakeful.workspace.plan.outline import Plan
 
-CHECKLIST_LINES = "checklist"
-_ZONE = "routine_zone"
 _TIMING = ("cron", "every", "at")
 
 
@@ -55,8 +54,8 @@ def sync(tx: Tx, agent: Agent, plan: Plan) -> None:
         if routine.configured:
             tx.routines.remove(routine)
             tx.inbox.withdraw(routine.key)
-    if tx.state.get(_ZONE) != settings.timezone:
-        tx.state.set(_ZONE, settings.timezone)
+    if tx.state.get(keys.ROUTINE_ZONE) != settings.timezone:
+        tx.state.set(keys.ROUTINE_ZONE, settings.timezone)
         _move_to_zone(tx, agent)
 
 
@@ -115,7 +114,7 @@ def covering(routines: list[Routine], line: str) -> list[Routine]:
 
 
 def uncovered(tx: Tx) -> list[str]:
-    lines = tx.state.get(CHECKLIST_LINES) or []
+    lines = tx.state.get(keys.CHECKLIST_LINES)
     found = tx.routines.all() if lines else []
     return [line for line in lines if not covering(found, line)]
 

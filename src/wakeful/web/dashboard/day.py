@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 
+from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Queue
 from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY, Span
 from wakeful.domain.text import count, iso, moment

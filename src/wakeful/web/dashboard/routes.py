@@ -12,6 +12,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from wakeful.channels.webhooks.payload import parse
 from wakeful.config.secrets import CONTROL_TOKEN
+from wakeful.domain.changes import Change
 from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.domain.events import MAX_EVENT_BYTES
 from wakeful.domain.text import one_line, printable
@@ -163,7 +164,6 @@ class Dashboard:
         action, member = actions.read(parse(bytes(body))), self._member(request)
         with member.agent.store.write() as tx:
             answer = actions.take(tx, member.agent, action)
-        member.changes.fire()
         return self._json({"answer": answer})
 
     async def _changes(self, request: Request) -> Response:
@@ -172,21 +172,23 @@ class Dashboard:
 
     async def _beats(self, request: Request, member: RunningAgent) -> AsyncIterator[str]:
         """Tells an open page when to look again. With no page open, nothing here runs."""
-        closing, rung = asyncio.ensure_future(self._closing.wait()), False
+        closing, changed = asyncio.ensure_future(self._closing.wait()), False
+        changes = member.agent.subscribe(Change.ANYTHING)
         try:
             while not closing.done() and self._host.agents.get(member.agent.name) is member:
                 if not access.is_owner(self._host.main, request):
                     return
-                ring = asyncio.ensure_future(member.changes.subscribe()(None))
-                # Sending and reading files ring no changes, so what has begun is looked at again.
-                patience = _BUSY_SECONDS if rung or member.engine.busy else _IDLE_SECONDS
+                changes.caught_up()
+                change = asyncio.ensure_future(changes.wait())
+                # Reading a file signals nothing, so what has begun is looked at again.
+                patience = _BUSY_SECONDS if changed or member.engine.busy else _IDLE_SECONDS
                 try:
                     yield "data:\n\n"
-                    either: list[asyncio.Future[Any]] = [ring, closing]
+                    either: list[asyncio.Future[Any]] = [change, closing]
                     await asyncio.wait(either, timeout=patience, return_when="FIRST_COMPLETED")
-                    rung = ring.done()
+                    changed = change.done()
                 finally:
-                    ring.cancel()
+                    change.cancel()
                 # The model's request goes out first, and a burst makes one beat.
                 await asyncio.wait([closing], timeout=_SETTLE_SECONDS)
         except StoreError:

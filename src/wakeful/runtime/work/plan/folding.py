@@ -1,41 +1,30 @@
-"""Folds and unfolds the plan's branches, by itself or at the owner's word.
+"""Folds and unfolds the plan's branches, by itself or because the owner asks."""
 
-Callers hold the store's write lock, which keeps this apart from stamping in another process.
-"""
-
-import logging
 import re
+from collections.abc import Callable
+from functools import partial
 
 from wakeful.config.spelling import nearest
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import count
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.process import lock
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.workspace.places import PLANS
 from wakeful.workspace.plan.editing import to_fold, to_unfold
 from wakeful.workspace.plan.outline import Branch, Plan
 
-log = logging.getLogger(__name__)
 
-_PINNED = "pinned_branches"
-"""The titles of those that the owner put where the rule would not."""
-
-
-def tidy(tx: Tx, agent: Agent, plan: Plan) -> bool:
-    """True if a file has changed."""
-    pinned = tx.state.get(_PINNED) or []
+def tidying(tx: Tx, agent: Agent, plan: Plan) -> Callable[[], object] | None:
+    """Returns the next edit that the rule for folding calls for, if there is one."""
+    pinned = tx.state.get(keys.PINNED_BRANCHES)
     for name in PLANS:
-        try:
-            if branches := to_unfold(plan, name, pinned):
-                agent.plan_files.unfold(plan, branches, tx.now)
-            elif branches := to_fold(plan, name, pinned):
-                agent.plan_files.fold(plan, branches, tx.now)
-        except (BadInput, OSError) as error:
-            log.warning("%s stays as it is: %s", name, error)
-        else:
-            if branches:
-                return True
-    return False
+        if branches := to_unfold(plan, name, pinned):
+            return partial(agent.plan_files.unfold, plan, branches, tx.now)
+        if branches := to_fold(plan, name, pinned):
+            return partial(agent.plan_files.fold, plan, branches, tx.now)
+    return None
 
 
 def _plain(name: str) -> str:
@@ -60,39 +49,48 @@ def _named(plan: Plan, typed: str, *, folded: bool) -> Branch:
     return found[0]
 
 
-def _pin(tx: Tx, branches: list[Branch], *, against_the_rule: bool) -> None:
-    titles, pinned = {branch.item.title for branch in branches}, set(tx.state.get(_PINNED) or [])
-    tx.state.set(_PINNED, sorted(pinned | titles if against_the_rule else pinned - titles))
+def _pin(agent: Agent, branches: list[Branch], *, against_the_rule: bool) -> None:
+    titles = {branch.item.title for branch in branches}
+    with agent.store.write() as tx:
+        pinned = set(tx.state.get(keys.PINNED_BRANCHES))
+        pinned = pinned | titles if against_the_rule else pinned - titles
+        tx.state.set(keys.PINNED_BRANCHES, sorted(pinned))
 
 
-def fold(tx: Tx, agent: Agent, typed: str | None) -> str:
-    """With no name, whatever has no open one-off task, however short the plan is."""
-    targets = []
-    for name in PLANS:
-        plan = agent.plan_files.read(tx.now)
-        found = [_named(plan, typed, folded=False)] if typed else to_fold(plan, name, (), least=0)
-        if found:
-            targets += agent.plan_files.fold(plan, found, tx.now)
-            _pin(tx, found, against_the_rule=found[0].open)
-        if typed:
-            break
+def fold(agent: Agent, typed: str | None) -> str:
+    """With no name, folds whatever has no open one-off task, however short the plan is."""
+    targets, now = [], agent.store.clock()
+    with lock.editing_plan(agent.workspace.root, patient=True):
+        for name in PLANS:
+            plan = agent.plan_files.read(now)
+            if typed:
+                found = [_named(plan, typed, folded=False)]
+            else:
+                found = to_fold(plan, name, (), least=0)
+            if found:
+                targets += agent.plan_files.fold(plan, found, now)
+                _pin(agent, found, against_the_rule=found[0].open)
+            if typed:
+                break
     return f"Folded into {', '.join(targets)}." if targets else "There is nothing to fold."
 
 
-def unfold(tx: Tx, agent: Agent, typed: str | None) -> str:
-    """With no name, every link."""
-    done = 0
-    for name in PLANS:
-        plan = agent.plan_files.read(tx.now)
-        links = [branch for branch in plan.branches if branch.item.link and branch.file == name]
-        if found := [_named(plan, typed, folded=True)] if typed else links:
-            agent.plan_files.unfold(plan, found, tx.now)
-            _pin(tx, found, against_the_rule=True)
-            done += len(found)
-        if typed:
-            break
-    return (
-        f"Unfolded {count(done, 'link')}. It stays so until `wakeful plan fold`."
-        if done
-        else "Nothing is folded."
-    )
+def unfold(agent: Agent, typed: str | None) -> str:
+    """With no name, unfolds every link."""
+    done, now = 0, agent.store.clock()
+    with lock.editing_plan(agent.workspace.root, patient=True):
+        for name in PLANS:
+            plan = agent.plan_files.read(now)
+            if typed:
+                found = [_named(plan, typed, folded=True)]
+            else:
+                found = [one for one in plan.branches if one.item.link and one.file == name]
+            if found:
+                agent.plan_files.unfold(plan, found, now)
+                _pin(agent, found, against_the_rule=True)
+                done += len(found)
+            if typed:
+                break
+    if not done:
+        return "Nothing is folded."
+    return f"Unfolded {count(done, 'link')}. It stays so until `wakeful plan fold`."

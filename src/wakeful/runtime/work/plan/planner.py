@@ -1,26 +1,29 @@
 """Scans the plan, keeps its books, and puts the next piece of plan work in the inbox."""
 
 import logging
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, Arrival, Event, Queue, Triage
+from wakeful.domain.events import RUNTIME, Arrival, Event, Triage
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.plan import Checkbox, Task, TaskData, TaskState
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import moment, one_line
-from wakeful.domain.turns import Lane
 from wakeful.policy.checks import passes
 from wakeful.policy.plan import RECHECK, due_at, in_order, is_due
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.process import lock
 from wakeful.runtime.process.workers import Workers
 from wakeful.runtime.state import situation
 from wakeful.runtime.work import routines
 from wakeful.runtime.work.plan import folding, task_state
 from wakeful.runtime.work.plan import log as plan_log
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.workspace.places import PLANS
 from wakeful.workspace.plan.outline import Plan
@@ -29,115 +32,168 @@ from wakeful.workspace.watched import Watched
 log = logging.getLogger(__name__)
 
 _CHECKING = "The plan's check"
-_REPORTED = "plan_problems"
 _RETRY_SECONDS = 60
 _LISTED = 200
 _PROJECTS = 10
+# The owner's request goes out before a long plan is read or scanned.
+_OWNER_FIRST = 0.1
+_EMPTY = Plan()
+
+_Work = tuple[TaskState, Task | None]
+"""A due task with what is known of it, or long work that no task names."""
 
 
 class Planner:
-    def __init__(self, agent: Agent, workers: Workers) -> None:
+    """It decides within the pass's transaction, and reads or edits the plan only outside it."""
+
+    def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._workers = workers
-        self._plan = Plan()
+        self._plan: Plan | None = None
         self._scanned: object = None
+        """What the last scan went by. While that stays the same, so does its result."""
         self._deadline: float | None = None
+        self._settles_at: float | None = None
+        self._edit_failed = False
         self.files = Watched(agent.workspace.root, PLANS)
+        self.settling = False
+        """Whether it has yet to scan the plan as it now stands."""
         self.ready = False
         """Whether the event that waits may have its turn: it is still next, and its check fails."""
 
     @property
     def plan(self) -> Plan:
-        return self._plan
+        return self._plan or _EMPTY
 
-    def advance(self, tx: Tx) -> float | None:
-        """For files that have settled. Returns when to scan again."""
-        if self.files.unread:
-            self._read(tx)
-        known, turns = tx.task_states.all(), tx.turns.running()
-        away_at = situation.away_at(tx, self._agent.settings)
-        idle = tx.now >= away_at and Lane.CONVERSATION not in turns and not situation.busy(tx)
-        working = any(turn.cause is Queue.PLAN for turn in turns.values())
-        seen = (known, idle, working, _CHECKING in self._workers.tasks, tx.state.get(plan_log.AWAY))
-        if seen != self._scanned or tx.now >= (self._deadline or float("inf")):
-            self._scanned, self.ready = seen, False
-            try:
-                self._deadline = self._scan(tx, known, idle=idle, working=working)
-            except (BadInput, OSError) as error:
-                log.warning("Plan work waits: %s", error)
-                self._deadline, self.files.unread = tx.now + _RETRY_SECONDS, True
-        watching = (self._plan.tasks or known) and tx.now < away_at
-        return min(filter(None, [self._deadline, away_at if watching else None]), default=None)
+    def read_files(self, now: float) -> None:
+        self._settles_at = self.files.settles_at(now)
+        # The routines need to know the plan's checks from the first pass on.
+        if self._plan is None:
+            self._read(now)
 
-    def _read(self, tx: Tx) -> None:
-        self._plan, self._scanned = self._agent.plan_files.read(tx.now), None
+    def _read(self, now: float) -> None:
+        self._plan, self._scanned = self._agent.plan_files.read(now), None
         self.files.follow(self._plan.sources)
-        self.files.unread = False
-        routines.sync(tx, self._agent, self._plan)
+        self.files.unread = self._settles_at is not None
+
+    def advance(self, tx: Tx, workers: Workers) -> float | None:
+        """Returns when to scan again."""
+        known = tx.task_states.all() if tx.glance().task_states else {}
+        has_work = bool(self.plan.tasks or known)
+        self.settling = True
+        owner_first = tx.state.get(keys.OWNER_AT) + _OWNER_FIRST
+        if (has_work or self.files.unread) and 0 < owner_first - tx.now <= 2 * _OWNER_FIRST:
+            return owner_first
+        if self._settles_at:
+            return self._settles_at
+        if self.files.unread:
+            tx.after_commit(partial(self._read, tx.now))
+            return tx.now
+        self.settling = False
+
+        away_at = situation.away_at(tx, self._agent.settings)
+        talking = Lane.CONVERSATION in tx.turns.running()
+        idle = tx.now >= away_at and not talking and not situation.busy(tx)
+        working = tx.turns.running_for(Queue.PLAN)
+        seen = (known, idle, working, _CHECKING in workers.tasks, tx.state.get(keys.AWAY))
+        if seen != self._scanned or tx.now >= (self._deadline or math.inf):
+            self.ready = False
+            if edit := self._edit_due(tx, known, may_fold=idle and not working):
+                tx.after_commit(edit)
+                self.settling = True
+                return tx.now
+            self._scanned, self._edit_failed = seen, False
+            self._deadline = self._scan(tx, workers, known, idle=idle, working=working)
+        deadlines = [self._deadline, away_at if has_work and tx.now < away_at else None]
+        return min(filter(None, deadlines), default=None)
+
+    def _edit_due(
+        self, tx: Tx, known: dict[str, TaskState], *, may_fold: bool
+    ) -> Callable[[], None] | None:
+        """Returns the stamping or folding that the plan needs before it is scanned."""
+        if self._edit_failed:
+            # The work goes on meanwhile, and the next scan tries the edit again.
+            return None
+        if done := {key: state.done_at for key, state in known.items() if state.done_at}:
+            return partial(self._edit, partial(self._stamp, done))
+        if may_fold and (tidy := folding.tidying(tx, self._agent, self.plan)):
+            return partial(self._edit, tidy)
+        return None
+
+    def _edit(self, edit: Callable[[], object]) -> None:
+        self._scanned = None
+        try:
+            with lock.editing_plan(self._agent.workspace.root, patient=False):
+                edit()
+        except (BadInput, OSError) as error:
+            log.warning("The plan stays as it is for now: %s", error)
+            self._edit_failed = True
+
+    def _stamp(self, done: dict[str, float]) -> None:
+        """A stamp that cannot be written is kept, so its task does not run again."""
+        try:
+            self._agent.plan_files.stamp(self.plan, done)
+        except OSError as error:
+            text = f"I cannot stamp the plan ({error.strerror}), so its tasks will not repeat."
+            with self._agent.store.write() as tx:
+                tx.outbox.add(
+                    Draft(kind=Kind.NOTICE, text=text, once=f"stamp:{min(done.values())}")
+                )
+            raise
+        with self._agent.store.write() as tx:
+            for key in done:
+                tx.task_states.remove(key)
 
     def _scan(
-        self, tx: Tx, known: dict[str, TaskState], *, idle: bool, working: bool
+        self, tx: Tx, workers: Workers, known: dict[str, TaskState], *, idle: bool, working: bool
     ) -> float | None:
-        plan, now = self._plan, tx.now
-        done = {key: effort.done_at for key, effort in known.items() if effort.done_at}
-        if done and self._stamp(tx, done):
-            return now
-        if idle and not working and folding.tidy(tx, self._agent, plan):
-            return now
+        plan, now = self.plan, tx.now
         due = in_order(task for task in plan.tasks if is_due(task, now))
-        keys = {task.key for task in due}
         if not plan.problems:
-            for key in [key for key, e in known.items() if e.planned and key not in keys]:
-                tx.task_states.remove(key)
-        work: list[tuple[TaskState, Task | None]] = [
-            (e, None) for e in known.values() if not e.planned
-        ]
+            due_keys = {task.key for task in due}
+            for key, state in known.items():
+                if state.planned and key not in due_keys and not state.done_at:
+                    tx.task_states.remove(key)
+        work: list[_Work] = [(state, None) for state in known.values() if not state.planned]
         work += [(known.get(t.key) or TaskState(key=t.key, title=t.title), t) for t in due]
-        work = [(effort, task) for effort, task in work if not effort.done_at]
-        waiting = tx.inbox.head(Queue.PLAN)
+        work = [(state, task) for state, task in work if not state.done_at]
+
+        waiting = tx.inbox.head(Queue.PLAN) if Queue.PLAN in tx.glance().waiting else None
         if not working:
-            self._offer(tx, work, waiting, idle=idle)
+            self._offer(tx, workers, work, waiting, idle=idle)
         _write_pending(tx, self._agent, plan, work, waiting)
         if idle:
             _report_problems(tx, plan)
-        times = [due_at(task) for task in plan.tasks]
-        times += [at for e, _ in work for at in (e.retry_at, (e.checked_at or 0) + RECHECK)]
-        return min((at for at in times if at and at > now), default=None)
 
-    def _stamp(self, tx: Tx, done: dict[str, float]) -> bool:
-        """A stamp that cannot be written is kept, so its task does not run again."""
-        try:
-            self._agent.plan_files.stamp(self._plan, done)
-        except OSError as error:
-            text = f"I cannot stamp the plan ({error.strerror}), so its tasks will not repeat."
-            tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, once=f"stamp:{min(done.values())}"))
-            return False
-        for key in done:
-            tx.task_states.remove(key)
-        return True
+        times = [due_at(task) for task in plan.tasks]
+        for state, _ in work:
+            times += [state.retry_at, (state.checked_at or 0) + RECHECK]
+        if any(state.done_at for state in known.values()):
+            times.append(now + _RETRY_SECONDS)
+        return min((at for at in times if at and at > now), default=None)
 
     def _offer(
         self,
         tx: Tx,
-        work: Sequence[tuple[TaskState, Task | None]],
+        workers: Workers,
+        work: Sequence[_Work],
         waiting: Event | None,
         *,
         idle: bool,
     ) -> None:
         """Starts the first check that is needed, and offers the first work that is free."""
-        free = [(effort, task) for effort, task in work if effort.retry_at <= tx.now]
+        free = [(state, task) for state, task in work if state.retry_at <= tx.now]
         unchecked = [
             task
-            for effort, task in free
-            if task and task.check and (effort.verifying or idle)
-            if effort.verifying or (effort.checked_at or 0) + RECHECK <= tx.now
+            for state, task in free
+            if task and task.check and (state.verifying or idle)
+            if state.verifying or (state.checked_at or 0) + RECHECK <= tx.now
         ]
         if unchecked:
             same = [task for _, task in work if task and task.check == unchecked[0].check]
-            self._workers.start(_CHECKING, partial(_run_check, self._agent, same))
+            workers.start_after(tx, _CHECKING, partial(_run_check, self._agent, same))
         # What has been begun is finished first.
         free.sort(key=lambda one: not (waiting and waiting.turn and waiting.key == one[0].key))
-        arrival = _arrival(self._plan, *free[0]) if free else None
+        arrival = _arrival(self.plan, *free[0]) if free else None
         checked = not (free and free[0][1] in unchecked)
         self.ready = idle and checked
         same_work = waiting and arrival and waiting.key == arrival.key
@@ -149,24 +205,26 @@ class Planner:
             tx.inbox.add([(arrival, Triage(Queue.PLAN, Reason.PLAN))])
 
 
-def _arrival(plan: Plan, effort: TaskState, task: Task | None) -> Arrival:
-    lines = [f"Task: {effort.title}"]
+def _arrival(plan: Plan, state: TaskState, task: Task | None) -> Arrival:
+    lines = [f"Task: {state.title}"]
     if task:
-        lines += [f"Under: {' > '.join(task.headings)}" * bool(task.headings), task.notes]
+        if task.headings:
+            lines.append(f"Under: {' > '.join(task.headings)}")
+        lines.append(task.notes)
         if task.every and (projects := _projects(plan)):
             lines.append(f"The plan's active projects: {'; '.join(projects)}")
         if task.check:
-            output = f'; events(id="{effort.finding}") shows why' * bool(effort.finding)
+            output = f'; events(id="{state.finding}") shows why' if state.finding else ""
             lines.append(f"It is done when its check {task.check} passes. That fails now{output}.")
-    if effort.rest and not effort.outside:
-        lines.append(f"You have begun. Your note on what is left: {effort.rest}")
+    if state.rest and not state.outside:
+        lines.append(f"You have begun. Your note on what is left: {state.rest}")
     return Arrival(
         channel=RUNTIME,
         type="plan.task",
-        key=effort.key,
+        key=state.key,
         text="\n".join(filter(None, lines)),
-        quoted=effort.rest if effort.outside else "",
-        data=TaskData(key=effort.key, title=effort.title, check=task.check if task else None),
+        quoted=state.rest if state.outside else "",
+        data=TaskData(key=state.key, title=state.title, check=task.check if task else None),
         outside=False,
     )
 
@@ -189,15 +247,15 @@ async def _run_check(agent: Agent, tasks: Sequence[Task]) -> None:
         tx.inbox.record(finding, Reason.PLAN, Reason.RAN)
         unaided = []
         for task in tasks:
-            effort = tx.task_states.get(task.key) or TaskState(key=task.key, title=task.title)
-            if turn := tx.turns.get(effort.verifying) if effort.verifying else None:
+            state = tx.task_states.get(task.key) or TaskState(key=task.key, title=task.title)
+            if turn := tx.turns.get(state.verifying) if state.verifying else None:
                 trouble = None if ok else f"its check {name} still fails"
-                task_state.conclude(tx, agent, effort, turn, trouble)
+                task_state.conclude(tx, agent, state, turn, trouble)
             elif ok:
                 tx.task_states.put(TaskState(key=task.key, title=task.title, done_at=tx.now))
                 unaided.append(task.title)
             else:
-                tx.task_states.put(replace(effort, checked_at=tx.now, finding=finding.id))
+                tx.task_states.put(replace(state, checked_at=tx.now, finding=finding.id))
         if unaided:
             plan_log.record(tx, agent, unaided, f"its check {name} passed")
 
@@ -206,30 +264,31 @@ def _write_pending(
     tx: Tx,
     agent: Agent,
     plan: Plan,
-    work: Sequence[tuple[TaskState, Task | None]],
+    work: Sequence[_Work],
     waiting: Event | None,
 ) -> None:
     lines = []
-    for effort, task in work[:_LISTED]:
-        notes = [] if task else [effort.key]
-        notes += ["interrupted"] * bool(waiting and waiting.turn and waiting.key == effort.key)
-        if effort.failures and effort.retry_at > tx.now:
-            notes.append(f"failed; next try {moment(effort.retry_at, agent.settings.zone)}")
-        if effort.rest:
-            notes.append(f"left: {plan_log.inert(effort.rest, outside=effort.outside, room=1000)}")
-        lines.append(
-            f"- [ ] {one_line(effort.title, 200)}" + f" ({'; '.join(notes)})" * bool(notes)
-        )
-    lines += [f"- and {len(work) - _LISTED:,} more"] * (len(work) > _LISTED)
+    for state, task in work[:_LISTED]:
+        notes = [] if task else [state.key]
+        if waiting and waiting.turn and waiting.key == state.key:
+            notes.append("interrupted")
+        if state.failures and state.retry_at > tx.now:
+            notes.append(f"failed; next try {moment(state.retry_at, agent.settings.zone)}")
+        if state.rest:
+            notes.append(f"left: {plan_log.inert(state.rest, outside=state.outside, room=1000)}")
+        line = f"- [ ] {one_line(state.title, 200)}"
+        lines.append(f"{line} ({'; '.join(notes)})" if notes else line)
+    if len(work) > _LISTED:
+        lines.append(f"- and {len(work) - _LISTED:,} more")
     sections = {"Due": lines, "Cannot be read": [f"- {one}" for one in plan.problems[:_LISTED]]}
-    plan_log.write_pending(tx, agent, sections, outside=any(effort.outside for effort, _ in work))
+    plan_log.write_pending(tx, agent, sections, outside=any(state.outside for state, _ in work))
 
 
 def _report_problems(tx: Tx, plan: Plan) -> None:
     """Once for as long as they stand, however their lines move."""
     texts = sorted(problem.text for problem in plan.problems[:_LISTED])
-    if Counter(texts) - Counter(tx.state.get(_REPORTED) or []):
+    if Counter(texts) - Counter(tx.state.get(keys.PLAN_PROBLEMS)):
         head = "I cannot read these lines of the plan, and skip them:"
         text = "\n".join([head, *map(str, plan.problems[:10])])
         tx.outbox.add(Draft(kind=Kind.NOTICE, text=text))
-    tx.state.set(_REPORTED, texts or None)
+    tx.state.set(keys.PLAN_PROBLEMS, texts)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from wakeful.domain.events import Queue
+from wakeful.domain.causes import Lane
 from wakeful.domain.plan import TaskData, TaskState
 from wakeful.domain.text import clip, one_line, span
 from wakeful.domain.turns import Finish, Outcome, Turn
@@ -25,7 +25,7 @@ def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
     """For a turn that was not plan work, and ended with `finish(more)`."""
     events = tx.inbox.of_turn(turn.id, 5)[::-1]
     asked = " ".join(event.text for event in events if not event.outside)
-    effort = TaskState(
+    state = TaskState(
         key=f"t{turn.id}",
         title=one_line(asked, 1000) or f"What turn {turn.id} began",
         rest=clip(account(tx, turn), _REST_BYTES),
@@ -33,61 +33,61 @@ def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
         asked=bool(asked) or not turn.exposed,
         retry_at=tx.now + agent.settings.batching.gap,
     )
-    tx.task_states.put(effort)
-    if turn.cause is Queue.MESSAGE:
+    tx.task_states.put(state)
+    if turn.lane is Lane.CONVERSATION:
         after = span(max(agent.settings.idle.after, agent.settings.batching.gap))
         routine_book.note(
-            tx, turn, f"The work goes on once you have been away {after} ({effort.key})."
+            tx, turn, f"The work goes on once you have been away {after} ({state.key})."
         )
 
 
 def after_turn(tx: Tx, agent: Agent, turn: Turn) -> None:
     """For plan work whose event will get no other turn."""
     task: TaskData = tx.inbox.of_turn(turn.id, 1)[0].data
-    effort = tx.task_states.get(task["key"]) or TaskState(key=task["key"], title=task["title"])
-    if not effort.planned and not effort.rest:
+    state = tx.task_states.get(task["key"]) or TaskState(key=task["key"], title=task["title"])
+    if not state.planned and not state.rest:
         # It was cancelled meanwhile.
         return
     finish = turn.finish if turn.outcome is Outcome.DONE else None
     # Only its note says what long work is, so one bad turn must not end it.
-    unfinished = not (finish or effort.planned or turn.outcome is Outcome.STOPPED)
+    unfinished = not (finish or state.planned or turn.outcome is Outcome.STOPPED)
     if finish is Finish.MORE or turn.outcome is Outcome.STEP_CAP or unfinished:
-        _go_on(tx, agent, turn, effort)
+        _go_on(tx, agent, turn, state)
     elif turn.outcome is Outcome.DONE and task["check"]:
-        tx.task_states.put(replace(effort, verifying=turn.id))
+        tx.task_states.put(replace(state, verifying=turn.id))
     elif finish is Finish.DONE:
-        conclude(tx, agent, effort, turn, None)
+        conclude(tx, agent, state, turn, None)
     else:
         reasons = {Outcome.DONE: "it never said it was done", Outcome.STOPPED: "you stopped it"}
         reason = "blocked" if finish else reasons.get(turn.outcome or Outcome.FAILED, "it failed")
-        conclude(tx, agent, effort, turn, reason)
+        conclude(tx, agent, state, turn, reason)
 
 
-def _go_on(tx: Tx, agent: Agent, turn: Turn, effort: TaskState) -> None:
+def _go_on(tx: Tx, agent: Agent, turn: Turn, state: TaskState) -> None:
     following = continued(
-        effort,
+        state,
         clip(account(tx, turn), _REST_BYTES) if turn.finish else "",
         outside=turn.exposed,
-        changed=any(one and one.changed for one in map(tx.turns.get, turn.attempts)),
+        changed=tx.turns.any_changed(turn.attempts),
         resume_at=tx.now + agent.settings.batching.gap,
     )
     if following:
         tx.task_states.put(following)
         plan_log.record(
-            tx, agent, [effort.title], "goes on", account(tx, turn), outside=turn.exposed
+            tx, agent, [state.title], "goes on", account(tx, turn), outside=turn.exposed
         )
     else:
-        stalled = "in a row changed nothing" if effort.asked else "are the most for an event"
-        conclude(tx, agent, effort, turn, f"{MOST_STALLS} turns {stalled}")
+        stalled = "in a row changed nothing" if state.asked else "are the most for an event"
+        conclude(tx, agent, state, turn, f"{MOST_STALLS} turns {stalled}")
 
 
-def conclude(tx: Tx, agent: Agent, effort: TaskState, turn: Turn, trouble: str | None) -> None:
-    if not effort.planned:
-        tx.task_states.remove(effort.key)
+def conclude(tx: Tx, agent: Agent, state: TaskState, turn: Turn, trouble: str | None) -> None:
+    if not state.planned:
+        tx.task_states.remove(state.key)
     elif trouble:
-        tx.task_states.put(failed(effort, tx.now))
+        tx.task_states.put(failed(state, tx.now))
     else:
-        tx.task_states.put(TaskState(key=effort.key, title=effort.title, done_at=tx.now))
+        tx.task_states.put(TaskState(key=state.key, title=state.title, done_at=tx.now))
     outcome = f"not done, {trouble}" if trouble else "done"
     said = account(tx, turn).removeprefix("Blocked: ")
-    plan_log.record(tx, agent, [effort.title], outcome, said, outside=turn.exposed)
+    plan_log.record(tx, agent, [state.title], outcome, said, outside=turn.exposed)

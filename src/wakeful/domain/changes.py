@@ -1,0 +1,12 @@
+"""What a commit can change that some part of the daemon waits for."""
+
+from enum import Flag, auto
+
+
+class Change(Flag):
+    NOTHING = 0
+    WORK = auto()
+    """Something that the engine decides on: the inbox, approvals, routines or stored state."""
+    TURNS = auto()
+    OUTBOX = auto()
+    ANYTHING = WORK | TURNS | OUTBOX

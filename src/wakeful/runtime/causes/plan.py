@@ -1,0 +1,53 @@
+"""A task of the plan is due, or work that an earlier turn left for later."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from wakeful.config.minds import MindSettings
+from wakeful.domain.turns import Turn
+from wakeful.runtime.causes.cause import Cause, Ending
+from wakeful.runtime.process.workers import Workers
+from wakeful.runtime.work.plan import task_state
+from wakeful.runtime.work.plan.planner import Planner
+from wakeful.store.transaction import Tx
+from wakeful.workspace.cause import Part, own_event
+
+_OPENING = (
+    "The owner is away. Work on this one task, then call finish with a short summary: done only "
+    "if it is really done, more with what is left, or blocked. The runtime updates the plan."
+)
+
+
+class PlanWork(Cause):
+    @cached_property
+    def planner(self) -> Planner:
+        return Planner(self.agent)
+
+    def read_files(self, now: float) -> None:
+        self.planner.read_files(now)
+
+    def advance(self, tx: Tx, workers: Workers) -> float | None:
+        return self.planner.advance(tx, workers)
+
+    def files_moved(self) -> bool:
+        return self.planner.files.moved()
+
+    @property
+    def settling(self) -> bool:
+        return self.planner.settling
+
+    @property
+    def ready(self) -> bool:
+        return self.planner.ready and not self.planner.settling
+
+    def explain(self, tx: Tx, turn: Turn, mind: MindSettings, room: int) -> Part:
+        event = self.event_of(tx, turn)
+        if mind.refuses_outside_text:
+            event = replace(event, quoted="")
+        return own_event(event, room // 3, _OPENING, quoting="Your note on what is left")
+
+    def after_turn(self, tx: Tx, ending: Ending) -> None:
+        task_state.after_turn(tx, self.agent, ending.turn)
+
+
+CAUSE = PlanWork

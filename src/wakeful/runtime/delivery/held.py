@@ -1,0 +1,42 @@
+"""Messages that nobody asked for start as held. Policy says when and how they go out."""
+
+from wakeful.config.settings import Settings
+from wakeful.domain.events import RUNTIME, Arrival, Triage
+from wakeful.domain.messages import Delivery, Kind, Message
+from wakeful.domain.reasons import Reason
+from wakeful.policy.attention import fate_of_held
+from wakeful.policy.triage import OWN, for_digest
+from wakeful.runtime.state import sleep
+from wakeful.store.transaction import Tx
+
+
+def let_through(tx: Tx, settings: Settings) -> bool:
+    """Sends held messages on, or makes them items of the next digest. Says whether any moved."""
+    if not tx.glance().held_messages:
+        return False
+    attention, moved = sleep.attention(tx, settings), False
+    for message in tx.outbox.held():
+        fate = fate_of_held(message.kind, attention)
+        if fate is not Delivery.HELD:
+            tx.outbox.change(message, state=fate)
+            moved = True
+        if fate is Delivery.DIGESTED:
+            tx.inbox.add([_as_item(tx, message)])
+    return moved
+
+
+def _as_item(tx: Tx, message: Message) -> tuple[Arrival, Triage]:
+    """An incident's end replaces its announcement. No other message replaces one."""
+    key = message.key and f"message:{message.key}"
+    earlier = tx.inbox.latest_with_key(RUNTIME, key) if key else None
+    if earlier and not earlier.state.ended and tx.incidents.get(message.key):
+        key = None
+    item = Arrival(
+        channel=RUNTIME,
+        type=f"wakeful.{message.kind}",
+        id=f"message-{message.id}",
+        key=key,
+        text=message.text,
+    )
+    weight = OWN - 1 if message.kind is Kind.NOTICE else OWN
+    return item, for_digest(Reason.HELD_MESSAGE, weight)

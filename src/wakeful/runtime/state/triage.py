@@ -1,0 +1,16 @@
+"""The one place where the runtime triages an event. Call it before the transaction begins."""
+
+from wakeful.domain.events import Arrival, Level, Triage
+from wakeful.policy.triage import triage
+from wakeful.runtime.agent import Agent
+
+
+def classify(
+    agent: Agent, arrival: Arrival, level: Level | None, ceiling: Level = Level.URGENT
+) -> Triage:
+    """`level` is the one that its sender stated, and `ceiling` the most that its channel allows.
+
+    The owner's rules are regular expressions over a stranger's text, which can take long. That is
+    why no lock may be held meanwhile.
+    """
+    return triage(arrival, level, agent.settings, ceiling)

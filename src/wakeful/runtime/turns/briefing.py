@@ -1,0 +1,46 @@
+"""Has a turn's cause write its briefing, without holding the write lock."""
+
+from dataclasses import replace
+
+from wakeful.config.minds import MindSettings
+from wakeful.domain.causes import Lane
+from wakeful.domain.turns import Briefing, Said, Turn
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.causes.registry import cause_of
+from wakeful.runtime.state import minds
+from wakeful.store.transaction import Tx
+from wakeful.workspace import recalling
+
+
+def brief(agent: Agent, turn_id: int, mind: MindSettings) -> tuple[Briefing, bool]:
+    """Returns what a running turn is shown, and whether it has tools."""
+    with agent.store.read() as tx:
+        turn = tx.turns.current(turn_id)
+        talking = turn.lane is Lane.CONVERSATION
+        stale = recalling.stale_files(tx, agent.workspace) if talking else {}
+        prepared = None if stale else prepare(tx, agent, turn, mind)
+    if not prepared:
+        # Recall should find what was noted a moment ago.
+        recalling.index(agent.store, agent.workspace, stale)
+        with agent.store.read() as tx:
+            prepared = prepare(tx, agent, turn, mind)
+    if prepared[0].exposed and not turn.exposed:
+        with agent.store.write() as tx:
+            tx.turns.change(turn.id, exposed=True)
+    return prepared
+
+
+def prepare(tx: Tx, agent: Agent, turn: Turn, mind: MindSettings) -> tuple[Briefing, bool]:
+    """Returns what a turn would be shown, and whether it would have tools."""
+    # In a chat that others can read, tools would show too much.
+    shared = any(event.shared for event in tx.inbox.messages_of(turn))
+    tools = turn.cause.traits.has_tools and not shared and minds.has_tools(tx, mind)
+    briefing = cause_of(agent, turn.cause).brief(tx, turn, mind, tools=tools)
+    redact = agent.secrets.redact
+    redacted = replace(
+        briefing,
+        system=redact(briefing.system),
+        history=tuple(Said(said.role, redact(said.text)) for said in briefing.history),
+        prompt=redact(briefing.prompt),
+    )
+    return redacted, tools

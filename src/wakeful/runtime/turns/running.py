@@ -1,0 +1,84 @@
+"""The tasks of one agent's running turns.
+
+The store says which turns run. A turn without a task was cut off, and a task without a turn is
+cancelled. That one rule serves crashes, `stop` and follow-ups.
+"""
+
+import asyncio
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from wakeful.domain.causes import Lane, Queue
+from wakeful.domain.changes import Change
+from wakeful.domain.turns import Outcome, Turn
+from wakeful.minds.mind import Mind
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.turns.end import end_turn
+from wakeful.runtime.turns.runner import TurnRunner
+from wakeful.runtime.turns.spending import OpenRequests
+from wakeful.store.transaction import Tx
+
+
+@dataclass(frozen=True)
+class _Running:
+    runner: TurnRunner
+    task: asyncio.Task[None]
+
+
+class RunningTurns:
+    def __init__(self, agent: Agent, requests: OpenRequests) -> None:
+        self._agent = agent
+        self._requests = requests
+        self._running: dict[int, _Running] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        """Also those of turns that are over, whose programs may still be stopping."""
+
+    @property
+    def work(self) -> list[asyncio.Future[Any]]:
+        return [*self._tasks, *self._requests.of(self._agent.name)]
+
+    @property
+    def causes(self) -> list[Queue]:
+        return [one.runner.turn.cause for one in self._running.values() if not one.task.done()]
+
+    def answering(self) -> Turn | None:
+        """Returns the conversation's running turn."""
+        turns = (one.runner.turn for one in self._running.values() if not one.task.done())
+        return next((turn for turn in turns if turn.lane is Lane.CONVERSATION), None)
+
+    def under_way(self, tx: Tx, turn: Turn) -> bool:
+        """Says whether ending the turn now could leave something half done."""
+        return turn.id in self._running and self._running[turn.id].runner.session.under_way(tx)
+
+    def launch(self, runner: TurnRunner, mind: Mind) -> None:
+        task = asyncio.create_task(runner.run(mind))
+        self._running[runner.turn.id] = _Running(runner, task)
+        self._tasks.add(task)
+        task.add_done_callback(partial(self._task_ended, runner.turn.id))
+
+    def _task_ended(self, turn_id: int, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if turn_id in self._running:
+            # If its end was not committed, nothing else would have the engine look.
+            self._agent.changes.fire(Change.WORK)
+
+    def reconcile(self, tx: Tx) -> bool:
+        """Brings the tasks and the store into step. Returns whether a turn was found cut off."""
+        stored = {turn.id for turn in tx.turns.running().values()}
+        alive = {turn_id for turn_id, one in self._running.items() if not one.task.done()}
+        for turn_id in self._running.keys() - (stored & alive):
+            paying = self._requests.of(self._agent.name, turn_id)
+            turn = tx.turns.get(turn_id) if paying else None
+            stopped = turn is not None and turn.outcome is Outcome.STOPPED
+            tx.after_commit(partial(self._drop, turn_id, stopped=stopped))
+        for turn_id in stored - alive:
+            end_turn(tx, self._agent, turn_id, Outcome.INTERRUPTED)
+        return bool(stored - alive)
+
+    def _drop(self, turn_id: int, *, stopped: bool) -> None:
+        self._running.pop(turn_id).task.cancel()
+        if stopped:
+            # Their reservations stand. Any other request is left to finish, so its cost is known.
+            for request in self._requests.of(self._agent.name, turn_id):
+                request.cancel()

@@ -1,0 +1,207 @@
+"""Every named value in the store, with its type and its default.
+
+The names and the fields are the stored format, so they must never be renamed.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Generic, NamedTuple, TypeVar, get_args
+
+from pydantic import TypeAdapter
+
+from wakeful.domain.causes import Share
+from wakeful.domain.spans import Span
+from wakeful.policy.admission import Pause
+from wakeful.policy.attention import Sleep
+from wakeful.policy.autonomy import AutonomyState
+from wakeful.policy.retry import Outage
+
+T = TypeVar("T")
+
+_adapter_of = cache(TypeAdapter)
+
+
+class Key(Generic[T]):
+    """The name of a stored value, written as `Key[its type](name, default)`."""
+
+    # Python sets this to `Key[its type]` on each instance that is made that way.
+    __orig_class__: Any
+
+    def __init__(self, name: str, default: T) -> None:
+        self.name = name
+        self.default = default
+
+    def of(self, subject: object) -> "Key[T]":
+        """Returns the key for one of many subjects, such as one conversation."""
+        key = copy(self)
+        key.name = f"{self.name}:{subject}"
+        return key
+
+    def load(self, stored: object) -> T:
+        if stored is None:
+            return self.default
+        return self._adapter.validate_python(stored)
+
+    def dump(self, value: T) -> object:
+        """Returns the value as JSON would have it. The default is not stored, and gives None."""
+        if value == self.default or (self.default == () and not value):
+            return None
+        # Pydantic's own JSON mode refuses a lone surrogate, which a channel's cursor can hold.
+        return json.loads(json.dumps(self._adapter.dump_python(value)))
+
+    @property
+    def _adapter(self) -> TypeAdapter[T]:
+        return _adapter_of(*get_args(self.__orig_class__))
+
+
+@dataclass(frozen=True)
+class Pacing:
+    """The gap after the last turn for normal events."""
+
+    gap: float | None = None
+    until: float = 0
+
+
+@dataclass(frozen=True)
+class BegunDigest:
+    """What the digest that is being written covers."""
+
+    sleep: Sleep | None
+    night: Span | None
+    mark: int
+    """The cursor in the inbox up to which its items go."""
+
+
+@dataclass(frozen=True)
+class Away:
+    """The plan work since the owner last heard of any."""
+
+    lines: Sequence[str] = ()
+    turns: int = 0
+    checked: int = 0
+    outside: bool = False
+    told: bool = False
+
+
+@dataclass(frozen=True)
+class Health:
+    """What is known of a channel. It is stored so that any process can report it."""
+
+    address: str | None = None
+    polled_at: float | None = None
+    error: str | None = None
+    failing_since: float | None = None
+    due_at: float | None = None
+    """By when it will have been polled again, if all is well."""
+
+
+class Fresh(NamedTuple):
+    """The last `/new` in a conversation."""
+
+    seq: int = 0
+    at: float = 0
+
+
+class Pruned(NamedTuple):
+    """The last retention run."""
+
+    at: float
+    last_event: int
+    wait: float
+
+
+# An agent's, in `tx.state`
+
+# The owner
+OWNER_AT = Key[float]("owner_at", 0)
+"""When the owner last wrote a message or was answered."""
+HEARD_AT = Key[float]("heard_at", 0)
+"""When the owner last gave any sign of life, a command or an edit too."""
+PAIRED = Key[Sequence[str]]("paired", ())
+"""For each channel: the owner who sent the pairing code."""
+PAIRING_CODE = Key[str | None]("pairing_code", None)
+"""For each channel."""
+NEW_CONVERSATION = Key[Fresh]("new", Fresh())
+"""For each conversation."""
+SUMMARISED = Key[Mapping[str, float]]("folded", {})
+"""Until when each conversation has been summarised into notes."""
+LOOPED_AT = Key[float]("loop", 0)
+"""For each address: when its mail last looked like an auto-responder's."""
+
+# Limits
+PAUSE = Key[Pause | None]("pause", None)
+PACING = Key[Pacing]("pacing", Pacing())
+TOP_UP = Key[Mapping[str, float]]("top_up", {})
+"""Dollars that the owner has added, by day."""
+BUSY = Key[bool]("busy", False)
+"""Whether another program holds the busy lock."""
+GRANTS = Key[Sequence[str]]("grants", ())
+"""The files that exposed turns may write."""
+
+# Minds
+OUTAGES = Key[Mapping[str, Outage]]("outages", {})
+"""By the mind's label."""
+UNREADY = Key[Mapping[str, str | None]]("unready", {})
+"""By the mind's name: what keeps it from being used, as the daemon found."""
+NO_TOOLS = Key[Sequence[str]]("no_tools", ())
+"""The models that have refused tools."""
+SHORT = Key[Mapping[str, Mapping[str, Sequence[Share]]]]("short", {})
+"""By budget episode and model: the shares that were refused a request."""
+CONVERSATION_MIND = Key[str | None]("conversation_mind", None)
+
+# Sleep and delivery
+SLEEP = Key[Sleep | None]("sleep", None)
+SLEPT = Key[Sleep | None]("slept", None)
+"""A sleep that has ended and has had no digest yet."""
+WOKEN_AT = Key[float]("woken_at", 0)
+MEETINGS = Key[Sequence[Span]]("meetings", ())
+DIGESTING = Key[BegunDigest | None]("digesting", None)
+DIGESTED_AT = Key[float]("digested_at", 0)
+CLEARED = Key[int]("cleared", 0)
+"""The cursor up to which digest items count as ended, while their rows do not say so yet."""
+SNOOZES = Key[Mapping[str, float]]("snoozes", {})
+"""Until when each key or source is muted."""
+ROUTES_DOWN = Key[Mapping[str, float]]("routes_down", {})
+"""Since when each route has failed."""
+ANNOUNCE_TURNS = Key[bool]("announce_turns", False)
+RECEIPTS = Key[Sequence[str]]("receipts", ())
+"""For each running turn: what it has set or cancelled."""
+
+# Work
+ROUTINE_SERIAL = Key[int]("routine_serial", 0)
+ROUTINE_ZONE = Key[str | None]("routine_zone", None)
+"""The time zone in which the jobs' next times were worked out."""
+POKED_BY = Key[str | None]("poked_by", None)
+"""The signature of the last `.wake-now` file that was taken."""
+CHECKLIST_LINES = Key[Sequence[str]]("checklist", ())
+AUTONOMY = Key[AutonomyState | None]("inner", None)
+AWAY = Key[Away | None]("away", None)
+PINNED_BRANCHES = Key[Sequence[str]]("pinned_branches", ())
+"""The titles of the plan's branches that the owner put where the rule would not."""
+PLAN_PROBLEMS = Key[Sequence[str]]("plan_problems", ())
+"""Those that the owner has been told of."""
+
+# The daemon's, in `tx.common`
+
+SETTINGS = Key[str]("settings", "")
+"""The text of the settings that are in force."""
+SETTINGS_SIGNATURES = Key[str | None]("settings_stamps", None)
+"""Of the settings' files when the daemon last read them."""
+SETTINGS_REFUSED = Key[str | None]("settings_refused", None)
+"""Why the saved settings are not the ones in force."""
+PORT = Key[int | None]("port", None)
+ALIVE_AT = Key[float]("alive_at", 0)
+PRUNED = Key[Pruned | None]("pruned", None)
+
+# A channel's, in `tx.of_channel(account)`
+
+CURSOR = Key[Any]("cursor", None)
+"""Its form is the channel's own."""
+HEALTH = Key[Health]("health", Health())
+SIGN_IN_CODES = Key[Mapping[str, float]]("codes", {})
+"""The dashboard's: until when each hashed code is good."""
+SIGN_IN_KEYS = Key[Mapping[str, float]]("keys", {})
+"""The dashboard's: until when each hashed key is good."""

@@ -1,0 +1,269 @@
+"""All that is particular to SQLite: its file, its driver, its locks and its full-text index.
+
+The rest of the store is SQLAlchemy Core. It relies on two more habits of SQLite, which another
+database needs to match: an `Integer` holds 64 bits, and text can hold a NUL.
+"""
+
+import json
+import os
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, ColumnElement, Connection, Engine, StaticPool, create_engine, event
+from sqlalchemy.exc import DatabaseError, DBAPIError, IntegrityError
+
+from wakeful.domain.errors import StoreError
+from wakeful.store.schema import REVISION, metadata
+
+_PAGE_BYTES = 4096
+_PAGES_A_STEP = 100
+_BUSY_SECONDS = 20
+_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "fullfsync=ON",
+    "foreign_keys=ON",
+    # Without a limit, the log would stay as large as the largest transaction made it.
+    "journal_size_limit=16000000",
+)
+_VERSION_TABLE = "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"
+# The terms come split already, so the tokenizer has only English endings to remove.
+FULL_TEXT = (
+    "CREATE VIRTUAL TABLE passage_index USING fts5(terms, content=passages, content_rowid=id, "
+    "detail=none, columnsize=0, tokenize='porter ascii')",
+    "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN "
+    "INSERT INTO passage_index(rowid, terms) VALUES (new.id, new.terms); END",
+    "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN INSERT INTO "
+    "passage_index(passage_index, rowid, terms) VALUES ('delete', old.id, old.terms); END",
+)
+# Each query's ids come as one value, since a row costs more to fetch than to find.
+_MATCHES = (
+    "SELECT (SELECT json_group_array(id) FROM ("
+    "SELECT id FROM passage_index CROSS JOIN passages ON id = passage_index.rowid "
+    "WHERE passage_index MATCH queries.value AND agent = ? "
+    "ORDER BY passage_index.rowid DESC LIMIT ?"
+    ")) FROM json_each(?) AS queries ORDER BY queries.key"
+)
+
+Word = Sequence[str]
+"""The terms that one word is found by."""
+
+
+class Sqlite:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    # Opening
+
+    @classmethod
+    def open(cls, path: Path, *, thorough: bool) -> "Sqlite":
+        """Creates, checks and migrates the file. `thorough` reads every page first."""
+        if not path.exists():
+            cls._create(path)
+        revision = _inspect(path, thorough)
+        database = cls(_connect(path))
+        if revision != REVISION:
+            database.migrate()
+        return database
+
+    @classmethod
+    def in_memory(cls) -> "Sqlite":
+        options = {"isolation_level": None}
+        database = cls(create_engine("sqlite://", connect_args=options, poolclass=StaticPool))
+        database._make_tables()
+        with database._connected() as connection:
+            connection.exec_driver_sql("PRAGMA foreign_keys=ON")
+        return database
+
+    @classmethod
+    def read_only(cls, path: Path) -> "Sqlite":
+        """Opens the file so that nothing changes, and no file is left beside it."""
+        uri = f"{path.as_uri()}?{'mode=ro' if unclean(path) else 'immutable=1'}"
+
+        def connect() -> sqlite3.Connection:
+            return sqlite3.connect(uri, uri=True, isolation_level=None)
+
+        return cls(create_engine("sqlite://", creator=connect))
+
+    @classmethod
+    def _create(cls, path: Path) -> None:
+        """Builds the store aside and links it in whole, so an empty state.db is always damage."""
+        handle, name = tempfile.mkstemp(dir=path.parent, prefix=".new-store-")
+        os.close(handle)
+        try:
+            # Only an empty file can take this, which lets retention give space back.
+            with closing(sqlite3.connect(name)) as empty:
+                empty.execute("PRAGMA auto_vacuum=INCREMENTAL")
+            with closing(cls(_connect(Path(name)))) as database:
+                database._make_tables()
+            with suppress(FileExistsError):
+                os.link(name, path)
+        finally:
+            os.unlink(name)
+
+    def _make_tables(self) -> None:
+        with self.transaction(writes=True) as connection:
+            metadata.create_all(connection)
+            for statement in (*FULL_TEXT, _VERSION_TABLE):
+                connection.exec_driver_sql(statement)
+            connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (REVISION,))
+
+    def migrate(self) -> None:
+        # Alembic takes 8 MB and 0.1 s, and only an upgrade needs it.
+        from alembic import command
+        from alembic.config import Config
+        from alembic.util import CommandError
+
+        config = Config()
+        config.set_main_option("script_location", "wakeful.store:migrations")
+        with self.transaction(writes=True) as connection:
+            config.attributes["connection"] = connection
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                raise StoreError(
+                    f"{self.engine.url.database} was written by a newer Wakeful ({error}); "
+                    "upgrade this one"
+                ) from None
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    # Statements
+
+    @contextmanager
+    def transaction(self, *, writes: bool) -> Iterator[Connection]:
+        """A writer takes the one write lock at once, so all that it reads stays true."""
+        with self._connected() as connection:
+            connection.begin()
+            self.execute(connection, "BEGIN IMMEDIATE" if writes else "BEGIN")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except IntegrityError:
+            raise
+        except DatabaseError as error:
+            raise StoreError(
+                f"the store cannot be used ({error.orig}). Check that its disk has free space."
+            ) from None
+
+    def execute(
+        self, connection: Connection, sql: str, parameters: Sequence[Any] = ()
+    ) -> tuple[list[Any], int]:
+        """Runs a statement straight on the driver. Returns its rows, and how many it changed."""
+        driver: Any = connection.connection.dbapi_connection
+        try:
+            cursor = driver.execute(sql, parameters)
+            return cursor.fetchall(), cursor.rowcount
+        except sqlite3.Error as error:
+            raise DBAPIError.instance(sql, None, error, sqlite3.Error) from None
+
+    def starts_with(self, column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
+        """As a range, which an index serves. It holds because SQLite orders text by its bytes."""
+        return (column >= prefix) & (column < prefix[:-1] + chr(ord(prefix[-1]) + 1))
+
+    # The full-text index
+
+    def matching_passages(
+        self, connection: Connection, agent: str, queries: Iterable[Iterable[Word]], most: int
+    ) -> list[list[int]]:
+        """For each query, the ids of the latest passages that have all of its words."""
+
+        def any_of(word: Word) -> str:
+            return "(" + " OR ".join(f'"{term}"' for term in word) + ")"
+
+        spelt = [" AND ".join(map(any_of, words)) for words in queries]
+        if not spelt:
+            return []
+        rows, _ = self.execute(connection, _MATCHES, (agent, most, json.dumps(spelt)))
+        return [json.loads(ids) for (ids,) in rows]
+
+    def purge_index(self, connection: Connection) -> None:
+        """Rewrites the index, which otherwise keeps the terms of deleted passages."""
+        self.execute(connection, "INSERT INTO passage_index(passage_index) VALUES ('optimize')")
+
+    # The file
+
+    def compact(self) -> None:
+        """Leaves no deleted bytes in the file or its log. Others wait meanwhile."""
+        with self._connected() as connection:
+            connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def shrink(self) -> bool:
+        """Gives a few free pages back to the disk. Returns whether more may be left."""
+        with self.transaction(writes=True) as connection:
+            free = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
+            # The driver takes one step of this statement, and each step frees one page.
+            for _ in range(min(free, _PAGES_A_STEP)):
+                connection.exec_driver_sql("PRAGMA incremental_vacuum(1)")
+            left = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
+        return bool(0 < left < free)
+
+
+def unclean(path: Path) -> bool:
+    """Says whether there is a log that the last connection to close would write into the store."""
+    return path.with_name(path.name + "-wal").exists()
+
+
+@contextmanager
+def snapshot(path: Path) -> Iterator[Callable[[Path], None]]:
+    """Fixes a moment of the store, and gives a function that copies it as it was then."""
+
+    def copy_to(target: Path) -> None:
+        with closing(sqlite3.connect(target)) as copy:
+            store.backup(copy)
+
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as store:
+            # A transaction sees the store as it was at its first read.
+            store.execute("BEGIN")
+            store.execute("SELECT * FROM alembic_version").fetchall()
+            yield copy_to
+    except sqlite3.Error as error:
+        raise StoreError(f"the store cannot be copied ({error})") from None
+
+
+def _connect(path: Path) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        # The driver must not begin transactions: writers begin theirs with the write lock.
+        connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def prepare(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _inspect(path: Path, thorough: bool) -> str:
+    """Returns the store's revision, read through a connection that cannot change a byte."""
+    size = path.stat().st_size
+    try:
+        if not size or (size % _PAGE_BYTES and not unclean(path)):
+            raise sqlite3.DatabaseError("the file is cut short")
+        uri = f"{path.as_uri()}?mode=ro"
+        with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as connection:
+            if thorough and connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise sqlite3.DatabaseError("its pages do not add up")
+            return str(connection.execute("SELECT version_num FROM alembic_version").fetchone()[0])
+    except sqlite3.DatabaseError as error:
+        if isinstance(error, sqlite3.OperationalError) and "no such table" not in str(error):
+            raise StoreError(f"cannot open {path}: {error}. Is the disk full?") from None
+        raise StoreError(
+            f"{path} is damaged ({error}) and was left as it is. Use `wakeful restore`, or move "
+            f"{path.name}* away to start with an empty store."
+        ) from None
