@@ -23,6 +23,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
+	$(BIN)/python -m benchmarks.statements
 	$(BIN)/python -m benchmarks.wake_loop
 	$(BIN)/python -m benchmarks.digest
 	$(BIN)/python -m benchmarks.plan

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from sqlalchemy import bindparam
+
 from wakeful.domain.changes import Change
 from wakeful.domain.events import Event, EventState, Incident
 from wakeful.domain.reasons import Reason
@@ -12,6 +14,8 @@ from wakeful.store.schema import events, incidents
 c = events.c
 _WAITING = c.state == EventState.WAITING
 _TAKEN = c.state == EventState.TAKEN
+_ESCALATING = c.escalate_at > 0
+_MISSED_LATELY = (_WAITING, IS_DIGEST_ITEM, c.at > bindparam("lately"), c.triage == Reason.MISSED)
 ABOUT_INCIDENTS = (
     c.key.in_(prepared(incidents, incidents.c.key)),
     _WAITING,
@@ -51,12 +55,15 @@ class Alerts(EventRows):
 
     def acknowledge(self, key: str | None = None) -> None:
         """Ends the reminders for one key, or all."""
-        self._update(c.escalate_at > 0, *([c.key == key] if key else []), escalate_at=None)
+        if key:
+            self._update(_ESCALATING, c.key == key, escalate_at=None)
+        else:
+            self._update_prepared((_ESCALATING,), {}, escalate_at=None)
 
     def clear_missed(self, since: float) -> None:
         """An answer soon after the last reminder shows that the item was not missed after all."""
-        lately = (_WAITING, IS_DIGEST_ITEM, c.at > since, c.triage == Reason.MISSED)
-        self._end(EventState.HANDLED, Reason.ANSWERED, *lately)
+        ended = {"state": EventState.HANDLED, "reason": Reason.ANSWERED, "ended_at": self._now}
+        self._update_prepared(_MISSED_LATELY, {"lately": since}, **ended)
 
     # Incidents
 

@@ -71,6 +71,9 @@ _TIMES = (
     .limit(bindparam("most"))
 )
 _BY_ID = prepared(events, Event).where(c.id == bindparam("id"))
+_WITH_KEY = prepared(events, Event).where(
+    c.key == bindparam("key"), c.channel == bindparam("channel")
+)
 _KNOWN = select(
     _BY_ID.where(c.channel == bindparam("channel")).exists(),
     exists().where(pruned.c.fingerprint == bindparam("mark")),
@@ -151,9 +154,9 @@ class Inbox(EventRows):
         mark = fingerprint(self._agent, arrival.channel, arrival.id)
         return tuple(self._run(_KNOWN, channel=arrival.channel, id=arrival.id, mark=mark)[0])
 
-    def was_pruned(self, arrival: Arrival) -> bool:
-        """Whether it was here once, and retention removed it."""
-        return self._known(arrival)[1]
+    def has_seen(self, arrival: Arrival) -> bool:
+        """Says whether it is here, or was until retention removed it."""
+        return any(self._known(arrival))
 
     def record(self, arrival: Arrival, cause: Reason, ending: Reason) -> Event:
         """Stores something that the runtime has dealt with in this commit."""
@@ -208,9 +211,8 @@ class Inbox(EventRows):
         return self._first(c.seq == seq)
 
     def latest_with_key(self, channel: str, key: str) -> Event | None:
-        return max(
-            self._find(c.key == key, c.channel == channel), key=lambda e: e.seq, default=None
-        )
+        found = self._read(_WITH_KEY, key=key, channel=channel)
+        return max(found, key=lambda event: event.seq, default=None)
 
     def successor(self, merged: Event) -> Event:
         """The event that took its place."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import bindparam, func
+from sqlalchemy import bindparam, func, select
 
 from wakeful.domain.changes import Change
 from wakeful.domain.messages import Delivery, Draft, Kind, Message
@@ -15,6 +15,9 @@ _UNDELIVERED = (c.state == Delivery.WAITING) | (c.state == Delivery.SENDING)
 _HELD = prepared(outbox, Message).where(c.state == Delivery.HELD)
 # Grouped by an expression, or SQLite would walk every conversation's whole history.
 _FIRSTS = prepared(outbox, func.min(c.id)).where(_UNDELIVERED).group_by(c.conversation + "")
+_HEADS = select(*prepared(outbox, Message).selected_columns).where(
+    c.id.in_(_FIRSTS.correlate(None))
+)
 _OF_TURN = prepared(outbox, Message).where(c.turn == bindparam("turn"))
 _SAID = (
     prepared(outbox, Message)
@@ -55,7 +58,7 @@ class Outbox(Records[Message]):
 
     def heads(self) -> list[Message]:
         """The oldest undelivered message for each conversation, oldest first."""
-        return self.with_ids(self._values_of(_FIRSTS))
+        return sorted(self._read(_HEADS), key=lambda message: message.id)
 
     def undelivered(self, conversation: str | None, limit: int | None = None) -> list[Message]:
         return self._find(_UNDELIVERED, c.conversation == conversation, order=c.id, limit=limit)

@@ -2,7 +2,6 @@
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.causes import Queue
-from wakeful.domain.events import MOST_MESSAGES
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Turn
@@ -22,7 +21,7 @@ class Conversation(Cause):
         return turn
 
     def explain(self, tx: Tx, turn: Turn, mind: MindSettings, room: int) -> Part:
-        events = tx.inbox.of_turn(turn.id, MOST_MESSAGES)
+        events = tx.inbox.messages_of(turn)
         zone = self.agent.settings.zone
         return messages(events, zone, room // 2, stub=mind.refuses_outside_text)
 
@@ -38,7 +37,7 @@ class Conversation(Cause):
                 turn=turn.id,
             )
             tx.outbox.add(reply)
-        elif not ending.sent and any(e.text or e.quoted for e in tx.inbox.of_turn(turn.id, 100)):
+        elif not ending.sent and any(e.text or e.quoted for e in tx.inbox.messages_of(turn)):
             text = "The model ended its turn without an answer."
             tx.outbox.add(
                 Draft(kind=Kind.NOTICE, text=text, conversation=turn.conversation, turn=turn.id)

@@ -7,7 +7,7 @@ from functools import partial
 from wakeful.config.minds import MindSettings
 from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import MOST_MESSAGES, RUNTIME, Arrival, Triage
+from wakeful.domain.events import RUNTIME, Arrival, Triage
 from wakeful.domain.messages import Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import clip, size
@@ -62,7 +62,7 @@ class Notes(Cause):
 
 def index_conversation(tx: Tx, agent: Agent, turn: Turn) -> None:
     """Indexes what was said in a turn, and asks for a summary once the conversation is long."""
-    events = tx.inbox.of_turn(turn.id, MOST_MESSAGES)[::-1]
+    events = tx.inbox.messages_of(turn)[::-1]
     if not (where := turn.conversation) or any(event.shared for event in events):
         return
     said = []

@@ -5,6 +5,7 @@ import logging
 import math
 import shutil
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from wakeful.channels.channel import Channel, ChannelError, Failure
@@ -25,6 +26,28 @@ log = logging.getLogger(__name__)
 
 _TYPING_SECONDS = 4
 _TYPING_DELAY = 0.1
+
+
+@dataclass(frozen=True)
+class _Addressed:
+    message: Message
+    targets: Sequence[tuple[str, Channel]]
+    """The conversations to try, in order, each with its channel."""
+    asked: Event | None
+    """The event in whose thread the message belongs."""
+
+
+def _asked(tx: Tx, message: Message) -> Event | None:
+    if not (where := message.conversation):
+        return None
+    named = tx.inbox.by_seq(message.event) if message.event else None
+    if message.kind is Kind.LETTER or (named and named.conversation == where):
+        return named
+    if message.turn:
+        for event in tx.inbox.of_turn(message.turn, 1):
+            if event.conversation == where:
+                return event
+    return next(iter(tx.inbox.conversation(where, 1, math.inf)), None)
 
 
 class Sender:
@@ -48,17 +71,14 @@ class Sender:
         while True:
             self._changes.caught_up()
             with self._agent.store.read() as tx:
-                heads = [
-                    (message, targets)
-                    for message in tx.outbox.heads()
-                    if (targets := self._targets(tx, message))
-                ]
-            due = [head for head in heads if head[0].retry_at <= tx.now]
+                heads = [self._addressed(tx, message) for message in tx.outbox.heads()]
+            sendable = [head for head in heads if head.targets]
+            due = [head for head in sendable if head.message.retry_at <= tx.now]
             if not due:
-                return min((message.retry_at for message, _ in heads), default=None)
-            for message, targets in due:
+                return min((head.message.retry_at for head in sendable), default=None)
+            for head in due:
                 async with self.sending:
-                    await self._send_part(message, targets)
+                    await self._send_part(head)
 
     async def show_typing(self, answering: Callable[[], Turn | None]) -> None:
         turns, clock = self._agent.subscribe(Change.TURNS), self._agent.store.clock
@@ -79,16 +99,18 @@ class Sender:
     def _channel(self, conversation: str) -> Channel | None:
         return self.channels.get(conversation.partition(":")[0])
 
-    def _targets(self, tx: Tx, message: Message) -> list[tuple[str, Channel]]:
+    def _addressed(self, tx: Tx, message: Message) -> _Addressed:
         found = routes.of_message(tx, self._agent.settings, message)
-        return [(where, channel) for where in found if (channel := self._channel(where))]
+        targets = [(where, channel) for where in found if (channel := self._channel(where))]
+        return _Addressed(message, targets, _asked(tx, message) if targets else None)
 
-    async def _send_part(self, message: Message, targets: Sequence[tuple[str, Channel]]) -> None:
+    async def _send_part(self, head: _Addressed) -> None:
         """Tries each route in turn. Only the last one's failure counts against the message."""
+        message, targets = head.message, head.targets
         for where, channel in targets:
             parts: Sequence[Any] = ()
             try:
-                parts = channel.split(where, message, self._asked(message))
+                parts = channel.split(where, message, head.asked)
                 # A restored backup has the message without its file.
                 if message.file and (path := self._agent.home.root / message.file).exists():
                     parts = channel.with_file(parts, path.name, path.read_bytes())
@@ -111,16 +133,6 @@ class Sender:
             else:
                 self._advance(message, len(parts), error=None, route=where)
                 return
-
-    def _asked(self, message: Message) -> Event | None:
-        """The event in whose thread the message belongs."""
-        with self._agent.store.read() as tx:
-            named = tx.inbox.by_seq(message.event) if message.event else None
-            if message.kind is Kind.LETTER or not message.conversation:
-                return named if message.conversation else None
-            found = [named, *(tx.inbox.of_turn(message.turn, 1) if message.turn else ())]
-            found += tx.inbox.conversation(message.conversation, 1, math.inf)
-        return next((e for e in found if e and e.conversation == message.conversation), None)
 
     def _failed(self, message: Message, parts: int, error: ChannelError) -> None:
         if (text := self._agent.secrets.redact(str(error))) != message.error:

@@ -150,7 +150,7 @@ def accept_message(
     """
     arrival, settings = incoming.arrival, agent.settings
     # The inbox counts a known one as a repeat, whatever triage says.
-    known = tx.inbox.get(arrival.id, arrival.channel) or tx.inbox.was_pruned(arrival)
+    known = tx.inbox.has_seen(arrival)
     if arrival.conversation and not known:
         if owners.pair(tx, settings, arrival):
             arrival = replace(arrival, text="/start")
@@ -158,7 +158,10 @@ def accept_message(
             if _loops(tx, arrival):
                 return _add(tx, _as_event(incoming), for_digest(Reason.LOOP))
             own = replace(arrival, outside=False, type="message", source="message")
-            return _from_owner(tx, own, incoming.group)
+            event = _from_owner(tx, own, incoming.group)
+            tx.alerts.acknowledge()
+            tx.state.set(keys.HEARD_AT, tx.now)
+            return event
     if known or not otherwise or otherwise[1] is _STRANGER:
         return _add(tx, arrival, _STRANGER)
     tx.accept_events([otherwise])
@@ -203,8 +206,6 @@ def _add(tx: Tx, arrival: Arrival, verdict: Triage) -> Event:
 
 
 def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
-    tx.alerts.acknowledge()
-    tx.state.set(keys.HEARD_AT, tx.now)
     data: MessageData = arrival.data or MessageData()
     unreadable = data.get("unreadable")
     readable = bool(arrival.text.strip() or arrival.quoted or data.get("files"))

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 
 from wakeful.channels.channel import Batch, Channel, ChannelError, Incoming
@@ -45,6 +46,8 @@ class Listener:
         """The agents on this channel. The first keeps the record of strangers."""
         self._store = store
         self._address: str | None = None
+        self._cursor: object = None
+        """As the store has it. Only this listener changes it."""
         self._failing_since: float | None = None
 
     @property
@@ -105,10 +108,12 @@ class Listener:
 
     async def _poll(self, *, wait: bool) -> bool:
         if not self._address:
-            self._address = await self.channel.connect(MENU)
-        with self._store.read() as tx:
-            cursor = tx.of_channel(self.account.id).get(keys.CURSOR)
-        batch = await self.channel.receive(cursor, wait=wait)
+            address = await self.channel.connect(MENU)
+            with self._store.read() as tx:
+                self._cursor = tx.of_channel(self.account.id).get(keys.CURSOR)
+            self._address = address
+        # A copy, so that a channel which changes it cannot move it past what was committed.
+        batch = await self.channel.receive(deepcopy(self._cursor), wait=wait)
         items = [self._fit(one) for one in batch.items]
         if any(one.files for one in items):
             items = await asyncio.gather(*map(self._whole, items))
@@ -138,10 +143,13 @@ class Listener:
             for incoming, otherwise in zip(batch.items, triaged, strict=True):
                 agent = self._addressee(tx, incoming.arrival)
                 accept_message(tx.of(agent.name), agent, incoming, otherwise)
+            state = tx.of_channel(self.account.id)
             if batch.cursor is not None:
-                tx.of_channel(self.account.id).set(keys.CURSOR, batch.cursor)
+                state.set(keys.CURSOR, batch.cursor)
+            cursor = state.get(keys.CURSOR)
             if not batch.error:
                 self._note_poll(tx)
+        self._cursor = cursor
 
     def _note_poll(self, tx: Tx) -> None:
         last = health(tx, self.account.id).polled_at
