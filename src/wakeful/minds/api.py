@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
@@ -61,8 +61,8 @@ class ApiMind:
             note = (
                 f"[The picture could not be shown to you ({refusal}). Say so, and answer the rest.]"
             )
-            blind = replace(briefing, prompt=f"{briefing.prompt}\n\n{note}", pictures=())
-            return await self._run(blind, session)
+            without = replace(briefing, prompt=f"{briefing.prompt}\n\n{note}", pictures=())
+            return await self._run(without, session)
 
     async def _run(self, briefing: Briefing, session: Session) -> str:
         messages, first = _opening(briefing), True
@@ -80,7 +80,7 @@ class ApiMind:
                 for tool in session.tools
             ],
         )
-        fixed = briefing.system + json.dumps([asdict(tool) for tool in session.tools])
+        fixed = briefing.system + json.dumps([vars(tool) for tool in session.tools])
         text = ""
         while True:
             most = self._fit(messages, tokens(fixed))

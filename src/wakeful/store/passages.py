@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from wakeful.policy import recall
 from wakeful.policy.recall import Passage
@@ -19,6 +19,14 @@ FILE = "file"
 _MOST_MATCHES = 300
 _MOST_RATED = 60
 _LAST_ID = select(func.max(c.id))
+# By id alone, or SQLite would walk all of the agent's rows.
+_BY_IDS = select(c.id, c.place, c.kind, c.at, c.outside, c.text).where(c.id.in_(bindparam("ids")))
+_LATEST = (
+    prepared(passages, Passage)
+    .where(c.place == bindparam("place"))
+    .order_by(c.id.desc())
+    .limit(bindparam("most"))
+)
 _SIGNATURES = prepared(passages, c.place, c.stamp).where(c.stamp > "")
 
 
@@ -68,7 +76,7 @@ class Passages(Records[Passage]):
 
     def after(self, conversation: str, at: float, limit: int) -> list[Passage]:
         """Of the latest there, those since then that are no outside text, oldest first."""
-        latest = self._find(c.place == conversation, order=c.id.desc(), limit=limit)
+        latest = self._read(_LATEST, place=conversation, most=limit)
         return [one for one in latest[::-1] if one.at > at and not one.outside]
 
     def _matching(self, queries: Iterable[Iterable[Word]]) -> list[list[int]]:
@@ -98,8 +106,5 @@ class Passages(Records[Passage]):
         for word, numbers in found.items():
             scores.update(dict.fromkeys(numbers, weights[word]))
         top = sorted(scores, key=lambda number: (-scores[number], -number))[:_MOST_RATED]
-        # By id alone, or SQLite would walk all of the agent's rows.
-        rows = self._db.execute(
-            select(c.id, c.place, c.kind, c.at, c.outside, c.text).where(c.id.in_(top))
-        )
+        rows = self._db.execute(_BY_IDS, {"ids": top})
         return recall.best([Passage(*row) for row in rows], scores, query, most)
