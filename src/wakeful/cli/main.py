@@ -41,7 +41,7 @@ COMMANDS = {
     "turns": ("show.reports", "List turns, or show one's transcript."),
     "cost": ("show.reports", "Show what has been spent."),
     "budget": ("control.actions", "Show today's budget, or top it up."),
-    "briefing": ("show.reports", "Show what a turn would see, in tokens per part."),
+    "briefing": ("show.briefing", "Show what a turn would see, in tokens per part."),
     "forget": ("data.forget", "Remove a fact from notes, history and the index."),
     "plan": ("control.plan", "List the plan's tasks, or fold and unfold its branches."),
     "jobs": ("control.routines", "List, run or cancel jobs and reminders."),

@@ -1,6 +1,5 @@
 """The commands that show what happens and what has happened."""
 
-import json
 import re
 from dataclasses import asdict
 from typing import Any
@@ -18,20 +17,17 @@ from wakeful.cli.common import (
 )
 from wakeful.cli.main import where
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import TERMINAL, Event, EventState
-from wakeful.domain.text import iso, moment, one_line, size, tokens, usd
+from wakeful.domain.events import Event, EventState
+from wakeful.domain.text import iso, moment, one_line, size, usd
 from wakeful.domain.turns import Turn
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.causes.message import next_turn
 from wakeful.runtime.controls import actions as controls
 from wakeful.runtime.reports import cost as spending
 from wakeful.runtime.reports import status as state
 from wakeful.runtime.reports import transcript
 from wakeful.runtime.reports import why as reasons
 from wakeful.runtime.turns import briefing_log
-from wakeful.runtime.turns.briefing import prepare
 from wakeful.store.transaction import Tx
-from wakeful.tools.catalogue import TOOLS
 
 limit_option = click.option(
     "--limit",
@@ -189,27 +185,3 @@ def _turn_record(tx: Tx, turn: Turn, agent: Agent) -> dict[str, Any]:
         "outcome": turn.outcome or "running",
         "detail": turn.detail,
     }
-
-
-@click.command()
-@click.option("--full", is_flag=True, help="Print its text too.")
-@json_option
-@where
-def briefing(full: bool, as_json: bool) -> None:
-    """For the next message in the conversation where you last wrote. Tokens are estimates."""
-    agent = the_agent()
-    with agent.store.read() as tx:
-        conversation = tx.inbox.last_private_conversation() or TERMINAL
-        turn = next_turn(conversation, tx.now)
-        shown, has_tools = prepare(tx, agent, turn, agent.settings.mind)
-    tools = [tool.spec for tool in TOOLS.values()] if has_tools else []
-    parts = [("tools", sum(tokens(json.dumps(asdict(tool))) for tool in tools)), *shown.parts]
-    if as_json:
-        left_out = [{"part": name, "tokens": 0, "left_out": True} for name in shown.left_out]
-        show_json([{"part": name, "tokens": n, "left_out": False} for name, n in parts] + left_out)
-        return
-    if full:
-        show(briefing_log.as_text(shown) + "\n\n")
-    show_table(["PART", "TOKENS"], [*map(list, parts), ["total", sum(n for _, n in parts)]], "")
-    for name in shown.left_out:
-        show(f"Left out: {name}")

@@ -1,0 +1,39 @@
+"""The command that shows what a turn would see."""
+
+import json
+from dataclasses import asdict
+
+import click
+
+from wakeful.cli.common import json_option, show, show_json, show_table, the_agent
+from wakeful.cli.main import where
+from wakeful.domain.events import TERMINAL
+from wakeful.domain.text import tokens
+from wakeful.runtime.causes.message import next_turn
+from wakeful.runtime.turns import briefing_log
+from wakeful.runtime.turns.briefing import prepare
+from wakeful.tools.catalogue import TOOLS
+
+
+@click.command()
+@click.option("--full", is_flag=True, help="Print its text too.")
+@json_option
+@where
+def briefing(full: bool, as_json: bool) -> None:
+    """For the next message in the conversation where you last wrote. Tokens are estimates."""
+    agent = the_agent()
+    with agent.store.read() as tx:
+        conversation = tx.inbox.last_private_conversation() or TERMINAL
+        turn = next_turn(conversation, tx.now)
+        shown, has_tools = prepare(tx, agent, turn, agent.settings.mind)
+    tools = [tool.spec for tool in TOOLS.values()] if has_tools else []
+    parts = [("tools", sum(tokens(json.dumps(asdict(tool))) for tool in tools)), *shown.parts]
+    if as_json:
+        left_out = [{"part": name, "tokens": 0, "left_out": True} for name in shown.left_out]
+        show_json([{"part": name, "tokens": n, "left_out": False} for name, n in parts] + left_out)
+        return
+    if full:
+        show(briefing_log.as_text(shown) + "\n\n")
+    show_table(["PART", "TOKENS"], [*map(list, parts), ["total", sum(n for _, n in parts)]], "")
+    for name in shown.left_out:
+        show(f"Left out: {name}")
