@@ -8,7 +8,7 @@ from wakeful.domain.events import EventState
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.policy.admission import Start
-from wakeful.policy.trust import Verdict
+from wakeful.policy.permissions import Ruling, Verdict
 from wakeful.runtime.engine import Engine
 
 
@@ -68,7 +68,7 @@ def talkative(tx, cause, ending):
         ),
         (4, "wakeful.policy.admission.Situation.owner_leaves_at", lambda self, queue: 0),
         (5, "wakeful.runtime.turns.end._send_final_text", talkative),
-        (6, "wakeful.tools.writing.may_write", lambda *_, **__: Verdict.ALLOW),
+        (6, "wakeful.tools.tool.may", lambda action, turn: Ruling(Verdict.ALLOW, "anything goes")),
         (7, "wakeful.store.inbox.Inbox.end", reasonless),
     ],
 )

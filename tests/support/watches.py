@@ -22,10 +22,6 @@ _REPORTS_LEFT = {"status", "why", "forecast"}
 _writer = threading.local()
 
 
-# Still to be moved out from under the lock.
-_TOOLS_LEFT = {"_use"}
-
-
 class _LogWatch(logging.Handler):
     def __init__(self, faults):
         super().__init__()
@@ -70,9 +66,6 @@ def _audit(event, arguments):
     frames = (frame.f_code for frame, _ in traceback.walk_stack(None))
     ours = [code.co_qualname for code in frames if code.co_filename.startswith(_SOURCE)]
     if _REPORTS_LEFT.intersection(ours):
-        return
-    # Tools.
-    if _TOOLS_LEFT.intersection(ours):
         return
     if ours:
         faults.append(f"{event} under the write lock, in {' < '.join(ours)}")

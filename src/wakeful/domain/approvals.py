@@ -1,21 +1,24 @@
-"""Actions that wait for the owner's word."""
+"""Actions that wait for the owner's approval."""
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict, final
 
 
+@final
 class FileAction(TypedDict):
-    tool: Literal["write", "edit"]
+    tool: str
     arguments: dict[str, Any]
     path: str
     """Where the path led when the action was asked for."""
     before: str
-    """A digest of that file at the time."""
+    """A hash of that file at the time."""
 
 
+@final
 class OtherAction(TypedDict):
-    tool: Literal["schedule", "watch", "cancel", "shell", "mcp", "mail"]
+    tool: str
+    """The `action_name` of the tool that runs it. It is stored, so it must never be renamed."""
     arguments: dict[str, Any]
 
 
@@ -23,7 +26,7 @@ Action = FileAction | OtherAction
 
 
 def on_files(actions: list[Action]) -> list[FileAction]:
-    return [a for a in actions if a["tool"] == "write" or a["tool"] == "edit"]
+    return [action for action in actions if "path" in action]
 
 
 class ApprovalState(StrEnum):

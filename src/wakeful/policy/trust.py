@@ -1,11 +1,9 @@
-"""What a turn may change, and how long outside text stays in a conversation."""
+"""The facts that permissions rest on: zones, the owner's words, granted commands and silences."""
 
 import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from fnmatch import fnmatchcase
-
-from wakeful.domain.causes import Lane
 
 SILENCE = 1800.0
 _REMEMBER = re.compile(r"^(please,? )?(remember|note)( that|:|,)? ")
@@ -21,27 +19,8 @@ class Zone(Enum):
     DIRS = auto()
 
 
-class Verdict(Enum):
-    ALLOW = auto()
-    ASK = auto()
-    REFUSE = auto()
-
-
-def may_write(zone: Zone, lane: Lane, *, exposed: bool, granted: bool) -> Verdict:
-    if zone is Zone.RUNTIME:
-        return Verdict.REFUSE
-    if not exposed or zone is Zone.WIKI:
-        return Verdict.ALLOW
-    # No grant covers a standing file: what gets in there steers every later turn.
-    if zone is Zone.STANDING:
-        return Verdict.ASK
-    if granted or (zone is Zone.WORKSPACE and lane is Lane.CONVERSATION):
-        return Verdict.ALLOW
-    return Verdict.ASK
-
-
 def own_words(note: str, messages: Sequence[str]) -> bool:
-    """Whether a note is whole sentences of the owner's. Half of one could mean the opposite."""
+    """Says whether a note is whole sentences of the owner's. Half of one could mislead."""
     said = {sentence for message in messages for sentence in _sentences(message)}
     return bool(noted := _sentences(note)) and noted <= said
 
@@ -52,7 +31,7 @@ def _sentences(text: str) -> set[str]:
 
 
 def live_since(times: Sequence[float], now: float) -> float:
-    """When the last long silence ended. Outside text from before then is shown only as a stub."""
+    """Returns when the last long silence ended. Older outside text is shown only as a stub."""
     start = now
     for at in sorted(times, reverse=True):
         if start - at >= SILENCE:
@@ -62,7 +41,7 @@ def live_since(times: Sequence[float], now: float) -> float:
 
 
 def granted_command(command: str, patterns: Sequence[str]) -> bool:
-    """Whether every part of a command line matches. One that hides a part in another does not."""
+    """Says whether every part of a command line matches. A part hidden in another never does."""
     if "*" in patterns:
         return True
     if re.search(r"`|\$\(|[<>]\(|\$'", command):

@@ -3,24 +3,27 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from wakeful.channels.channel import ChannelError
-from wakeful.config.channels import ADDRESS, INBOX, MAIL
+from wakeful.channels.registry import Supplies
+from wakeful.config.channels import ADDRESS, INBOX, MAIL, InboxSettings
+from wakeful.config.home import Home
 from wakeful.domain.approvals import OtherAction
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, Arrival
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import moment, one_line, quote
-from wakeful.runtime.agent import Agent
+from wakeful.policy.permissions import Act
 from wakeful.runtime.process.http_client import no_client
 from wakeful.store.transaction import Tx
 from wakeful.tools.approvals import ask
 from wakeful.tools.reading import window
-from wakeful.tools.tool import Result, Scope, Tool
+from wakeful.tools.tool import ChangeStore, Result, Scope, Tool, TurnScope
 
 T = TypeVar("T")
 _LISTED = 20
@@ -42,53 +45,38 @@ class Compose(BaseModel, coerce_numbers_to_str=True):
     send: bool = False
 
 
-def tools(agent: Agent) -> dict[str, Tool]:
-    if not (agent.settings.channels.inbox or agent.settings.channels.mail):
-        return {}
-    whose = "the owner's" if agent.settings.channels.inbox else "your"
-    found = (
-        Tool(
-            "mail_search",
-            f"Search {whose} mailbox, or `open` a mail by its number.",
-            Look,
-            partial(_look, agent),
-        ),
-        Tool(
-            "mail_draft",
-            "Put a mail in Drafts. `reply_to` is a number. `send` asks the owner to send it.",
-            Compose,
-            partial(_draft, agent),
-            effects=True,
-        ),
-    )
-    return {tool.name: tool for tool in found}
-
-
-async def _in_mailbox(agent: Agent, work: Callable[[Any], T]) -> T:
-    settings = agent.settings.channels.inbox or agent.settings.channels.mail
+def _mailbox(scope: Scope) -> InboxSettings:
+    """Returns the owner's mailbox if there is one, and otherwise the agent's own."""
+    settings = scope.settings.channels.inbox or scope.settings.channels.mail
     assert settings
+    return settings
+
+
+async def _in_mailbox(scope: Scope, work: Callable[[Any], T]) -> T:
+    prober, store = scope.prober, scope.store
+    supplies = Supplies(Home(store.home), prober.secrets, no_client, prober.web, store.clock)
     try:
         from wakeful.channels.mail.account import Mailbox
 
-        return await Mailbox(settings, agent.supplies(no_client)).once(work)
+        return await Mailbox(_mailbox(scope), supplies).once(work)
     except (ChannelError, ModuleNotFoundError) as error:
         raise BadInput(f"the mailbox cannot be used: {error}") from None
 
 
-async def _letter(agent: Agent, typed: str) -> Any:
+async def _letter(scope: Scope, typed: str) -> Any:
     from wakeful.channels.mail import folder
 
-    return await _in_mailbox(agent, partial(folder.open_letter, typed=one_line(typed, 300)))
+    return await _in_mailbox(scope, partial(folder.open_letter, typed=one_line(typed, 300)))
 
 
-async def _look(agent: Agent, scope: Scope, wanted: Look) -> Result:
+async def _look(scope: Scope, wanted: Look) -> Result:
     from wakeful.channels.mail import folder
 
     if wanted.open:
-        text = (await _letter(agent, wanted.open)).shown
+        text = (await _letter(scope, wanted.open)).shown
     else:
         given = {"TEXT": wanted.words.split()[:10], "FROM": wanted.sender.split()[:3]}
-        total, found = await _in_mailbox(agent, partial(folder.search, given=given, most=_LISTED))
+        total, found = await _in_mailbox(scope, partial(folder.search, given=given, most=_LISTED))
         lines = [
             f"{uid}, {moment(at, scope.zone)}, {one_line(f'{mail.named}: {mail.subject}', 300)}"
             for uid, at, mail in found
@@ -98,37 +86,37 @@ async def _look(agent: Agent, scope: Scope, wanted: Look) -> Result:
     return Result(quote(text) + note, exposes=True, original=True)
 
 
-async def _draft(agent: Agent, scope: Scope, wanted: Compose) -> Result:
+async def _draft(scope: Scope, wanted: Compose) -> Result:
     from wakeful.channels.mail import folder
     from wakeful.channels.mail.compose import compose
 
-    channels = agent.settings.channels
-    settings = channels.inbox or channels.mail
-    assert settings
+    settings = _mailbox(scope)
     to, thread = wanted.to.strip(), {"subject": one_line(wanted.subject, 500)}
     if wanted.reply_to:
-        original = await _letter(agent, wanted.reply_to)
+        original = await _letter(scope, wanted.reply_to)
         to, thread = to or original.reply_to, original.thread
     if not re.fullmatch(ADDRESS, to) or not wanted.text.strip():
         raise BadInput("give `text`, and either `reply_to` or one bare address in `to`")
-    with scope.store.write() as tx:
-        if wanted.send:
-            if not settings.smtp_host:
-                raise BadInput("this mailbox has no smtp_host, so it can only hold drafts")
-            fields = {"from": settings.address, "to": to, **thread, "text": wanted.text}
-            return ask(tx, scope, OtherAction(tool="mail", arguments=fields))
+    if wanted.send:
+        if not settings.smtp_host:
+            raise BadInput("this mailbox has no smtp_host, so it can only hold drafts")
+        fields = {"from": settings.address, "to": to, **thread, "text": wanted.text}
+        ruling = scope.allow_or_ask(Act.SEND_MAIL)
+        return ask(scope, ruling, OtherAction(tool="mail", arguments=fields))
+    scope.require(Act.DRAFT_MAIL)
+    with scope.store.read() as tx:
         if sum(c.tool == "mail_draft" for c in tx.calls.of_turns([scope.turn.id])) > _MOST_DRAFTS:
             raise BadInput(f"a turn makes at most {_MOST_DRAFTS} drafts")
     mail = compose(settings.address, to, wanted.text, thread, f"d{scope.call}", tx.now)
-    await _in_mailbox(agent, partial(folder.add_draft, mail=mail, name=settings.drafts))
+    await _in_mailbox(scope, partial(folder.add_draft, mail=mail, name=settings.drafts))
     with scope.store.write() as tx:
         tx.turns.change(scope.turn.id, changed=True)
     return Result("Saved in Drafts; nothing was sent.")
 
 
-def queue_approved(tx: Tx, agent: Agent, fields: dict[str, str]) -> str:
-    """It goes through the outbox, which tries again as for any message."""
-    channels = agent.settings.channels
+def _send_approved(tx: Tx, scope: TurnScope, fields: dict[str, str]) -> str:
+    """Puts the mail in the outbox, which tries again as for any message."""
+    channels = scope.settings.channels
     boxes = {
         box.address: name for name, box in ((MAIL, channels.mail), (INBOX, channels.inbox)) if box
     }
@@ -142,3 +130,33 @@ def queue_approved(tx: Tx, agent: Agent, fields: dict[str, str]) -> str:
     where = f"{boxes[fields['from']]}:{fields['to']}:{event.seq}"
     tx.outbox.add(Draft(kind=Kind.LETTER, text=fields["text"], conversation=where, event=event.seq))
     return f"The mail to {fields['to']} is on its way."
+
+
+# These are apart from `tools/catalogue.py` because that layer may not import the mail channel.
+TOOLS = (
+    Tool(
+        "mail_search",
+        "Search the owner's mailbox, or `open` a mail by its number.",
+        Look,
+        _look,
+        offered=lambda settings: bool(settings.channels.inbox),
+    ),
+    Tool(
+        "mail_search",
+        "Search your mailbox, or `open` a mail by its number.",
+        Look,
+        _look,
+        offered=lambda settings: bool(settings.channels.mail and not settings.channels.inbox),
+    ),
+    Tool(
+        "mail_draft",
+        "Put a mail in Drafts. `reply_to` is a number. `send` asks the owner to send it.",
+        Compose,
+        _draft,
+        effects=True,
+        offered=lambda settings: bool(settings.channels.inbox or settings.channels.mail),
+        describe=itemgetter("to"),
+        run_approved=ChangeStore(_send_approved),
+        action_name="mail",
+    ),
+)

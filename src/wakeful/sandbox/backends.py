@@ -46,14 +46,14 @@ class Openings:
 
 
 def find() -> str | None:
-    """The sandbox's program, if it works here."""
+    """Returns the sandbox's program, if it works here."""
     program = shutil.which("sandbox-exec" if sys.platform == "darwin" else "bwrap")
     return program if program and _works(program) else None
 
 
 @cache
 def _works(program: str) -> bool:
-    """Some systems forbid the namespaces that bubblewrap needs."""
+    """Tries the program once, since some systems forbid the namespaces that bubblewrap needs."""
     trial = ("-p", "(version 1)(allow default)") if sys.platform == "darwin" else _APART + _SYSTEM
     return not subprocess.run(
         [program, *trial, "/bin/sh", "-c", ""], capture_output=True
@@ -61,7 +61,7 @@ def _works(program: str) -> bool:
 
 
 def _links(path: Path, depth: int = 0) -> list[Path]:
-    """Every link on the way to a path. One that the sandbox hid would cut the way."""
+    """Returns every link on the way to a path. One that the sandbox hid would cut the way."""
     found, at = [], Path("/")
     for part in path.parts[1:]:
         if (at / part).is_symlink() and depth < _MOST_LINKS:
@@ -78,7 +78,7 @@ def _interpreter(program: str) -> list[str]:
 
 
 def needed_by(argv: Sequence[str], path: str) -> list[Path]:
-    """Where the command, the files that it names, and the programs on its PATH are installed."""
+    """Returns where the command, the files it names and the programs on its PATH are installed."""
     user = Path.home().resolve()
     words = [*argv, *_interpreter(argv[0]), sys.executable]
     named = [Path(word) for word in words if word.startswith("/") and os.path.isfile(word)]
@@ -97,13 +97,13 @@ def needed_by(argv: Sequence[str], path: str) -> list[Path]:
 
 
 def _own_code() -> list[Path]:
-    """A program that could change this would be out of the sandbox at the next start."""
+    """Returns where Wakeful is installed. Changing that would let a program leave the sandbox."""
     places = (sys.prefix, sys.base_prefix, Path(wakeful.__file__).parent)
     return [Path(place).resolve() for place in places]
 
 
 def _pinned(view: View) -> set[Path]:
-    """As mounts, these folders cannot be renamed, which would carry a file off from its mark."""
+    """Returns the folders to mount so that no rename can carry a file off from its mark."""
     found: set[Path] = set()
     for path in (*view.locked, *view.hidden):
         around = [f for f in (*view.readable, *view.writable) if f in path.parents]
@@ -121,20 +121,22 @@ def _private() -> list[str]:
 
 
 def _secrets(view: View) -> list[str]:
-    """The home's files can be links to somewhere that shows."""
+    """Returns where the home's private files lead, since a link can lead somewhere that shows."""
     links = (view.home / name for name in (".env", "wakeful.toml", "state.db", "backups"))
     return _existing(link.resolve() for link in links if link.is_symlink())
 
 
 def wrap(program: str, view: View, openings: Openings) -> list[str]:
-    """To be followed by the command."""
+    """Returns the words to put before a command, so that it runs in the sandbox."""
     build = _seatbelt if sys.platform == "darwin" else _bubblewrap
     return [program, *build(view, openings)]
 
 
 def _bubblewrap(view: View, openings: Openings) -> list[str]:
-    """A later mount covers an earlier one."""
-    words = [*_APART, *_SYSTEM, *["--share-net"] * openings.network]
+    """Returns bubblewrap's arguments. A later mount covers an earlier one."""
+    words = [*_APART, *_SYSTEM]
+    if openings.network:
+        words.append("--share-net")
     (placeholder := openings.scratch.parent / "hidden").write_text(_HIDDEN_TEXT)
 
     def bind(option: str, paths: Iterable[Path | str]) -> None:
@@ -171,7 +173,7 @@ def _bubblewrap(view: View, openings: Openings) -> list[str]:
 
 
 def _seatbelt(view: View, openings: Openings) -> list[str]:
-    """A later rule overrides an earlier one."""
+    """Returns Seatbelt's arguments. A later rule overrides an earlier one."""
     rules = [
         "(version 1)",
         "(allow default)",

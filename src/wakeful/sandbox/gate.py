@@ -52,7 +52,7 @@ class Exchange:
         self.end()
 
     def refuse(self, status: int, text: str) -> None:
-        """In a shape that both Anthropic's and OpenAI's clients read."""
+        """Answers with an error, in a shape that both Anthropic's and OpenAI's clients read."""
         if not self.begun:
             error = {"type": "invalid_request_error", "message": f"Wakeful: {text}"}
             self.answer(status, {"type": "error", "error": error})
@@ -76,7 +76,7 @@ class Gate:
 async def opened(
     scratch: Path, handle: Handler | None, hosts: Collection[str]
 ) -> AsyncIterator[Gate]:
-    """Its token and its connections end with it."""
+    """Serves a gate for the length of the block. Its token and its connections end with it."""
     token, clients = f"wakeful-{token_urlsafe(32)}", set[asyncio.Task[None]]()
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -37,7 +37,7 @@ def _bridge(listening: socket.socket, path: str) -> None:
 
 
 def _stop_when_cut(lifeline: int, child: subprocess.Popen[bytes]) -> None:
-    """Agents end their tools on SIGINT; on SIGKILL the tools would go on."""
+    """Stops the child once the lifeline closes. SIGINT comes first, so agents end their tools."""
     select.select([lifeline], [], [])
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError, PermissionError):

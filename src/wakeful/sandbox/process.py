@@ -33,7 +33,7 @@ class Launch:
 
 
 def search_path() -> str:
-    """With this Wakeful on it. A relative entry would run what the agent has written."""
+    """Returns a PATH with this Wakeful and no relative entry, which could run an agent's file."""
     folders = [*os.environ.get("PATH", os.defpath).split(":"), os.path.dirname(sys.executable)]
     return ":".join(folder for folder in folders if folder.startswith("/"))
 
@@ -52,7 +52,7 @@ def scratch_folder() -> Iterator[Path]:
 async def started(
     launch: Launch, folder: Path, scratch: Path, view: View | None, gate: Gate | None
 ) -> AsyncIterator[asyncio.subprocess.Process]:
-    """With no view, it is not confined."""
+    """Runs a program for the length of the block. With no view, it is not confined."""
     path = search_path()
     env = {name: os.environ[name] for name in _KEPT if name in os.environ}
     own_home = bool(launch.login) or not view
@@ -111,4 +111,5 @@ async def tail(stream: asyncio.StreamReader, most: int) -> str:
     data, cut = b"", False
     while chunk := await stream.read(1 << 16):
         data, cut = (data + chunk)[-most:], cut or len(data) + len(chunk) > most
-    return "…" * cut + data.decode("utf-8-sig", errors="replace").replace("\0", "").strip()
+    text = data.decode("utf-8-sig", errors="replace").replace("\0", "").strip()
+    return f"…{text}" if cut else text

@@ -2,17 +2,16 @@
 
 import asyncio
 import json
-from dataclasses import asdict
-from functools import cache
+from collections.abc import Sequence
 
-from wakeful.domain.causes import Queue
+from wakeful.config.settings import Settings
 from wakeful.domain.events import Event
 from wakeful.domain.text import BYTES_PER_TOKEN, one_line, size
-from wakeful.domain.turns import Briefing, Turn, Usage
+from wakeful.domain.turns import Briefing, ToolSpec, Turn, Usage
 from wakeful.minds.mind import Session
+from wakeful.runtime.permissions.toolbox import tools_for
 from wakeful.sim.trace import is_worth_telling
 from wakeful.store.transaction import Store
-from wakeful.tools.catalogue import TOOLS
 
 OUTPUT_TOKENS = 150
 _MOST_EVENTS = 1000
@@ -20,21 +19,26 @@ _REPLY = "This stands for an answer of ordinary length, which the conversation t
 Call = tuple[str, dict[str, object]]
 
 
-@cache
-def tool_bytes() -> int:
-    return size(json.dumps([asdict(tool.spec) for tool in TOOLS.values()]))
+def tool_bytes(settings: Settings | None = None) -> int:
+    """Returns what a turn's tools add to each request, under these settings or the defaults."""
+    tools = tools_for(settings or Settings(), listings={})
+    return _bytes_of([tool.spec for tool in tools.values()])
+
+
+def _bytes_of(tools: Sequence[ToolSpec]) -> int:
+    return size(json.dumps([vars(tool) for tool in tools])) if tools else 0
 
 
 class ScriptedMind:
-    """It answers in one request, and takes a second where it has something to tell."""
+    """Answers in one request, and makes a second where it has something to tell."""
 
     def __init__(self, store: Store, seconds: float) -> None:
         self._store = store
         self._seconds = seconds
 
     def script(self, turn: Turn, events: list[Event]) -> tuple[list[Call], str]:
-        """Its tool calls, one a step, and its final text."""
-        if turn.cause is Queue.PLAN:
+        """Returns its tool calls, one a step, and its final text."""
+        if turn.cause.traits.follows == "plan" and not turn.cause.traits.autonomous:
             return [("finish", {"summary": "Done"})], ""
         if turn.cause.traits.sends_final_text or not turn.cause.traits.has_tools:
             return [], _REPLY
@@ -54,7 +58,7 @@ class ScriptedMind:
         with self._store.read() as tx:
             calls, text = self.script(turn, tx.inbox.of_turn(turn.id, _MOST_EVENTS))
         shown = [briefing.system, briefing.prompt, *(said.text for said in briefing.history)]
-        length = sum(map(size, shown)) + tool_bytes() * bool(session.tools)
+        length = sum(map(size, shown)) + _bytes_of(session.tools)
         for call in [*calls, None]:
             session.step()
             await session.request(length, lambda limit: self.think(turn, length, limit))

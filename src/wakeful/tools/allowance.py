@@ -11,7 +11,10 @@ MOST_MESSAGES = {Lane.BACKGROUND: 2, Lane.CONVERSATION: 10}
 
 
 def used(tx: Tx, turn: Turn) -> int:
-    """With the cut-off turns before it. For an autonomous wake, asking for approval is one too."""
+    """Counts the messages of a turn and its earlier attempts.
+
+    For an autonomous turn, a request for approval counts as one too.
+    """
     kinds = [message.kind for message in tx.outbox.of_turns(turn.attempts)]
     if not turn.cause.traits.autonomous:
         return kinds.count(Kind.NOTIFY)

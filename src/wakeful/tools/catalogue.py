@@ -1,4 +1,4 @@
-"""Every tool, by name."""
+"""The table of built-in tools. To add one, write its file and list it here."""
 
 from wakeful.tools.fetching import FETCH
 from wakeful.tools.memory import RECALL, REMEMBER
@@ -11,11 +11,25 @@ from wakeful.tools.usage import USAGE
 from wakeful.tools.web_search import WEB_SEARCH
 from wakeful.tools.writing import EDIT, WRITE
 
-TOOLS = {
-    tool.name: tool
-    for tool in (
-        *(READ, SEARCH, WRITE, EDIT, SHELL, FETCH, EVENTS, HISTORY, USAGE),
-        *(REMEMBER, RECALL, WEB_SEARCH),
-        *(REMIND, SCHEDULE, WATCH, ROUTINES, NOTIFY, SAVE_PROGRESS, FINISH),
-    )
-}
+# Models are shown them in this order.
+TOOLS = (
+    READ,
+    SEARCH,
+    WRITE,
+    EDIT,
+    SHELL,
+    FETCH,
+    EVENTS,
+    HISTORY,
+    USAGE,
+    REMEMBER,
+    RECALL,
+    WEB_SEARCH,
+    REMIND,
+    SCHEDULE,
+    WATCH,
+    ROUTINES,
+    NOTIFY,
+    SAVE_PROGRESS,
+    FINISH,
+)

@@ -8,6 +8,7 @@ from wakeful.checks import parts, reading
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import quote
 from wakeful.plumbing.web import is_listed
+from wakeful.policy.permissions import Act
 from wakeful.tools.reading import window
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import documents
@@ -24,12 +25,12 @@ class Fetch(BaseModel):
 
 async def _fetch(scope: Scope, wanted: Fetch) -> Result:
     hosts = scope.settings.fetch.hosts + scope.grant.hosts
-    # A URL of its own making could carry the workspace's contents away.
-    if scope.turn.exposed and wanted.url not in scope.links and not is_listed(wanted.url, hosts):
-        raise BadInput(
-            "this turn has seen outside text, so it fetches only URLs that stood in its input, "
-            "and hosts that the owner lists in `fetch.hosts` in wakeful.toml"
-        )
+    if wanted.url in scope.links:
+        scope.require(Act.FETCH_LINK_FROM_INPUT)
+    elif is_listed(wanted.url, hosts):
+        scope.require(Act.FETCH_LISTED_HOST)
+    else:
+        scope.require(Act.FETCH_OTHER_URL)
     response = await scope.prober.web.get(wanted.url, hosts, _SECONDS)
     if not response.ok:
         raise BadInput(f"its server answered HTTP {response.status}")

@@ -1,25 +1,17 @@
-"""The tools of the owner's MCP servers. What they return is outside text."""
+"""Connects to the owner's MCP servers, lists their tools and calls them."""
 
 import asyncio
 import logging
 import os
-import re
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-
 from wakeful.config.grants import McpSettings
 from wakeful.config.secrets import Secrets
-from wakeful.domain.approvals import OtherAction
 from wakeful.domain.errors import BadInput
-from wakeful.domain.text import clip, one_line, quote
-from wakeful.tools.approvals import ask
-from wakeful.tools.tool import Result, Scope, Tool
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +19,7 @@ _CONNECT_SECONDS = 30
 _CALL_SECONDS = 300
 _RETRY_SECONDS = 300
 Listings = dict[McpSettings, tuple[float, list[Any] | None]]
-
-
-class _Anything(BaseModel):
-    model_config = ConfigDict(extra="allow")
+"""For each server, when it was asked for its tools, and the tools if it answered."""
 
 
 class Servers:
@@ -43,7 +32,7 @@ class Servers:
         self._held: dict[str, tuple[asyncio.Task[None], asyncio.Future[Any]]] = {}
 
     async def _hold(self, server: McpSettings, ready: asyncio.Future[Any]) -> None:
-        """In a task of its own, which the SDK cancels if the server dies."""
+        """Keeps a connection open, in a task of its own that the SDK cancels if the server dies."""
         import httpx2
         from mcp import Client, StdioServerParameters
         from mcp.client.stdio import stdio_client
@@ -87,6 +76,10 @@ class Servers:
         except Exception as error:  # noqa: BLE001 - its message would be outside text
             raise BadInput(f"the MCP server {name} failed ({type(error).__name__})") from None
 
+    def is_safe(self, name: str, tool: str) -> bool:
+        """Says whether the owner has listed a server's tool under `safe`."""
+        return any(fnmatchcase(tool, pattern) for pattern in self._settings[name].safe)
+
     async def listing(self, name: str) -> list[Any]:
         return list((await self._use(name, "list_tools")).tools)
 
@@ -95,9 +88,11 @@ class Servers:
         parts = [getattr(part, "text", f"[{part.type}]") for part in result.content]
         return not result.is_error, self._secrets.redact("\n".join(parts))
 
-    async def tools(self, known: Listings, now: float) -> dict[str, Tool]:
-        """`known` outlasts the turn, so that a server is started only when it is called."""
-        found = {}
+    async def list_missing(self, known: Listings, now: float) -> None:
+        """Adds to `known` the tools of each server that it lacks.
+
+        `known` outlasts the turn, so later turns start a server only when they call it.
+        """
         for name, server in self._settings.items():
             at, listed = known.get(server, (0, None))
             if listed is None and now - at >= _RETRY_SECONDS:
@@ -106,35 +101,6 @@ class Servers:
                 except BadInput as error:
                     log.warning("Its tools are left out: %s", error)
                 known[server] = (now, listed)
-            for tool in listed or []:
-                full = re.sub(r"[^A-Za-z0-9_-]", "_", f"{name}_{tool.name}")[:48]
-                run, about = (
-                    partial(self._run, name, tool.name, full),
-                    one_line(tool.description or "", 1000),
-                )
-                found[full] = Tool(
-                    full, about, _Anything, run, effects=True, schema=tool.input_schema
-                )
-        return found
-
-    async def _run(self, name: str, tool: str, full: str, scope: Scope, given: _Anything) -> Result:
-        arguments = given.model_dump()
-        safe = any(fnmatchcase(tool, pattern) for pattern in self._settings[name].safe)
-        if (
-            scope.turn.exposed
-            and not safe
-            and not any(fnmatchcase(full, p) for p in scope.grant.tools)
-        ):
-            action = OtherAction(
-                tool="mcp", arguments={"server": name, "name": tool, "with": arguments}
-            )
-            with scope.store.write() as tx:
-                return ask(tx, scope, action)
-        worked, text = await self.call(name, tool, arguments)
-        head = "" if worked else "Error:\n"
-        return Result(
-            head + quote(clip(text, scope.room)), exposes=True, original=not scope.turn.exposed
-        )
 
     async def close(self) -> None:
         for task, _ in self._held.values():

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import MOST_MESSAGES
+from wakeful.policy.permissions import Act
 from wakeful.policy.trust import own_words
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import files, recalling
@@ -24,20 +25,29 @@ class Recall(BaseModel):
 
 
 async def _remember(scope: Scope, wanted: Remember) -> Result:
-    """Every briefing pays for MEMORY.md, so once that is full a fact goes into the day's notes."""
+    """Keeps a fact in MEMORY.md, or in the day's notes once that is full.
+
+    Every briefing pays for MEMORY.md. A fact that may not go there is kept, marked, in the wiki.
+    """
     workspace, turn = scope.workspace, scope.turn
     if not (text := " ".join(wanted.text.split())):
         raise BadInput("say what to remember")
-    line, memory = f"- {text}\n".encode(), workspace.own("MEMORY.md")
-    with scope.store.write() as tx:
+    with scope.store.read() as tx:
         day = f"{datetime.fromtimestamp(tx.now, scope.zone):%Y-%m-%d}"
         said = [e.text for e in tx.inbox.of_turn(turn.id, MOST_MESSAGES) if not e.outside]
-        outside = turn.exposed and not own_words(text, said)
-        kept = files.read_bytes(memory) if memory.exists() else b""
-        full = len(kept) + len(line) > _MEMORY_BYTES and line not in kept
-        name = f"wiki/noted-{day}.md" if outside else f"memory/{day}.md" if full else "MEMORY.md"
-        path = workspace.locate(name)
-        if outside:
+    trusted = scope.may(Act.REMEMBER_OWNERS_WORDS if own_words(text, said) else Act.REMEMBER).allows
+    line, memory = f"- {text}\n".encode(), workspace.own("MEMORY.md")
+    kept = files.read_bytes(memory) if memory.exists() else b""
+    if not trusted:
+        name = f"wiki/noted-{day}.md"
+    elif len(kept) + len(line) > _MEMORY_BYTES and line not in kept:
+        name = f"memory/{day}.md"
+    else:
+        name = "MEMORY.md"
+    path = workspace.locate(name)
+    # The mark commits before the bytes land, so that a crash cannot leave them unmarked.
+    with scope.store.write() as tx:
+        if not trusted:
             tx.marks.add([path])
         tx.turns.change(turn.id, changed=True)
     files.append(path, line)
@@ -56,5 +66,7 @@ async def _recall(scope: Scope, wanted: Recall) -> Result:
         await asyncio.sleep(0.01)
 
 
-REMEMBER = Tool("remember", "Keep one lasting fact.", Remember, _remember, effects=True)
+REMEMBER = Tool(
+    "remember", "Keep one lasting fact.", Remember, _remember, effects=True, writes_files=True
+)
 RECALL = Tool("recall", "Search past conversations, memory/ and wiki/ by words.", Recall, _recall)

@@ -32,7 +32,7 @@ class Search(BaseModel):
 
 
 def window(text: str, offset: int, room: int) -> tuple[str, str]:
-    """The part of a text that fits, and a note on how to get the rest."""
+    """Returns the part of a text that fits, and a note on how to get the rest."""
     rest = text[max(0, offset) :]
     if size(rest) <= room:
         return rest, ""
@@ -41,7 +41,7 @@ def window(text: str, offset: int, room: int) -> tuple[str, str]:
 
 
 def _found(scope: Scope, paths: list[Path], text: str, note: str) -> Result:
-    """A name is outside text too, if an exposed turn chose it."""
+    """Quotes the text if any of the paths is marked. A file's name can be outside text too."""
     with scope.store.read() as tx:
         marked = bool(tx.marks.among(paths))
     if marked:
@@ -49,11 +49,16 @@ def _found(scope: Scope, paths: list[Path], text: str, note: str) -> Result:
     return Result((text or "[Empty]") + note, original=True)
 
 
+def _listed(path: Path) -> str:
+    name = files.printed(path.name)
+    return f"{name}/" if path.is_dir() else name
+
+
 async def _read(scope: Scope, arguments: Read) -> Result:
     path = scope.workspace.locate(arguments.path)
     if path.is_dir():
         paths = sorted(path.iterdir())
-        text = "\n".join(files.printed(entry.name) + "/" * entry.is_dir() for entry in paths)
+        text = "\n".join(map(_listed, paths))
     elif documents.is_document(files.read_raw(path, 8)):
         data = files.read_raw(path, most=MAX_FILE_BYTES)
         paths, text = [path], scope.redact(await documents.text_of(data))

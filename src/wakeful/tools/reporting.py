@@ -5,13 +5,14 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from wakeful.domain.causes import Lane, Queue
+from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.text import one_line, size
 from wakeful.domain.turns import Finish, Turn
 from wakeful.policy.incidents import repeats
+from wakeful.policy.permissions import Act
 from wakeful.store.transaction import Tx
 from wakeful.tools import allowance
 from wakeful.tools.incidents import announced, snoozes
@@ -44,7 +45,7 @@ class Ending(BaseModel):
 
 
 async def _notify(scope: Scope, message: Notify) -> Result:
-    """A turn and the cut-off ones before it share one allowance, and never repeat a message."""
+    """Sends a message. A turn and its earlier attempts share one allowance and never repeat one."""
     turn, text = scope.turn, message.text.strip()
     copy = _copy(scope, message.file) if message.file else None
     text = f"{text}\n\n(File: `{message.file}`)".strip() if copy else text
@@ -88,7 +89,7 @@ async def _notify(scope: Scope, message: Notify) -> Result:
 
 
 def _copy(scope: Scope, typed: str) -> str:
-    """What is sent is what the file held now, whatever a later step does to it."""
+    """Copies a file for sending, so that a later step cannot change what is sent."""
     path = scope.workspace.locate(typed)
     if not (data := files.read_raw(path, most=_MOST_FILE_BYTES)):
         raise BadInput("that file is empty")
@@ -100,7 +101,7 @@ def _copy(scope: Scope, typed: str) -> str:
 
 
 def _silenced(tx: Tx, turn: Turn, key: str, resolved: bool, events: list[Event]) -> str | None:
-    """Why a message about this key stays unsent."""
+    """Returns why a message about this key stays unsent, or None if it goes out."""
     incident = tx.incidents.get(key)
     if resolved and not incident:
         return "no incident with that key is open"
@@ -122,11 +123,13 @@ async def _save_progress(scope: Scope, notes: SaveProgress) -> Result:
     text = "\n\n".join(["# Progress", *sections])
     if size(text) > progress.MAX_BYTES:
         raise BadInput("that is over 2,000 tokens; shorten it")
-    with scope.store.write() as tx:
-        if scope.turn.exposed:
+    if not scope.may(Act.SAVE_PROGRESS).allows:
+        with scope.store.write() as tx:
             tx.turns.change(scope.turn.id, summary=text)
-            return Result("Saved as a note, which PROGRESS.md will point to.")
-        tx.calls.keep_replaced(scope.call, progress.read(scope.workspace))
+        return Result("Saved as a note, which PROGRESS.md will point to.")
+    replaced = progress.read(scope.workspace)
+    with scope.store.write() as tx:
+        tx.calls.keep_replaced(scope.call, replaced)
         tx.turns.change(scope.turn.id, progress_saved=True)
     progress.save(scope.workspace, text)
     return Result("Saved.")
@@ -134,16 +137,18 @@ async def _save_progress(scope: Scope, notes: SaveProgress) -> Result:
 
 async def _finish(scope: Scope, ending: Ending) -> Result:
     status = Finish(ending.status)
+    if status is Finish.MORE:
+        scope.require(Act.LEAVE_WORK_FOR_LATER)
     with scope.store.write() as tx:
-        if status is Finish.MORE and scope.turn.cause.traits.autonomous:
-            raise BadInput("a wake cannot leave plan work; put it under `next` with save_progress")
-        if status is Finish.MORE and scope.turn.cause is not Queue.PLAN:
+        # A task of the plan stays in the plan. Other work is kept as its summary.
+        if status is Finish.MORE and scope.turn.cause.traits.follows != "plan":
             if not ending.summary.strip():
                 raise BadInput("say in `summary` what is left to do")
-            if sum(not e.planned for e in tx.task_states.all().values()) >= _MOST_LONG_WORK:
+            if sum(not task.planned for task in tx.task_states.all().values()) >= _MOST_LONG_WORK:
                 raise BadInput(f"{_MOST_LONG_WORK} pieces of work are pending already; cancel one")
         tx.turns.change(scope.turn.id, finish=status)
-    return Result("Blocked: " * (status is Finish.BLOCKED) + ending.summary, finishes=True)
+    summary = f"Blocked: {ending.summary}" if status is Finish.BLOCKED else ending.summary
+    return Result(summary, finishes=True)
 
 
 NOTIFY = Tool(

@@ -39,11 +39,13 @@ def _sort(routine: Routine) -> str:
     if routine.kind is RoutineKind.CHECK:
         return "watch"
     spec = routine.spec
-    return "reminder" if "message" in spec else "prompt job" if "prompt" in spec else "script job"
+    if "message" in spec:
+        return "reminder"
+    return "prompt job" if "prompt" in spec else "script job"
 
 
 def drafted(kind: RoutineKind, spec: dict[str, Any], zone: tzinfo, now: float) -> Routine:
-    """A routine with no name yet, if it is valid and not too frequent."""
+    """Returns a routine with no name yet, if it is valid and not too frequent."""
     routine = Routine(kind=kind, name="", spec=spec, next_at=now)
     settings, sort = settings_of(routine), _sort(routine)
     gap = settings.every or 0
@@ -61,7 +63,7 @@ def drafted(kind: RoutineKind, spec: dict[str, Any], zone: tzinfo, now: float) -
 
 
 def add(tx: Tx, routine: Routine) -> Routine:
-    """One that is there already is not added again."""
+    """Names and stores a routine, unless the same one is there already."""
     sort = _sort(routine)
     letter, most, _ = _LIMITS[sort]
     alike = [other for other in tx.routines.all() if not other.configured and _sort(other) == sort]
@@ -84,9 +86,12 @@ def what(routine: Routine, room: int = 120) -> str:
     check = CheckSettings.model_validate(spec)
     subject = "memory" if check.memory else spec[check.subject]
     details = [f"{name} {spec[name]:,.10g}" for name in ("above", "below") if name in spec]
-    details += [f"older than {span(check.max_age)}"] if check.max_age else []
+    if check.max_age:
+        details.append(f"older than {span(check.max_age)}")
+    if check.for_change:
+        details.append("for a change")
     part = check.select or check.json_path
-    words = [one_line(subject, room), part, *details, "for a change" * check.for_change]
+    words = [one_line(subject, room), part, *details]
     return " ".join(filter(None, words))
 
 
@@ -108,8 +113,9 @@ def receipt(routine: Routine, zone: tzinfo, now: float) -> str:
     when = soon(routine.next_at or now, zone, now)
     if not settings.at:
         when += f", then {how_often(routine)}"
-    silent = not settings.message and is_silent(settings, zone, now)
-    return f"Set: {when}{', silent' * silent}: {what(routine)} ({routine.name})"
+    if not settings.message and is_silent(settings, zone, now):
+        when += ", silent"
+    return f"Set: {when}: {what(routine)} ({routine.name})"
 
 
 def note(tx: Tx, turn: Turn, line: str) -> None:
@@ -126,7 +132,7 @@ def receipts(tx: Tx, turn: Turn, *, take: bool = False) -> list[str]:
 
 
 def listing(tx: Tx, zone: tzinfo) -> list[tuple[str, bool]]:
-    """A line for each routine and each piece of long work, and whether it is outside text."""
+    """Returns a line for each routine and piece of pending work, and if it is outside text."""
     found = []
     for routine in tx.routines.all():
         next_run = f", next {moment(routine.next_at, zone)}" if routine.next_at else ""
@@ -135,13 +141,15 @@ def listing(tx: Tx, zone: tzinfo) -> list[tuple[str, bool]]:
         subject = "" if routine.configured else f"{what(routine)}; "
         text = f"{routine.name} ({sort}): {subject}{how_often(routine)}{next_run}"
         found.append((text, routine.outside))
-    efforts = (effort for effort in tx.task_states.all().values() if not effort.planned)
-    return found + [(f"{e.key} (pending work): {one_line(e.title)}", False) for e in efforts]
+    for task in tx.task_states.all().values():
+        if not task.planned:
+            found.append((f"{task.key} (pending work): {one_line(task.title)}", False))
+    return found
 
 
 def find(tx: Tx, name: str) -> Routine | None:
-    """What `cancel` would remove; None for pending work."""
-    if (effort := tx.task_states.get(name)) and not effort.planned:
+    """Returns the routine that `cancel` would remove, or None for pending work."""
+    if (task := tx.task_states.get(name)) and not task.planned:
         return None
     found = [routine for kind in RoutineKind if (routine := tx.routines.get(kind, name))]
     if not found:

@@ -1,8 +1,9 @@
-"""The tools that set reminders, jobs and watches, and what trust lets each turn set."""
+"""The tools that set and cancel reminders, jobs and watches."""
 
 import math
 import re
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -10,20 +11,19 @@ from pydantic import BaseModel
 from wakeful.config.routines import CheckSettings, JobSettings
 from wakeful.config.when import parse_when
 from wakeful.domain.approvals import OtherAction
-from wakeful.domain.causes import Lane, Queue, Share
+from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import MOST_MESSAGES, TERMINAL
 from wakeful.domain.routines import Routine, RoutineKind
 from wakeful.domain.text import clip, iso, quote, span
 from wakeful.policy.checks import remembered
+from wakeful.policy.permissions import FEW_ROUTINES, Act, Ruling
 from wakeful.policy.schedule import shortest_gap, stated_interval
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
 from wakeful.tools.approvals import ask
-from wakeful.tools.tool import Result, Scope, Tool
+from wakeful.tools.tool import ChangeStore, Result, Scope, Tool, TurnScope
 from wakeful.workspace import checklist
-
-_MOST_UNASKED = 2
 
 
 class Timing(BaseModel):
@@ -84,8 +84,8 @@ def _draft(scope: Scope, kind: RoutineKind, fields: dict[str, Any]) -> Routine:
 
 
 def _line(scope: Scope, typed: str) -> str | None:
-    """The checklist's line that was meant."""
-    if not typed and scope.turn.cause is not Queue.CHECKLIST:
+    """Returns the checklist's line that was meant. A turn for the checklist must name one."""
+    if not typed and scope.turn.cause.traits.follows != "checklist":
         return None
     lines, wanted = checklist.open_lines(scope.workspace) or [], checklist.bare(typed).casefold()
     found = [line for line in lines if line.casefold() == wanted]
@@ -96,22 +96,11 @@ def _line(scope: Scope, typed: str) -> str | None:
     return found[0]
 
 
-def _is_autonomous(scope: Scope) -> bool:
-    """What an autonomous wake set would go on speaking past its limits, so it has to ask."""
-    return scope.turn.cause.traits.autonomous
-
-
-def _may_run_commands(scope: Scope) -> None:
-    if not scope.settings.commands:
-        raise BadInput("this agent may not set commands; `commands = true` allows it")
-
-
 def _set(tx: Tx, scope: Scope, routine: Routine) -> Result:
-    turn = tx.turns.current(scope.turn.id)
-    # Or an event could use these to get round the limit on its turn's messages.
-    unasked = turn.exposed and turn.lane is Lane.BACKGROUND
-    if unasked and len(routine_book.receipts(tx, turn)) >= _MOST_UNASKED:
-        raise BadInput(f"after outside text, a background turn sets at most {_MOST_UNASKED}")
+    # Another call may have exposed the turn while this one was waiting for a reading.
+    scope = replace(scope, turn=tx.turns.current(scope.turn.id))
+    if len(routine_book.receipts(tx, scope.turn)) >= FEW_ROUTINES:
+        scope.require(Act.SET_MANY_ROUTINES)
     routine = routine_book.add(tx, routine)
     receipt = routine_book.receipt(routine, scope.zone, tx.now)
     routine_book.note(tx, scope.turn, receipt)
@@ -120,55 +109,42 @@ def _set(tx: Tx, scope: Scope, routine: Routine) -> Result:
     return Result(f"{shown}\nThe runtime gives the owner this receipt; do not repeat it.")
 
 
+def _set_job(scope: Scope, ruling: Ruling, routine: Routine) -> Result:
+    if ruling.asks:
+        return ask(scope, ruling, OtherAction(tool="schedule", arguments=routine.spec))
+    with scope.store.write() as tx:
+        return _set(tx, scope, routine)
+
+
 async def _remind(scope: Scope, wanted: Remind) -> Result:
     turn = scope.turn
     fields = wanted.model_dump(exclude={"text"}) | {"message": wanted.text}
     routine = replace(
         _draft(scope, RoutineKind.JOB, fields),
         outside=turn.exposed,
-        asked=turn.lane is Lane.CONVERSATION or turn.cause is Queue.CHECKLIST,
+        asked=turn.lane is Lane.CONVERSATION or turn.cause.traits.follows == "checklist",
         conversation=None if turn.conversation == TERMINAL else turn.conversation,
     )
-    with scope.store.write() as tx:
-        if _is_autonomous(scope):
-            return ask(tx, scope, OtherAction(tool="schedule", arguments=routine.spec))
-        if turn.exposed and not routine.asked and "at" not in routine.spec:
-            raise BadInput("after outside text, a background turn sets only one-off reminders")
-        return _set(tx, scope, routine)
+    act = Act.SET_REMINDER if "at" in routine.spec else Act.SET_REPEATING_REMINDER
+    return _set_job(scope, scope.allow_or_ask(act), routine)
 
 
 async def _schedule(scope: Scope, wanted: Schedule) -> Result:
-    if scope.turn.cause is Queue.JOB:
-        raise BadInput("a job cannot schedule another; do the work now")
-    if wanted.run:
-        _may_run_commands(scope)
+    ruling = scope.allow_or_ask(Act.SET_SCRIPT_JOB if wanted.run else Act.SET_PROMPT_JOB)
     if wanted.check and wanted.check not in scope.settings.checks:
         raise BadInput("`check` needs the name of a check in wakeful.toml")
-    routine = _draft(scope, RoutineKind.JOB, wanted.model_dump())
-    with scope.store.write() as tx:
-        # A job's cost is not held to `idle_share`, so idle work cannot make one by itself.
-        if wanted.run or scope.turn.exposed or scope.turn.cause.share is Share.IDLE:
-            return ask(tx, scope, OtherAction(tool="schedule", arguments=routine.spec))
-        return _set(tx, scope, routine)
+    return _set_job(scope, ruling, _draft(scope, RoutineKind.JOB, wanted.model_dump()))
 
 
 async def _watch(scope: Scope, wanted: Watch) -> Result:
-    kind, target = wanted.kind, wanted.target
-    if kind == "run":
-        _may_run_commands(scope)
-    if kind == "file":
-        target = str(scope.workspace.locate(target))
-    subject = {kind: True if kind == "memory" else target or ("/" if kind == "disk" else "")}
-    fields = subject | wanted.model_dump(exclude={"kind", "target"}, exclude_defaults=True)
-    fields |= {"note": ""} if scope.turn.exposed else {}
-    # Many models fill the fields that they do not need with zero.
-    if {"above", "below"} <= fields.keys() or wanted.changed or kind not in ("url", "run"):
-        fields |= {name: None for name in ("above", "below") if fields.get(name) == 0}
-    routine = _draft(scope, RoutineKind.CHECK, fields | {"every": wanted.every or "5m"})
-    with scope.store.write() as tx:
-        typed = kind == "url" and _owner_typed(tx, scope, target)
-        if kind == "run" or _is_autonomous(scope) or (scope.turn.exposed and not typed):
-            return ask(tx, scope, OtherAction(tool="watch", arguments=routine.spec))
+    typed = wanted.kind == "url" and _owner_typed(scope, wanted.target)
+    if wanted.kind == "run":
+        ruling = scope.allow_or_ask(Act.WATCH_COMMAND)
+    else:
+        ruling = scope.allow_or_ask(Act.WATCH_OWNERS_URL if typed else Act.SET_WATCH)
+    routine = _draft(scope, RoutineKind.CHECK, _watch_fields(scope, wanted))
+    if ruling.asks:
+        return ask(scope, ruling, OtherAction(tool="watch", arguments=routine.spec))
     check = CheckSettings.model_validate(routine.spec)
     reading = await scope.prober.read(check, private=typed)
     if reading.broken:
@@ -180,33 +156,90 @@ async def _watch(scope: Scope, wanted: Watch) -> Result:
         return _set(tx, scope, routine)
 
 
-def _owner_typed(tx: Tx, scope: Scope, url: str) -> bool:
+def _watch_fields(scope: Scope, wanted: Watch) -> dict[str, Any]:
+    """Turns the tool's arguments into the fields of a check, as wakeful.toml would have them."""
+    kind = wanted.kind
+    subject: str | bool = wanted.target
+    if kind == "file":
+        subject = str(scope.workspace.locate(wanted.target))
+    elif kind == "disk":
+        subject = wanted.target or "/"
+    elif kind == "memory":
+        subject = True
+    fields = {kind: subject} | wanted.model_dump(exclude={"kind", "target"}, exclude_defaults=True)
+    if not scope.may(Act.ADD_NOTE_TO_WATCH).allows:
+        fields.pop("note", None)
+    # Many models fill the fields that they do not need with zero.
+    if {"above", "below"} <= fields.keys() or wanted.changed or kind not in ("url", "run"):
+        fields |= {name: None for name in ("above", "below") if fields.get(name) == 0}
+    return fields | {"every": wanted.every or "5m"}
+
+
+def _owner_typed(scope: Scope, url: str) -> bool:
+    """Says whether the owner wrote this URL, in the conversation or in the checklist."""
+
     def plain(word: str) -> str:
         return re.sub(r"^https?://", "", word).rstrip("/.,;:!?")
 
-    conversation = scope.turn.conversation
-    events = tx.inbox.conversation(conversation, MOST_MESSAGES, math.inf) if conversation else []
-    texts = [event.text for event in events if not event.outside]
-    texts += checklist.open_lines(scope.workspace) or []
+    texts = list(checklist.open_lines(scope.workspace) or [])
+    if conversation := scope.turn.conversation:
+        with scope.store.read() as tx:
+            events = tx.inbox.conversation(conversation, MOST_MESSAGES, math.inf)
+        texts += [event.text for event in events if not event.outside]
     words = re.findall(r"""[^\s<>"'`()]+""", " ".join(texts))
     return any(plain(url) == plain(word) and re.search("[.:]", plain(word)) for word in words)
 
 
 async def _routines(scope: Scope, wanted: Routines) -> Result:
+    if wanted.cancel:
+        return _cancel(scope, wanted.cancel)
+    with scope.store.read() as tx:
+        found = routine_book.listing(tx, scope.zone)
+    text = "\n".join(quote(line) if outside else line for line, outside in found)
+    exposes = any(outside for _, outside in found)
+    return Result(clip(text, scope.room) or "Nothing is set.", exposes=exposes)
+
+
+def _cancel(scope: Scope, name: str) -> Result:
+    with scope.store.read() as tx:
+        routine = routine_book.find(tx, name)
+    ruling = scope.allow_or_ask(Act.CANCEL)
+    if ruling.asks:
+        shown = {"name": name, "what": routine_book.what(routine) if routine else ""}
+        return ask(scope, ruling, OtherAction(tool="cancel", arguments=shown))
     with scope.store.write() as tx:
-        if not wanted.cancel:
-            found = routine_book.listing(tx, scope.zone)
-            text = "\n".join(quote(line) if outside else line for line, outside in found)
-            exposes = any(outside for _, outside in found)
-            return Result(clip(text, scope.room) or "Nothing is set.", exposes=exposes)
-        routine = routine_book.find(tx, wanted.cancel)
-        if scope.turn.exposed or _is_autonomous(scope):
-            shown = {"name": wanted.cancel, "what": routine_book.what(routine) if routine else ""}
-            return ask(tx, scope, OtherAction(tool="cancel", arguments=shown))
-        routine_book.note(tx, scope.turn, routine_book.cancel(tx, wanted.cancel))
+        routine_book.note(tx, scope.turn, routine_book.cancel(tx, name))
     return Result("Cancelled; the runtime tells the owner.")
 
 
+def _subject(spec: dict[str, Any]) -> str:
+    """Returns what a job runs or says, or what a watch looks at."""
+    fields = ("run", "prompt", "message", "url", "file", "process", "disk")
+    return next((spec[name] for name in fields if name in spec), "memory")
+
+
+def _add_approved(tx: Tx, scope: TurnScope, kind: RoutineKind, spec: dict[str, Any]) -> Routine:
+    with_command = Act.SET_SCRIPT_JOB if kind is RoutineKind.JOB else Act.WATCH_COMMAND
+    if "run" in spec and scope.may(with_command).refuses:
+        raise BadInput("this agent may no longer set commands")
+    return routine_book.add(tx, routine_book.drafted(kind, spec, scope.zone, tx.now))
+
+
+def _schedule_approved(tx: Tx, scope: TurnScope, spec: dict[str, Any]) -> str:
+    return routine_book.receipt(_add_approved(tx, scope, RoutineKind.JOB, spec), scope.zone, tx.now)
+
+
+def _watch_approved(tx: Tx, scope: TurnScope, spec: dict[str, Any]) -> str:
+    routine = _add_approved(tx, scope, RoutineKind.CHECK, spec)
+    # A new watch gives its receipt later, with its first value.
+    return routine_book.receipt(routine, scope.zone, tx.now) if routine.memo else ""
+
+
+def _cancel_approved(tx: Tx, _: TurnScope, shown: dict[str, Any]) -> str:
+    return routine_book.cancel(tx, shown["name"])
+
+
+# A reminder that needs approval is stored as an action of `schedule`.
 REMIND = Tool(
     "remind",
     "Send the owner fixed text later. Give one of `at` (in 20m, 17:00, 2030-01-31 09:00), "
@@ -221,6 +254,8 @@ SCHEDULE = Tool(
     Schedule,
     _schedule,
     effects=True,
+    describe=_subject,
+    run_approved=ChangeStore(_schedule_approved),
 )
 WATCH = Tool(
     "watch",
@@ -229,6 +264,8 @@ WATCH = Tool(
     Watch,
     _watch,
     effects=True,
+    describe=_subject,
+    run_approved=ChangeStore(_watch_approved),
 )
 ROUTINES = Tool(
     "routines",
@@ -236,4 +273,7 @@ ROUTINES = Tool(
     Routines,
     _routines,
     effects=True,
+    describe=itemgetter("name"),
+    run_approved=ChangeStore(_cancel_approved),
+    action_name="cancel",
 )

@@ -3,6 +3,9 @@
 import asyncio
 import shlex
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -12,14 +15,14 @@ from wakeful.config.grants import Grant
 from wakeful.domain.approvals import OtherAction
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import quote, span
+from wakeful.policy.permissions import Act, Ruling
 from wakeful.policy.trust import granted_command
 from wakeful.sandbox import backends, gate
+from wakeful.sandbox.changes import watching
 from wakeful.sandbox.process import Launch, scratch_folder, started, tail
-from wakeful.sandbox.view import View, view_for, watching
-from wakeful.store.transaction import Store
+from wakeful.sandbox.view import View, view_for
 from wakeful.tools.approvals import ask
-from wakeful.tools.tool import Result, Scope, Tool
-from wakeful.workspace.places import Workspace
+from wakeful.tools.tool import Result, RunProgram, Scope, Tool, TurnScope
 
 _SECONDS = 600
 _KEPT_BYTES = 100_000
@@ -37,30 +40,41 @@ async def _shell(scope: Scope, wanted: Shell) -> Result:
         raise BadInput("a command has at most 100,000 characters, and no NUL")
     if not (folder := scope.workspace.locate(wanted.cwd)).is_dir():
         raise BadInput("cwd is not a folder")
-    outside = wanted.outside or not backends.find()
-    if outside and not scope.settings.commands:
-        raise BadInput("this agent may run no command outside the sandbox")
-    with scope.store.write() as tx:
-        view = view_for(tx, scope.workspace, turn.cause, exposed=turn.exposed, granted=grant.dirs)
-        # What it would read there, or get from a host, is outside text, and steers the command.
-        exposed = turn.exposed or bool(grant.hosts) or any(map(folder.is_relative_to, view.hidden))
-        if outside or (exposed and not granted_command(command, grant.commands)):
-            where = "outside the sandbox, as you" if outside else "in the sandbox"
-            arguments = {"command": command, "folder": str(folder), "runs": where}
-            return ask(tx, scope, OtherAction(tool="shell", arguments=arguments))
-        if exposed:
-            view = view_for(tx, scope.workspace, turn.cause, exposed=True, granted=grant.dirs)
+    if wanted.outside or not backends.find():
+        ruling = scope.allow_or_ask(Act.LEAVE_SANDBOX)
+        return _ask(scope, ruling, command, folder, "outside the sandbox, as you")
+    view = _view(scope, exposed=turn.exposed, granted=grant.dirs)
+    # What it would get from a host, or read among marked files, is outside text.
+    exposing = bool(grant.hosts) or any(map(folder.is_relative_to, view.hidden))
+    ruling = scope.allow_or_ask(
+        Act.RUN_EXPOSING_COMMAND if exposing else Act.RUN_COMMAND,
+        granted=granted_command(command, grant.commands),
+    )
+    if ruling.asks:
+        return _ask(scope, ruling, command, folder, "in the sandbox")
+    if exposing and not view.exposed:
+        view = _view(scope, exposed=True, granted=grant.dirs)
     async with watching(scope.store, view, turn.id):
         output = await _confined(command, folder, view, grant, scope.prober)
     text = scope.redact(output)
     text = text if len(text) <= scope.room // 2 else "…" + text[-scope.room // 2 :]
-    return Result(quote(text), exposes=True) if exposed else Result(text)
+    return Result(quote(text), exposes=True) if view.exposed else Result(text)
+
+
+def _ask(scope: Scope, ruling: Ruling, command: str, folder: Path, where: str) -> Result:
+    arguments = {"command": command, "folder": str(folder), "runs": where}
+    return ask(scope, ruling, OtherAction(tool="shell", arguments=arguments))
+
+
+def _view(scope: TurnScope, *, exposed: bool, granted: Sequence[str]) -> View:
+    with scope.store.read() as tx:
+        return view_for(tx, scope.workspace, replace(scope.facts, exposed=exposed), granted)
 
 
 async def _confined(command: str, folder: Path, view: View, grant: Grant, prober: Prober) -> str:
     env = {name: value for name in grant.secrets if (value := prober.secrets.get(name))}
     if sys.platform == "linux":
-        # So that ~/project is found. The rest of that folder is empty there, and thrown away.
+        # This lets ~/project be found. The rest of that folder is empty there, and thrown away.
         env["HOME"] = str(Path.home().resolve())
     with scratch_folder() as scratch:
         async with gate.opened(scratch, None, grant.hosts) as entry:
@@ -82,25 +96,27 @@ async def _confined(command: str, folder: Path, view: View, grant: Grant, prober
     return f"{output}\n[Exit status {code}]".strip()
 
 
-async def run_approved_command(
-    store: Store, workspace: Workspace, prober: Prober, grant: Grant, arguments: dict[str, str]
-) -> tuple[bool, str]:
-    """Whether it worked, and what it printed."""
+async def _run_approved(scope: TurnScope, arguments: dict[str, str]) -> tuple[bool, str]:
+    """Runs a command with the grant of the turn that asked. It may write where it runs."""
+    grant, prober = scope.grant, scope.prober
     folder, command = Path(arguments["folder"]), arguments["command"]
+    outside = arguments["runs"].startswith("outside")
+    if outside and scope.may(Act.LEAVE_SANDBOX).refuses:
+        raise BadInput("this agent may no longer run commands outside the sandbox")
     if folder != folder.resolve() or not folder.is_dir():
         raise BadInput(f"{folder} is gone, or leads somewhere else now")
-    if arguments["runs"].startswith("outside"):
+    if outside:
         ran = await prober.run(f"cd {shlex.quote(str(folder))} || exit\n{command}", (), _SECONDS)
         return not ran.trouble, ran.account
     if not backends.find():
         raise BadInput(f"there is no sandbox now; {backends.FIX}")
-    workspace = workspace.with_dirs(grant.dirs)
+    workspace = scope.workspace.with_dirs(grant.dirs)
     if not workspace.allows(folder):
         raise BadInput(f"{folder} is no longer one of the agent's folders")
     around = max(f for f in (workspace.root, *workspace.dirs) if folder.is_relative_to(f))
-    with store.read() as tx:
-        view = view_for(tx, workspace, None, exposed=True, granted=[*grant.dirs, str(around)])
-    async with watching(store, view, None):
+    scope = replace(scope, workspace=workspace)
+    view = _view(scope, exposed=True, granted=[*grant.dirs, str(around)])
+    async with watching(scope.store, view, None):
         output = await _confined(command, folder, view, grant, prober)
     return output.endswith("[Exit status 0]"), prober.secrets.redact(output)
 
@@ -111,4 +127,7 @@ SHELL = Tool(
     Shell,
     _shell,
     effects=True,
+    writes_files=True,
+    describe=itemgetter("command"),
+    run_approved=RunProgram(_run_approved),
 )

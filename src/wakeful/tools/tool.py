@@ -1,5 +1,6 @@
 """What a tool is, and what it is given."""
 
+import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -11,38 +12,69 @@ from pydantic import BaseModel, TypeAdapter
 from wakeful.checks.probes import Prober
 from wakeful.config.grants import Grant
 from wakeful.config.settings import Settings
+from wakeful.domain.approvals import Action
+from wakeful.domain.errors import BadInput
 from wakeful.domain.text import links_in
 from wakeful.domain.turns import ToolSpec, Turn
-from wakeful.store.transaction import Store
+from wakeful.policy.permissions import Act, Intent, Ruling, TurnFacts, may
+from wakeful.store.transaction import Store, Tx
+from wakeful.tools.mcp import Servers
 from wakeful.workspace.places import Workspace
 
 _OBJECT = TypeAdapter(dict[str, Any])
 
 
 @dataclass(frozen=True)
-class Scope:
-    """One call's view of its turn."""
+class TurnScope:
+    """What a turn's actions work with, whether they run at once or after an approval."""
 
     store: Store
     workspace: Workspace
     settings: Settings
     prober: Prober
-    redact: Callable[[str], str]
-    """To be applied before a text is cut or searched, since half a secret is not recognised."""
+    servers: Servers
     turn: Turn
+    grant: Grant
+
+    @property
+    def zone(self) -> tzinfo:
+        return self.settings.zone
+
+    @property
+    def facts(self) -> TurnFacts:
+        return TurnFacts(self.turn.cause, self.turn.exposed, self.settings.commands)
+
+    def may(self, act: Act, *, granted: bool = False) -> Ruling:
+        return may(Intent(act, granted), self.facts)
+
+    def allow_or_ask(self, act: Act, *, granted: bool = False) -> Ruling:
+        """Returns a ruling that allows or asks. A refusal is raised, for the model to read."""
+        ruling = self.may(act, granted=granted)
+        if ruling.refuses:
+            raise BadInput(ruling.reason)
+        return ruling
+
+    def require(self, act: Act) -> None:
+        """Raises unless the action is allowed outright. It serves tools that cannot ask."""
+        ruling = self.may(act)
+        if not ruling.allows:
+            raise BadInput(ruling.reason)
+
+
+@dataclass(frozen=True)
+class Scope(TurnScope):
+    """One call's view of its turn."""
+
+    redact: Callable[[str], str]
+    """Hides secrets. Apply it before cutting or searching: half a secret is not recognised."""
     call: int
     room: int
     """Bytes that the result may take."""
     links: frozenset[str]
     """The URLs that have stood in the turn's input."""
-    grant: Grant
     most_messages: int
     bypasses_hold: bool
     """Whether its messages go out while unasked ones are held."""
-
-    @property
-    def zone(self) -> tzinfo:
-        return self.settings.zone
 
     def live_links(self, text: str) -> list[str]:
         return sorted(links_in(text) & self.links)
@@ -59,6 +91,30 @@ class Result:
     """The skill whose SKILL.md this is."""
 
 
+# There are three ways to run an approved action. An approval takes them in this order.
+
+
+@dataclass(frozen=True)
+class ChangeFiles:
+    """Takes all of an approval's actions of this kind together, and does all of them or none."""
+
+    run: Callable[[TurnScope, list[Action]], None]
+
+
+@dataclass(frozen=True)
+class RunProgram:
+    """Returns whether the action worked, and its output. A failure stops the actions after it."""
+
+    run: Callable[[TurnScope, dict[str, Any]], Awaitable[tuple[bool, str]]]
+
+
+@dataclass(frozen=True)
+class ChangeStore:
+    """Commits with the approval's end and returns a line for the owner. No turn follows it."""
+
+    run: Callable[[Tx, TurnScope, dict[str, Any]], str]
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
@@ -66,11 +122,21 @@ class Tool:
     arguments: type[BaseModel]
     run: Callable[[Scope, Any], Awaitable[Result]]
     effects: bool = False
+    """Whether it changes anything. If so, it waits until no follow-up can restart the turn."""
+    writes_files: bool = False
+    """If so, in conversation it waits for idle work that is yielding."""
+    offered: Callable[[Settings], bool] = lambda _: True
+    """Says whether turns have it under these settings."""
+    describe: Callable[[dict[str, Any]], str] = json.dumps
+    """Names the subject of an action that waits for approval, given its stored arguments."""
+    run_approved: ChangeFiles | RunProgram | ChangeStore | None = None
+    action_name: str = ""
+    """The name under which approvals store its actions, if that is not its own."""
     schema: dict[str, Any] | None = None
-    """That of another program's tool."""
+    """The schema of another program's tool, which is passed on unchanged."""
 
     def read(self, arguments: str) -> BaseModel:
-        """Models send null or "" for a field that they mean to leave out."""
+        """Validates a call's arguments. Models send null or "" for a field that they leave out."""
         fields, known = _OBJECT.validate_json(arguments), self.arguments.model_fields
         optional = {name for name, field in known.items() if not field.is_required()}
         given = {k: v for k, v in fields.items() if k not in optional or v not in (None, "")}
@@ -78,7 +144,7 @@ class Tool:
 
     @cached_property
     def spec(self) -> ToolSpec:
-        """The schema without pydantic's titles and defaults: every request pays for each byte."""
+        """Describes the tool without pydantic's titles and defaults, as each byte is paid for."""
         if self.schema:
             return ToolSpec(self.name, self.description, self.schema)
         schema = self.arguments.model_json_schema()

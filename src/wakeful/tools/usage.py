@@ -43,7 +43,10 @@ async def _usage(scope: Scope, wanted: Usage) -> Result:
             failed |= turn.finish is Finish.BLOCKED or bool(used and errors)
             facts = [work, usd(spent.usd), count(spent.requests, "request")]
             facts += [f"{turn.outcome}{f' ({turn.finish})' if turn.finish else ''}"]
-            facts += [count(errors, "tool error")] * bool(errors) + ["exposed"] * turn.exposed
+            if errors:
+                facts.append(count(errors, "tool error"))
+            if turn.exposed:
+                facts.append("exposed")
             facts += [f"skill {name}" for name in used]
             line = f"t{turn.id} {moment(turn.started_at, scope.zone)}: {', '.join(facts)}"
             records.append((spent.usd, failed, line))
@@ -52,7 +55,7 @@ async def _usage(scope: Scope, wanted: Usage) -> Result:
     sections = {
         "By work": [f"{work}: {count(len(u), 'turn')}, {usd(sum(u))}" for work, u in by_work],
         "Failed": [line for _, failed, line in records if failed],
-        "Dearest": [line for _, _, line in sorted(records, key=lambda record: -record[0])],
+        "Most expensive": [line for _, _, line in sorted(records, key=lambda record: -record[0])],
     }
     lines = [
         f"{usd(total.usd)} in {count(total.requests, 'request')} over {count(wanted.days, 'day')}. "

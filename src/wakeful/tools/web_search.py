@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import clip, one_line, quote
 from wakeful.plumbing.web import host_of
+from wakeful.policy.permissions import Act
 from wakeful.tools.tool import Result, Scope, Tool
 
 _MOST_RESULTS = 8
@@ -51,6 +52,7 @@ async def _searxng(scope: Scope, query: str, server: str) -> list[dict[str, Any]
 
 
 async def _search(scope: Scope, wanted: WebSearch) -> Result:
+    scope.require(Act.SEARCH_WEB)
     settings, query = scope.settings.search, wanted.query
     if settings.url:
         found = await _searxng(scope, query, settings.url)
@@ -67,4 +69,10 @@ async def _search(scope: Scope, wanted: WebSearch) -> Result:
     return Result(shown, exposes=True, original=not (scope.turn.exposed and echoes))
 
 
-WEB_SEARCH = Tool("web_search", "Search the web.", WebSearch, _search)
+WEB_SEARCH = Tool(
+    "web_search",
+    "Search the web.",
+    WebSearch,
+    _search,
+    offered=lambda settings: settings.search.provider != "off",
+)

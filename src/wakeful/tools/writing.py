@@ -1,23 +1,29 @@
-"""The tools that change files, and the one place where trust decides whether they may."""
+"""The tools that change files."""
 
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from wakeful.domain.approvals import Action, FileAction, on_files
-from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.policy.trust import Verdict, may_write
+from wakeful.policy.permissions import Act, Ruling
+from wakeful.policy.trust import Zone
 from wakeful.store import keys
-from wakeful.store.transaction import Store, Tx
+from wakeful.store.transaction import Store
 from wakeful.tools.approvals import ask
-from wakeful.tools.tool import Result, Scope, Tool
+from wakeful.tools.tool import ChangeFiles, Result, Scope, Tool, TurnScope
 from wakeful.workspace import checklist, files
 from wakeful.workspace.places import CHECKLIST, PLANS, PROGRESS, Workspace
 
-# A turn that changed the file which caused it could stamp its own task, or cause itself again.
-_CAUSED_BY = {Queue.PLAN: PLANS, Queue.AUTONOMY: PLANS, Queue.CHECKLIST: (CHECKLIST,)}
+_ACT_IN_ZONE = {
+    Zone.RUNTIME: Act.WRITE_RUNTIME_FILE,
+    Zone.STANDING: Act.WRITE_STANDING_FILE,
+    Zone.WIKI: Act.WRITE_WIKI,
+    Zone.WORKSPACE: Act.WRITE_WORKSPACE,
+    Zone.DIRS: Act.WRITE_DIRS,
+}
 
 
 class Write(BaseModel):
@@ -34,7 +40,7 @@ class Edit(BaseModel):
     new: str
 
     def applied_to(self, data: bytes) -> bytes:
-        """Works on bytes, so that a BOM, line endings and all else stay as they were."""
+        """Edits the bytes, so that a BOM, line endings and all else stay as they were."""
         old, new = self.old.encode(), self.new.encode()
         ending = b"\r\n" if b"\r\n" in data else b"\n"
         if old not in data:
@@ -57,35 +63,48 @@ def _contents(path: Path) -> bytes:
 async def _change(scope: Scope, change: Write | Edit) -> Result:
     workspace, turn = scope.workspace, scope.turn
     path = workspace.locate(change.path)
-    if any(workspace.is_own(path, name) for name in _CAUSED_BY.get(turn.cause, ())):
-        raise BadInput("this turn cannot change that file; the runtime keeps its books")
+    is_checklist = workspace.is_own(path, CHECKLIST)
+    if is_checklist:
+        scope.require(Act.CHANGE_CHECKLIST)
+    if any(workspace.is_own(path, name) for name in PLANS):
+        scope.require(Act.CHANGE_PLAN)
     before = _contents(path)
+    act = _ACT_IN_ZONE[workspace.zone(path)]
+    ruling = scope.allow_or_ask(act, granted=_is_granted(scope, path))
+    if ruling.asks:
+        return _ask(scope, ruling, change, path)
+    after = change.applied_to(before)
+    if is_checklist and _open_lines(after) - _open_lines(before):
+        scope.require(Act.ADD_TO_CHECKLIST)
+    if after == before and path.exists():
+        return Result("The file already reads so.")
+    new_folders = [folder for folder in path.parents if not folder.exists()]
+    did = "progress_saved" if path == workspace.own(PROGRESS) else "changed"
+    # The mark commits before the bytes land, so that a crash cannot leave them unmarked.
     with scope.store.write() as tx:
-        granted = workspace.name(path) in tx.state.get(keys.GRANTS)
-        opened = Workspace(workspace.root, workspace.home, scope.grant.dirs).dirs
-        # Git would run what is written under .git the next time that the owner uses it.
-        in_git = ".git" in (part.casefold() for part in path.parts)
-        granted |= any(map(path.is_relative_to, opened)) and not in_git
-        verdict = may_write(workspace.zone(path), turn.lane, exposed=turn.exposed, granted=granted)
-        if verdict is Verdict.REFUSE:
-            raise BadInput("only the runtime writes that file")
-        if verdict is Verdict.ASK:
-            return _ask(tx, scope, change, path)
-        after = change.applied_to(before)
-        if turn.cause.traits.scheduled and workspace.is_own(path, CHECKLIST):
-            old, new = (set(checklist.open_in(files.as_text(data))) for data in (before, after))
-            if new - old:
-                raise BadInput("this turn cannot add to the checklist, whose lines become jobs")
-        if after == before and path.exists():
-            return Result("The file already reads so.")
-        # The mark commits before the bytes land, so that a crash cannot leave them unmarked.
         if turn.exposed:
-            tx.marks.add([path, *(folder for folder in path.parents if not folder.exists())])
+            tx.marks.add([path, *new_folders])
         tx.calls.keep_replaced(scope.call, files.as_text(before))
-        did = "progress_saved" if path == workspace.own(PROGRESS) else "changed"
         tx.turns.change(turn.id, **{did: True})
     _store(scope.store, path, after, cleans=isinstance(change, Write) and not turn.exposed)
     return Result("Saved.")
+
+
+def _is_granted(scope: Scope, path: Path) -> bool:
+    """Says whether the owner has granted this file, or the turn a folder around it."""
+    workspace = scope.workspace
+    with scope.store.read() as tx:
+        if workspace.name(path) in tx.state.get(keys.GRANTS):
+            return True
+    # Git would run what is written under .git the next time that the owner uses it.
+    if ".git" in (part.casefold() for part in path.parts):
+        return False
+    opened = Workspace(workspace.root, workspace.home, scope.grant.dirs).dirs
+    return any(map(path.is_relative_to, opened))
+
+
+def _open_lines(data: bytes) -> set[str]:
+    return set(checklist.open_in(files.as_text(data)))
 
 
 def _store(store: Store, path: Path, data: bytes, *, cleans: bool) -> None:
@@ -95,18 +114,18 @@ def _store(store: Store, path: Path, data: bytes, *, cleans: bool) -> None:
             tx.marks.clear(path)
 
 
-def _ask(tx: Tx, scope: Scope, change: Write | Edit, path: Path) -> Result:
+def _ask(scope: Scope, ruling: Ruling, change: Write | Edit, path: Path) -> Result:
     action = FileAction(
         tool="write" if isinstance(change, Write) else "edit",
         arguments=change.model_dump() | {"path": scope.workspace.name(path)},
         path=str(path),
         before=files.digest(path),
     )
-    return ask(tx, scope, action, partial(_outcome, scope.workspace))
+    return ask(scope, ruling, action, partial(_outcome, scope.workspace))
 
 
 def _outcome(workspace: Workspace, actions: list[Action]) -> dict[Path, bytes]:
-    """What each file would hold after the actions."""
+    """Returns what each file would hold after the actions."""
     outcome: dict[Path, bytes] = {}
     for action in on_files(actions):
         change = _CHANGES[action["tool"]].model_validate(action["arguments"])
@@ -119,18 +138,22 @@ def _outcome(workspace: Workspace, actions: list[Action]) -> dict[Path, bytes]:
     return outcome
 
 
-def run_approved(store: Store, workspace: Workspace, actions: list[Action]) -> None:
-    """If any of the actions no longer fits its file, none is done."""
+def _run_approved(scope: TurnScope, actions: list[Action]) -> None:
+    """Changes the files. If any of the actions no longer fits its file, none is done."""
     whole = {Path(action["path"]) for action in on_files(actions) if action["tool"] == "write"}
-    for path, data in _outcome(workspace, actions).items():
-        _store(store, path, data, cleans=path in whole)
+    for path, data in _outcome(scope.workspace, actions).items():
+        _store(scope.store, path, data, cleans=path in whole)
 
 
-WRITE = Tool("write", "Create or replace a file.", Write, _change, effects=True)
-EDIT = Tool(
-    "edit",
-    "Replace the one occurrence of `old` in a file. An empty `old` appends.",
-    Edit,
-    _change,
+_file_tool = partial(
+    Tool,
+    run=_change,
     effects=True,
+    writes_files=True,
+    describe=itemgetter("path"),
+    run_approved=ChangeFiles(_run_approved),
+)
+WRITE = _file_tool("write", "Create or replace a file.", Write)
+EDIT = _file_tool(
+    "edit", "Replace the one occurrence of `old` in a file. An empty `old` appends.", Edit
 )

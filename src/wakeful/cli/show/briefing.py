@@ -1,5 +1,6 @@
 """The command that shows what a turn would see."""
 
+import asyncio
 import json
 from dataclasses import asdict
 
@@ -9,10 +10,23 @@ from wakeful.cli.common import json_option, show, show_json, show_table, the_age
 from wakeful.cli.main import where
 from wakeful.domain.events import TERMINAL
 from wakeful.domain.text import tokens
+from wakeful.domain.turns import ToolSpec
+from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.message import next_turn
+from wakeful.runtime.permissions.toolbox import tools_for
 from wakeful.runtime.turns import briefing_log
 from wakeful.runtime.turns.briefing import prepare
-from wakeful.tools.catalogue import TOOLS
+from wakeful.tools.mcp import Servers
+
+
+async def _tools_of(agent: Agent) -> list[ToolSpec]:
+    """Returns the tools that a turn would get. It starts the MCP servers to ask for theirs."""
+    servers = Servers(agent.settings.mcp, agent.secrets, agent.home.root)
+    try:
+        await servers.list_missing(agent.listings, agent.store.clock())
+    finally:
+        await servers.close()
+    return [tool.spec for tool in tools_for(agent.settings, agent.listings).values()]
 
 
 @click.command()
@@ -26,7 +40,7 @@ def briefing(full: bool, as_json: bool) -> None:
         conversation = tx.inbox.last_private_conversation() or TERMINAL
         turn = next_turn(conversation, tx.now)
         shown, has_tools = prepare(tx, agent, turn, agent.settings.mind)
-    tools = [tool.spec for tool in TOOLS.values()] if has_tools else []
+    tools = asyncio.run(_tools_of(agent)) if has_tools else []
     parts = [("tools", sum(tokens(json.dumps(asdict(tool))) for tool in tools)), *shown.parts]
     if as_json:
         left_out = [{"part": name, "tokens": 0, "left_out": True} for name in shown.left_out]

@@ -12,6 +12,7 @@ from wakeful.domain.text import clip, count, quote, size
 from wakeful.domain.turns import Turn
 from wakeful.policy.trust import Zone
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.permissions.toolbox import tool_of
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
 
@@ -19,15 +20,18 @@ _SHOWN_BYTES = 2400
 
 
 def describe(approval: Approval, room: int | None = None) -> str:
-    """The exact actions, or with `room` as much of them as fits and a warning."""
+    """Returns the exact actions, or with `room` as much of them as fits and a warning."""
     lines, cut = [], False
     for action in approval.actions:
         texts = {
             name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             for name, value in action["arguments"].items()
-            if name != "path"
         }
-        lines.append(title(action) if "path" in action else action["tool"])
+        if "path" in action:
+            lines.append(title(action))
+            del texts["path"]
+        else:
+            lines.append(action["tool"])
         for name, text in texts.items():
             most = room // len(approval.actions) // len(texts) if room else size(text)
             cut |= size(text) > most
@@ -38,21 +42,7 @@ def describe(approval: Approval, room: int | None = None) -> str:
 
 
 def title(action: Action) -> str:
-    arguments = action["arguments"]
-    names = (
-        "path",
-        "command",
-        "name",
-        "to",
-        "run",
-        "prompt",
-        "message",
-        "url",
-        "file",
-        "process",
-        "disk",
-    )
-    subject = next((arguments[name] for name in names if name in arguments), "memory")
+    subject = tool_of(action).describe(action["arguments"])
     return f"{action['tool']} {clip(subject, 300)!r}"
 
 
@@ -61,15 +51,16 @@ def headline(approval: Approval) -> str:
 
 
 def ask(tx: Tx, turn: Turn) -> None:
-    """Called as the turn ends, so that nothing is added to what the owner has been shown."""
+    """Sends the turn's question as it ends, so that nothing is added to what the owner is shown."""
     for approval in tx.approvals.in_state(ApprovalState.DRAFT):
         if approval.turn != turn.id:
             continue
         tx.approvals.change(approval, state=ApprovalState.PENDING)
         yes, no = f"/approve {approval.id}", f"/deny {approval.id}"
+        wants = "saw outside text and wants" if turn.exposed else "wants"
         text = (
             f"Approval {approval.id}: turn {turn.id}, which ran because {turn.reason.sentence}, "
-            f"{'saw outside text and ' * turn.exposed}wants to\n"
+            f"{wants} to\n"
             f"{describe(approval, _SHOWN_BYTES)}\n"
             f"Answer {yes} or {no} in chat, or use `wakeful approvals`."
         )
@@ -139,7 +130,7 @@ def revoke(tx: Tx, name: str) -> str:
 
 
 def unmark(tx: Tx, agent: Agent, typed: str) -> str:
-    """The owner has read what exposed turns wrote there, and takes it as their own."""
+    """Clears the marks under a path: the owner has read what is there and takes it as their own."""
     cleared = tx.marks.clear_under(
         path := (agent.workspace.root / os.path.expanduser(typed)).resolve()
     )

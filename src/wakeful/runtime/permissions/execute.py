@@ -1,98 +1,122 @@
 """Runs the actions that the owner has approved, once."""
 
+from collections import defaultdict
+from dataclasses import replace
+
 from wakeful.domain.approvals import Action, Approval, ApprovalState
-from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, Arrival, Triage
+from wakeful.domain.events import RUNTIME, Arrival
 from wakeful.domain.messages import Draft, Kind
-from wakeful.domain.reasons import Reason
-from wakeful.domain.routines import RoutineKind
-from wakeful.runtime import mail_tools
+from wakeful.policy.permissions import AFTER_APPROVAL
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.permissions import grants
 from wakeful.runtime.permissions.approvals import headline, title
+from wakeful.runtime.permissions.toolbox import tool_of
 from wakeful.store.transaction import Tx
-from wakeful.tools import routine_book
 from wakeful.tools.mcp import Servers
-from wakeful.tools.shell import run_approved_command
-from wakeful.tools.writing import run_approved
+from wakeful.tools.tool import ChangeFiles, ChangeStore, RunProgram, TurnScope
 
 _OUTPUT_CHARACTERS = 1500
-_SETTING_UP = ("schedule", "watch", "cancel", "mail")
 
 
 async def run(agent: Agent, approval: Approval) -> None:
-    """The claim commits first, so a crash leaves the outcome unknown rather than doubled."""
-    done, outputs = False, list[str]()
+    """Runs an approval's actions and tells the owner how that went.
+
+    The claim commits first, so a crash leaves the outcome unknown rather than doubled.
+    """
     if approval.state is ApprovalState.RUNNING:
-        result = "was cut off, so its outcome is unknown; check the files"
-    else:
         with agent.store.write() as tx:
-            tx.approvals.change(approval, state=ApprovalState.RUNNING)
-        try:
-            run_approved(agent.store, agent.workspace, approval.actions)
-            done = await _run_programs(agent, approval, outputs)
-            result = "is done" if done else "failed"
-        except (BadInput, OSError) as error:
-            result = f"could not be done ({error})"
-    text = "\n".join([f"Approval {approval.id} {result}: {headline(approval)}", *outputs])
+            result = "was cut off, so its outcome is unknown; check the files"
+            _end(tx, approval, [_account(approval, result)])
+        return
     with agent.store.write() as tx:
-        tx.approvals.change(approval, state=ApprovalState.DONE)
-        if done and any(action["tool"] not in _SETTING_UP for action in approval.actions):
-            tx.inbox.add([(_resumption(approval, text), Triage(Queue.POKE, Reason.OWNER))])
-        receipts = [_set_up(tx, agent, action) for action in approval.actions] if done else []
-        text = "\n".join(filter(None, [text, *receipts]))
-        where = approval.conversation
-        tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True))
-
-
-async def _run_programs(agent: Agent, approval: Approval, outputs: list[str]) -> bool:
-    """In order, until one fails. A command has the grant of the turn that asked."""
-    with agent.store.read() as tx:
-        turn = tx.turns.get(approval.turn)
-    assert turn
-    servers = Servers(agent.settings.mcp, agent.secrets, agent.home.root)
+        tx.approvals.change(approval, state=ApprovalState.RUNNING)
+        scope = _scope(tx, agent, approval)
+    done, outputs = False, list[str]()
     try:
-        for action in (one for one in approval.actions if one["tool"] in ("shell", "mcp")):
-            given = action["arguments"]
-            if action["tool"] == "mcp":
-                worked, text = await servers.call(given["server"], given["name"], given["with"])
-            elif given["runs"].startswith("outside") and not agent.settings.commands:
-                raise BadInput("this agent may no longer run commands outside the sandbox")
-            else:
-                worked, text = await run_approved_command(
-                    agent.store, agent.workspace, agent.prober, grants.of(turn), given
-                )
-            outputs += filter(None, [text[-_OUTPUT_CHARACTERS:]])
+        _change_files(scope, approval.actions)
+        done = await _run_programs(agent, scope, approval.actions, outputs)
+        result = "is done" if done else "failed"
+    except (BadInput, OSError) as error:
+        result = f"could not be done ({error})"
+    finally:
+        await scope.servers.close()
+    lines = [_account(approval, result), *outputs]
+    with agent.store.write() as tx:
+        if done:
+            ways = [tool_of(action).run_approved for action in approval.actions]
+            if not all(isinstance(way, ChangeStore) for way in ways):
+                tx.inbox.add([(_resumption(approval, "\n".join(lines)), AFTER_APPROVAL)])
+            lines += _change_store(tx, _refreshed(agent, scope), approval.actions)
+        _end(tx, approval, lines)
+
+
+def _scope(tx: Tx, agent: Agent, approval: Approval) -> TurnScope:
+    turn = tx.turns.get(approval.turn)
+    assert turn
+    return TurnScope(
+        store=agent.store,
+        workspace=agent.workspace,
+        settings=agent.settings,
+        prober=agent.prober,
+        servers=Servers(agent.settings.mcp, agent.secrets, agent.home.root),
+        turn=turn,
+        grant=grants.of(turn),
+    )
+
+
+def _refreshed(agent: Agent, scope: TurnScope) -> TurnScope:
+    """Returns the scope with the settings now in force, since a program can run for minutes."""
+    return replace(scope, settings=agent.settings, workspace=agent.workspace, prober=agent.prober)
+
+
+def _change_files(scope: TurnScope, actions: list[Action]) -> None:
+    together: dict[ChangeFiles, list[Action]] = defaultdict(list)
+    for action in actions:
+        if isinstance(way := tool_of(action).run_approved, ChangeFiles):
+            together[way].append(action)
+    for way, its_actions in together.items():
+        way.run(scope, its_actions)
+
+
+async def _run_programs(
+    agent: Agent, scope: TurnScope, actions: list[Action], outputs: list[str]
+) -> bool:
+    """Runs the programs in order until one fails, and says whether all of them worked."""
+    for action in actions:
+        if isinstance(way := tool_of(action).run_approved, RunProgram):
+            worked, text = await way.run(_refreshed(agent, scope), action["arguments"])
+            if text:
+                outputs.append(text[-_OUTPUT_CHARACTERS:])
             if not worked:
                 return False
-    finally:
-        await servers.close()
     return True
 
 
-def _set_up(tx: Tx, agent: Agent, action: Action) -> str:
-    """The receipt for an action that needs only the store."""
-    zone, arguments = agent.settings.zone, action["arguments"]
-    try:
-        if action["tool"] == "cancel":
-            return routine_book.cancel(tx, arguments["name"])
-        if action["tool"] == "mail":
-            return mail_tools.queue_approved(tx, agent, arguments)
-        if "run" in arguments and not agent.settings.commands:
-            raise BadInput("this agent may no longer set commands")
-        if kind := {"watch": RoutineKind.CHECK, "schedule": RoutineKind.JOB}.get(action["tool"]):
-            routine = routine_book.add(tx, routine_book.drafted(kind, arguments, zone, tx.now))
-            # A watch gives its receipt with its first value.
-            waits = kind is RoutineKind.CHECK and not routine.memo
-            return "" if waits else routine_book.receipt(routine, zone, tx.now)
-    except BadInput as error:
-        return f"Except {title(action)}: {error}"
-    return ""
+def _change_store(tx: Tx, scope: TurnScope, actions: list[Action]) -> list[str]:
+    """Does the actions that need only the store, and returns their lines for the owner."""
+    lines = []
+    for action in actions:
+        if isinstance(way := tool_of(action).run_approved, ChangeStore):
+            try:
+                lines.append(way.run(tx, scope, action["arguments"]))
+            except BadInput as error:
+                lines.append(f"Except {title(action)}: {error}")
+    return lines
+
+
+def _account(approval: Approval, result: str) -> str:
+    return f"Approval {approval.id} {result}: {headline(approval)}"
+
+
+def _end(tx: Tx, approval: Approval, lines: list[str]) -> None:
+    tx.approvals.change(approval, state=ApprovalState.DONE)
+    text, where = "\n".join(filter(None, lines)), approval.conversation
+    tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True))
 
 
 def _resumption(approval: Approval, result: str) -> Arrival:
-    """Outside text, so that the parked work goes on with no more trust than it had."""
+    """Returns the event that resumes the work. It is outside text, so the work gains no trust."""
     text = (
         f'{result}\nThe owner knows. history(open="t{approval.turn}") shows the turn that asked; '
         "go on only if that left something undone."

@@ -22,7 +22,6 @@ from wakeful.runtime.turns.session import Exposing, TurnSession, Yielding
 from wakeful.runtime.turns.spending import Spender, SpendingRefused
 from wakeful.store.turns import TurnOver
 from wakeful.tools import allowance
-from wakeful.tools.mcp import Servers
 
 log = logging.getLogger(__name__)
 
@@ -45,13 +44,8 @@ class TurnRunner:
         self.session = TurnSession(agent, spender, turn, speak_at, displaced)
 
     async def run(self, mind: Mind) -> None:
-        agent = self._agent
-        servers = Servers(agent.settings.mcp, agent.secrets, agent.home.root)
         try:
-            if self.turn.cause.traits.has_tools:
-                theirs = await servers.tools(agent.listings, agent.store.clock())
-                own = self.session.catalogue
-                own |= {name: tool for name, tool in theirs.items() if name not in own}
+            await self.session.load_tools()
             await self._run(mind)
         except TurnOver:
             pass
@@ -61,7 +55,7 @@ class TurnRunner:
             await asyncio.sleep(_STORE_TROUBLE_SECONDS)
         finally:
             self._record.flush()
-            await servers.close()
+            await self.session.close()
 
     async def _run(self, mind: Mind) -> None:
         try:
@@ -153,7 +147,7 @@ class TurnRunner:
         return last or self.turn.cause.share is Share.IDLE
 
     async def _try_without_the_event(self, mind: Mind, briefing: Briefing) -> None:
-        """A provider that rejects everything must not get every event set aside."""
+        """Tests the provider, so that one that rejects everything gets no event set aside."""
         bare = Briefing(briefing.system, (), "This is a test of the connection. Answer OK.")
         try:
             await mind.run(
@@ -165,7 +159,7 @@ class TurnRunner:
             raise
 
     async def _commit(self, text: str) -> None:
-        """The answer is paid for, so it waits for the store rather than being asked for again."""
+        """Ends the turn with its answer. That is paid for, so it waits out a store that is down."""
         links = sorted(links_in(text) & self.session.links)
         while True:
             try:

@@ -17,17 +17,19 @@ from wakeful.domain.text import links_in
 from wakeful.domain.turns import Briefing, ToolSpec, Turn, Usage
 from wakeful.minds.mind import OverLimit, Place, Rates, Send
 from wakeful.policy.admission import must_yield
-from wakeful.runtime import mail_tools
+from wakeful.policy.permissions import Act, Intent, Ruling, TurnFacts, may
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.permissions import grants
+from wakeful.runtime.permissions.toolbox import tools_for
 from wakeful.runtime.state import situation
 from wakeful.runtime.turns.briefing import brief
 from wakeful.runtime.turns.spending import Spender
-from wakeful.sandbox.view import closed_view, view_for, watching
+from wakeful.sandbox.changes import watching
+from wakeful.sandbox.view import closed_view, view_for
 from wakeful.store.transaction import Tx
 from wakeful.tools.allowance import MOST_MESSAGES
-from wakeful.tools.catalogue import TOOLS
+from wakeful.tools.mcp import Servers
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import cause
 from wakeful.workspace.briefing import room_for
@@ -36,11 +38,9 @@ T = TypeVar("T")
 
 MOST_STEPS = 40
 _MOST_REPEATS = 5
-_WRITING = ("write", "edit", "shell", "remember")
 # An external agent cannot be held back tool by tool, so it waits before it starts, but not long.
 _HANDOVER_SECONDS = 10
 _LOOK_SECONDS = 0.1
-_WITHHELD = "Error: that gives outside text, which an agent with no sandbox is not shown"
 
 
 class Yielding(Exception):
@@ -63,9 +63,6 @@ class TurnSession:
         self.finished = False
         self.working = False
         self.summary = ""
-        self.catalogue = TOOLS | mail_tools.tools(agent)
-        if agent.settings.search.provider == "off":
-            del self.catalogue["web_search"]
         self.links: frozenset[str] = frozenset()
         self.steps = 0
         self.most_steps = grants.of(turn).steps or MOST_STEPS
@@ -77,14 +74,26 @@ class TurnSession:
         self.turn = turn
         self._speak_at = speak_at
         self._room = room_for(self._mind) // 4
+        self._servers = Servers(agent.settings.mcp, agent.secrets, agent.home.root)
+        self._tools: dict[str, Tool] = {}
         self._has_tools = False
         self._unrestricted = False
         self._open: set[int] = set()
         self._repeats: Counter[tuple[str, str, str]] = Counter()
 
+    async def load_tools(self) -> None:
+        """Builds the turn's tools. That may start MCP servers, which `close` stops."""
+        agent, settings = self._agent, self._agent.settings
+        if self.turn.cause.traits.has_tools:
+            await self._servers.list_missing(agent.listings, agent.store.clock())
+            self._tools = tools_for(settings, agent.listings)
+
+    async def close(self) -> None:
+        await self._servers.close()
+
     @property
     def tools(self) -> Sequence[ToolSpec]:
-        return [tool.spec for tool in self.catalogue.values()] if self._has_tools else []
+        return [tool.spec for tool in self._tools.values()] if self._has_tools else []
 
     def brief(self) -> Briefing:
         briefing, self._has_tools = brief(self._agent, self.turn.id, self._mind)
@@ -92,12 +101,12 @@ class TurnSession:
         return briefing
 
     async def wait_for_silence(self) -> None:
-        """Comes before every outward act. A follow-up meanwhile ends this turn."""
+        """Waits for the owner to stop writing before an outward act. A follow-up ends the turn."""
         if (seconds := self._speak_at - self._agent.store.clock()) > 0:
             await asyncio.sleep(seconds)
 
     async def _wait_for_idle_work(self, seconds: float) -> bool:
-        """The owner's turn changes no file until the turn that is yielding to it has."""
+        """Waits for idle work to yield before the owner's turn changes files. Says if it has."""
         deadline = self._agent.store.clock() + seconds
         turns = self._agent.subscribe(Change.TURNS)
         while self.turn.lane is Lane.CONVERSATION:
@@ -111,7 +120,7 @@ class TurnSession:
         return True
 
     def _may_go_on(self, *, patient: bool = True) -> bool:
-        """A step boundary: a turn that is to yield ends here, once nothing is under way."""
+        """Marks a step boundary. A turn that is to yield ends here, once nothing is under way."""
         if self.turn.cause.traits.yields is Yields.NEVER:
             return True
         with self._agent.store.read() as tx:
@@ -123,7 +132,7 @@ class TurnSession:
         return not gives_way
 
     def under_way(self, tx: Tx) -> bool:
-        """Whether ending the turn now could leave something half done."""
+        """Says whether ending the turn now could leave something half done."""
         return self.working or tx.calls.in_flight(self.turn.id)
 
     def _count_step(self) -> None:
@@ -139,12 +148,12 @@ class TurnSession:
         return await self._spender.request(self.turn, size, send, rates)
 
     async def call(self, tool: str, arguments: str) -> str:
-        found = self.catalogue.get(tool) if self._has_tools else None
+        found = self._tools.get(tool) if self._has_tools else None
         arguments = self._agent.secrets.redact(arguments)
         effects = bool(found and found.effects)
         if effects:
             await self.wait_for_silence()
-        if tool in _WRITING:
+        if found and found.writes_files:
             await self._wait_for_idle_work(math.inf)
         if not self._may_go_on():
             return "Error: this turn is giving way to the owner; stop here"
@@ -154,14 +163,24 @@ class TurnSession:
                 tx.turns.change(turn.id, open_until=None)
             scope = self._scope(tx, turn, tx.calls.begin(turn.id, tool, arguments))
         result = await _use(found, scope, arguments) if found else Result("Error: no such tool")
-        text = self._take(
-            scope,
-            Result(_WITHHELD) if result.exposes and self._mind.refuses_outside_text else result,
-        )
+        if result.exposes and not (ruling := self._may(Act.SEE_OUTSIDE_TEXT, turn)).allows:
+            result = Result(f"Error: {ruling.reason}")
+        text = self._take(scope, result)
         self._repeats[tool, arguments, text] += 1
         if self._repeats[tool, arguments, text] >= _MOST_REPEATS:
             raise OverLimit(f"it made the same tool call {_MOST_REPEATS} times")
         return text or "Finished."
+
+    def _facts(self, turn: Turn) -> TurnFacts:
+        return TurnFacts(
+            turn.cause,
+            turn.exposed,
+            commands=self._agent.settings.commands,
+            refuses_outside_text=self._mind.refuses_outside_text,
+        )
+
+    def _may(self, act: Act, turn: Turn) -> Ruling:
+        return may(Intent(act), self._facts(turn))
 
     def _scope(self, tx: Tx, turn: Turn, call: int) -> Scope:
         agent, grant = self._agent, grants.of(turn)
@@ -170,6 +189,7 @@ class TurnSession:
             workspace=agent.workspace.with_dirs(grant.dirs),
             settings=agent.settings,
             prober=agent.prober,
+            servers=self._servers,
             redact=agent.secrets.redact,
             turn=turn,
             call=call,
@@ -185,10 +205,8 @@ class TurnSession:
         with self._agent.store.write() as tx:
             if result.exposes:
                 tx.turns.change(self.turn.id, exposed=True)
-            # Once exposed, a turn could be told to open a skill for the sake of its grant.
-            elif result.skill and not tx.turns.current(self.turn.id).exposed:
-                grant = grants.add_skill(tx, self._agent, self.turn.id, result.skill)
-                self.most_steps = max(self.most_steps, grant.steps or 0)
+            elif result.skill:
+                self._take_skill_grant(tx, result.skill)
             tx.calls.complete(scope.call, text)
         if result.original:
             self.links |= links_in(text)
@@ -198,6 +216,11 @@ class TurnSession:
             self.finished, self.summary = True, text
         return text
 
+    def _take_skill_grant(self, tx: Tx, skill: str) -> None:
+        if self._may(Act.TAKE_SKILL_GRANT, tx.turns.current(self.turn.id)).allows:
+            grant = grants.add_skill(tx, self._agent, self.turn.id, skill)
+            self.most_steps = max(self.most_steps, grant.steps or 0)
+
     @asynccontextmanager
     async def place(self) -> AsyncIterator[Place]:
         alone = await self._wait_for_idle_work(_HANDOVER_SECONDS)
@@ -206,11 +229,13 @@ class TurnSession:
             turn = tx.turns.current(self.turn.id)
             dirs = grants.of(turn).dirs
             workspace = agent.workspace.with_dirs(dirs)
-            view = view_for(tx, workspace, turn.cause, exposed=turn.exposed, granted=dirs)
+            view = view_for(tx, workspace, self._facts(turn), dirs)
         view = view if self._has_tools else closed_view(agent.workspace)
         # Wakeful's own tools can wait for the turn that is yielding; the agent's cannot.
         view = view if alone else replace(view, writable=[])
-        self._unrestricted, self.working = alone and not view.exposed, False
+        own_tools = self._may(Act.USE_OWN_TOOLS, turn).allows
+        self._unrestricted = own_tools and alone and self._has_tools
+        self.working = False
         for call in list(self._open):
             self.ended(call, "Cut off; its outcome is unknown")
         async with watching(agent.store, view, turn.id):
@@ -241,11 +266,11 @@ class TurnSession:
             return ""
         with self._agent.store.write() as tx:
             turn = tx.turns.current(self.turn.id)
-            events = tx.inbox.waiting_messages().get(turn.conversation)
+            events = tx.inbox.waiting_messages().get(turn.conversation, [])
             # While a failed batch is being split, its parts stay apart.
-            apart = any(e.part for e in [*(events or []), *tx.inbox.of_turn(turn.id, 1)])
+            apart = any(e.part for e in [*events, *tx.inbox.of_turn(turn.id, 1)])
             # A picture or a voice note needs a turn's start.
-            apart |= any("files" in (event.data or {}) for event in events or ())
+            apart |= any("files" in (event.data or {}) for event in events)
             if not events or apart or tx.now < (turn.open_until or 0):
                 return ""
             tx.inbox.take(turn.id, events)

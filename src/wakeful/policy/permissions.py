@@ -1,0 +1,227 @@
+"""The one table of permissions: what each kind of turn may do, must ask for, or is refused.
+
+A tool says which row it wants and whether a grant covers it. It decides nothing itself.
+"""
+
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, auto
+
+from wakeful.domain.causes import Lane, Queue, Share
+from wakeful.domain.events import Triage
+from wakeful.domain.reasons import Reason
+
+FEW_ROUTINES = 2
+"""How many routines a turn sets before the row `SET_MANY_ROUTINES` applies."""
+AFTER_APPROVAL = Triage(Queue.POKE, Reason.OWNER)
+"""Where work goes on once its approval has run. It decides which column that turn gets."""
+
+
+@dataclass(frozen=True)
+class TurnFacts:
+    """All that the table needs to know about a turn."""
+
+    cause: Queue
+    exposed: bool
+    commands: bool = False
+    """The agent's `commands` setting."""
+    refuses_outside_text: bool = False
+    """Whether its mind is an external agent with no sandbox."""
+
+
+class Cell(Enum):
+    YES = auto()
+    GRANT = auto()
+    """Yes if a grant covers the action. Otherwise the owner is asked."""
+    ASK = auto()
+    NO = auto()
+
+
+YES, GRANT, ASK, NO = Cell.YES, Cell.GRANT, Cell.ASK, Cell.NO
+
+
+# Rows are compared by identity, so the enum below keeps apart those with the same answers.
+# ruff: noqa: PIE796
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One action's answers: three by exposure, and exceptions for causes, exposed or not."""
+
+    not_exposed: Cell
+    exposed_in_conversation: Cell
+    exposed_in_background: Cell
+    _: KW_ONLY
+    autonomous: Cell | None = None
+    idle: Cell | None = None
+    """Plan work and autonomous turns."""
+    job: Cell | None = None
+    checklist: Cell | None = None
+    scheduled: Cell | None = None
+    """All four of the above."""
+
+    def cell_for(self, turn: TurnFacts) -> Cell:
+        """Returns the answer in the first column that is filled in and fits the turn."""
+        traits = turn.cause.traits
+        columns = (
+            (self.autonomous, traits.autonomous),
+            (self.idle, traits.share is Share.IDLE),
+            (self.job, traits.repeating),
+            (self.checklist, traits.follows == "checklist"),
+            (self.scheduled, traits.scheduled),
+            (self.not_exposed, not turn.exposed),
+            (self.exposed_in_conversation, traits.lane is Lane.CONVERSATION),
+            (self.exposed_in_background, traits.lane is Lane.BACKGROUND),
+        )
+        return next(cell for cell, fits in columns if cell and fits)
+
+
+# fmt: off
+class Act(Enum):
+    """The table. Each member is a kind of action, and its value is its row."""
+
+    #                            Not      Exposed, in  Exposed, in Exceptions
+    #                            exposed  conversation background
+
+    WRITE_WIKI             = Row(YES,     YES,         YES)
+    WRITE_WORKSPACE        = Row(YES,     YES,         GRANT)
+    WRITE_DIRS             = Row(YES,     GRANT,       GRANT)
+    # No grant covers a standing file: what gets in there steers every later turn.
+    WRITE_STANDING_FILE    = Row(YES,     ASK,         ASK)
+    WRITE_RUNTIME_FILE     = Row(NO,      NO,          NO)
+    # These three apply on top of the file's row above. A turn that changed the file which caused
+    # it could stamp its own task, or cause itself again.
+    CHANGE_PLAN            = Row(YES,     YES,         YES,        idle=NO)
+    CHANGE_CHECKLIST       = Row(YES,     YES,         YES,        checklist=NO)
+    ADD_TO_CHECKLIST       = Row(YES,     YES,         YES,        scheduled=NO)
+
+    # What is refused here is kept as a note that no briefing shows.
+    REMEMBER               = Row(YES,     NO,          NO)
+    REMEMBER_OWNERS_WORDS  = Row(YES,     YES,         YES)
+    SAVE_PROGRESS          = Row(YES,     NO,          NO)
+
+    RUN_COMMAND            = Row(YES,     GRANT,       GRANT)
+    # The command can reach a host, or runs among marked files. What it reads there steers it.
+    RUN_EXPOSING_COMMAND   = Row(GRANT,   GRANT,       GRANT)
+    LEAVE_SANDBOX          = Row(ASK,     ASK,         ASK)
+    # An external agent that is refused this acts only through Wakeful's tools.
+    USE_OWN_TOOLS          = Row(YES,     NO,          NO)
+
+    # A program in the sandbox cannot ask, so anything short of a yes is read-only or hidden.
+    SANDBOX_WRITE_WIKI     = Row(YES,     YES,         YES)
+    SANDBOX_WRITE_FOLDER   = Row(YES,     GRANT,       GRANT)
+    SANDBOX_WRITE_STANDING = Row(YES,     NO,          NO)
+    # The plan and the checklist, on top of the row above.
+    SANDBOX_WRITE_TASKS    = Row(YES,     YES,         YES,        scheduled=NO)
+    # A turn that is not exposed would read outside text unnoticed.
+    SANDBOX_READ_MARKED    = Row(NO,      YES,         YES)
+
+    # What an autonomous turn set would go on speaking past its limits, so it has to ask.
+    SET_REMINDER           = Row(YES,     YES,         YES,        autonomous=ASK)
+    SET_REPEATING_REMINDER = Row(YES,     YES,         NO,         autonomous=ASK, checklist=YES)
+    # A job's cost is not held to `idle_share`, so idle work cannot make one by itself.
+    SET_PROMPT_JOB         = Row(YES,     ASK,         ASK,        job=NO, idle=ASK)
+    SET_SCRIPT_JOB         = Row(ASK,     ASK,         ASK,        job=NO)
+    SET_WATCH              = Row(YES,     ASK,         ASK,        autonomous=ASK)
+    WATCH_OWNERS_URL       = Row(YES,     YES,         YES,        autonomous=ASK)
+    WATCH_COMMAND          = Row(ASK,     ASK,         ASK)
+    ADD_NOTE_TO_WATCH      = Row(YES,     NO,          NO)
+    # With many routines, an event could get round the limit on its turn's messages.
+    SET_MANY_ROUTINES      = Row(YES,     YES,         NO)
+    CANCEL                 = Row(YES,     ASK,         ASK,        autonomous=ASK)
+    LEAVE_WORK_FOR_LATER   = Row(YES,     YES,         YES,        autonomous=NO)
+
+    SEE_OUTSIDE_TEXT       = Row(YES,     YES,         YES)
+    SEARCH_WEB             = Row(YES,     YES,         YES)
+    FETCH_LINK_FROM_INPUT  = Row(YES,     YES,         YES)
+    FETCH_LISTED_HOST      = Row(YES,     YES,         YES)
+    # A URL of the turn's own making could carry the workspace's contents away.
+    FETCH_OTHER_URL        = Row(YES,     NO,          NO)
+    CALL_MCP_TOOL          = Row(YES,     GRANT,       GRANT)
+    DRAFT_MAIL             = Row(YES,     YES,         YES)
+    SEND_MAIL              = Row(ASK,     ASK,         ASK)
+    # An exposed turn could be told to open a skill for the sake of its grant.
+    TAKE_SKILL_GRANT       = Row(YES,     NO,          NO)
+# fmt: on
+
+
+_EXPOSED = "this turn has seen outside text"
+_OWNER_ONLY = "only the owner can allow that"
+_CAUSED_THIS_TURN = "this turn cannot change that file; the runtime keeps its books"
+_JOB_FROM_JOB = "a job cannot schedule another; do the work now"
+_NO_COMMANDS = "this agent may not set commands; `commands = true` allows it"
+_WITHHELD = "that gives outside text, which an agent with no sandbox is not shown"
+
+# What the model is told where a row says NO.
+_REFUSALS = {
+    Act.WRITE_RUNTIME_FILE: "only the runtime writes that file",
+    Act.CHANGE_PLAN: _CAUSED_THIS_TURN,
+    Act.CHANGE_CHECKLIST: _CAUSED_THIS_TURN,
+    Act.ADD_TO_CHECKLIST: "this turn cannot add to the checklist, whose lines become jobs",
+    Act.SET_REPEATING_REMINDER: "after outside text, a background turn sets only one-off reminders",
+    Act.SET_PROMPT_JOB: _JOB_FROM_JOB,
+    Act.SET_SCRIPT_JOB: _JOB_FROM_JOB,
+    Act.SET_MANY_ROUTINES: f"after outside text, a background turn sets at most {FEW_ROUTINES}",
+    Act.LEAVE_WORK_FOR_LATER: (
+        "a wake cannot leave plan work; put it under `next` with save_progress"
+    ),
+    Act.FETCH_OTHER_URL: (
+        f"{_EXPOSED}, so it fetches only URLs that stood in its input, "
+        "and hosts that the owner lists in `fetch.hosts` in wakeful.toml"
+    ),
+}
+
+# These run a command outside the sandbox, so with `commands = false` they are refused.
+_NEED_COMMANDS = {
+    Act.LEAVE_SANDBOX: "this agent may run no command outside the sandbox",
+    Act.SET_SCRIPT_JOB: _NO_COMMANDS,
+    Act.WATCH_COMMAND: _NO_COMMANDS,
+}
+
+
+@dataclass(frozen=True)
+class Intent:
+    """The action that a turn wants to take."""
+
+    act: Act
+    granted: bool = False
+    """Whether a grant covers this very file, folder, command or tool."""
+
+
+class Verdict(Enum):
+    ALLOW = auto()
+    ASK = auto()
+    REFUSE = auto()
+
+
+@dataclass(frozen=True)
+class Ruling:
+    verdict: Verdict
+    reason: str
+    """Why, in words for the model."""
+
+    @property
+    def allows(self) -> bool:
+        return self.verdict is Verdict.ALLOW
+
+    @property
+    def asks(self) -> bool:
+        return self.verdict is Verdict.ASK
+
+    @property
+    def refuses(self) -> bool:
+        return self.verdict is Verdict.REFUSE
+
+
+def may(action: Intent, turn: TurnFacts) -> Ruling:
+    """Looks an action up in the table. A setting can only turn the answer into a refusal."""
+    act = action.act
+    cell = act.value.cell_for(turn)
+    if cell is NO:
+        return Ruling(Verdict.REFUSE, _REFUSALS.get(act, "this turn may not do that"))
+    if act in _NEED_COMMANDS and not turn.commands:
+        return Ruling(Verdict.REFUSE, _NEED_COMMANDS[act])
+    if act is Act.SEE_OUTSIDE_TEXT and turn.refuses_outside_text:
+        return Ruling(Verdict.REFUSE, _WITHHELD)
+    if cell is YES:
+        return Ruling(Verdict.ALLOW, "this turn may do that")
+    if cell is GRANT and action.granted:
+        return Ruling(Verdict.ALLOW, "a grant covers that")
+    return Ruling(Verdict.ASK, _EXPOSED if turn.exposed else _OWNER_ONLY)
