@@ -27,7 +27,7 @@ class Level(StrEnum):
 
     @property
     def rank(self) -> int:
-        """Higher is more pressing."""
+        """Returns a number that is higher for a more pressing level."""
         return -list(Level).index(self)
 
     @property
@@ -161,9 +161,9 @@ class Event(Arrival):
     relay_at: float | None
     """When an urgent event is relayed, unless the owner has been told of it by then."""
     escalate_at: float | None
-    """When the owner is reminded of it, unless they write first."""
+    """When it is next escalated, unless the owner writes first."""
     rung: int
-    """How many reminders have gone out."""
+    """How many escalations have gone out."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,7 +24,10 @@ class Kind(StrEnum):
 
     @property
     def from_model(self) -> bool:
-        """A model's words are Markdown; the runtime's are plain text."""
+        """Says whether a model wrote it.
+
+        A model's words are Markdown; the runtime's are plain text.
+        """
         return self in (Kind.REPLY, Kind.NOTIFY, Kind.RESULT)
 
 

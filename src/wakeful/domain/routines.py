@@ -40,7 +40,7 @@ class Routine:
 
     @property
     def line(self) -> str | None:
-        """The line of HEARTBEAT.md that it covers."""
+        """Returns the line of HEARTBEAT.md that it covers."""
         return self.spec.get("line")
 
 
@@ -51,7 +51,7 @@ class Reading:
     ok: bool
     text: str
     value: str | None = None
-    """A digest of whatever is watched for a change."""
+    """A hash of whatever is watched for a change."""
     wake: bool | None = None
     """What a command said with `wakeAgent`."""
     broken: bool = False

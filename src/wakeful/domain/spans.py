@@ -12,7 +12,7 @@ class Span(NamedTuple):
 
 
 def joined(spans: Iterable[Sequence[float]]) -> list[Span]:
-    """In order, with those that touch made one."""
+    """Returns the spans in order, joining those that touch and dropping empty ones."""
     found: list[Span] = []
     for start, end in sorted(map(tuple, spans)):
         if found and start <= found[-1].end:

@@ -182,7 +182,10 @@ class ApiMind:
 
 
 def _opening(briefing: Briefing) -> list[ModelMessage]:
-    """Many chat templates need roles that alternate, starting with the user's."""
+    """Turns a briefing into the first request's messages.
+
+    Many chat templates need roles that alternate, starting with the user's.
+    """
     said = [*briefing.history, Said("user", briefing.prompt)]
     if said[0].role == "assistant":
         said.insert(0, Said("user", "[Earlier messages are left out]"))

@@ -68,7 +68,7 @@ class Situation:
 
     @property
     def wanting(self) -> list[Queue]:
-        """The causes that could want a place for a turn."""
+        """Returns the causes that could want a place for a turn."""
         causes = list(self.waiting)
         if self.messages:
             causes.append(Queue.MESSAGE)
@@ -124,7 +124,10 @@ class Hold:
 
     @property
     def relays(self) -> bool:
-        """Urgent events do not wait for a turn that is not coming soon."""
+        """Says whether the held events are relayed.
+
+        Urgent events do not wait for a turn that is not coming soon.
+        """
         brief = (Reason.LANE_BUSY, Reason.CROWDED, Reason.OUTAGE)
         return self.queue.traits.urgent and self.reason not in brief
 
@@ -190,7 +193,10 @@ def _without_place(queue: Queue, taken: Collection[Lane], situation: Situation) 
 
 
 def _for_digest(taken: Collection[Lane], situation: Situation, now: float) -> Decision | None:
-    """A digest that is due waits for nothing: where its turn would have to, it has none."""
+    """Decides on the digest.
+
+    One that is due waits for nothing: if its turn would have to wait, it goes out without a turn.
+    """
     queue, attention = Queue.DIGEST, situation.attention
     if not attention.due:
         if queue not in situation.waiting:
@@ -281,7 +287,10 @@ def _for_events(
 
 
 def _not_idle(queue: Queue, situation: Situation, now: float) -> Hold | None:
-    """Idle work gets only what nothing else wants. Its waiting is never worth a message."""
+    """Returns the hold on idle work, which gets only what nothing else wants.
+
+    Its waiting is never worth a message.
+    """
     money, starts = situation.money, situation.background_starts
     hourly = starts[-_IDLE_TURNS_PER_HOUR] + HOUR if len(starts) >= _IDLE_TURNS_PER_HOUR else 0
     low = money.past(budget.LOW) or money.short - {Share.IDLE}
@@ -299,7 +308,10 @@ def _not_idle(queue: Queue, situation: Situation, now: float) -> Hold | None:
 
 
 def _diverted(queue: Queue, batch: Waiting, situation: Situation) -> Reason | None:
-    """Where a normal event could either wait or go to the digest, the digest wins."""
+    """Returns why normal events go to the digest, or None if they do not.
+
+    Where a normal event could either wait or go to the digest, the digest wins.
+    """
     money = situation.money
     if situation.attention.sleep and not batch.during_sleep:
         return Reason.ASLEEP
@@ -313,7 +325,10 @@ def _diverted(queue: Queue, batch: Waiting, situation: Situation) -> Reason | No
 
 
 def _login_is_used(queue: Queue, situation: Situation) -> bool:
-    """Idle work gets the same share of a login's turns as it does of money."""
+    """Says whether a mind with its own login has used today's turns for this cause.
+
+    Idle work gets the same share of a login's turns as it does of money.
+    """
     turns, cap = situation.login_turns, situation.login_cap
     idle = sum(cause.share is Share.IDLE for cause in turns)
     idle_used = queue.share is Share.IDLE and idle >= cap * situation.money.idle_share

@@ -47,7 +47,7 @@ class Attention:
 
 
 def local(now: float, zone: tzinfo, days: int, minutes: int) -> float:
-    """A time on the owner's clock, some days from today."""
+    """Returns the instant that is `minutes` past the owner's midnight, `days` from today."""
     midnight = datetime.fromtimestamp(now, zone).replace(hour=0, minute=0, second=0, microsecond=0)
     return (midnight + timedelta(days=days, minutes=minutes)).timestamp()
 
@@ -57,7 +57,7 @@ def next_at(minutes: int, zone: tzinfo, now: float) -> float:
 
 
 def quiet_spans(settings: Settings, now: float) -> list[Span]:
-    """Those of the week before and the week to come."""
+    """Returns the quiet hours of the week before and the week to come."""
     week = tuple(map(settings.quiet.starting_on, range(7)))
     return _spans(week, settings.zone, local(now, settings.zone, 0, 12 * 60))
 
@@ -80,7 +80,10 @@ def _slots(times: tuple[int, ...], zone: tzinfo, noon: float) -> list[float]:
 def next_sleep(
     sleep: Sleep | None, meetings: Sequence[Span], woken_at: float, now: float
 ) -> Sleep | None:
-    """The sleep as the calendar has it. A meeting that the owner woke from stays ignored."""
+    """Returns the sleep as the calendar has it.
+
+    A meeting that the owner woke from stays ignored.
+    """
     meeting = covering(meetings, now)
     if meeting and meeting.start <= woken_at:
         meeting = None

@@ -22,7 +22,7 @@ _THREAD_RIPENS = 3 * DAY
 
 
 class WakeKind(StrEnum):
-    """In order of precedence. The values name the switches."""
+    """What causes an autonomous turn, in order of precedence. The values name the switches."""
 
     IMPULSE = "impulses"
     DRIVE = "drives"
@@ -71,7 +71,7 @@ def _reach(inner: AutonomyState, settings: Settings, names: Sequence[str], level
 
 
 def desires(inner: AutonomyState, settings: Settings, now: float) -> list[WakeCause]:
-    """Most urgent first, each with the time at which it passes `urgency`."""
+    """Returns the desires, most urgent first, each with the time at which it passes `urgency`."""
     needed, conflict = settings.autonomy.urgency, settings.autonomy.conflict
     levels = {n: drives.level(inner.drives[n], d, now) for n, d in settings.drives.items()}
     found = []
@@ -122,7 +122,7 @@ def _doubled(wait: float, times: int) -> float:
 def causes(
     inner: AutonomyState, settings: Settings, now: float, *, uncovered: bool, fragments: bool
 ) -> list[WakeCause]:
-    """Those that are switched on and will come. Of those that are due, the first is served."""
+    """Returns the causes that are switched on and will come, in the order they are served in."""
     limits = settings.autonomy
     lacking = {WakeKind.ELAPSED: not uncovered, WakeKind.NOISE: not fragments}
     calm = (
@@ -168,7 +168,10 @@ def after_wake(
 
 
 def allowed_at(wakes: Sequence[tuple[float, float]], limits: AutonomySettings) -> float:
-    """From the start and end of the latest wakes, newest first."""
+    """Returns when the limits allow the next autonomous turn.
+
+    `wakes` has the start and end of the latest ones, newest first.
+    """
     if not limits.max_per_hour:
         return math.inf
     full = len(wakes) >= limits.max_per_hour

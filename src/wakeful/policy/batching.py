@@ -28,7 +28,7 @@ class Waiting:
 
 
 def sender_window(times: Sequence[float], last_text: str, settings: BatchingSettings) -> float:
-    """The long window for a sender who often follows a message up, else the short one."""
+    """Returns the long window for a sender who often follows up, and otherwise the short one."""
     rate = _USUAL_RATE
     for earlier, later in pairwise(times):
         # A backlog is stored at one instant, which says nothing of how it was typed.
@@ -40,12 +40,12 @@ def sender_window(times: Sequence[float], last_text: str, settings: BatchingSett
 
 
 def quiet_at(batch: Waiting, silence: float, settings: BatchingSettings) -> float:
-    """When the batch closes, if nothing more arrives."""
+    """Returns when the batch closes, if nothing more arrives."""
     return min(batch.last + silence, batch.first + settings.max_wait)
 
 
 def think_at(batch: Waiting, settings: BatchingSettings, low_budget: bool) -> float:
-    """When a turn for the owner's messages may start."""
+    """Returns when a turn for the owner's messages may start."""
     if batch.closed or not batch.window:
         return batch.first
     if not settings.eager:
@@ -58,7 +58,7 @@ def think_at(batch: Waiting, settings: BatchingSettings, low_budget: bool) -> fl
 
 
 def next_gap(last_gap: float | None, productive: bool, settings: BatchingSettings) -> float:
-    """The gap after a turn for normal events."""
+    """Returns the gap after a turn for normal events. It doubles after an unproductive one."""
     if productive:
         return settings.gap
     return max(settings.gap, min(2 * (last_gap or settings.gap), settings.max_gap))

@@ -49,7 +49,7 @@ class Money:
 
     @property
     def episode(self) -> str:
-        """Changes whenever there is new money."""
+        """Returns a value that changes whenever there is new money."""
         shared = f":{self.pot.limit}:{self.pot.renews_at}:{self.pot.agents}" if self.pot else ""
         return f"{self.day.name}:{self.limit}{shared}"
 
@@ -86,7 +86,7 @@ class Money:
 
 
 def affordable_output(left: float, input_usd: float, token_usd: float, wanted: int) -> int | None:
-    """The output limit whose worst case fits what is left, or None if no useful one does."""
+    """Returns the output limit whose worst case is affordable, or None if no useful one is."""
     if input_usd + token_usd * wanted <= max(left, 0):
         return wanted
     limit = int((left - input_usd) / token_usd) if token_usd else 0

@@ -16,7 +16,7 @@ class CheckChange(StrEnum):
 
 
 def _differs(memo: Memo, reading: Reading) -> bool:
-    """The first value is only the baseline."""
+    """Says whether the watched value has changed. The first value is only the baseline."""
     return None not in (memo.get("value"), reading.value) and memo["value"] != reading.value
 
 
@@ -34,19 +34,22 @@ def changes(memo: Memo, reading: Reading) -> list[CheckChange]:
 
 
 def remembered(memo: Memo, reading: Reading, now: float) -> dict[str, Any]:
-    """A value outlasts a failure, so that a site which comes back has not changed."""
+    """Returns the memo that a reading leaves for the next run.
+
+    A value outlasts a failure, so that a site which comes back does not count as changed.
+    """
     seen = {"value": reading.value, "wake": reading.wake} if reading.ok else {}
     since = memo.get("since", now) if memo.get("ok") == reading.ok else now
     return {**memo, **seen, "ok": reading.ok, "text": reading.text, "at": now, "since": since}
 
 
 def opens(memo: Memo, reading: Reading) -> bool:
-    """Whether a job that names the check runs."""
+    """Says whether a job that names the check runs."""
     if reading.wake is not None:
         return reading.wake
     return reading.ok and (reading.value is None or _differs(memo, reading))
 
 
 def passes(reading: Reading) -> bool:
-    """Whether a task that names the check needs no work."""
+    """Says whether a task that names the check needs no work."""
     return reading.ok and not reading.wake and reading.value != ABSENT

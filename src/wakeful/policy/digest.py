@@ -59,7 +59,7 @@ def heading(occasion: Occasion, zone: tzinfo) -> str:
 
 
 def compose(head: str, contents: Contents, notes: Sequence[str], highlights: str = "") -> str:
-    """What needs the owner comes first, then each source with its counts."""
+    """Writes a digest, with what needs the owner first, and then each source with its counts."""
     events = sorted([*contents.newest, *contents.others], key=lambda e: (-e.weight, -e.seq))
     own = [event for event in events if event.channel == RUNTIME][:_MOST_OWN]
     rest = [event for event in events if event.channel != RUNTIME]
@@ -107,7 +107,10 @@ def compose(head: str, contents: Contents, notes: Sequence[str], highlights: str
 
 
 def _own_line(event: Event, room: int) -> str:
-    """A message that must be cut keeps its end, which is where its question is."""
+    """Fits one of the agent's own messages on a line.
+
+    A message that must be cut keeps its end, which is where its question is.
+    """
     text = " ".join(event.text.replace("**", "").split())
     if size(text) <= room:
         return text
@@ -121,7 +124,10 @@ def _line(event: Event) -> str:
 
 
 def _spread(events: Sequence[Event], most: int) -> list[Event]:
-    """One of each type before a second of any, so that one noisy type cannot fill the list."""
+    """Returns up to `most` events of each type, with one of each before a second of any.
+
+    That way one noisy type cannot fill the list.
+    """
     seen: Counter[tuple[str, str]] = Counter()
 
     def place(event: Event) -> int:
@@ -133,7 +139,7 @@ def _spread(events: Sequence[Event], most: int) -> list[Event]:
 
 
 def _counts(tallies: Sequence[Tally]) -> dict[str | None, str]:
-    """A line for each of the largest sources, and under None one for the rest."""
+    """Returns a line for each of the largest sources, and under None one for the rest."""
     totals: Counter[str] = Counter()
     types: dict[str, list[Tally]] = defaultdict(list)
     for tally in tallies:

@@ -32,7 +32,7 @@ def level(drive: Drive, settings: DriveSettings, now: float) -> float:
 
 
 def reaches(drive: Drive, settings: DriveSettings, wanted: float) -> float:
-    """When, if no event comes."""
+    """Returns when the drive reaches the wanted level, if no event comes."""
     if drive.level >= wanted - 1e-9:
         return drive.at
     rate = _rate(settings)
@@ -40,7 +40,10 @@ def reaches(drive: Drive, settings: DriveSettings, wanted: float) -> float:
 
 
 def impulse_at(drive: Drive, now: float) -> float:
-    """An impulse that could not be acted on for an hour has passed."""
+    """Returns when the drive's impulse came, or infinity if it has none.
+
+    An impulse expires if it could not be acted on for an hour.
+    """
     fresh = drive.impulse_at is not None and now < drive.impulse_at + _IMPULSE_SECONDS
     return drive.impulse_at if fresh and drive.impulse_at else math.inf
 
@@ -48,7 +51,7 @@ def impulse_at(drive: Drive, now: float) -> float:
 def stirred(
     drive: Drive, settings: DriveSettings, types: Mapping[str, int], now: float, *, recent: bool
 ) -> Drive:
-    """After so many events of each type. The first pattern that matches counts."""
+    """Returns the drive after so many events of each type. The first matching pattern counts."""
     change = sum(
         number
         * next((step for glob, step in settings.events.items() if fnmatchcase(type, glob)), 0)
@@ -69,5 +72,8 @@ def stirred(
 
 
 def relieved(drive: Drive, settings: DriveSettings, now: float) -> Drive:
-    """Only a wake that ran does this, so one that is refused spends nothing."""
+    """Returns the drive reset to zero.
+
+    Only a turn that ran does this, so one that is refused spends nothing.
+    """
     return Drive(now, cool_at=now + settings.cooldown if drive.impulse_at else drive.cool_at)

@@ -11,7 +11,7 @@ _GATHER_SECONDS = 60
 @dataclass(frozen=True)
 class Escalation:
     repeats: bool
-    """False if the ladder has been shortened since, and has no step left for the event."""
+    """False if the ladder has been shortened since, and has no entry left for the event."""
     channel: str | None = None
     """With none, it goes where unasked messages go."""
     again_at: float | None = None
@@ -19,7 +19,10 @@ class Escalation:
 
 
 def gathered_until(ladder: Sequence[Rung], now: float) -> float:
-    """Events that fall due by then are repeated now, so that neighbours make one message."""
+    """Returns the time up to which escalations count as due now.
+
+    Gathering them lets neighbours make one message.
+    """
     return now + min(_GATHER_SECONDS, ladder[0].after / 10) if ladder else now
 
 

@@ -10,7 +10,7 @@ LAPSE = 6 * 3600.0
 
 
 def repeats(incident: Incident | None, at: float, *, urgent: bool) -> bool:
-    """Something that has become urgent is news too."""
+    """Says whether an event only repeats the incident. One that has become urgent does not."""
     return bool(incident and at - incident.last_at < LAPSE and (incident.urgent or not urgent))
 
 

@@ -9,7 +9,10 @@ _SHORT = 20
 
 
 def is_loop(text: str, earlier: Sequence[tuple[float, str]], now: float) -> bool:
-    """`earlier` has the time and text of the sender's mails of the last day, newest first."""
+    """Says whether a mail looks like an auto-responder's.
+
+    `earlier` has the time and text of the sender's mails of the last day, newest first.
+    """
     alike = len(text) > _SHORT and [t for _, t in earlier[:_MOST_ALIKE]] == [text] * _MOST_ALIKE
     hourly = sum(now - at < 3600 for at, _ in earlier)
     return alike or hourly >= _MOST_AN_HOUR or len(earlier) >= MOST_A_DAY

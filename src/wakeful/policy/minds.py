@@ -31,7 +31,10 @@ class MindState:
 def choose(
     minds: Mapping[str, MindState], name: str, cause: Queue, money: Money, now: float
 ) -> MindState:
-    """The cause's own mind, unless that is down or money is low, and the fallback can run."""
+    """Returns the cause's own mind, or the fallback.
+
+    The fallback is chosen if it can run, and the cause's mind is down or money is low.
+    """
     mind, fallback = minds[name], minds.get(FALLBACK)
     refused = mind.short & {Share.CONVERSATION, cause.share}
     expensive = not mind.free and (money.spent >= money.limit * LOW or refused)

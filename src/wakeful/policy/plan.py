@@ -16,7 +16,7 @@ _LONGEST_BACKOFF = 86400.0
 
 
 def due_at(task: Task) -> float | None:
-    """None for a task that is finished or paused."""
+    """Returns when a task is due, or None if it is finished or paused."""
     if task.checkbox is Checkbox.OPEN:
         return 0
     if task.checkbox is Checkbox.PAUSED or not task.every:
@@ -35,7 +35,10 @@ def _rank(headings: tuple[str, ...]) -> int:
 
 
 def in_order(tasks: Iterable[Task]) -> list[Task]:
-    """A heading that is a task itself counts as its own heading."""
+    """Sorts tasks by the drive that their headings name.
+
+    A heading that is a task itself counts as its own heading.
+    """
     return sorted(tasks, key=lambda task: _rank(task.headings))
 
 
@@ -49,7 +52,7 @@ def failed(state: TaskState, now: float) -> TaskState:
 def continued(
     state: TaskState, rest: str, *, outside: bool, changed: bool, resume_at: float
 ) -> TaskState | None:
-    """None once it has stalled for good."""
+    """Returns the state of a task whose work goes on, or None once it has stalled for good."""
     stalls = 0 if changed and state.asked else state.stalls + 1
     if stalls >= MOST_STALLS:
         return None

@@ -39,7 +39,10 @@ class Passage:
 
 
 def words(text: str) -> list[tuple[str, ...]]:
-    """Each with the terms that it is found by: itself and its stem, or a pair of characters."""
+    """Splits a text into words, each given as the terms that it is found by.
+
+    The terms are the word and its stem, or a pair of characters in a script without spaces.
+    """
     plain = normalize("NFC", _ACCENT.sub("", normalize("NFKD", text))).casefold()
     found: list[tuple[str, ...]] = []
     for run, word in _RUN.findall(plain):
@@ -61,7 +64,10 @@ def terms(text: str) -> str:
 
 
 def passages(text: str) -> Iterator[str]:
-    """Short enough to quote. Each list item and paragraph stands alone, under its heading."""
+    """Splits a text into passages that are short enough to quote.
+
+    Each list item and paragraph stands alone, under its heading.
+    """
     heading = ""
     for block in re.split(r"\n\s*\n|\n(?=\s*[-*+] |#)", text):
         if titled := re.match(r"\s*#+ (.*)", block):
@@ -76,7 +82,7 @@ def passages(text: str) -> Iterator[str]:
 
 
 def weight(matches: float, total: int) -> float:
-    """A rare word says more."""
+    """Returns a word's weight in a search. A rare word weighs more."""
     return math.log(1 + (total + 1) / (matches + 0.5))
 
 

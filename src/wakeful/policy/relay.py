@@ -18,5 +18,5 @@ class Relays:
 
 
 def plan_relays(singles: Sequence[float], merged: Sequence[float]) -> Relays:
-    """From the times of the relays of the last `PERIOD`."""
+    """Decides how the next relays go out, given the times of those of the last `PERIOD`."""
     return Relays(max(0, _SINGLES - len(singles)), max(merged) + _MERGED_GAP if merged else 0)

@@ -24,12 +24,18 @@ _MOST_CRASHES = 4
 
 
 def backoff(since: float, now: float, longest: float) -> float:
-    """Half as long as the trouble has lasted: exponential, with no count to keep."""
+    """Returns a wait half as long as the trouble has lasted.
+
+    That grows exponentially, with no count to keep.
+    """
     return min(longest, max(_SHORTEST, (now - since) / 2))
 
 
 def stated_wait(retry_after: float | None) -> float:
-    """Some servers send a timestamp where seconds belong."""
+    """Returns the wait that a server asked for, up to a day.
+
+    Some servers send a timestamp where seconds belong.
+    """
     return min(max(0, retry_after or 0), _LONGEST_STATED)
 
 
@@ -71,7 +77,10 @@ def after_failure(
 
 
 def after_success(before: Outage, lane: Lane) -> Outage | None:
-    """Only a whole turn ends an outage: a provider can pass every first step and fail the next."""
+    """Returns what is left of an outage after a turn in this lane has succeeded.
+
+    Only a whole turn ends an outage: a provider can pass every first step and fail the next.
+    """
     lanes = [other for other in before.lanes if other != lane]
     return replace(before, lanes=lanes) if lanes else None
 

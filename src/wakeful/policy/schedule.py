@@ -29,7 +29,10 @@ _ADVERBS: dict[str, float] = {"hourly": 3600, "daily": 86400, "weekly": 604800}
 
 
 def _times(cron: str, zone: tzinfo, after: float) -> Iterator[float]:
-    """In a repeated hour cronsim can step back, so earlier times are dropped."""
+    """Returns a cron expression's times after an instant.
+
+    In a repeated hour cronsim can step back, so earlier times are dropped.
+    """
     stamps = (time.timestamp() for time in CronSim(cron, datetime.fromtimestamp(after, zone)))
     return (stamp for stamp in stamps if stamp > after)
 
@@ -43,7 +46,7 @@ def first_due(job: JobSettings, zone: tzinfo, now: float) -> float | None:
 
 
 def next_due(job: JobSettings, zone: tzinfo, due: float, now: float) -> tuple[float | None, int]:
-    """The time after this one, and how many were missed in between."""
+    """Returns a job's next time, and how many times were missed since this one."""
     if job.every:
         return on_the_beat(due, job.every, now), int((now - due) // job.every)
     if not job.cron:
@@ -57,7 +60,10 @@ def late_mark(due: float, zone: tzinfo, now: float) -> str:
 
 
 def on_the_beat(due: float, every: float, now: float) -> float:
-    """An interval counts from when a run was due, so that late runs do not add up."""
+    """Returns an interval's next time after now.
+
+    It counts from when a run was due, so that late runs do not add up.
+    """
     return due + ((now - due) // every + 1) * every
 
 
@@ -73,12 +79,15 @@ def is_silent(job: JobSettings, zone: tzinfo, now: float) -> bool:
 
 
 def check_interval(check: CheckSettings, *, is_gate: bool) -> float:
-    """Zero for a check that runs only for a job or a task."""
+    """Returns the seconds between a check's runs, or zero if it runs only for a job or a task."""
     return check.every if check.every is not None else 0 if is_gate else _CHECK_SECONDS
 
 
 def stated_interval(line: str) -> float | None:
-    """The interval in "check the site every 30 minutes", if that is all the line's timing."""
+    """Returns the interval in a line such as "check the site every 30 minutes".
+
+    It returns None unless that interval is all of the line's timing.
+    """
     if _MORE_TIMING.search(line):
         return None
     found = {_ADVERBS[word] for word in re.findall(r"\b(hourly|daily|weekly)\W*$", line.lower())}

@@ -9,7 +9,11 @@ Claim = tuple[str, Lane]
 
 
 def next_up(running: Collection[Claim], queue: Mapping[Claim, Queue], cap: int) -> list[Claim]:
-    """Conversations, urgent events, then in order of waiting. Background leaves one place free."""
+    """Returns the waiting claims that may start now.
+
+    Conversations come first, then urgent events, then the rest in order of waiting. Background
+    turns leave one place free.
+    """
     free = cap - len(running)
     for_background = max(1, cap - 1) - sum(lane is Lane.BACKGROUND for _, lane in running)
     talking = [claim for claim in queue if claim[1] is Lane.CONVERSATION]
@@ -21,7 +25,7 @@ def next_up(running: Collection[Claim], queue: Mapping[Claim, Queue], cap: int) 
 def displaced(
     running: Mapping[Claim, Queue], queue: Mapping[Claim, Queue], cap: int
 ) -> list[Claim]:
-    """The idle turns that give their places to another agent's owner or urgent event."""
+    """Returns the idle turns that give their places to another agent's owner or urgent event."""
     pressing = {
         claim
         for claim, cause in queue.items()
@@ -48,6 +52,6 @@ class Pot:
         return self.own + sum(self.others)
 
     def kept_for_others(self, part: float) -> float:
-        """What they have yet to use of that part of an equal share."""
+        """Returns what the other agents have yet to use of that part of an equal share."""
         sure = self.limit / self.agents * part
         return max(0, sure * (self.agents - 1) - sum(min(sure, used) for used in self.others))

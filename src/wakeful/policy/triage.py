@@ -41,7 +41,10 @@ def says_resolved(type: str, data: object) -> bool:
 def triage(
     event: Arrival, asked: Level | None, settings: Settings, ceiling: Level = Level.URGENT
 ) -> Triage:
-    """For events that no owner sent. Only the owner's own rules can pass the channel's ceiling."""
+    """Decides the queue of an event that no owner sent.
+
+    Only the owner's own rules can pass the channel's ceiling.
+    """
     reason = Reason.RULE
     found = _first_match(settings.rules, event)
     if not found:
@@ -80,7 +83,7 @@ def for_digest(reason: Reason, weight: int = 0) -> Triage:
 
 
 def rule_for(event: Arrival, settings: Settings) -> Rule | None:
-    """The owner's, as the settings now stand."""
+    """Returns the first of the owner's rules that matches, as the settings now stand."""
     found = _first_match(settings.rules, event)
     return found[1] if found else None
 

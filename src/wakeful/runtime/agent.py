@@ -32,7 +32,7 @@ _RELOAD_SECONDS = 5
 
 @dataclass
 class Agent:
-    """In a daemon, a reload replaces the roster, the secrets and the workspace."""
+    """One open agent. In a daemon, a reload replaces its roster, secrets and workspace."""
 
     name: str
     home: Home
@@ -93,10 +93,11 @@ def open_agent(
     thorough: bool = False,
     as_saved: bool = False,
 ) -> Agent:
-    """Creates whatever the home lacks. `thorough` checks every page of the store.
+    """Opens an agent, and creates whatever the home lacks.
 
-    Beside a running daemon the settings are those in force, so that a half-made edit neither
-    misreports a limit nor disables `pause`. `as_saved` reads the file all the same.
+    `thorough` checks every page of the store. Beside a running daemon the settings are those in
+    force, so that a half-made edit neither misreports a limit nor disables `pause`. `as_saved`
+    reads the file all the same.
     """
     running = lock.running(home)
     roster = None if running and not as_saved else home.roster()
@@ -124,7 +125,10 @@ def signatures(home: Home) -> str:
 
 
 def _await_reload(home: Home, store: Store) -> None:
-    """A command that follows an edit should not report on what was before it."""
+    """Waits a few seconds at most for the daemon to read the saved settings.
+
+    A command that follows an edit should not report on what was before it.
+    """
     deadline = time.monotonic() + _RELOAD_SECONDS
     while time.monotonic() < deadline:
         with store.read() as tx:
@@ -134,7 +138,10 @@ def _await_reload(home: Home, store: Store) -> None:
 
 
 def put_in_force(tx: Tx, looked_at: str, text: str | None, refused: str | None = None) -> None:
-    """With no text, the saved settings were refused and the old ones stay."""
+    """Records which settings are in force.
+
+    With no text, the saved settings were refused and the old ones stay.
+    """
     tx.common.set(keys.SETTINGS_REFUSED, refused)
     tx.common.set(keys.SETTINGS_SIGNATURES, looked_at)
     if text is not None:

@@ -73,7 +73,10 @@ class Engine:
         requests: OpenRequests,
         causes: Collection[Queue] | None = None,
     ) -> None:
-        """With `causes` it does only what is due now, with turns only for those."""
+        """Makes an engine.
+
+        With `causes` it does only what is due now, with turns only for those.
+        """
         self.scheduler = Scheduler(agent, once=causes is not None)
         self.turns = RunningTurns(agent, requests)
         self.failing = False

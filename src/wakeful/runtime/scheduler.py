@@ -30,7 +30,10 @@ _BUSY_POLL = 5
 
 class Scheduler:
     def __init__(self, agent: Agent, *, once: bool) -> None:
-        """With `once` no check or job runs twice, or a quick succession of them would never end."""
+        """Makes a scheduler.
+
+        With `once` no check or job runs twice, or a quick succession of them would never end.
+        """
         self._agent = agent
         self._once = once
         self._fired: set[str] = set()
@@ -51,7 +54,7 @@ class Scheduler:
 
     @property
     def plan(self) -> Plan:
-        """The plan as it was last read."""
+        """Returns the plan as it was last read."""
         return next(one for one in self._causes if isinstance(one, PlanWork)).planner.plan
 
     @property

@@ -39,7 +39,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def run_in_executor(  # type: ignore[override]
         self, executor: object, func: Callable[..., Any], *args: Any
     ) -> "asyncio.Future[Any]":
-        """At once, or the clock would run on while a thread worked."""
+        """Runs the function at once, or the clock would run on while a thread worked."""
         future = self.create_future()
         try:
             future.set_result(func(*args))

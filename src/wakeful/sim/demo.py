@@ -82,7 +82,10 @@ class DemoMind(ScriptedMind):
 
 
 def staged(timezone: str) -> tuple[Stage, datetime]:
-    """It ends at the last 17:30, so that the dashboard shows nothing from the future."""
+    """Returns the demo's started stage, and the midnight at which its day begins.
+
+    The day ends at the last 17:30, so that the dashboard shows nothing from the future.
+    """
     day = (datetime.now(ZoneInfo(timezone)) - timedelta(hours=_END)).replace(
         hour=0, minute=0, second=0, microsecond=0
     )
@@ -93,7 +96,10 @@ def staged(timezone: str) -> tuple[Stage, datetime]:
 
 
 def play(stage: Stage, midnight: datetime) -> Iterator[tuple[float, str, str]]:
-    """The time, speaker and words of all that the owner would see, and of what caused it."""
+    """Plays the story, and yields all that the owner would see and what caused it.
+
+    Each item is a time, a speaker and their words.
+    """
     noise = [
         (0.3 + number / 6, {"type": type, "text": text.format(400 + number), "level": "digest"})
         for number, (type, text) in zip(range(100), cycle(_NOISE))

@@ -130,7 +130,10 @@ def _is_command(tx: Tx, entry: Entry, checked: Checked) -> bool:
 
 
 def _urgent(entry: Entry, event: Checked) -> bool:
-    """With the owner's rules or without, so that a rule which hides one shows as a miss."""
+    """Says whether an event is urgent, with the owner's rules or without.
+
+    That way a rule which hides one shows as a miss.
+    """
     plain = _triage(entry, event[0], _NO_RULES).queue is Queue.URGENT and not event[0].resolved
     return entry.sender is None and (plain or event[1].queue is Queue.URGENT)
 
@@ -175,7 +178,10 @@ def _outcome(tx: Tx, stage: Stage, given: list[tuple[Entry, Checked]]) -> SimRes
 def _known_at(
     tx: Tx, event: Event, told: Mapping[tuple[str, int | None], float], merged: list[float]
 ) -> float:
-    """The owner knows of a repeat already, and has asked not to hear of what is snoozed."""
+    """Returns when the owner knew of an event, or infinity if they never did.
+
+    They know of a repeat already, and have asked not to hear of what is snoozed.
+    """
     if event.moved in (Reason.REPEAT, Reason.SNOOZED):
         return event.at
     if event.state is EventState.MERGED and event.key:

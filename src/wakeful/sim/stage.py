@@ -120,7 +120,7 @@ def pricing_of(mind: MindSettings) -> Pricing:
 
 
 def sealed(settings: Settings, owners: Collection[str] | None) -> Settings:
-    """The same limits, with nothing that leads to a file, a program or a server."""
+    """Returns settings with the same limits, but no way to a file, a program or a server."""
 
     def keyless(mind: MindSettings) -> MindSettings:
         change: dict[str, Any] = {
@@ -182,7 +182,7 @@ class Stage:
         return self.epoch + self.loop.elapsed
 
     def start(self, mind: Mind) -> None:
-        """As a daemon does, with nothing in memory from before."""
+        """Starts the agent as a daemon does, with nothing in memory from before."""
         self.host = _Host(self.agent, no_client, self.loop.create_task)
         self.host.mind = mind
         self.host.enrol([MAIN])

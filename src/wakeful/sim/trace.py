@@ -70,7 +70,7 @@ def _spanning(entries: list[Entry]) -> Trace:
 
 
 def from_file(path: Path, zone: tzinfo, name: str = MAIN, agents: Container[str] = ()) -> Trace:
-    """Lines that name another of the `agents` are left out."""
+    """Reads a trace from a file. Lines that name another of the `agents` are left out."""
     if path.stat().st_size > _MOST_BYTES:
         raise BadInput(f"{path} is over the limit of 200 MB")
     try:
@@ -112,7 +112,7 @@ def _entry(where: str, line: str, zone: tzinfo) -> Entry:
 
 
 def synthetic(seed: int, days: int, zone: tzinfo) -> Trace:
-    """Days of 10 messages and 490 events, at any hour, from a Monday on."""
+    """Makes up days of 10 messages and 490 events, at any hour, from a Monday on."""
     dice, first = Random(seed), datetime(2026, 1, 5, tzinfo=zone)
     entries = []
     for start in ((first + timedelta(day)).timestamp() for day in range(days)):
@@ -128,7 +128,10 @@ def synthetic(seed: int, days: int, zone: tzinfo) -> Trace:
 
 
 def from_history(tx: Tx, seconds: float) -> Trace:
-    """The runtime's own events are made anew, except what checks found."""
+    """Makes a trace of an agent's last `seconds`.
+
+    It leaves out the runtime's own events, which are made anew, except what checks found.
+    """
     entries, told = [], set()
     events = tx.inbox.between(tx.now - seconds, tx.now, MOST_ENTRIES + 1)
     if len(events) > MOST_ENTRIES:
@@ -162,7 +165,11 @@ def from_history(tx: Tx, seconds: float) -> Trace:
 
 
 def _periods(tx: Tx, start: float) -> Iterator[Entry]:
-    """From their own record: the command line, the dashboard and meetings leave no message."""
+    """Yields the commands that would repeat the sleeps and pauses since `start`.
+
+    They come from the record of periods, as the command line, the dashboard and meetings leave no
+    message.
+    """
     for period in periods.within(tx, Span(start, tx.now)):
         since, until = max(start, period.since), min(period.until or math.inf, tx.now + DAY)
         if period.kind != "quiet" and since < until:

@@ -1,4 +1,4 @@
-"""What the owner must hear of, and what they have heard: relays, reminders and incidents."""
+"""What the owner must hear of, and what they have heard: relays, escalations and incidents."""
 
 from collections.abc import Collection
 
@@ -54,21 +54,24 @@ class Alerts(EventRows):
         self._update(c.seq == event.seq, escalate_at=again_at, rung=event.rung + 1)
 
     def acknowledge(self, key: str | None = None) -> None:
-        """Ends the reminders for one key, or all."""
+        """Ends the escalations for one key, or all."""
         if key:
             self._update(_ESCALATING, c.key == key, escalate_at=None)
         else:
             self._update_prepared((_ESCALATING,), {}, escalate_at=None)
 
     def clear_missed(self, since: float) -> None:
-        """An answer soon after the last reminder shows that the item was not missed after all."""
+        """Withdraws the digest's recent items about missed events.
+
+        An answer soon after the last escalation shows that the event was not missed after all.
+        """
         ended = {"state": EventState.HANDLED, "reason": Reason.ANSWERED, "ended_at": self._now}
         self._update_prepared(_MISSED_LATELY, {"lately": since}, **ended)
 
     # Incidents
 
     def about_incidents(self) -> list[Event]:
-        """The waiting events that repeat an incident or resolve it."""
+        """Returns the waiting events that repeat an incident or resolve it."""
         return self._read(_INCIDENT_NEWS)
 
 

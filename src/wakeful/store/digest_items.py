@@ -38,12 +38,15 @@ class DigestItems(EventRows):
         return self._update(_WAITING, *where, queue=Queue.DIGEST, moved=reason, part=None, **values)
 
     def divert(self, reason: Reason) -> int:
-        """Moves the normal events here. Their reminders go on."""
+        """Moves the normal events to the digest. Their escalations go on."""
         staying = [~c.during_sleep] if reason is Reason.ASLEEP else []
         return self._move(reason, IS_NORMAL, *staying)
 
     def mute(self, event: Event, reason: Reason) -> None:
-        """Its reminders go on: a VIP's second message may say something quite new."""
+        """Moves an event to the digest, and cancels its relay.
+
+        Its escalations go on: a VIP's second message may say something quite new.
+        """
         self._move(reason, c.seq == event.seq, relay_at=None)
 
     def mute_named(self, names: Collection[str]) -> int:
@@ -60,7 +63,7 @@ class DigestItems(EventRows):
         return self._transaction.rows(Inbox, self._agent).waiting(Queue.DIGEST, 1)[0].since
 
     def has_others(self) -> bool:
-        """Whether anything waits besides the agent's own messages."""
+        """Says whether anything waits besides the agent's own messages."""
         return self._first(*_ITEMS, c.channel != RUNTIME) is not None
 
     def cursor(self) -> int:
@@ -69,7 +72,7 @@ class DigestItems(EventRows):
         return self._db.scalar(func.max(c.seq).select()) or 0
 
     def contents(self, cursor: int) -> Contents:
-        """Counts of everything, and the few events that a digest or its model could show."""
+        """Returns counts of all items, and the few events that a digest or its model could show."""
         pile = (*_ITEMS, cursor >= _PLACE)
         grouped = self._select(c.source, c.type, func.count(), func.max(c.seq)).where(
             *pile, c.channel != RUNTIME
@@ -92,7 +95,7 @@ class DigestItems(EventRows):
         self.end_cleared()
 
     def end_cleared(self, most: int | None = _ENDED_AT_ONCE) -> bool:
-        """Writes the end of cleared events into their rows. True while some may be left."""
+        """Writes the end of cleared events into their rows, and says whether some may be left."""
         if not (cursor := self._state.get(keys.CLEARED)):
             return False
         some = self._select(c.seq).where(*_ITEMS, cursor >= _PLACE).limit(most)

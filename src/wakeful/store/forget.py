@@ -26,7 +26,7 @@ _TEXTS = {
 
 class Forgetting(Passages):
     def erase(self, lines: re.Pattern[str], *, really: bool) -> list[str]:
-        """Returns what matches."""
+        """Returns the text that matches, and erases it if `really` is set."""
         found: list[str] = []
 
         def without(value: Any) -> Any:
@@ -62,7 +62,10 @@ class Forgetting(Passages):
         return found
 
     def _reindex(self, places: set[tuple[str, float]], lines: re.Pattern[str]) -> None:
-        """A passage can span lines, or end within one, so each is made anew from its message."""
+        """Rebuilds the index without the erased lines.
+
+        A passage can span lines, or end within one, so each is made anew from its message.
+        """
         c, events, outbox = schema.passages.c, schema.events.c, schema.outbox.c
         for place, at in places:
             kinds = {one.kind for one in self._find(c.place == place, c.at == at)}

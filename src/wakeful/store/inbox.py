@@ -95,12 +95,12 @@ def fingerprint(agent: str, channel: str, id: str) -> int:
 
 
 def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """A statement takes only so many parameters."""
+    """Splits the items into chunks, as a statement takes only so many parameters."""
     return (items[start : start + 500] for start in range(0, len(items), 500))
 
 
 def _survivor(group: Sequence[Any]) -> dict[str, Any]:
-    """What the latest of the events with one key takes over from those that it replaces."""
+    """Returns what the latest of the events with one key takes over from those that it replaces."""
     latest = group[-1]
     edit = latest.queue in (Queue.MESSAGE, Queue.COMMAND)
     # Trouble that is over before anyone heard of it is worth a line, but no alarm.
@@ -182,7 +182,10 @@ class Inbox(EventRows):
         }
 
     def _merge(self, keys: Collection[str | None]) -> None:
-        """Of the waiting events with one key the latest stays, as pressing as any that it ends."""
+        """Merges the waiting events that share a key.
+
+        The latest stays, and becomes as pressing as any that it ends.
+        """
         groups = defaultdict(list)
         for some in _chunks([key for key in keys if key is not None]):
             for row in self._db.execute(_WITH_KEYS, {"agent": self._agent, "some": some}):
@@ -215,14 +218,14 @@ class Inbox(EventRows):
         return max(found, key=lambda event: event.seq, default=None)
 
     def successor(self, merged: Event) -> Event:
-        """The event that took its place."""
+        """Returns the event that took a merged event's place."""
         same = self._find(
             c.key == merged.key, c.channel == merged.channel, c.state != EventState.MERGED
         )
         return min((event for event in same if event.seq > merged.seq), key=lambda e: e.seq)
 
     def knows(self, name: str) -> bool:
-        """Whether an event had this key, or a recent one this source or type."""
+        """Says whether an event had this key, or a recent one this source or type."""
         recent = self._select(c.source, c.type).order_by(c.seq.desc()).limit(5000)
         return bool(self._first(c.key == name)) or any(
             name in row for row in self._db.execute(recent)
@@ -238,7 +241,7 @@ class Inbox(EventRows):
         containing: str | None = None,
         chat: bool = True,
     ) -> list[Event]:
-        """Newest first."""
+        """Returns the events that pass all the given filters, newest first."""
         where = [
             *([c.seq < before] if before else []),
             *([c.state == state] if state else []),
@@ -249,7 +252,7 @@ class Inbox(EventRows):
         return self._find(*where, order=c.seq.desc(), limit=limit)
 
     def between(self, start: float, end: float, limit: int) -> list[Event]:
-        """Oldest first."""
+        """Returns the events that arrived in that time, oldest first."""
         return self._find(c.at.between(start, end), order=c.seq, limit=limit)
 
     def counts(self, state: EventState) -> dict[Queue, int]:
@@ -257,7 +260,10 @@ class Inbox(EventRows):
         return self._pairs(statement)
 
     def news(self, after: int, lately: float) -> tuple[dict[str, int], dict[str, int], int]:
-        """What came from outside after that event, by type: older, newer, and the last one."""
+        """Counts by type what came from outside after the event `after`.
+
+        It returns the counts up to `lately`, the counts since, and the last event's `seq`.
+        """
         rows = self._run(_NEWS, after=after, lately=lately)
         old, recent = ({r[0]: r[2] for r in rows if bool(r[1]) == late} for late in (False, True))
         return old, recent, max((row[3] for row in rows), default=after)
@@ -266,11 +272,14 @@ class Inbox(EventRows):
         return self._count(c.state == EventState.SET_ASIDE, c.ended_at > start)
 
     def conversation(self, conversation: str, limit: int, before: float) -> list[Event]:
-        """The owner's messages there, newest first."""
+        """Returns the owner's messages in a conversation, newest first."""
         return self._read(_OF_CONVERSATION, where=conversation, before=before, most=limit)
 
     def written_under(self, prefix: str, since: float, limit: int) -> list[tuple[float, str]]:
-        """The owner's messages in the conversations whose names go on from there, newest first."""
+        """Returns the time and text of the owner's messages, newest first.
+
+        It looks in every conversation whose name starts with the prefix and a colon.
+        """
         within = self._transaction.database.starts_with(c.conversation, f"{prefix}:")
         statement = self._select(c.at, c.text).where(within, c.at > since, IS_MESSAGE)
         return [
@@ -282,13 +291,13 @@ class Inbox(EventRows):
         return next(iter(self._values_of(_LAST_PRIVATE)), None)
 
     def message_times(self, conversation: str, sender: str | None, limit: int) -> list[float]:
-        """When the sender's latest messages arrived, oldest first."""
+        """Returns when the sender's latest messages arrived, oldest first."""
         return sorted(self._values_of(_TIMES, where=conversation, who=sender, most=limit))
 
     # Waiting
 
     def waiting(self, queue: Queue, limit: int) -> list[Event]:
-        """Longest wait first."""
+        """Returns the events that wait in a queue, the longest wait first."""
         return self._read(_LONGEST_FIRST, queue=queue, most=limit)
 
     def waiting_messages(self) -> dict[str | None, list[Event]]:
@@ -301,7 +310,10 @@ class Inbox(EventRows):
         return batches
 
     def head(self, queue: Queue) -> Event | None:
-        """The event that decides a queue's next turn. Jobs that may run in sleep come first."""
+        """Returns the event that decides a queue's next turn.
+
+        Jobs that may run in sleep come first.
+        """
         if not queue.traits.repeating:
             return next(iter(self.waiting(queue, 1)), None)
         order = (c.during_sleep.desc(), c.since, c.seq)
@@ -338,7 +350,7 @@ class Inbox(EventRows):
         return {turn for turn in self._db.scalars(statement) if turn}
 
     def of_turn(self, turn: int, limit: int, type: str | None = None) -> list[Event]:
-        """Newest first."""
+        """Returns a turn's events, newest first."""
         return self._read(_OF_TURN_AND_TYPE if type else _OF_TURN, turn=turn, most=limit, type=type)
 
     def messages_of(self, turn: Turn) -> list[Event]:

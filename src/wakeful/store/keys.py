@@ -123,9 +123,9 @@ HEARD_AT = Key[float]("heard_at", 0)
 PAIRED = Key[Sequence[str]]("paired", ())
 """For each channel: the owner who sent the pairing code."""
 PAIRING_CODE = Key[str | None]("pairing_code", None)
-"""For each channel."""
+"""For each channel: the code that makes its sender the owner."""
 NEW_CONVERSATION = Key[Fresh]("new", Fresh())
-"""For each conversation."""
+"""For each conversation: its last `/new`."""
 SUMMARISED = Key[Mapping[str, float]]("folded", {})
 """Until when each conversation has been summarised into notes."""
 LOOPED_AT = Key[float]("loop", 0)
@@ -182,14 +182,14 @@ AWAY = Key[Away | None]("away", None)
 PINNED_BRANCHES = Key[Sequence[str]]("pinned_branches", ())
 """The titles of the plan's branches that the owner put where the rule would not."""
 PLAN_PROBLEMS = Key[Sequence[str]]("plan_problems", ())
-"""Those that the owner has been told of."""
+"""The plan's problems that the owner has been told of."""
 
 # The daemon's, in `tx.common`
 
 SETTINGS = Key[str]("settings", "")
 """The text of the settings that are in force."""
 SETTINGS_SIGNATURES = Key[str | None]("settings_stamps", None)
-"""Of the settings' files when the daemon last read them."""
+"""The signatures of the settings' files when the daemon last read them."""
 SETTINGS_REFUSED = Key[str | None]("settings_refused", None)
 """Why the saved settings are not the ones in force."""
 PORT = Key[int | None]("port", None)

@@ -62,7 +62,7 @@ class Ledger(Rows):
         self._update(c.id == entry if entry else c.state == _RESERVED, state=_ESTIMATED)
 
     def withdraw(self, entry: int) -> None:
-        """For a request that never left this machine."""
+        """Removes the reservation of a request that never left this machine."""
         self._delete(c.id == entry)
 
     def _total(self, where: Condition) -> Spending:
@@ -72,7 +72,7 @@ class Ledger(Rows):
         return Spending(*self._run(_SINCE, start=start)[0])
 
     def of_others(self, start: float) -> list[Spending]:
-        """For the total budget."""
+        """Returns what each other agent has spent since then, for the total budget."""
         statement = select(*_TOTALS).where(c.at >= start, c.agent != self._agent)
         # As an expression, so that SQLite reads today's rows and not each agent's history.
         return [Spending(*row) for row in self._db.execute(statement.group_by(c.agent + ""))]

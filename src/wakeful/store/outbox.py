@@ -34,7 +34,10 @@ class Outbox(Records[Message]):
     value = Message
 
     def add(self, draft: Draft) -> bool:
-        """False if its `once` key was used before."""
+        """Queues a message.
+
+        Returns False, and queues nothing, if its `once` key was used before.
+        """
         if draft.once and self.has(draft.once):
             return False
         state = Delivery.WAITING if draft.conversation or draft.bypasses_hold else Delivery.HELD
@@ -57,7 +60,7 @@ class Outbox(Records[Message]):
         self._update_one(message.id, **values)
 
     def heads(self) -> list[Message]:
-        """The oldest undelivered message for each conversation, oldest first."""
+        """Returns the oldest undelivered message for each conversation, oldest first."""
         return sorted(self._read(_HEADS), key=lambda message: message.id)
 
     def undelivered(self, conversation: str | None, limit: int | None = None) -> list[Message]:
@@ -70,7 +73,7 @@ class Outbox(Records[Message]):
         return self._count(_UNDELIVERED)
 
     def in_doubt(self, latest: int) -> list[Message]:
-        """Of the latest messages, those that may not have arrived and will not be sent again."""
+        """Returns those of the latest messages that may not have arrived and are not sent again."""
         found = self._find(order=c.id.desc(), limit=latest)
         return [m for m in found if m.unconfirmed or m.state is Delivery.FAILED]
 
@@ -85,5 +88,5 @@ class Outbox(Records[Message]):
         return self._find(c.kind == kind, c.at >= since, order=c.at)
 
     def conversation(self, conversation: str | None, limit: int, before: float) -> list[Message]:
-        """What the agent said there, newest first, without the runtime's notices."""
+        """Returns what the agent said in a conversation, newest first, without notices."""
         return self._read(_SAID, where=conversation, before=before, most=limit)

@@ -75,7 +75,10 @@ class Passages(Records[Passage]):
         return self._first(c.id == number)
 
     def after(self, conversation: str, at: float, limit: int) -> list[Passage]:
-        """Of the latest there, those since then that are no outside text, oldest first."""
+        """Returns a conversation's passages since then, oldest first, without outside text.
+
+        It looks only at the latest `limit`.
+        """
         latest = self._read(_LATEST, place=conversation, most=limit)
         return [one for one in latest[::-1] if one.at > at and not one.outside]
 

@@ -27,7 +27,7 @@ class Periods(Records[Period]):
     def keep(
         self, kind: PeriodKind, since: float, until: float | None, note: str = "", rule: Any = None
     ) -> None:
-        """Replaces the one that began at the same time."""
+        """Records a period, in place of any of its kind that began at the same time."""
         self._delete(c.kind == kind, c.since == since)
         self._insert(kind=kind, since=since, until=until, note=note, rule=rule)
 

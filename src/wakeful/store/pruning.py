@@ -104,7 +104,10 @@ def _key(table: Table) -> Column[int]:
 
 
 def _among(column: Column[int], ids: Collection[int]) -> Condition:
-    """Spelled out, since a statement takes only so many parameters."""
+    """Returns the condition that the column holds one of the ids.
+
+    They are spelled out, since a statement takes only so many parameters.
+    """
     listed = bindparam(None, sorted(ids), Integer, expanding=True, literal_execute=True)
     return func.coalesce(column, 0).in_(listed) if ids else false()
 
@@ -125,7 +128,7 @@ class Pruning:
         return {id for one in statements for id in self._db.scalars(one) if id}
 
     def _open_turns(self) -> set[int]:
-        """Those whose work goes on, with the attempts before them."""
+        """Returns the turns whose work goes on, with the attempts before them."""
         closed = (ApprovalState.DONE, ApprovalState.DENIED)
         found = self._ids(
             select(_t.id).where(_t.ended_at.is_(None)),
@@ -137,7 +140,10 @@ class Pruning:
         return found.union(*self._db.scalars(select(_t.earlier).where(_among(_t.id, found))))
 
     def _episodes(self) -> Iterator[int]:
-        """The latest notices of each sort that is given once: a pause may last for years."""
+        """Yields the ids of the latest notices of each sort that is given once.
+
+        They are kept because a pause may last for years.
+        """
         notices = select(_m.id, _m.agent, _m.once).where(_m.kind == Kind.NOTICE, _m.once > "")
         seen: Counter[tuple[str, str]] = Counter()
         for id, agent, once in self._db.execute(notices.order_by(_m.id.desc())):
@@ -146,7 +152,10 @@ class Pruning:
                 yield id
 
     def survey(self, keep: RetentionSettings) -> list[Stale]:
-        """In the order of removal: what refers to a turn comes before it."""
+        """Returns the groups of stale rows in the order of removal.
+
+        What refers to a turn comes before it.
+        """
         busy = self._open_turns()
         last_event = select(func.max(_e.seq))
         kept_events = self._ids(
@@ -158,7 +167,7 @@ class Pruning:
         kept_turns = busy | self._ids(
             # The gap between wakes counts from it.
             select(func.max(_t.id)).where(_t.cause.in_(_AUTONOMOUS)).group_by(_t.agent),
-            # Or an old button could approve a new action with the same number.
+            # The last of each stays, lest an old button approve a new action with its number.
             *(select(c).order_by(_key(c.table).desc()).limit(1) for c in GO_WITH_THEIR_TURN),
         )
         last_holds = self._ids(select(func.max(holds.c.id)).group_by(holds.c.agent, holds.c.queue))
@@ -188,7 +197,7 @@ class Pruning:
         ]
 
     def expired(self, stale: Stale, most: int) -> Condition:
-        """What is too old, or comes before an agent's latest `most`."""
+        """Returns the condition that a row is too old, or not in its agent's latest `most`."""
         agent, edges = stale.table.c.agent, {}
         crowded = select(agent).group_by(agent).having(func.count() > most)
         for name in self._db.scalars(crowded).all():
@@ -199,7 +208,7 @@ class Pruning:
         return (old | (surplus & (stale.at < stale.recent))) & stale.over
 
     def find(self, stale: Stale, which: Condition, after: int, limit: int) -> list[tuple[int, int]]:
-        """Ids in order, each with about how many bytes go with it."""
+        """Returns the matching rows' ids in order, each with about how many bytes go with it."""
         texts = (c for c in stale.table.c if isinstance(c.type, Text | JSON))
         lengths = (func.coalesce(func.length(cast(c, Text)), 0) for c in texts)
         size = sum(lengths, literal(_TURN_BYTES * (stale.table is turns)))
@@ -217,7 +226,7 @@ class Pruning:
         self._db.execute(table.delete().where(_key(table).in_(ids)))
 
     def _remember(self, seqs: Sequence[int]) -> None:
-        """So that a source which repeats one of these does not have it handled again."""
+        """Keeps the events' fingerprints, so that a repeat of one is not handled again."""
         found = self._db.execute(select(_e.agent, _e.channel, _e.id).where(_e.seq.in_(seqs)))
         if rows := [{"fingerprint": fingerprint(*row)} for row in found]:
             self._db.execute(pruned.insert(), rows)
@@ -237,7 +246,7 @@ class Pruning:
         self._db.execute(state.delete().where(state.c.agent == f"*{account}"))
 
     def files_in_use(self) -> set[str]:
-        """Of owners' messages that are not dealt with, and of messages yet to be sent."""
+        """Returns the files of owners' messages that are not dealt with, and of unsent messages."""
         needed = _UNFINISHED | _among(_e.turn, self._open_turns())
         carried = self._db.scalars(select(_e.data).where(IS_MESSAGE, needed))
         received = {one["path"] for data in carried for one in (data or {}).get("files", [])}

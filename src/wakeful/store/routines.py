@@ -1,4 +1,4 @@
-"""Checks and jobs with their next times, and the efforts of plan work."""
+"""Checks and jobs with their next times, and the states of plan work."""
 
 from typing import Any
 

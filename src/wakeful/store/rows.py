@@ -168,7 +168,10 @@ class Rows:
     def _update_prepared(
         self, where: tuple[Condition, ...], bound: dict[str, Any], /, **values: Any
     ) -> int:
-        """Like `_update`, but `where` takes only a module's constants, whose values are `bound`."""
+        """Updates rows as `_update` does, with a statement that is built once.
+
+        `where` takes only a module's constants, whose values are `bound`.
+        """
         statement = _change(self.table, where, *values)
         return self._changed(self._execute(statement, {"whose": self._agent, **bound, **values})[1])
 

@@ -266,7 +266,7 @@ passages = _table(
     _needed("outside", Boolean),
     _needed("text", Text),
     _needed("terms", Text),
-    # On a file's first passage: the state of the file when it was read.
+    # On a file's first passage: the file's signature when it was read.
     Column("stamp", Text),
     Index("passages_by_place", "agent", "place"),
     Index("passages_by_stamp", "agent", "stamp"),

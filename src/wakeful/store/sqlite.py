@@ -137,7 +137,10 @@ class Sqlite:
 
     @contextmanager
     def transaction(self, *, writes: bool) -> Iterator[Connection]:
-        """A writer takes the one write lock at once, so all that it reads stays true."""
+        """Opens a transaction.
+
+        A writer takes the one write lock at once, so all that it reads stays true.
+        """
         with self._connected() as connection:
             connection.begin()
             self.execute(connection, "BEGIN IMMEDIATE" if writes else "BEGIN")
@@ -168,7 +171,10 @@ class Sqlite:
             raise DBAPIError.instance(sql, None, error, sqlite3.Error) from None
 
     def starts_with(self, column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
-        """As a range, which an index serves. It holds because SQLite orders text by its bytes."""
+        """Returns the condition that the column starts with the prefix.
+
+        It is a range, which an index serves, and holds because SQLite orders text by its bytes.
+        """
         return (column >= prefix) & (column < prefix[:-1] + chr(ord(prefix[-1]) + 1))
 
     # The full-text index
@@ -176,7 +182,7 @@ class Sqlite:
     def matching_passages(
         self, connection: Connection, agent: str, queries: Iterable[Iterable[Word]], most: int
     ) -> list[list[int]]:
-        """For each query, the ids of the latest passages that have all of its words."""
+        """Returns, for each query, the ids of the latest passages that have all of its words."""
 
         def any_of(word: Word) -> str:
             return "(" + " OR ".join(f'"{term}"' for term in word) + ")"

@@ -79,6 +79,6 @@ class Holds(Records[Held]):
         return last is not None and last.reason is reason and last.at >= last_arrival
 
     def between(self, queue: Queue, start: float, end: float, limit: int) -> list[Held]:
-        """The latest, oldest first."""
+        """Returns a queue's latest holds in that time, oldest first."""
         where = (holds.c.queue == queue, holds.c.at.between(start, end))
         return self._find(*where, order=holds.c.at.desc(), limit=limit)[::-1]

@@ -72,7 +72,7 @@ class Tx:
 
     @property
     def common(self) -> State:
-        """The state that belongs to the daemon, and to no one agent."""
+        """Returns the state that belongs to the daemon, and to no one agent."""
         return self.transaction.rows(State, "*")
 
     @property
@@ -80,11 +80,14 @@ class Tx:
         return Pruning(self.transaction.connection, self.now)
 
     def of_channel(self, account: str) -> State:
-        """A channel's state. It is apart from `common`, which is read whole, as it can be large."""
+        """Returns a channel's state.
+
+        It can be large, so it is kept apart from `common`, which is read whole.
+        """
         return self.transaction.rows(State, f"*{account}")
 
     def of(self, agent: str) -> "Tx":
-        """Another agent's view of this transaction, for what routes input to agents."""
+        """Returns another agent's view of this transaction, for what routes input to agents."""
         return Tx(self.transaction, agent)
 
     def after_commit(self, effect: Callable[[], object]) -> None:

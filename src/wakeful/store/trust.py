@@ -74,7 +74,7 @@ class Marks(Rows):
         self._changed(self._db.execute(removal).rowcount)
 
     def among(self, paths: Iterable[Path]) -> set[Path]:
-        """Those that are marked under any spelling that macOS takes for the same file."""
+        """Returns the marked paths, under any spelling that macOS takes for the same file."""
         if self._marked is None:
             self._marked = {_fold(name) for name in self._values_of(_MARKED)}
         trees = tuple(name.partition(_TREE)[0] + "/" for name in self._marked if _TREE in name)
@@ -84,11 +84,11 @@ class Marks(Rows):
         }
 
     def tree(self, folder: Path, tag: str) -> Path:
-        """The name to add or clear for a mark on all that is in a folder, now or later."""
+        """Returns the name to add or clear for a mark on all that is in a folder, now or later."""
         return Path(f"{folder}{_TREE}{tag}")
 
     def under(self, folder: Path) -> list[Path]:
-        """What is marked in a folder; the folder itself, if it is marked whole."""
+        """Returns what is marked in a folder, and the folder itself if it is marked whole."""
         found = (self._home / n.partition(_TREE)[0] for n in self._values_of(_MARKED))
         inside = {path for path in found if path.is_relative_to(folder)}
         return sorted(inside | self.among([folder]))

@@ -87,7 +87,7 @@ class Turns(Records[Turn]):
         return self._find(order=c.id.desc(), limit=limit)
 
     def causes_with(self, models: Collection[str], start: float) -> list[Queue]:
-        """Of the background turns that these minds have had since then, outages apart."""
+        """Returns the causes of these minds' background turns since then, except for outages."""
         statement = self._select(c.cause).where(
             c.lane == Lane.BACKGROUND,
             c.started_at >= start,
@@ -105,15 +105,18 @@ class Turns(Records[Turn]):
         return any(turn and turn.changed for turn in map(self.get, turn_ids))
 
     def since(self, start: float, limit: int) -> list[Turn]:
-        """Newest first."""
+        """Returns the turns that began since then, newest first."""
         return self._find(c.started_at >= start, order=c.id.desc(), limit=limit)
 
     def worked(self, start: float, end: float) -> list[Turn]:
-        """The background turns of that time that changed a file."""
+        """Returns the background turns of that time that changed a file."""
         return self._read(_WORKED, start=start, end=end)
 
     def background_starts(self, after: float) -> list[float]:
-        """Oldest first. Tries during an outage did no work, and have a backoff of their own."""
+        """Returns when the background turns since then began, oldest first.
+
+        It leaves out tries during an outage, which did no work and have a backoff of their own.
+        """
         return sorted(self._values_of(_STARTS, after=after))
 
 

@@ -58,7 +58,10 @@ _RESULT_RULE = "Your answer is sent to the owner, so you need not call notify."
 
 
 def room_for(mind: MindSettings) -> int:
-    """Bytes for a briefing. The rest of a small context is kept for tools, steps and output."""
+    """Returns how many bytes a briefing may have.
+
+    The rest of a small context is kept for tools, steps and output.
+    """
     most = _MOST_TOKENS
     if context := mind.context_tokens:
         free = context - min(mind.max_output_tokens, context // 4) - _TOOL_TOKENS
@@ -94,9 +97,10 @@ def brief(
     *,
     tools: bool,
 ) -> Briefing:
-    """Room goes first to the cause and the standing files, so no history can push them out.
+    """Builds a turn's briefing.
 
-    `explain` is given the room that is left, and says why the turn runs.
+    Room goes first to the cause and the standing files, so no history can push them out. `explain`
+    is given the room that is left, and says why the turn runs.
     """
     zone, draft = settings.zone, _Layout(room_for(mind))
     asked = tx.inbox.messages_of(turn)
@@ -209,7 +213,10 @@ def _tool_rules(workspace: Workspace) -> str:
 
 
 def _read(tx: Tx, workspace: Workspace, name: str, head: int | None, draft: _Layout) -> str:
-    """A file's text, or nothing and a line on why not. No file ever exposes a briefing."""
+    """Returns a file's text, or else nothing, and notes why it was left out.
+
+    No file ever exposes a briefing.
+    """
     path = workspace.own(name)
     try:
         if tx.marks.among([path]):
@@ -253,7 +260,10 @@ def _skills(tx: Tx, workspace: Workspace, draft: _Layout) -> str:
 
 
 def _memory(tx: Tx, workspace: Workspace, draft: _Layout) -> list[str]:
-    """The newest files that fit, shown oldest first so that a new one keeps the cache warm."""
+    """Returns the newest files of memory/ that fit.
+
+    They are shown oldest first, so that a new one keeps the cache warm.
+    """
     found = []
     for folder, _, names in os.walk(workspace.root / "memory"):
         for name in names:

@@ -34,7 +34,10 @@ class BusyLock:
         return self._handle is not None
 
     def hold(self, reason: str, now: float) -> None:
-        """To be called again within `RENEW`, so that scripts do not take the marker for stale."""
+        """Takes or renews the lock.
+
+        Call it again within `RENEW`, so that scripts do not take the marker for stale.
+        """
         if self._handle is not None and not self._is_the_marker(self._handle):
             self.drop()
         if self._handle is None:
@@ -56,7 +59,7 @@ class BusyLock:
             self.held_by_others(now)
 
     def held_by_others(self, now: float) -> bool:
-        """Clears away a marker that no longer counts."""
+        """Says whether another program holds the lock, and removes a stale marker."""
         try:
             handle = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
         except FileNotFoundError:

@@ -35,7 +35,7 @@ def messages(events: Sequence[Event], zone: tzinfo, room: int, *, stub: bool = F
 
 
 def background(tx: Tx, turn: Turn, zone: tzinfo, room: int) -> Part:
-    """Few events are shown whole. A flood is shown as counts and samples."""
+    """Shows a background turn's events: a few whole, or a flood as counts and samples."""
     types = sorted(tx.inbox.types_of_turn(turn.id), key=lambda found: found[1])
     total = sum(number for _, number in types)
     most = max(1, min(_SAMPLES, room // 2 // _LEAST_SAMPLE))
@@ -77,7 +77,7 @@ def own_event(event: Event, room: int, opening: str = "", *, quoting: str = "It 
 
 
 def earlier_attempts(tx: Tx, turn: Turn, room: int) -> Part:
-    """Also the turn's own earlier rounds."""
+    """Shows the tool calls of the attempts that were cut off, and of the turn's earlier rounds."""
     calls = tx.calls.of_turns(turn.attempts)
     if not calls:
         return Part()

@@ -13,12 +13,12 @@ _LEAD = re.compile(r"\s*(?:(?:[-*+â€¢]|\d{1,9}[.)])(?:\s+|$|(?=\[)))?(?:\[([ xXâ
 
 
 def bare(line: str) -> str:
-    """A line without its bullet and box, as checks and jobs name it."""
+    """Returns a line without its bullet and box, as checks and jobs name it."""
     return one_line(_LEAD.sub("", line, count=1), 1000)
 
 
 def open_lines(workspace: Workspace) -> list[str] | None:
-    """None if the file cannot be read."""
+    """Returns the checklist's open lines, or None if the file cannot be read."""
     try:
         return open_in(files.read_text(workspace.own(CHECKLIST)))
     except (BadInput, OSError):
@@ -26,7 +26,7 @@ def open_lines(workspace: Workspace) -> list[str] | None:
 
 
 def open_in(text: str) -> list[str]:
-    """Without headings, comments and what is ticked."""
+    """Returns a text's lines, without headings, comments and what is ticked."""
     found: dict[str, None] = {}
     for line in lines.visible(text.split("\n"))[0]:
         lead = _LEAD.match(line)

@@ -53,7 +53,10 @@ def _extracted(data: bytes) -> str:
 
 
 def _words(element: ElementTree.Element, in_paragraph: bool) -> Iterator[str]:
-    """Word keeps all text in `t`; OpenDocument has it anywhere in a paragraph."""
+    """Yields the text within an element.
+
+    Word keeps all text in `t`; OpenDocument has it anywhere in a paragraph.
+    """
     space, _, name = element.tag.rpartition("}")
     if name in _SKIPPED:
         return

@@ -14,9 +14,9 @@ MAX_BYTES = 5_000_000
 
 @contextmanager
 def _folder_of(path: Path, *, create: bool = False) -> Iterator[int]:
-    """For a path whose links have been followed and checked.
+    """Opens the folder of a path whose links have been followed and checked.
 
-    A sandboxed program could put a link in its way since, so none is followed now.
+    A sandboxed program could have put a link in its way since, so none is followed now.
     """
     flags = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
     handle = os.open(path.anchor, flags)
@@ -33,7 +33,7 @@ def _folder_of(path: Path, *, create: bool = False) -> Iterator[int]:
 
 
 def read_bytes(path: Path, head: int | None = None) -> bytes:
-    """A text file's bytes: all of them, or only its head."""
+    """Returns a text file's bytes: all of them, or only its head."""
     if b"\0" in (data := read_raw(path, head)):
         raise BadInput("it is not UTF-8 text: it has NUL bytes, as UTF-16 does; save it as UTF-8")
     return data
@@ -69,9 +69,10 @@ class Changed(BadInput):
 def replace(
     path: Path, data: bytes, *, unless_not: bytes | None = None, like: Path | None = None
 ) -> None:
-    """Whoever reads the file, before or after a crash, gets the old bytes or the new.
+    """Replaces a file atomically.
 
-    With `unless_not`, the file must still hold those bytes. It keeps its mode, or takes `like`'s.
+    Whoever reads it, before or after a crash, gets the old bytes or the new. With `unless_not`, the
+    file must still hold those bytes. It keeps its mode, or takes `like`'s.
     """
     draft = f".wakeful-{token_hex(8)}"
     with _folder_of(path, create=True) as folder:
@@ -94,7 +95,7 @@ def replace(
 
 
 def append(path: Path, lines: bytes) -> None:
-    """Unless they are there already. The file keeps its line endings."""
+    """Appends lines to a file, unless they are there already. The file keeps its line endings."""
     data = read_bytes(path) if path.exists() else b""
     ending = b"\r\n" if b"\r\n" in data else b"\n"
     if (new := lines.replace(b"\n", ending)) not in data:
@@ -105,7 +106,10 @@ Signature = tuple[float, int, int]
 
 
 def signature(path: Path | str) -> Signature | None:
-    """Differs after any write. It starts with the time of the last one."""
+    """Returns a value that differs after any write, or None if the file cannot be found.
+
+    It starts with the time of the last write.
+    """
     try:
         stat = os.stat(path)
     except OSError:
@@ -114,5 +118,5 @@ def signature(path: Path | str) -> Signature | None:
 
 
 def printed(name: str) -> str:
-    """A file's name as text, whatever its bytes are."""
+    """Returns a file's name as text, whatever its bytes are."""
     return os.fsencode(name).decode(errors="replace")

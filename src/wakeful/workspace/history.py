@@ -38,7 +38,10 @@ def recent(
     spoke_at: float | None = None,
     before: float = math.inf,
 ) -> History:
-    """As much as fits, newest first. With `before`, it reads past `/new` too."""
+    """Returns as much of the latest conversation as fits.
+
+    With `before`, it reads past `/new` too.
+    """
     entries = _entries(tx, conversation, shared, before)
     fresh = keys.Fresh()
     if before == math.inf:

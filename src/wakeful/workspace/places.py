@@ -39,7 +39,10 @@ def _real(path: Path | str) -> Path:
 
 
 def _within(path: Path, folder: Path) -> bool:
-    """Ignores case, as macOS does. Only for refusing: it errs towards yes."""
+    """Says whether a path is in a folder, ignoring case as macOS does.
+
+    Use it only for refusing: it errs towards yes.
+    """
     return Path(str(path).casefold()).is_relative_to(str(folder).casefold())
 
 
@@ -58,7 +61,7 @@ class Workspace:
                 files.replace(self.root / name, text.encode())
 
     def is_untouched(self, name: str) -> bool:
-        """Whether a file is still the template that Wakeful wrote."""
+        """Says whether a file is still the template that Wakeful wrote."""
         path = self.root / name
         return (
             name in _TEMPLATES
@@ -67,7 +70,10 @@ class Workspace:
         )
 
     def own(self, name: str) -> Path:
-        """A file that the runtime uses itself. A shell can make links, so they are checked too."""
+        """Returns the path of a file that the runtime uses itself.
+
+        A shell can make links, so they are checked here too.
+        """
         path = _real(self.root / name)
         return path if self.allows(path) else self.root / REFUSED / name
 
@@ -78,7 +84,10 @@ class Workspace:
         return _within(path, self.own(name))
 
     def locate(self, typed: str) -> Path:
-        """Where a model's path leads once every link is followed, if the agent may go there."""
+        """Returns where a model's path leads once every link is followed.
+
+        It raises unless the agent may go there.
+        """
         if "\0" in typed:
             raise BadInput("a path cannot hold a NUL")
         path = _real(self.root / os.path.expanduser(typed))

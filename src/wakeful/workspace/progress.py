@@ -16,7 +16,7 @@ _NOTHING = re.compile(r"\W*(no|none|nothing|n/?a|a?wait(ing)?|stand(ing)? ?by|id
 
 
 def _split(text: str) -> tuple[str, list[str]]:
-    """The runtime's lines, and everything else, which is not the runtime's to drop."""
+    """Returns the notes, which are not the runtime's to drop, and the runtime's own lines."""
     notes, _, below = text.partition(_HEADING)
     lines = below.splitlines()
     others = "\n".join(line for line in lines if not line.startswith(_LINE)).strip()
@@ -45,7 +45,10 @@ def record(workspace: Workspace, line: str) -> None:
 
 
 def fitted(text: str, room: int) -> str:
-    """Long notes must not push out the latest turns, nor the turns the notes."""
+    """Shortens the text to fit the room.
+
+    Long notes must not push out the latest turns, nor the turns the notes.
+    """
     if size(text) <= room:
         return text
     notes, turns = _split(text)
@@ -55,13 +58,13 @@ def fitted(text: str, room: int) -> str:
 
 
 def open_threads(workspace: Workspace) -> list[str]:
-    """What the notes name as next, unless that is nothing, or to wait."""
+    """Returns what the notes name as next, unless that is nothing, or to wait."""
     return _open_threads(workspace, files.signature(f"{workspace.root}/{PROGRESS}"))
 
 
 @lru_cache(maxsize=64)
 def _open_threads(workspace: Workspace, _: files.Signature | None) -> list[str]:
-    """Every step asks, so each version of the file is read once."""
+    """Reads the open threads once for each version of the file, since every pass asks."""
     section = _NEXT.search(read(workspace))
     lines = checklist.open_in(section[1]) if section else []
     return [one_line(line, 300) for line in lines if not _NOTHING.match(line)][:_KEPT]

@@ -57,7 +57,10 @@ def index(store: Store, workspace: Workspace, stale: Mapping[str, Signature | No
 
 
 def is_outside(tx: Tx, workspace: Workspace, passage: Passage) -> bool:
-    """A file's mark is looked up now, since it can come and go while the file stays."""
+    """Says whether a passage is outside text.
+
+    A file's mark is looked up now, since it can come and go while the file stays.
+    """
     return passage.outside or (
         passage.kind == FILE and bool(tx.marks.among([workspace.own(passage.place)]))
     )
@@ -69,7 +72,11 @@ def source(passage: Passage, zone: tzinfo) -> str:
 
 
 def lines(tx: Tx, workspace: Workspace, found: Sequence[Passage], zone: tzinfo) -> list[str]:
-    """Outside text is only pointed to, so that a match exposes no turn. So is its file's name."""
+    """Returns a briefing's lines for the passages that were found.
+
+    Outside text is only pointed to, so that a match exposes no turn. Its file's name is left out
+    too.
+    """
     stubs = [one for one in found if is_outside(tx, workspace, one)]
     shown = [f"- {source(one, zone)}: {one.text}" for one in found if one not in stubs]
     return shown + [

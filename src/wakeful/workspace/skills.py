@@ -26,7 +26,7 @@ def find(workspace: Workspace) -> dict[str, Path]:
 
 
 def description(path: Path) -> str:
-    """From its front matter, or else its first line of prose."""
+    """Returns a skill's description from its front matter, or else its first line of prose."""
     with suppress(BadInput, OSError):
         text = files.read_text(path, _HEAD_BYTES)
         front = _FRONT.match(text)
@@ -45,7 +45,7 @@ class Needs:
 
 
 def needs(path: Path) -> Needs:
-    """What its front matter asks for, as nanobot, OpenClaw or Hermes spell that."""
+    """Returns what a skill's front matter asks for, as nanobot, OpenClaw or Hermes spell that."""
     import yaml
 
     found = _FRONT.match(files.read_text(path, _FRONT_BYTES))

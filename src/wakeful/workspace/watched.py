@@ -26,7 +26,10 @@ class Watched:
         return any(files.signature(path) != seen for path, seen in self._seen.items())
 
     def settles_at(self, now: float) -> float | None:
-        """None once they can be read. `unread` then says whether they need to be."""
+        """Returns when the files can be read, or None if they can be now.
+
+        `unread` then says whether they need to be.
+        """
         if self.moved() or not self._since:
             self._seen = {path: files.signature(path) for path in self._seen}
             self.unread, self._since = True, now

@@ -17,7 +17,7 @@ def cut(text: str, room: int, event: Event) -> str:
 
 
 def owner_message(event: Event, zone: tzinfo, room: int, *, stub: bool = False) -> str:
-    """The owner's words, then any outside text that they carry, or its stub."""
+    """Returns the owner's words, then any outside text that they carry, or its stub."""
     data: MessageData = event.data or MessageData()
     lines = []
     if event.at - (written := data.get("written_at", event.at)) > _LATE:

@@ -71,12 +71,12 @@ class Cause:
 
     @property
     def settling(self) -> bool:
-        """Whether it is waiting for a file's writer to finish."""
+        """Says whether it is waiting for a file's writer to finish."""
         return False
 
     @property
     def ready(self) -> bool:
-        """Whether its waiting event may have a turn."""
+        """Says whether its waiting event may have a turn."""
         return True
 
     # For one turn
@@ -132,7 +132,7 @@ class Cause:
 
     @property
     def final_outcomes(self) -> Collection[Outcome]:
-        """The outcomes after which its events count as handled."""
+        """Returns the outcomes after which its events count as handled."""
         if self.queue.share is Share.IDLE:
             # Idle work backs off by itself, so its event is never tried again or set aside.
             return (Outcome.DONE, Outcome.STEP_CAP, Outcome.STOPPED, Outcome.FAILED)

@@ -40,7 +40,10 @@ class Job(Cause):
         return replace(part, links=links, answer_is_sent=not job["silent"])
 
     def bypasses_hold(self, tx: Tx, turn: Turn) -> bool:
-        """A job that reports is held by sleep, but not by quiet hours."""
+        """Says whether the job's messages bypass a hold.
+
+        A job that reports is held by sleep, but not by quiet hours.
+        """
         return not self._data(tx, turn)["silent"] and not sleep.asleep(tx)
 
     def send_final_text(self, tx: Tx, ending: Ending) -> None:

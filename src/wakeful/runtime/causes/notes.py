@@ -37,14 +37,20 @@ _INSTRUCTIONS = (
 
 class Notes(Cause):
     def brief(self, tx: Tx, turn: Turn, mind: MindSettings, *, tools: bool) -> Briefing:
-        """It has no outside text, since the notes go where briefings show them."""
+        """Shows the part of the conversation that has not been summarised.
+
+        It leaves out outside text, since the notes go where briefings show them.
+        """
         passages = _not_summarised(tx, self.event_of(tx, turn).text)
         each, zone = room_for(mind) // max(1, len(passages)), self.agent.settings.zone
         lines = [clip(f"{recalling.source(one, zone)}: {one.text}", each) for one in passages]
         return Briefing(_INSTRUCTIONS, (), "\n".join(lines))
 
     def after_turn(self, tx: Tx, ending: Ending) -> None:
-        """A summary that failed is not tried again, as the index still has every word."""
+        """Saves the notes, and records the conversation as summarised.
+
+        A summary that failed is not tried again, as the index still has every word.
+        """
         conversation = self.event_of(tx, ending.turn).text
         summarised = {**tx.state.get(keys.SUMMARISED), conversation: ending.turn.started_at}
         tx.state.set(keys.SUMMARISED, summarised)

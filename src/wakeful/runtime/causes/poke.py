@@ -11,7 +11,7 @@ from wakeful.workspace.cause import Part, background
 
 class Poke(Cause):
     def begin(self, tx: Tx, start: Start, seen: Situation, mind: MindSettings) -> Turn:
-        """The turn also takes the normal events that wait, if its mind may see them."""
+        """Records a turn, which also takes the waiting normal events if its mind may see them."""
         also = [] if mind.refuses_outside_text else [Queue.NORMAL]
         return self._begin_with(tx, start, mind, [self.queue, *also])
 

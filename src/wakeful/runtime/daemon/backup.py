@@ -29,7 +29,10 @@ def _stamp() -> str:
 
 
 def _listing(home: Home) -> dict[str, tuple[Path, Signature | None]]:
-    """Links are kept as links, except the settings and the workspaces themselves."""
+    """Returns each path to back up, with its signature, by its name in the archive.
+
+    Links are kept as links, except the settings and the workspaces themselves.
+    """
     found = {_SETTINGS: home.settings_file.resolve()} if home.settings_file.exists() else {}
     for workspace in filter(Path.is_dir, (home.root / _AGENTS).iterdir()):
         for folder, folders, names in os.walk(workspace):
@@ -44,7 +47,7 @@ def _listing(home: Home) -> dict[str, tuple[Path, Signature | None]]:
 
 
 def _pack(home: Home, target: Path) -> str | None:
-    """Returns the name of a file that changed meanwhile, if one did."""
+    """Writes the archive. Returns the name of a file that changed meanwhile, if one did."""
     before = _listing(home)
     with (
         snapshot(home.store_file) as copy_store,
@@ -68,7 +71,10 @@ def _pack(home: Home, target: Path) -> str | None:
 
 
 def make(home: Home, wanted: Path | None) -> Path:
-    """It gets its name only once it is verified. Of those in backups/, the last seven stay."""
+    """Makes a backup and returns its path.
+
+    It gets its name only once it is verified. Of those in backups/, the last seven stay.
+    """
     named = wanted and not wanted.is_dir() and wanted.suffix
     target = wanted if wanted and named else (wanted or home.backups) / f"wakeful-{_stamp()}.zip"
     if named and target.exists():
@@ -99,7 +105,10 @@ def make(home: Home, wanted: Path | None) -> Path:
 
 
 def _unpack(source: Path, folder: Path) -> int:
-    """Raises unless every file and every page of the store is whole. Returns how many files."""
+    """Unpacks a backup, and returns how many files it has.
+
+    It raises unless every file and every page of the store is whole.
+    """
     try:
         with zipfile.ZipFile(source) as archive:
             entries = archive.infolist()
@@ -138,7 +147,7 @@ def verify(source: Path) -> int:
 
 
 def restore(home: Home, source: Path) -> Path | None:
-    """Returns where the present state was put. Present settings stay."""
+    """Restores a backup, and returns where the present state was put. Present settings stay."""
     home.create()
     with (
         lock.sole_engine(home, patient=False),

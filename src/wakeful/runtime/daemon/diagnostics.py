@@ -100,7 +100,10 @@ async def try_servers(agent: Agent) -> list[Finding]:
 
 
 async def try_channels(agent: Agent) -> list[Finding]:
-    """Only the credentials: a poll would take updates from a running daemon."""
+    """Tries the channels, the monitor and the calendar.
+
+    Of a channel it tries only the credentials, as a poll would take updates from a running daemon.
+    """
     findings: list[Finding] = []
     async with http_client() as client:
         findings += await asyncio.gather(*(_try(agent, one, client) for one in agent.accounts()))

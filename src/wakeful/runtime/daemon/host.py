@@ -54,7 +54,7 @@ class Host:
         causes: Collection[Queue] | None = None,
         observers: Sequence[Callable[[Agent], Work]] = (),
     ) -> None:
-        """With no `spawn` it starts no loops, and its caller steps each part."""
+        """Makes a host. With no `spawn` it starts no loops, and its caller drives each part."""
         self.main = main
         main.store = replace(main.store, on_change=self._signal)
         self.agents: dict[str, RunningAgent] = {}
@@ -73,7 +73,7 @@ class Host:
             self.agents[agent].agent.changes.fire(change)
 
     def enrol(self, names: Collection[str]) -> None:
-        """From now on these agents take input. Their engines start once they are made ready."""
+        """Adds these agents, which take input from now on. `make_ready` starts their engines."""
         for name in names:
             if name in self.agents:
                 continue
@@ -115,7 +115,7 @@ class Host:
             member.tasks[name] = self._spawn(work())
 
     async def make_ready(self) -> None:
-        """Each agent that is new, or whose settings or secrets have changed."""
+        """Readies each agent that is new or troubled, or whose settings or secrets have changed."""
         for member in list(self.agents.values()):
             agent, before = member.agent, member.ready_for
             if (
@@ -168,7 +168,10 @@ class Host:
             await asyncio.wait([member.tasks["calendar"]], timeout=_GRACE_SECONDS)
 
     async def change_to(self, roster: Mapping[str, Settings], secrets: Secrets) -> None:
-        """Running turns and scripts go on. Only a removed agent's are ended."""
+        """Switches to new settings and secrets.
+
+        Running turns and scripts go on. Only a removed agent's are ended.
+        """
         secrets = self.main.secrets if secrets.same_as(self.main.secrets) else secrets
         gone = [self.agents.pop(name) for name in self.agents.keys() - roster.keys()]
         for name, member in self.agents.items():

@@ -25,7 +25,10 @@ class Inflow:
 
     @asynccontextmanager
     async def _paced(self) -> AsyncIterator[None]:
-        """With several agents, each piece of work is followed by a longer rest."""
+        """Lets one piece of work run at a time.
+
+        With several agents, each piece of work is followed by a longer rest.
+        """
         async with self._turn:
             if len(self._host.agents) > 1:
                 await asyncio.sleep(self._rested_at - time.monotonic())
@@ -36,7 +39,10 @@ class Inflow:
     async def accept(
         self, agent: Agent, bodies: Sequence[object], hook: str | None
     ) -> tuple[list[str], int]:
-        """Their ids, and how many were new. If any is bad, none is stored."""
+        """Stores a request's events, and returns their ids and how many were new.
+
+        If any is bad, none is stored.
+        """
         members = dict(self._host.agents)
         others = {} if hook else {name: member.agent for name, member in members.items()}
         most = _AT_A_TIME if len(members) > 1 else MOST_EVENTS

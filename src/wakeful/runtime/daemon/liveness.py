@@ -18,7 +18,10 @@ _PING_SECONDS = 10
 
 
 def broken(host: Host) -> str | None:
-    """What is wrong within the process. That this runs at all shows that its loop does."""
+    """Returns what is wrong within the process, if anything is.
+
+    That this runs at all shows that the event loop does.
+    """
     try:
         with host.main.store.write() as tx:
             tx.common.set(keys.ALIVE_AT, tx.now)
@@ -29,7 +32,10 @@ def broken(host: Host) -> str | None:
 
 
 def stalled(host: Host) -> str | None:
-    """Also what keeps it from hearing or answering its owner, which it cannot then report."""
+    """Returns what is `broken`, or what keeps the daemon from hearing or answering its owner.
+
+    The daemon cannot report such trouble itself.
+    """
     if problem := broken(host):
         return problem
     with host.main.store.read() as tx:
@@ -65,7 +71,7 @@ async def ping_monitor(host: Host, client: Client) -> None:
 
 
 async def ping(client: Client, url: str | None) -> str | None:
-    """What went wrong, without the URL, which is a secret."""
+    """Pings the monitor, and returns what went wrong, without the URL, which is a secret."""
     import httpx2
 
     if not url:

@@ -79,7 +79,7 @@ async def prune(host: Host) -> None:
 
 
 async def _search(store: Store, question: Callable[[Pruning], T]) -> T:
-    """In a thread and with no lock, since it may read a whole table."""
+    """Runs a query in a thread and with no lock, since it may read a whole table."""
 
     def ask() -> T:
         with store.read() as tx:
@@ -119,7 +119,7 @@ def _steps(found: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
 
 
 async def _prune_state(host: Host) -> None:
-    """What is kept for each conversation, and the cursors of channels that are long gone."""
+    """Removes old state of conversations, and the cursors of channels that are long gone."""
     store, keep = host.main.store, host.main.settings.retention
     old = store.clock() - keep.days * DAY
     forgotten = min(old, store.clock() - keep.conversation_days * DAY)
@@ -167,7 +167,11 @@ def _prune_files(host: Host, agents: Sequence[str], pruning: Pruning) -> None:
 
 
 def _sweep(folder: Path, ours: str, before: float, used: set[str]) -> None:
-    """Only what Wakeful put there, and never through a link, which an agent's shell can make."""
+    """Removes a folder's old, unused entries.
+
+    It removes only what Wakeful put there, and never through a link, which an agent's shell can
+    make.
+    """
     try:
         handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     except OSError:

@@ -47,7 +47,10 @@ def run_forever(
     observers: Sequence[Observer],
     supervisor: Supervisor = _NOBODY,
 ) -> None:
-    """`faces` is called once this process is known to be the only daemon."""
+    """Runs the daemon until a signal ends it.
+
+    `faces` is called once this process is known to be the only daemon.
+    """
     with lock.sole_engine(main.home, patient=True):
         saved = Watched(main.home.root, [main.home.settings_file.name, main.home.env_file.name])
         put_saved_in_force(main)

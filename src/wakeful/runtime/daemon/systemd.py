@@ -65,7 +65,10 @@ class Supervisor:
 
 
 def _is_full(folder: Path) -> bool:
-    """A quota shows only when something is written."""
+    """Says whether the disk is full, by a trial write if need be.
+
+    A quota shows only when something is written.
+    """
     try:
         if shutil.disk_usage(folder).free < _LITTLE_ROOM:
             return True

@@ -26,7 +26,10 @@ def let_through(tx: Tx, settings: Settings) -> bool:
 
 
 def _as_item(tx: Tx, message: Message) -> tuple[Arrival, Triage]:
-    """An incident's end replaces its announcement. No other message replaces one."""
+    """Makes a held message an item of the digest.
+
+    An incident's end replaces its announcement. No other message replaces one.
+    """
     key = message.key and f"message:{message.key}"
     earlier = tx.inbox.latest_with_key(RUNTIME, key) if key else None
     if earlier and not earlier.state.ended and tx.incidents.get(message.key):

@@ -49,7 +49,7 @@ def _follow_incidents(tx: Tx, snoozed: Collection[str]) -> bool:
 
 
 def _tell_resolved(tx: Tx, ended: list[tuple[Incident, Event]], *, urgent: bool) -> None:
-    """Those that end together make one message."""
+    """Tells the owner that incidents are resolved. Those that end together make one message."""
     lines = []
     for incident, event in ended:
         tx.inbox.end(event, Reason.RESOLVED)

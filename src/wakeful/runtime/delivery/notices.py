@@ -18,7 +18,7 @@ NO_TOOLS = (
 
 
 def explain(hold: Hold, situation: Situation, settings: Settings, now: float) -> str:
-    """A hold in the owner's terms, with what ends it."""
+    """Explains a hold in the owner's terms, with what ends it."""
     situation = situation.for_cause(hold.queue, now)
     money = situation.money
     until = moment(hold.until, settings.zone, now) if hold.until else ""
@@ -74,7 +74,10 @@ def kept(hold: Hold, situation: Situation, settings: Settings, now: float) -> st
 
 
 def tell(tx: Tx, hold: Hold, situation: Situation, settings: Settings) -> bool:
-    """Once for each episode and conversation. Whoever waits in the terminal is told there."""
+    """Tells the owner of a hold, once for each episode and conversation.
+
+    It returns whether it queued a notice. Whoever waits in the terminal is told there.
+    """
     if not hold.episode or hold.conversation == TERMINAL:
         return False
     spent = hold.reason is Reason.BUDGET_SPENT

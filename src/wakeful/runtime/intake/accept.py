@@ -83,7 +83,10 @@ def check_events(
 def checking(
     agent: Agent, bodies: Sequence[object], hook: str | None, others: Mapping[str, Agent]
 ) -> Iterator[tuple[str, tuple[Arrival, Triage]]]:
-    """Validates and triages each for its agent. Whatever their type, these are outside text."""
+    """Validates and triages each event for its agent.
+
+    Whatever their type, these are outside text.
+    """
     if len(bodies) > MOST_EVENTS:
         raise TooLarge(f"{len(bodies):,} events are over the limit of {MOST_EVENTS:,} at a time")
     for number, body in enumerate(bodies, 1):
@@ -169,7 +172,10 @@ def accept_message(
 
 
 def _as_event(incoming: Incoming) -> Arrival:
-    """It has no conversation, so nobody is answered."""
+    """Makes an outside event of what a channel brought.
+
+    It has no conversation, so nobody is answered.
+    """
     if not (arrival := incoming.arrival).sender:
         return replace(arrival, conversation=None, outside=True)
     said = [arrival.text, arrival.quoted, *(f"({one.name})" for one in incoming.files)]
@@ -248,7 +254,7 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
 
 
 def _known_text(tx: Tx, arrival: Arrival) -> str | None:
-    """Our own copy of the message that a reply quotes, if that was no outside text."""
+    """Returns our own copy of the message that a reply quotes, if that was no outside text."""
 
     def letters(text: str) -> str:
         return "".join(filter(str.isalnum, text[:_COMPARED]))

@@ -30,7 +30,11 @@ _PICTURES = {
 
 
 async def keep(agent: Agent, incoming: Incoming) -> Incoming:
-    """A file that cannot be had costs only itself. A full disk raises, so that it comes again."""
+    """Fetches and saves a message's files, and returns the message with their paths.
+
+    A file that cannot be fetched costs only itself. A full disk raises, so that the message comes
+    again.
+    """
     arrival, kept, lines = incoming.arrival, [], []
     problems = [f"more than {_MOST_FILES} files at once"] * (len(incoming.files) > _MOST_FILES)
     with agent.store.write() as tx:

@@ -91,7 +91,10 @@ class Listener:
             self._failed(error)
 
     async def _rest(self, since: float) -> None:
-        """In slices, since the owner may write meanwhile, and a suspend stops timers."""
+        """Sleeps until the next poll is due.
+
+        It sleeps in slices, since the owner may write meanwhile, and a suspend stops timers.
+        """
         while (
             left := since + self._interval() - self._store.clock()
         ) > 0 and since <= self._store.clock():
@@ -162,7 +165,7 @@ class Listener:
                 self._report_gap(tx.of(agent.name), agent, last)
 
     def _fit(self, incoming: Incoming) -> Incoming:
-        """No item can be one that the store refuses, and no channel can pass for another."""
+        """Cleans an arrival, so that the store takes it and no channel passes for another."""
         given = incoming.arrival
         text, quoted = (
             clip(one.encode(errors="replace").decode(), MAX_EVENT_BYTES)
@@ -185,7 +188,7 @@ class Listener:
         return replace(incoming, arrival=fitted)
 
     def _addressee(self, tx: Tx, arrival: Arrival) -> Agent:
-        """The agent that the sender owns, or else the one whose pairing code this is."""
+        """Returns the agent that the sender owns, or else the one whose pairing code this is."""
         if len(self.agents) > 1:
             for claims in (owners.is_owner, owners.holds_code):
                 for agent in self.agents:
@@ -221,7 +224,7 @@ class Listener:
         return stated or max(_LEAST_RETRY_SECONDS, backoff(since, now, polling.IDLE))
 
     def _tell(self, tx: Tx, state: Health) -> None:
-        """Once, unless the message would itself wait for this channel."""
+        """Tells the owner once of a lasting failure, unless only this channel reaches them."""
         since = state.failing_since or tx.now
         if tx.now - since < _TELL_AFTER:
             return

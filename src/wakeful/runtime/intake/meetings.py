@@ -33,7 +33,10 @@ async def refresh(agent: Agent, calendar: Calendar) -> None:
 
 
 async def _read(agent: Agent, calendar: Calendar) -> None:
-    """A calendar that cannot be read changes nothing: the meetings known so far stay."""
+    """Stores the calendar's busy times.
+
+    A calendar that cannot be read changes nothing: the meetings known so far stay.
+    """
     try:
         meetings = await calendar.busy(agent.store.clock())
     except BadInput as error:

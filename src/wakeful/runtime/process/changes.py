@@ -51,7 +51,10 @@ class ChangeSignal:
                 subscription.notify()
 
     def subscribe(self, kinds: Change, clock: Clock) -> Subscription:
-        """Subscribe before looking at the store. It lasts for as long as it is referred to."""
+        """Returns a subscription, which lasts for as long as it is referred to.
+
+        Subscribe before looking at the store.
+        """
         subscription = Subscription(kinds, clock)
         self._subscriptions.add(subscription)
         return subscription

@@ -54,7 +54,10 @@ def editing_plan(workspace: Path, *, patient: bool) -> Iterator[None]:
 
 @contextmanager
 def sole_engine(home: Home, *, patient: bool) -> Iterator[None]:
-    """If `patient`, waits for a command that runs the engine briefly, but never for a daemon."""
+    """Holds the lock that lets only one process run a home's engines.
+
+    If `patient`, it waits for a command that runs the engine briefly, but never for a daemon.
+    """
     with _opened(home.root / ".lock", os.O_RDWR | os.O_CREAT) as handle:
         while True:
             try:
@@ -69,7 +72,7 @@ def sole_engine(home: Home, *, patient: bool) -> Iterator[None]:
 
 @contextmanager
 def listening(home: Home) -> Iterator[int]:
-    """The daemon's end of the pipe that `nudge` writes to."""
+    """Opens the daemon's end of the pipe that `nudge` writes to."""
     _pipe(home).unlink(missing_ok=True)
     os.mkfifo(_pipe(home), 0o600)
     try:
@@ -81,7 +84,7 @@ def listening(home: Home) -> Iterator[int]:
 
 
 def running(home: Home) -> bool:
-    """A pipe with no reader cannot be opened this way."""
+    """Says whether a daemon is running. A pipe with no reader cannot be opened this way."""
     with suppress(OSError), _opened(_pipe(home), os.O_WRONLY | os.O_NONBLOCK):
         return True
     return False

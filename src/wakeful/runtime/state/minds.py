@@ -37,7 +37,10 @@ def note_tools(tx: Tx, mind: MindSettings, *, has: bool) -> None:
 
 
 def _refusals(tx: Tx, money: Money) -> tuple[str, Mapping[str, Sequence[Share]]]:
-    """A refusal stands until there is new money, or another model or price."""
+    """Returns the budget's episode, and the shares that each model was refused in it.
+
+    A refusal stands until there is new money, or another model or price.
+    """
     episode = f"{money.episode}:{money.idle_share}"
     return episode, tx.state.get(keys.SHORT).get(episode, {})
 
@@ -79,7 +82,7 @@ def assigned(tx: Tx, settings: Settings) -> dict[Queue, str]:
 
 
 def switch(tx: Tx, settings: Settings, typed: str) -> str:
-    """`/model`. With no name, it lists the minds."""
+    """Gives the conversation to a mind, for `/model`. With no name, it lists the minds."""
     minds = settings.all_minds
     if typed:
         names = {mind.label: name for name, mind in minds.items()} | {name: name for name in minds}

@@ -13,14 +13,17 @@ _ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 
 
 def owners(tx: Tx, settings: Settings, channel: str) -> list[str]:
-    """Those in the settings replace a paired one."""
+    """Returns a channel's owners. Those in the settings replace a paired one."""
     if (listed := settings.channels.owners.get(channel)) is None:
         return []
     return listed or list(tx.state.get(keys.PAIRED.of(channel)))
 
 
 def clashes(tx: Tx, name: str, roster: Mapping[str, Settings]) -> list[str]:
-    """The settings cannot list an owner for two agents on one bot, but one may have paired."""
+    """Returns a warning for each other agent that has the same bot and an owner in common.
+
+    The settings cannot list an owner for two agents on one bot, but one may have paired.
+    """
     bot, own = roster[name].channels.telegram, set(owners(tx, roster[name], "telegram"))
     return [
         f"An owner also owns {other} on this bot, and reaches only one of the two; give one of "
@@ -37,7 +40,10 @@ def is_owner(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
 
 
 def pairing_code(tx: Tx, settings: Settings, channel: str) -> str | None:
-    """The code that makes its sender the owner, while there is none. Needs a write transaction."""
+    """Returns the code that makes its sender the owner, while the channel has none.
+
+    It needs a write transaction.
+    """
     if (
         channel not in CHATS
         or channel not in settings.channels.owners
@@ -60,7 +66,7 @@ def holds_code(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
 
 
 def pair(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
-    """Whether this message held the code, and so made its sender the owner."""
+    """Makes the sender the owner if the message holds the code, and says whether it did."""
     if not holds_code(tx, settings, arrival):
         return False
     tx.state.set(keys.PAIRED.of(arrival.channel), [str(arrival.sender)])

@@ -13,7 +13,10 @@ from wakeful.store.transaction import Tx
 
 
 def note_quiet_hours(tx: Tx, settings: Settings) -> None:
-    """The setting is kept, and not each night, as an idle agent does not wake for its start."""
+    """Records the setting for quiet hours, if it has changed.
+
+    The setting is kept, and not each night, as an idle agent does not wake for a night's start.
+    """
     week = [list(settings.quiet.starting_on(day) or ()) for day in range(7)]
     rule, last = {"zone": settings.timezone, "week": week}, tx.periods.latest("quiet")
     if last and last.rule == rule:
@@ -24,7 +27,10 @@ def note_quiet_hours(tx: Tx, settings: Settings) -> None:
 
 
 def within(tx: Tx, span: Span) -> list[Period]:
-    """Those that touch up to a day, whole. One with no end lasts until the owner ends it."""
+    """Returns, uncut, the periods that touch a span of up to a day.
+
+    One with no end lasts until the owner ends it.
+    """
     found: list[Period] = []
     for period in tx.periods.overlapping(*span):
         found += _nights(period, span) if period.kind == "quiet" else [period]

@@ -11,7 +11,7 @@ from wakeful.store.transaction import Tx
 
 
 def resolve(tx: Tx, settings: Settings, route: str) -> str | None:
-    """A route's conversation, or None while its channel has no owner."""
+    """Returns a route's conversation, or None while its channel has no owner."""
     kind, _, place = route.partition(":")
     if route == TERMINAL or kind == APPRISE:
         return route
@@ -38,7 +38,7 @@ def failed_over(tx: Tx, settings: Settings) -> list[str]:
 
 
 def of_message(tx: Tx, settings: Settings, message: Message) -> list[str]:
-    """The conversations to try for it, in order."""
+    """Returns the conversations to try for a message, in order."""
     fixed = message.conversation or message.route
     return [fixed] if fixed else unasked(tx, settings)
 

@@ -28,7 +28,10 @@ _HABIT_MESSAGES = 100
 def observe(
     tx: Tx, settings: Settings, problems: Mapping[str, str | None] | None = None
 ) -> Situation:
-    """`problems` says what keeps each mind from being used, in place of the daemon's word."""
+    """Reads the situation from the store.
+
+    `problems` says what keeps each mind from being used, in place of what the daemon recorded.
+    """
     queues = [queue for queue in CAUSES if queue in tx.glance().waiting]
     waiting = {queue: _events(tx, queue) for queue in queues if queue.lane is Lane.BACKGROUND}
     talking = any(queue.lane is Lane.CONVERSATION for queue in queues)
@@ -76,7 +79,11 @@ def busy(tx: Tx) -> bool:
 
 
 def observe_from_outside(tx: Tx, agent: Agent) -> Situation:
-    """A daemon's word on its model counts, since its environment may hold a key that ours lacks."""
+    """Reads the situation for a process that does not run the engine.
+
+    What a running daemon recorded of its model counts, since its environment may hold a key that
+    ours lacks.
+    """
     if lock.running(agent.home):
         seen = observe(tx, agent.settings)
         # Only the daemon knows of other agents' turns, but it records what it holds for them.

@@ -37,7 +37,10 @@ def fall_asleep(tx: Tx, settings: Settings, until: float | None, reason: str) ->
 
 
 def wake(tx: Tx) -> bool:
-    """False if there was no sleep to end. The engine makes the digest."""
+    """Ends the sleep, or asks for the digest of what waits.
+
+    It returns False if there is neither. The engine makes the digest.
+    """
     advance(tx)
     tx.digest_items.end_cleared(None)
     if sleep := tx.state.get(keys.SLEEP):

@@ -8,9 +8,10 @@ from wakeful.runtime.agent import Agent
 def classify(
     agent: Agent, arrival: Arrival, level: Level | None, ceiling: Level = Level.URGENT
 ) -> Triage:
-    """`level` is the one that its sender stated, and `ceiling` the most that its channel allows.
+    """Decides an event's queue under the agent's settings.
 
-    The owner's rules are regular expressions over a stranger's text, which can take long. That is
-    why no lock may be held meanwhile.
+    `level` is the one that its sender stated, and `ceiling` the most that its channel allows. The
+    owner's rules are regular expressions over a stranger's text, which can take long. That is why
+    no lock may be held meanwhile.
     """
     return triage(arrival, level, agent.settings, ceiling)

@@ -23,7 +23,7 @@ def as_text(briefing: Briefing) -> str:
 
 
 class BriefingRecord:
-    """Written while the model thinks; or, if that is quicker, in the commit of the outcome."""
+    """Stores a turn's briefings while the model thinks, or with its outcome if that is sooner."""
 
     def __init__(self, agent: Agent, turn: int) -> None:
         self._agent = agent
@@ -38,7 +38,7 @@ class BriefingRecord:
 
     @contextmanager
     def committing(self) -> Iterator[Tx]:
-        """A transaction that also writes what has been noted."""
+        """Opens a transaction that also writes what has been noted."""
         with self._agent.store.write() as tx:
             for briefing in self._unwritten:
                 tx.briefings.add(self._turn, self._agent.secrets.redact(as_text(briefing)))

@@ -41,7 +41,7 @@ def end_turn(
     text: str = "",
     links: Sequence[str] = (),
 ) -> None:
-    """Raises `TurnOver` unless the turn is still running. `text` is the mind's final text."""
+    """Ends a turn, and raises `TurnOver` if it is not running. `text` is the mind's final text."""
     turn = tx.turns.current(turn_id)
     turn = replace(turn, summary=turn.summary or text, outcome=outcome, detail=detail)
     tx.turns.end(turn)
@@ -64,7 +64,10 @@ def end_turn(
 
 
 def _send_final_text(tx: Tx, cause: Cause, ending: Ending) -> None:
-    """Any other turn reaches the owner only by calling `notify`."""
+    """Sends the mind's final text, if the cause has that trait.
+
+    Any other turn reaches the owner only by calling `notify`.
+    """
     if cause.queue.traits.sends_final_text:
         cause.send_final_text(tx, ending)
 

@@ -64,7 +64,7 @@ class RunningTurns:
             self._agent.changes.fire(Change.WORK)
 
     def reconcile(self, tx: Tx) -> bool:
-        """Brings the tasks and the store into step. Returns whether a turn was found cut off."""
+        """Reconciles the tasks with the store, and returns whether a turn was found cut off."""
         stored = {turn.id for turn in tx.turns.running().values()}
         alive = {turn_id for turn_id, one in self._running.items() if not one.task.done()}
         for turn_id in self._running.keys() - (stored & alive):

@@ -18,7 +18,7 @@ class TurnSlots:
     def crowded(
         self, agent: str, running: Collection[Queue], waiting: Collection[Queue], cap: int
     ) -> frozenset[Lane]:
-        """The lanes in which this agent may not start now. A new claim goes to the back."""
+        """Returns the lanes in which this agent may not start now. A new claim goes to the back."""
         _note(self._running, agent, running)
         claims = {c: q for c, q in _claims(agent, waiting).items() if c not in self._running}
         allowed = next_up(self._running, self.queue | claims, cap)
@@ -51,12 +51,12 @@ class TurnSlots:
 
 
 def _claims(agent: str, causes: Collection[Queue]) -> dict[Claim, Queue]:
-    """For each lane, the first of the causes."""
+    """Returns the agent's claim on each lane, for the cause that comes first in it."""
     return {(agent, cause.lane): cause for cause in reversed(Queue) if cause in causes}
 
 
 def _note(claims: dict[Claim, Queue], agent: str, causes: Collection[Queue]) -> None:
-    """A claim that stands keeps its place."""
+    """Replaces an agent's claims. A claim that stands keeps its place."""
     present: Mapping[Claim, Queue] = _claims(agent, causes)
     for claim in {(agent, lane) for lane in Lane} - present.keys():
         claims.pop(claim, None)

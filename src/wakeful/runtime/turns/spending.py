@@ -63,7 +63,7 @@ class Spender:
         self._requests = requests
 
     def for_service(self, label: str, pricing: Pricing) -> "Spender":
-        """For a request of the same turn that goes to something other than its mind."""
+        """Returns a spender for a request that goes to a service other than the turn's mind."""
         other = copy(self)
         other.mind, other._rates = MindSettings.model_construct(model=label), Rates(pricing, 1)
         return other
@@ -71,7 +71,10 @@ class Spender:
     async def request(
         self, turn: Turn | None, size: int, send: Send[T], rates: Rates | None = None
     ) -> T:
-        """With no turn, this is the owner's own test of the model."""
+        """Reserves a request's worst case, sends it, and settles its cost.
+
+        With no turn, this is the owner's own test of the model.
+        """
         rates = rates or self._rates
         input_usd, token_usd = worst_case(rates.pricing, size, rates.wanted)
         while True:
@@ -95,7 +98,7 @@ class Spender:
         return (await request)[0]
 
     def record(self, turn: Turn | None, usage: Usage) -> None:
-        """What an agent with a login of its own reports, which has no price."""
+        """Records the usage that an agent with a login of its own reports, which has no price."""
         with self._agent.store.write() as tx:
             cause = turn.cause.value if turn else "doctor"
             entry = tx.ledger.reserve(turn.id if turn else None, cause, self.mind.label, 0)
@@ -104,7 +107,7 @@ class Spender:
     def _allowed(
         self, tx: Tx, turn: Turn | None, input_usd: float, token_usd: float, wanted: int
     ) -> tuple[int | None, list[OpenRequest]]:
-        """The output limit, or else the requests whose end could make room."""
+        """Returns the output limit, or else the requests whose end could make room."""
         settings = self._agent.settings
         if turn:
             tx.turns.current(turn.id)

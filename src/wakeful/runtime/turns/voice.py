@@ -46,7 +46,7 @@ def unready(agent: Agent) -> str | None:
 
 
 async def transcribe(agent: Agent, spender: Spender, turn: Turn) -> bool:
-    """Returns whether the turn has anything left to answer."""
+    """Transcribes the turn's voice notes, and returns whether it has anything left to answer."""
     with agent.store.read() as tx:
         events = tx.inbox.of_turn(turn.id, MOST_MESSAGES)
     heard = [await _hear(agent, spender, turn, event) for event in events[::-1]]
@@ -114,7 +114,7 @@ async def _by_service(
     file: tuple[str, bytes],
     stated: float | None,
 ) -> str:
-    """In the ledger, a second counts as an input token."""
+    """Has a service transcribe a recording. In the ledger, a second counts as an input token."""
     import httpx2
 
     key = agent.secrets.get(voice.key_variable)

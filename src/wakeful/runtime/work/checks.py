@@ -83,7 +83,10 @@ def _arrival(
 def _tell(
     tx: Tx, routine: Routine, check: CheckSettings, arrival: Arrival, memo: dict[str, Any]
 ) -> None:
-    """A watch speaks without a model. One that never rests goes to the digest."""
+    """Tells the owner what a watch found, without a model.
+
+    One that is snoozed or never rests goes to the digest.
+    """
     memo["told"] = [at for at in memo.get("told", []) if at > tx.now - 86400]
     snoozed = {routine.key, routine.name, arrival.source, arrival.type} & snoozes(tx).keys()
     if snoozed or len(memo["told"]) >= _MESSAGES_A_DAY:

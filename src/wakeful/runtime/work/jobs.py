@@ -27,7 +27,7 @@ def is_quick(routine: Routine) -> bool:
 
 
 def fire(tx: Tx, agent: Agent, routine: Routine, found: str = "") -> None:
-    """For a prompt or a message. `found` is what its check printed."""
+    """Runs a job that has a prompt or a message. `found` is what its check printed."""
     job, arrival = _take(tx, agent, routine)
     if job.prompt:
         # Its key makes one run of the times that gather, and its part keeps other jobs out.
@@ -62,7 +62,7 @@ def _take(tx: Tx, agent: Agent, routine: Routine) -> tuple[JobSettings, Arrival]
 
 
 async def run(agent: Agent, routine: Routine) -> None:
-    """For a job with a check or a script."""
+    """Runs a job that has a check or a script."""
     job, memo, reading = JobSettings.model_validate(routine.spec), routine.memo, None
     if job.gate and job.gate in agent.settings.checks:
         reading = await agent.prober.read(agent.settings.checks[job.gate])
@@ -99,7 +99,10 @@ async def run(agent: Agent, routine: Routine) -> None:
 def _report(
     tx: Tx, routine: Routine, arrival: Arrival, ran: Ran, memo: dict[str, Any], late: str
 ) -> None:
-    """A silent job tells only of the first failure in a row."""
+    """Records a script's run, and tells the owner its output or its failure.
+
+    A silent job tells only of the first failure in a row.
+    """
     data: JobData = arrival.data
     event = tx.inbox.record(replace(arrival, text=ran.account), Reason.JOB, Reason.RAN)
     text = "" if data["silent"] or wake_word(ran.out) is False else ran.out
@@ -126,7 +129,10 @@ def settle(tx: Tx, routine: Routine, memo: dict[str, Any]) -> None:
 
 
 def report_cut_off(tx: Tx) -> None:
-    """A script may have had its effects, so it is not run again before its next time."""
+    """Tells the owner of the scripts that were running when Wakeful stopped.
+
+    A script may have had its effects, so it is not run again before its next time.
+    """
     for routine in tx.routines.all():
         if routine.running:
             settle(tx, routine, routine.memo)

@@ -15,7 +15,7 @@ _FORM = "write it as 2026-04-23 09:00"
 
 
 def read_date(typed: str, zone: tzinfo) -> float | None:
-    """None for never."""
+    """Returns the time that a stamp's date names, or None if it says never."""
     if (text := typed.strip().lower()) in _NEVER:
         return None
     if not (match := _DATE.fullmatch(text)):
@@ -37,6 +37,9 @@ def read_date(typed: str, zone: tzinfo) -> float | None:
 
 
 def write_date(at: float, zone: tzinfo) -> str:
-    """In the hour that an autumn night repeats, only the offset says which one is meant."""
+    """Returns a time as a stamp's date.
+
+    In the hour that an autumn night repeats, only the offset says which one is meant.
+    """
     time = datetime.fromtimestamp(at, zone)
     return time.isoformat(" ", "minutes") if time.fold else time.strftime("%Y-%m-%d %H:%M")

@@ -38,7 +38,10 @@ class PlanFiles:
         files.replace(self.workspace.own(name), lines.join(text), unless_not=plan.sources[name])
 
     def stamp(self, plan: Plan, done: Mapping[str, float]) -> None:
-        """`done` gives the time for each key. One that the plan no longer has is passed over."""
+        """Stamps tasks as done.
+
+        `done` gives the time for each key. One that the plan no longer has is passed over.
+        """
         by_file: dict[str, list[Task]] = defaultdict(list)
         for task in plan.tasks:
             if task.key in done:
@@ -53,7 +56,10 @@ class PlanFiles:
             self._swap(plan, name, text)
 
     def fold(self, plan: Plan, branches: Sequence[Branch], now: float) -> list[str]:
-        """Of one file. Their bytes reach the wiki first, so a crash leaves only a spare copy."""
+        """Folds branches of one file, and returns the names of their files in the wiki.
+
+        Their bytes reach the wiki first, so a crash leaves only a spare copy.
+        """
         name = branches[0].file
         text = lines.split(plan.sources[name] or b"")
         taken = {source.casefold() for source in plan.sources}
@@ -86,7 +92,7 @@ class PlanFiles:
         return slug
 
     def unfold(self, plan: Plan, branches: Sequence[Branch], now: float) -> None:
-        """Of one file. The wiki's copy goes last."""
+        """Unfolds branches of one file. The wiki's copy is removed last."""
         name = branches[0].file
         text = lines.split(plan.sources[name] or b"")
         targets = {}
@@ -119,7 +125,7 @@ class PlanFiles:
 
 
 def _end(branch: Branch, text: Sequence[str]) -> int:
-    """Blank lines after a branch stay in the plan."""
+    """Returns where a branch ends, without the blank lines after it, which stay in the plan."""
     end = branch.end
     while end > branch.item.body and not text[end - 1].strip():
         end -= 1
@@ -144,7 +150,7 @@ def to_unfold(plan: Plan, name: str, pinned: Collection[str]) -> list[Branch]:
 def to_fold(
     plan: Plan, name: str, pinned: Collection[str], least: int = _LONG_PLAN
 ) -> list[Branch]:
-    """The outermost branches of a long plan that have tasks, but no open one-off."""
+    """Returns the outermost branches of a long plan that have tasks, but no open one-off."""
     text = lines.split(plan.sources[name] or b"")
     if len(text) <= least:
         return []

@@ -89,7 +89,7 @@ class Item:
 
 
 def split(data: bytes) -> list[str]:
-    """Lines with their endings, which `join` turns into the same bytes."""
+    """Returns the lines with their endings, which `join` turns into the same bytes."""
     return _LINE.findall(data.decode(errors="surrogateescape"))
 
 
@@ -102,9 +102,9 @@ def _without_code(text: str) -> str:
 
 
 def visible(lines: Sequence[str]) -> tuple[list[str], int | None]:
-    """The lines without their endings, with fenced code and comments blanked.
+    """Returns the lines without their endings, with fenced code and comments blanked.
 
-    Also the index of a fence or comment that never ends, and so hides bullets.
+    It also returns the index of a fence or comment that never ends, and so hides bullets.
     """
     shown: list[str] = []
     fence, in_comment, opened = "", False, 0
@@ -219,7 +219,7 @@ def _read_field(item: Item, found: re.Match[str], zone: tzinfo, now: float) -> N
 
 
 def _read_status(item: Item, text: str, start: int, end: int) -> None:
-    """A sign decides, whatever words stand beside it."""
+    """Reads the status in a stamp into the item. A sign decides, whatever words stand beside it."""
     status = text[start:end]
     item.recurs |= bool(re.search("循环|recurring", status, re.I))
     if sign := _SIGN.search(text, start, end):
@@ -236,7 +236,10 @@ def _read_status(item: Item, text: str, start: int, end: int) -> None:
 
 
 def stamped(line: str, item: Item, at: float, zone: tzinfo, *, recurring: bool) -> str:
-    """The line as done at that time. The box of a recurring task is left as it is."""
+    """Returns the line stamped as done at that time.
+
+    The box of a recurring task is left as it is.
+    """
     date, end = write_date(at, zone), len(item.shown.rstrip())
     edit = (end, end, f" [last: {date} | ✅]")
     if stamp := item.stamp:
@@ -252,7 +255,7 @@ def stamped(line: str, item: Item, at: float, zone: tzinfo, *, recurring: bool) 
 
 
 def with_stamps_moved(text: str, seconds: float, zone: tzinfo) -> str:
-    """For a simulation, whose clock is at another date."""
+    """Moves the date of every stamp, for a simulation, whose clock is at another date."""
 
     def moved(field: re.Match[str]) -> str:
         date = _BAR.split(field[2])[0].strip()

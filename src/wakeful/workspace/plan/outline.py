@@ -177,7 +177,7 @@ def _indent(text: str) -> int:
 
 
 def _below(shown: Sequence[str], bullet: Item) -> list[str]:
-    """The lines that are indented under a bullet."""
+    """Returns the lines that are indented under a bullet."""
     found = []
     for text in shown[bullet.body : bullet.body + _NOTE_LINES]:
         if text.strip() and _indent(text) <= _indent(bullet.shown):

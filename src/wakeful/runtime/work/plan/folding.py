@@ -58,7 +58,10 @@ def _pin(agent: Agent, branches: list[Branch], *, against_the_rule: bool) -> Non
 
 
 def fold(agent: Agent, typed: str | None) -> str:
-    """With no name, folds whatever has no open one-off task, however short the plan is."""
+    """Folds the named branch.
+
+    With no name, it folds whatever has no open one-off task, however short the plan is.
+    """
     targets, now = [], agent.store.clock()
     with lock.editing_plan(agent.workspace.root, patient=True):
         for name in PLANS:
@@ -76,7 +79,7 @@ def fold(agent: Agent, typed: str | None) -> str:
 
 
 def unfold(agent: Agent, typed: str | None) -> str:
-    """With no name, unfolds every link."""
+    """Unfolds the named branch, or with no name every link."""
     done, now = 0, agent.store.clock()
     with lock.editing_plan(agent.workspace.root, patient=True):
         for name in PLANS:

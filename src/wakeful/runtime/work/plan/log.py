@@ -22,7 +22,10 @@ _LOG_HEAD = ["# Idle log", "", "| Time | Task | Outcome |", "|---|---|---|"]
 
 
 def inert(text: str, *, outside: bool, room: int = 200) -> str:
-    """On one line; outside text also as code, so that a Markdown viewer loads nothing for it."""
+    """Returns the text on one line.
+
+    Outside text is also set as code, so that a Markdown viewer loads nothing for it.
+    """
     text = one_line(text, room)
     return f"`{text.replace('`', chr(39))}`" if outside and text else text
 
@@ -36,7 +39,10 @@ def record(
     *,
     outside: bool = False,
 ) -> None:
-    """With no `account`, no turn ran."""
+    """Records plan work in the idle log and for the owner's summary.
+
+    With no `account`, no turn ran.
+    """
     said = inert(account or "", outside=outside)
     if said:
         outcome += f": {said}"
@@ -77,7 +83,10 @@ def _summary(away: keys.Away) -> list[str]:
 
 
 def take_summary(tx: Tx) -> str:
-    """Once. Checks that passed are no news by themselves."""
+    """Returns the summary of plan work, only once.
+
+    Checks that passed are not worth a summary by themselves.
+    """
     away = tx.state.get(keys.AWAY)
     if not away or away.told or not away.turns:
         return ""

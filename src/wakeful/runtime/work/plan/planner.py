@@ -76,7 +76,7 @@ class Planner:
         self.files.unread = self._settles_at is not None
 
     def advance(self, tx: Tx, workers: Workers) -> float | None:
-        """Returns when to scan again."""
+        """Scans the plan if anything has changed, and returns when to scan again."""
         known = tx.task_states.all() if tx.glance().task_states else {}
         has_work = bool(self.plan.tasks or known)
         self.settling = True
@@ -129,7 +129,10 @@ class Planner:
             self._edit_failed = True
 
     def _stamp(self, done: dict[str, float]) -> None:
-        """A stamp that cannot be written is kept, so its task does not run again."""
+        """Stamps the finished tasks in the plan.
+
+        A stamp that cannot be written is kept, so its task does not run again.
+        """
         try:
             self._agent.plan_files.stamp(self.plan, done)
         except OSError as error:
@@ -236,7 +239,7 @@ def _projects(plan: Plan) -> list[str]:
 
 
 async def _run_check(agent: Agent, tasks: Sequence[Task]) -> None:
-    """One run judges all the due tasks that name the check."""
+    """Runs a check once, and judges by it all the due tasks that name it."""
     name = tasks[0].check or ""
     reading = await agent.prober.read(agent.settings.checks[name])
     with agent.store.write() as tx:
@@ -285,7 +288,7 @@ def _write_pending(
 
 
 def _report_problems(tx: Tx, plan: Plan) -> None:
-    """Once for as long as they stand, however their lines move."""
+    """Tells the owner of unreadable lines, once for as long as they stand, however they move."""
     texts = sorted(problem.text for problem in plan.problems[:_LISTED])
     if Counter(texts) - Counter(tx.state.get(keys.PLAN_PROBLEMS)):
         head = "I cannot read these lines of the plan, and skip them:"

@@ -16,13 +16,13 @@ _REST_BYTES = 4000
 
 
 def account(tx: Tx, turn: Turn) -> str:
-    """What the turn said with `finish`, or else its last words."""
+    """Returns what the turn said with `finish`, or else its last words."""
     said = [call.result for call in tx.calls.of_turns([turn.id]) if call.tool == "finish"]
     return (said[-1] if turn.finish and said else "") or turn.summary
 
 
 def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
-    """For a turn that was not plan work, and ended with `finish(more)`."""
+    """Makes long work of a turn that was not plan work, and ended with `finish(more)`."""
     events = tx.inbox.of_turn(turn.id, 5)[::-1]
     asked = " ".join(event.text for event in events if not event.outside)
     state = TaskState(
@@ -42,7 +42,7 @@ def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
 
 
 def after_turn(tx: Tx, agent: Agent, turn: Turn) -> None:
-    """For plan work whose event will get no other turn."""
+    """Updates the task's state after plan work whose event will get no other turn."""
     task: TaskData = tx.inbox.of_turn(turn.id, 1)[0].data
     state = tx.task_states.get(task["key"]) or TaskState(key=task["key"], title=task["title"])
     if not state.planned and not state.rest:
