@@ -204,9 +204,13 @@ def _opening(briefing: Briefing) -> list[ModelMessage]:
 
 
 def _tokens(messages: list[ModelMessage]) -> int:
-    parts = (part for message in messages for part in message.parts)
-    found = (getattr(part, "content", None) or getattr(part, "args", "") for part in parts)
-    bits = (bit for one in found for bit in (one if isinstance(one, list) else [one]))
+    bits: list[object] = []
+    for part in (part for message in messages for part in message.parts):
+        content = getattr(part, "content", None) or getattr(part, "args", "")
+        if isinstance(content, list):
+            bits.extend(content)
+        else:
+            bits.append(content)
     return sum(
         _USUAL_PICTURE if isinstance(bit, BinaryContent) else tokens(str(bit)) for bit in bits
     )
@@ -219,6 +223,6 @@ def _text(response: ModelResponse) -> str:
 
 
 def _message_in(body: object) -> str:
-    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
-        body = inner
+    while isinstance(body, dict) and (nested := body.get("error") or body.get("message")):
+        body = nested
     return str(body)

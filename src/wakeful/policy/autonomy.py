@@ -66,19 +66,19 @@ def _pairs(declared: Mapping[str, DriveSettings]) -> list[tuple[str, ...]]:
     return sorted({tuple(sorted((n, d.opposes))) for n, d in declared.items() if d.opposes})
 
 
-def _reach(inner: AutonomyState, settings: Settings, names: Sequence[str], level: float) -> float:
-    return max(drives.reaches(inner.drives[name], settings.drives[name], level) for name in names)
+def _reach(state: AutonomyState, settings: Settings, names: Sequence[str], level: float) -> float:
+    return max(drives.reaches(state.drives[name], settings.drives[name], level) for name in names)
 
 
-def desires(inner: AutonomyState, settings: Settings, now: float) -> list[WakeCause]:
+def desires(state: AutonomyState, settings: Settings, now: float) -> list[WakeCause]:
     """Returns the desires, most urgent first, each with the time at which it passes `urgency`."""
     needed, conflict = settings.autonomy.urgency, settings.autonomy.conflict
-    levels = {n: drives.level(inner.drives[n], d, now) for n, d in settings.drives.items()}
+    levels = {n: drives.level(state.drives[n], d, now) for n, d in settings.drives.items()}
     found = []
     for name, level in levels.items():
         at, impulse = (
-            _reach(inner, settings, [name], needed),
-            drives.impulse_at(inner.drives[name], now),
+            _reach(state, settings, [name], needed),
+            drives.impulse_at(state.drives[name], now),
         )
         if impulse <= now:
             level = max(level, _IMPULSE_URGENCY)
@@ -86,10 +86,10 @@ def desires(inner: AutonomyState, settings: Settings, now: float) -> list[WakeCa
         found.append(WakeCause(WakeKind.DESIRE, at, (name,), urgency=level))
     for pair in _pairs(settings.drives):
         lower = min(levels[name] for name in pair)
-        at = _reach(inner, settings, pair, max(conflict, needed - _CONFLICT_BONUS))
+        at = _reach(state, settings, pair, max(conflict, needed - _CONFLICT_BONUS))
         urgency = min(1, lower + _CONFLICT_BONUS) if lower >= conflict - 1e-9 else 0
         found.append(WakeCause(WakeKind.DESIRE, at, pair, urgency=urgency))
-    for thread, since in inner.threads.items():
+    for thread, since in state.threads.items():
         if since is not None:
             ripe = since + _THREAD_RIPENS * needed / _THREAD_URGENCY
             at = ripe if needed <= _THREAD_URGENCY else math.inf
@@ -98,19 +98,19 @@ def desires(inner: AutonomyState, settings: Settings, now: float) -> list[WakeCa
     return sorted(found, key=lambda desire: -desire.urgency)
 
 
-def _all(inner: AutonomyState, settings: Settings, now: float) -> Iterator[WakeCause]:
+def _all(state: AutonomyState, settings: Settings, now: float) -> Iterator[WakeCause]:
     limits = settings.autonomy
 
     def after(low: float, high: float) -> float:
-        return inner.since + _doubled(low + inner.luck * (high - low), inner.fruitless)
+        return state.since + _doubled(low + state.luck * (high - low), state.fruitless)
 
     for name in settings.drives:
-        yield WakeCause(WakeKind.IMPULSE, drives.impulse_at(inner.drives[name], now), (name,))
+        yield WakeCause(WakeKind.IMPULSE, drives.impulse_at(state.drives[name], now), (name,))
     for name, drive in settings.drives.items():
-        yield WakeCause(WakeKind.DRIVE, _reach(inner, settings, [name], drive.threshold), (name,))
+        yield WakeCause(WakeKind.DRIVE, _reach(state, settings, [name], drive.threshold), (name,))
     for pair in _pairs(settings.drives):
-        yield WakeCause(WakeKind.CONFLICT, _reach(inner, settings, pair, limits.conflict), pair)
-    yield from desires(inner, settings, now)
+        yield WakeCause(WakeKind.CONFLICT, _reach(state, settings, pair, limits.conflict), pair)
+    yield from desires(state, settings, now)
     yield WakeCause(WakeKind.NOISE, after(*_NOISE_SECONDS))
     yield WakeCause(WakeKind.ELAPSED, after(limits.elapsed_min, limits.elapsed_max))
 
@@ -120,31 +120,33 @@ def _doubled(wait: float, times: int) -> float:
 
 
 def causes(
-    inner: AutonomyState, settings: Settings, now: float, *, uncovered: bool, fragments: bool
+    state: AutonomyState, settings: Settings, now: float, *, uncovered: bool, fragments: bool
 ) -> list[WakeCause]:
     """Returns the causes that are switched on and will come, in the order they are served in."""
     limits = settings.autonomy
     lacking = {WakeKind.ELAPSED: not uncovered, WakeKind.NOISE: not fragments}
     calm = (
-        inner.since + _doubled(max(limits.min_gap, 60), inner.fruitless) if inner.fruitless else 0
+        state.since + _doubled(max(limits.min_gap, 60), state.fruitless) if state.fruitless else 0
     )
     found = [
         replace(cause, at=max(cause.at, calm))
-        for cause in _all(inner, settings, now)
+        for cause in _all(state, settings, now)
         if limits.enabled and getattr(limits.causes, cause.kind) and not lacking.get(cause.kind)
     ]
     # A drive that has waited longer goes first, or one that is quick to rise would starve it.
     order = {kind: place for place, kind in enumerate(WakeKind)}
 
     def rank(cause: WakeCause) -> tuple[float, int, float]:
-        rested = max((inner.drives[name].at for name in cause.drives), default=0)
-        return max(cause.at, now), order[cause.kind], rested * (cause.kind is not WakeKind.DESIRE)
+        rested = 0.0
+        if cause.kind is not WakeKind.DESIRE:
+            rested = max((state.drives[name].at for name in cause.drives), default=0)
+        return max(cause.at, now), order[cause.kind], rested
 
     return sorted((cause for cause in found if cause.at < math.inf), key=rank)
 
 
 def after_wake(
-    inner: AutonomyState,
+    state: AutonomyState,
     cause: WakeCause,
     settings: Settings,
     now: float,
@@ -153,17 +155,17 @@ def after_wake(
     luck: float,
 ) -> AutonomyState:
     served = {
-        name: drives.relieved(inner.drives[name], settings.drives[name], now)
+        name: drives.relieved(state.drives[name], settings.drives[name], now)
         for name in cause.drives
-        if name in inner.drives and name in settings.drives
+        if name in state.drives and name in settings.drives
     }
     return replace(
-        inner,
+        state,
         since=now,
         luck=luck,
-        fruitless=0 if productive else inner.fruitless + 1,
-        drives={**inner.drives, **served},
-        threads={t: None if t == cause.thread else since for t, since in inner.threads.items()},
+        fruitless=0 if productive else state.fruitless + 1,
+        drives={**state.drives, **served},
+        threads={t: None if t == cause.thread else since for t, since in state.threads.items()},
     )
 
 

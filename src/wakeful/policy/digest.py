@@ -71,8 +71,9 @@ def compose(head: str, contents: Contents, notes: Sequence[str], highlights: str
         own.sort(key=lambda event: (event.weight < MISSED, event.seq))
         rooms = shares([size(event.text) for event in own], _OWN_BYTES)
         lines = [f"{next(number)}. {_own_line(e, r)}" for e, r in zip(own, rooms, strict=True)]
-        more = [f"and {contents.own - len(own):,} more"] if contents.own > len(own) else []
-        blocks.append("\n".join(["From me:", *lines, *more]))
+        if contents.own > len(own):
+            lines.append(f"and {contents.own - len(own):,} more")
+        blocks.append("\n".join(["From me:", *lines]))
     # Only the items have numbers, so that "the second one" means one thing.
     highlights = re.sub(r"(?m)^\s*\d+[.)] ", "- ", highlights.replace("**", ""))
     highlights = clip(highlights.strip(), _HIGHLIGHT_BYTES)
@@ -150,7 +151,8 @@ def _counts(tallies: Sequence[Tally]) -> dict[str | None, str]:
         common = sorted(types[source], key=lambda tally: -tally.number)[:2]
         kinds = [f"{tally.number:,} {one_line(tally.type, 28)}" for tally in common]
         others = total - sum(tally.number for tally in common)
-        kinds += [f"{others:,} other"] if others else []
+        if others:
+            kinds.append(f"{others:,} other")
         lines[source] = f"{one_line(source, 20)} ({total:,}): {', '.join(kinds)}"
     if more := len(totals) - len(lines):
         events = totals.total() - sum(totals[source] for source in lines if source)

@@ -72,7 +72,7 @@ def after_failure(
     wait = max(stated_wait(retry_after), backoff(since, now, _MODEL_LONGEST))
     wait = max(wait, _AFTER_SPENDING) if costly else wait
     lasting = needs_owner or now + wait - since >= _NOTICE_AFTER
-    lanes = sorted({turn.lane, *(before.lanes if before else ())})
+    lanes = sorted({turn.lane, *before.lanes}) if before else [turn.lane]
     return Outage(turn.model, since, now, now + wait, bool(retry_after), lasting, error, lanes)
 
 

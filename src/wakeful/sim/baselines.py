@@ -42,9 +42,12 @@ def _wake(outcome: SimResult, model: Model, waiting: deque[Input], now: float) -
     tells = any(one.worth or one.urgent for one in taken)
     tokens = (model.standing_bytes + sum(one.size for one in taken)) // BYTES_PER_TOKEN
     outcome.turns += 1
-    outcome.requests += 1 + tells
-    outcome.usd += model.pricing(Usage(tokens, OUTPUT_TOKENS)) * (1 + tells)
-    outcome.interruptions += tells
+    # Telling the owner takes a second request.
+    requests = 2 if tells else 1
+    outcome.requests += requests
+    outcome.usd += model.pricing(Usage(tokens, OUTPUT_TOKENS)) * requests
+    if tells:
+        outcome.interruptions += 1
     spoken = now + model.seconds
     messages = [one for one in taken if one.sender is not None]
     outcome.messages += len(messages)
@@ -52,7 +55,7 @@ def _wake(outcome: SimResult, model: Model, waiting: deque[Input], now: float) -
     outcome.late += sum(spoken - one.at > MISSED_AFTER for one in messages)
     outcome.waits += [spoken - at for at in {one.sender: one.at for one in messages}.values()]
     outcome.urgent += [spoken - one.at for one in taken if one.urgent]
-    return spoken + model.seconds * tells
+    return spoken + model.seconds if tells else spoken
 
 
 def fixed(inputs: Sequence[Input], model: Model, start: float, end: float) -> SimResult:

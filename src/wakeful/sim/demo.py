@@ -62,7 +62,8 @@ class DemoMind(ScriptedMind):
         match turn.cause:
             case Queue.MESSAGE:
                 remind: Call = ("remind", {"text": "Call the bank", "at": "14:00"})
-                return [remind] * (text == _ASKED[1]), _ANSWERS.get(text, _OTHERWISE)
+                calls = [remind] if text == _ASKED[1] else []
+                return calls, _ANSWERS.get(text, _OTHERWISE)
             case Queue.JOB:
                 return (
                     [],
@@ -113,9 +114,8 @@ def play(stage: Stage, midnight: datetime) -> Iterator[tuple[float, str, str]]:
         shown = len(stage.chat.sent)
         if isinstance(what, dict):
             stage.emit(check_events(stage.agent, [what])[0])
-            yield from [(stage.now(), "event", f"{what['type']}: {what['text']}")] * (
-                "level" not in what
-            )
+            if "level" not in what:
+                yield stage.now(), "event", f"{what['type']}: {what['text']}"
         elif what:
             stage.chat.write("owner", what, str(number))
             yield stage.now(), "you", what

@@ -187,5 +187,6 @@ def _known_at(
     if event.state is EventState.MERGED and event.key:
         return _known_at(tx, tx.inbox.successor(event), told, merged)
     times = [told.get(("turn", event.turn or 0)), told.get(("event", event.seq))]
-    times += [at for at in merged if at >= event.at][:1] if event.queue is Queue.URGENT else []
+    if event.queue is Queue.URGENT:
+        times += [at for at in merged if at >= event.at][:1]
     return min(filter(None, times), default=math.inf)

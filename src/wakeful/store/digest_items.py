@@ -19,7 +19,7 @@ c = events.c
 _WAITING = c.state == EventState.WAITING
 _ITEMS = (_WAITING, IS_DIGEST_ITEM)
 # As a sum, so that SQLite does not walk all of history by `seq` instead of only the items.
-_PLACE = c.seq + 0
+_SEQ = c.seq + 0
 NEWEST = 200
 _ENDED_AT_ONCE = 2000
 _HEAVIEST = 60
@@ -73,20 +73,22 @@ class DigestItems(EventRows):
 
     def contents(self, cursor: int) -> Contents:
         """Returns counts of all items, and the few events that a digest or its model could show."""
-        pile = (*_ITEMS, cursor >= _PLACE)
+        covered = (*_ITEMS, cursor >= _SEQ)
         grouped = self._select(c.source, c.type, func.count(), func.max(c.seq)).where(
-            *pile, c.channel != RUNTIME
+            *covered, c.channel != RUNTIME
         )
         rows = sorted(self._db.execute(grouped.group_by(c.source, c.type)), key=lambda r: r[2])
         # The rarest kinds, or a flood would hide them.
         seqs = {row[3] for row in rows[:_TALLY_SAMPLES]}
-        heaviest = self._select(c.seq).where(*pile, c.weight > 0).order_by(c.weight.desc(), -c.seq)
+        heaviest = (
+            self._select(c.seq).where(*covered, c.weight > 0).order_by(c.weight.desc(), -c.seq)
+        )
         seqs.update(self._db.scalars(heaviest.limit(_HEAVIEST)))
-        newest = self._find(*pile, order=(c.at.desc(), c.seq.desc()), limit=NEWEST)
+        newest = self._find(*covered, order=(c.at.desc(), c.seq.desc()), limit=NEWEST)
         seqs -= {event.seq for event in newest}
         others = self._find(c.seq.in_(seqs)) if seqs else []
         tallies = [Tally(*row[:3]) for row in rows]
-        own = self._count(*pile) - sum(tally.number for tally in tallies)
+        own = self._count(*covered) - sum(tally.number for tally in tallies)
         return Contents(tallies, own, newest, others)
 
     def clear(self, cursor: int) -> None:
@@ -98,7 +100,7 @@ class DigestItems(EventRows):
         """Writes the end of cleared events into their rows, and says whether some may be left."""
         if not (cursor := self._state.get(keys.CLEARED)):
             return False
-        some = self._select(c.seq).where(*_ITEMS, cursor >= _PLACE).limit(most)
+        some = self._select(c.seq).where(*_ITEMS, cursor >= _SEQ).limit(most)
         left = self._end(EventState.DIGESTED, Reason.DIGESTED, c.seq.in_(some)) == most
         self._state.set(keys.CLEARED, cursor if left else 0)
         return left

@@ -16,7 +16,7 @@ _TEXTS = {
     schema.outbox: ("text",),
     schema.calls: ("arguments", "result", "replaced"),
     schema.turns: ("summary", "detail"),
-    schema.efforts: ("title", "rest", "finding"),
+    schema.task_states: ("title", "rest", "finding"),
     schema.incidents: ("title",),
     schema.state: ("value",),
     schema.briefings: ("text",),
@@ -31,7 +31,7 @@ class Forgetting(Passages):
 
         def without(value: Any) -> Any:
             if isinstance(value, dict):
-                return {key: without(inner) for key, inner in value.items()}
+                return {key: without(nested) for key, nested in value.items()}
             if isinstance(value, list):
                 return list(map(without, value))
             if not isinstance(value, str):
@@ -52,7 +52,9 @@ class Forgetting(Passages):
             rows = self._db.execute(select(table).where(table.c.agent == self._agent, *scope))
             olds = ((row, {name: row[name] for name in names}) for row in rows.mappings())
             changed = [(row, new) for row, old in olds if (new := without(old)) != old]
-            for row, values in changed if really else ():
+            if not really:
+                continue
+            for row, values in changed:
                 self._db.execute(table.update().where(key == row[key.name]), values)
                 if table in (schema.events, schema.outbox):
                     places.add((row["conversation"], row["at"]))

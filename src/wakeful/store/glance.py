@@ -11,7 +11,7 @@ from wakeful.domain.events import EventState
 from wakeful.domain.messages import Delivery
 from wakeful.store.alerts import ABOUT_INCIDENTS
 from wakeful.store.rows import Rows, prepared
-from wakeful.store.schema import approvals, efforts, events, outbox, routines
+from wakeful.store.schema import approvals, events, outbox, routines, task_states
 
 e = events.c
 
@@ -41,7 +41,7 @@ _FACTS = (
     prepared(events, e.seq).where(*ABOUT_INCIDENTS).exists(),
     prepared(outbox, outbox.c.id).where(outbox.c.state == Delivery.HELD).exists(),
     prepared(approvals, approvals.c.id).where(_TO_RUN).exists(),
-    prepared(efforts, efforts.c.id).exists(),
+    prepared(task_states, task_states.c.id).exists(),
 )
 _WAITING = prepared(events, e.seq).where(e.state == EventState.WAITING)
 _GLANCE = select(*_FACTS, *(_WAITING.where(e.queue == queue).exists() for queue in Queue))

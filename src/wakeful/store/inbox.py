@@ -76,7 +76,7 @@ _WITH_KEY = prepared(events, Event).where(
 )
 _KNOWN = select(
     _BY_ID.where(c.channel == bindparam("channel")).exists(),
-    exists().where(pruned.c.fingerprint == bindparam("mark")),
+    exists().where(pruned.c.fingerprint == bindparam("hashed")),
 )
 _SEEN_BEFORE = Triage(Queue.LOG, Reason.SEEN_BEFORE)
 _MOST_WAITING = 1000
@@ -108,7 +108,8 @@ def _survivor(group: Sequence[Any]) -> dict[str, Any]:
     queues = [latest.queue] if edit else [row.queue for row in pressing]
     # One run of a job stands for all that gathered, so it is shown what each one's check found.
     job = latest.queue.traits.repeating
-    found = dict.fromkeys(row.quoted for row in (group if job else [latest]) if row.quoted)
+    quoting = group if job else [latest]
+    found = dict.fromkeys(row.quoted for row in quoting if row.quoted)
     return {
         "quoted": "\n\n".join(found)[-MAX_EVENT_BYTES:],
         "which": latest.seq,
@@ -151,8 +152,8 @@ class Inbox(EventRows):
         return new
 
     def _known(self, arrival: Arrival) -> Sequence[bool]:
-        mark = fingerprint(self._agent, arrival.channel, arrival.id)
-        return tuple(self._run(_KNOWN, channel=arrival.channel, id=arrival.id, mark=mark)[0])
+        hashed = fingerprint(self._agent, arrival.channel, arrival.id)
+        return tuple(self._run(_KNOWN, channel=arrival.channel, id=arrival.id, hashed=hashed)[0])
 
     def has_seen(self, arrival: Arrival) -> bool:
         """Says whether it is here, or was until retention removed it."""
@@ -242,13 +243,17 @@ class Inbox(EventRows):
         chat: bool = True,
     ) -> list[Event]:
         """Returns the events that pass all the given filters, newest first."""
-        where = [
-            *([c.seq < before] if before else []),
-            *([c.state == state] if state else []),
-            *([c.type == type] if type else []),
-            *([c.text.icontains(containing, autoescape=True)] if containing else []),
-            *([] if chat else [c.conversation.is_(None)]),
-        ]
+        where: list[Condition] = []
+        if before:
+            where.append(c.seq < before)
+        if state:
+            where.append(c.state == state)
+        if type:
+            where.append(c.type == type)
+        if containing:
+            where.append(c.text.icontains(containing, autoescape=True))
+        if not chat:
+            where.append(c.conversation.is_(None))
         return self._find(*where, order=c.seq.desc(), limit=limit)
 
     def between(self, start: float, end: float, limit: int) -> list[Event]:
@@ -374,7 +379,10 @@ class Inbox(EventRows):
         """Puts a turn's events back to wait."""
         mine = (c.turn == turn, _TAKEN)
         keys = set(self._db.scalars(self._select(c.key).where(*mine).distinct()))
-        self._update(*mine, state=EventState.WAITING, **({"part": part} if part else {}))
+        values: dict[str, Any] = {"state": EventState.WAITING}
+        if part:
+            values["part"] = part
+        self._update(*mine, **values)
         self._merge(keys)
 
     def blame(self, turn: int) -> Event | None:
@@ -390,9 +398,11 @@ class Inbox(EventRows):
 
     def retry(self, event: Event | None) -> int:
         """Puts back one event that was set aside, or all."""
+        where = [c.state == EventState.SET_ASIDE]
+        if event:
+            where.append(c.seq == event.seq)
         return self._update(
-            c.state == EventState.SET_ASIDE,
-            *([c.seq == event.seq] if event else []),
+            *where,
             state=EventState.WAITING,
             reason=None,
             ended_at=None,

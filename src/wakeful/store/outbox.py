@@ -54,7 +54,10 @@ class Outbox(Records[Message]):
         return self._find(c.id.in_(ids), order=c.id) if ids else []
 
     def has(self, once: str, *states: Delivery) -> bool:
-        return self._count(c.once == once, *([c.state.in_(states)] if states else [])) > 0
+        where = [c.once == once]
+        if states:
+            where.append(c.state.in_(states))
+        return self._count(*where) > 0
 
     def change(self, message: Message, **values: Any) -> None:
         self._update_one(message.id, **values)

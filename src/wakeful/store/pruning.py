@@ -39,7 +39,6 @@ from wakeful.store.schema import (
     approvals,
     briefings,
     calls,
-    efforts,
     events,
     holds,
     incidents,
@@ -49,6 +48,7 @@ from wakeful.store.schema import (
     periods,
     pruned,
     state,
+    task_states,
     turns,
 )
 
@@ -58,7 +58,7 @@ T = TypeVar("T")
 # with it: without one, SQLite reads that whole table for each turn that goes.
 GO_WITH_THEIR_TURN = (calls.c.turn, approvals.c.turn, briefings.c.turn)
 OUTLIVE_THEIR_TURN = (events.c.turn, outbox.c.turn, ledger.c.turn)
-KEEP_THEIR_TURN = (efforts.c.verifying,)
+KEEP_THEIR_TURN = (task_states.c.verifying,)
 
 MOST_IDS = 1_000_000
 # Limits count by the owner's day, which can have 25 hours; `cost` looks back 30 of those.
@@ -211,7 +211,7 @@ class Pruning:
         """Returns the matching rows' ids in order, each with about how many bytes go with it."""
         texts = (c for c in stale.table.c if isinstance(c.type, Text | JSON))
         lengths = (func.coalesce(func.length(cast(c, Text)), 0) for c in texts)
-        size = sum(lengths, literal(_TURN_BYTES * (stale.table is turns)))
+        size = sum(lengths, literal(_TURN_BYTES if stale.table is turns else 0))
         found = select(stale.key, size).where(stale.key > after, which).order_by(stale.key)
         return [(id, size) for id, size in self._db.execute(found.limit(limit))]
 

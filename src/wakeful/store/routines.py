@@ -8,12 +8,12 @@ from wakeful.domain.changes import Change
 from wakeful.domain.plan import TaskState
 from wakeful.domain.routines import Routine, RoutineKind
 from wakeful.store.rows import Condition, Records, prepared
-from wakeful.store.schema import efforts, routines
+from wakeful.store.schema import routines, task_states
 
 c = routines.c
 _SCHEDULED = prepared(routines, Routine).where(c.next_at.is_not(None))
 _SOONEST = _SCHEDULED.order_by(c.next_at, c.id).limit(bindparam("most"))
-_EFFORTS = prepared(efforts, TaskState).order_by(efforts.c.id)
+_TASK_STATES = prepared(task_states, TaskState).order_by(task_states.c.id)
 
 
 def _same(routine: Routine) -> Condition:
@@ -46,19 +46,19 @@ class Routines(Records[Routine]):
 
 
 class TaskStates(Records[TaskState]):
-    table = efforts
+    table = task_states
     signals = Change.WORK
     value = TaskState
 
     def all(self) -> dict[str, TaskState]:
-        return {state.key: state for state in self._read(_EFFORTS)}
+        return {state.key: state for state in self._read(_TASK_STATES)}
 
     def get(self, key: str) -> TaskState | None:
-        return self._first(efforts.c.key == key)
+        return self._first(task_states.c.key == key)
 
     def put(self, state: TaskState) -> None:
         self.remove(state.key)
         self._insert(**vars(state))
 
     def remove(self, key: str) -> None:
-        self._delete(efforts.c.key == key)
+        self._delete(task_states.c.key == key)

@@ -189,9 +189,9 @@ class Records(Rows, Generic[T]):
 
     def _find(self, *where: Condition, order: Any = None, limit: int | None = None) -> list[T]:
         statement = _all_of(self.table, self.value).where(self._mine, *where)
-        statement = statement.order_by(*(order if isinstance(order, tuple) else [order])).limit(
-            limit
-        )
+        if not isinstance(order, tuple):
+            order = (order,)
+        statement = statement.order_by(*order).limit(limit)
         return self._as_values(self._db.execute(statement).all())
 
     def _read(self, statement: Statement, **values: Any) -> list[T]:

@@ -239,7 +239,7 @@ routines = _table(
     Index("routines_by_time", "agent", "next_at"),
 )
 
-efforts = _table(
+task_states = _table(
     "efforts",
     "id",
     _needed("key", Text),

@@ -76,9 +76,11 @@ class Marks(Rows):
     def among(self, paths: Iterable[Path]) -> set[Path]:
         """Returns the marked paths, under any spelling that macOS takes for the same file."""
         if self._marked is None:
-            self._marked = {_fold(name) for name in self._values_of(_MARKED)}
+            self._marked = {_normalised(name) for name in self._values_of(_MARKED)}
+        if not self._marked:
+            return set()
         trees = tuple(name.partition(_TREE)[0] + "/" for name in self._marked if _TREE in name)
-        names = ((path, _fold(self._name(path))) for path in paths) if self._marked else ()
+        names = ((path, _normalised(self._name(path))) for path in paths)
         return {
             path for path, name in names if name in self._marked or f"{name}/".startswith(trees)
         }
@@ -101,5 +103,5 @@ class Marks(Rows):
         return len(found)
 
 
-def _fold(name: str) -> str:
+def _normalised(name: str) -> str:
     return normalize("NFC", name).casefold()

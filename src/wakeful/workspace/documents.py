@@ -63,10 +63,12 @@ def _words(element: ElementTree.Element, in_paragraph: bool) -> Iterator[str]:
     paragraph = name in ("p", "h")
     loose = in_paragraph or (paragraph and "opendocument" in space)
     yield _MARKS.get(name, "") + ((element.text or "") if loose or name == "t" else "")
-    for inner in element:
-        yield from _words(inner, loose)
-        yield (inner.tail or "") if loose else ""
-    yield "\n" * paragraph
+    for child in element:
+        yield from _words(child, loose)
+        if loose:
+            yield child.tail or ""
+    if paragraph:
+        yield "\n"
 
 
 if __name__ == "__main__":

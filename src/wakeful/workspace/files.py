@@ -99,7 +99,9 @@ def append(path: Path, lines: bytes) -> None:
     data = read_bytes(path) if path.exists() else b""
     ending = b"\r\n" if b"\r\n" in data else b"\n"
     if (new := lines.replace(b"\n", ending)) not in data:
-        replace(path, data + ending * (data[-1:] not in (b"", b"\n")) + new)
+        if data and not data.endswith(b"\n"):
+            data += ending
+        replace(path, data + new)
 
 
 Signature = tuple[float, int, int]

@@ -24,7 +24,7 @@ _STORE, _SETTINGS, _AGENTS = "state.db", "wakeful.toml", "agents"
 _MOST_UNPACKED = 100_000_000_000
 
 
-def _stamp() -> str:
+def _timestamp() -> str:
     return time.strftime("%Y%m%d-%H%M%SZ", time.gmtime())
 
 
@@ -76,7 +76,9 @@ def make(home: Home, wanted: Path | None) -> Path:
     It gets its name only once it is verified. Of those in backups/, the last seven stay.
     """
     named = wanted and not wanted.is_dir() and wanted.suffix
-    target = wanted if wanted and named else (wanted or home.backups) / f"wakeful-{_stamp()}.zip"
+    target = (
+        wanted if wanted and named else (wanted or home.backups) / f"wakeful-{_timestamp()}.zip"
+    )
     if named and target.exists():
         raise BadInput(f"{target} exists already; give another name, or a folder")
     if target.resolve().is_relative_to((home.root / _AGENTS).resolve()):
@@ -158,7 +160,7 @@ def restore(home: Home, source: Path) -> Path | None:
         aside = None
         if present:
             home.backups.mkdir(exist_ok=True)
-            aside = Path(tempfile.mkdtemp(dir=home.backups, prefix=f"replaced-{_stamp()}-"))
+            aside = Path(tempfile.mkdtemp(dir=home.backups, prefix=f"replaced-{_timestamp()}-"))
             for path in present:
                 shutil.move(path, aside / path.name)
         # The store goes first: files without their marks would pass for the owner's.

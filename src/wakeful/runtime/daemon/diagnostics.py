@@ -44,8 +44,9 @@ async def try_mind(agent: Agent, settings: MindSettings) -> Finding:
         except OverLimit as error:
             return Finding(False, f"{settings.label} fails: {error}")
         except MindError as error:
-            down = error.trouble is Trouble.OUTAGE and not settings.unmetered
-            text = f"{settings.label} fails: {error}{'; is the server running?' * down}"
+            text = f"{settings.label} fails: {error}"
+            if error.trouble is Trouble.OUTAGE and not settings.unmetered:
+                text += "; is the server running?"
             return Finding(False, agent.secrets.redact(text))
 
 
@@ -68,13 +69,10 @@ async def _converse(agent: Agent, mind: PricedMind) -> Finding:
         minds.set_outage(tx, model, None)
         minds.note_tools(tx, mind.settings, has=not refused)
     if mind.settings.external:
-        bare = (
-            " It has no sandbox, so it is shown no outside text."
-            * mind.settings.refuses_outside_text
-        )
-        return Finding(
-            True, f"{model} answers; {minds.limit_in_force(mind.settings, agent.settings)}.{bare}"
-        )
+        text = f"{model} answers; {minds.limit_in_force(mind.settings, agent.settings)}."
+        if mind.settings.refuses_outside_text:
+            text += " It has no sandbox, so it is shown no outside text."
+        return Finding(True, text)
     if refused:
         return Finding(None, f"{model} answers, but cannot call tools. {notices.NO_TOOLS}")
     if not trial.finished:
@@ -110,9 +108,11 @@ async def try_channels(agent: Agent) -> list[Finding]:
         if (monitor := agent.settings.monitor) and agent.name == MAIN:
             trouble = await ping(client, monitor.url or agent.secrets.get(monitor.url_env or ""))
             findings.append(Finding(not trouble, f"The monitor: {trouble or 'it took a ping'}."))
-    for path in sorted(agent.home.comms.glob("[!.]*")) if agent.name == MAIN else ():
-        if path.suffix in ("", ".py", ".sh") and path.is_file() and not os.access(path, os.X_OK):
-            findings.append(Finding(None, f"{path} is not run; chmod +x makes it an adapter."))
+    if agent.name == MAIN:
+        for path in sorted(agent.home.comms.glob("[!.]*")):
+            is_script = path.suffix in ("", ".py", ".sh") and path.is_file()
+            if is_script and not os.access(path, os.X_OK):
+                findings.append(Finding(None, f"{path} is not run; chmod +x makes it an adapter."))
     if calendar := open_calendar(agent):
         try:
             now = agent.store.clock()

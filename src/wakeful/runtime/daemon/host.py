@@ -88,8 +88,8 @@ class Host:
         """Keeps one listener for each account that an agent has."""
         before, self.listeners = self.listeners, {}
         agents: dict[Hashable, list[Agent]] = {}
-        for member in self.agents.values():
-            agent, member.sender.channels = member.agent, {}
+        for running in self.agents.values():
+            agent, running.sender.channels = running.agent, {}
             for account in agent.accounts():
                 if (key := account.line or account.id) not in self.listeners:
                     kept = before.get(key)
@@ -100,27 +100,27 @@ class Host:
                 self.listeners[key].ids.add(account.id)
                 agents[key].append(agent)
                 channel = self.listeners[key].channel
-                member.sender.channels[channel.name] = channel
-                self._start(member, "sender", member.sender.run)
-                typing = partial(member.sender.show_typing, member.engine.turns.answering)
-                self._start(member, "typing", typing)
+                running.sender.channels[channel.name] = channel
+                self._start(running, "sender", running.sender.run)
+                typing = partial(running.sender.show_typing, running.engine.turns.answering)
+                self._start(running, "typing", typing)
         for listener in self._listening.keys() - set(self.listeners.values()):
             self._listening.pop(listener).cancel()
         for listener in self.listeners.values():
             if self._spawn and listener not in self._listening:
                 self._listening[listener] = self._spawn(listener.run())
 
-    def _start(self, member: RunningAgent, name: str, work: Callable[[], Work]) -> None:
-        if self._spawn and name not in member.tasks:
-            member.tasks[name] = self._spawn(work())
+    def _start(self, running: RunningAgent, name: str, work: Callable[[], Work]) -> None:
+        if self._spawn and name not in running.tasks:
+            running.tasks[name] = self._spawn(work())
 
     async def make_ready(self) -> None:
         """Readies each agent that is new or troubled, or whose settings or secrets have changed."""
-        for member in list(self.agents.values()):
-            agent, before = member.agent, member.ready_for
+        for running in list(self.agents.values()):
+            agent, before = running.agent, running.ready_for
             if (
                 before
-                and not member.troubled
+                and not running.troubled
                 and before[0] == agent.settings
                 and before[1] is agent.secrets
             ):
@@ -137,17 +137,15 @@ class Host:
             loaded = {
                 n: await self.mind_for(one, agent) for n, one in agent.settings.all_minds.items()
             }
-            await self._follow_calendar(member)
+            await self._follow_calendar(running)
             if before:
                 _note_minds(agent, problems, fresh_try=True)
-            member.ready_for, member.troubled = (
-                (agent.settings, agent.secrets),
-                any(problems.values()),
-            )
-            member.engine.use({name: mind for name, mind in loaded.items() if mind})
-            self._start(member, "engine", member.engine.run)
+            running.ready_for = (agent.settings, agent.secrets)
+            running.troubled = any(problems.values())
+            running.engine.use({name: mind for name, mind in loaded.items() if mind})
+            self._start(running, "engine", running.engine.run)
             for observer in self._observers:
-                self._start(member, observer.__name__, partial(observer, agent))
+                self._start(running, observer.__name__, partial(observer, agent))
             # Those that are running already go on meanwhile.
             await asyncio.sleep(0)
 
@@ -157,15 +155,15 @@ class Host:
             self._minds[key] = await load_mind(settings, agent.secrets, self._client)
         return self._minds[key]
 
-    async def _follow_calendar(self, member: RunningAgent) -> None:
-        agent = member.agent
-        for name in member.tasks.keys() & {"calendar", "meetings"}:
-            member.tasks.pop(name).cancel()
+    async def _follow_calendar(self, running: RunningAgent) -> None:
+        agent = running.agent
+        for name in running.tasks.keys() & {"calendar", "meetings"}:
+            running.tasks.pop(name).cancel()
         if self._spawn and (calendar := meetings.open_calendar(agent)):
-            self._start(member, "calendar", partial(meetings.refresh, agent, calendar))
-            self._start(member, "meetings", partial(meetings.follow, agent, calendar))
+            self._start(running, "calendar", partial(meetings.refresh, agent, calendar))
+            self._start(running, "meetings", partial(meetings.follow, agent, calendar))
             # A meeting may be on now, but a slow server must not keep the owner waiting.
-            await asyncio.wait([member.tasks["calendar"]], timeout=_GRACE_SECONDS)
+            await asyncio.wait([running.tasks["calendar"]], timeout=_GRACE_SECONDS)
 
     async def change_to(self, roster: Mapping[str, Settings], secrets: Secrets) -> None:
         """Switches to new settings and secrets.
@@ -174,10 +172,10 @@ class Host:
         """
         secrets = self.main.secrets if secrets.same_as(self.main.secrets) else secrets
         gone = [self.agents.pop(name) for name in self.agents.keys() - roster.keys()]
-        for name, member in self.agents.items():
-            agent = member.agent
+        for name, running in self.agents.items():
+            agent = running.agent
             if agent.settings != roster[name]:
-                member.engine.scheduler.forget()
+                running.engine.scheduler.forget()
                 agent.workspace = workspace_of(agent.home, name, roster[name])
             agent.roster, agent.secrets = roster, secrets
             agent.changes.fire()
@@ -207,20 +205,22 @@ def _note_minds(agent: Agent, problems: dict[str, str | None], *, fresh_try: boo
         periods.note_quiet_hours(tx, agent.settings)
         if not agent.settings.calendar:
             tx.state.clear(keys.MEETINGS)
+        if not fresh_try:
+            return
         # Whoever has just fixed a key expects a try now. A time that was stated stands.
-        for mind in agent.settings.all_minds.values() if fresh_try else ():
+        for mind in agent.settings.all_minds.values():
             if (outage := minds.outage(tx, mind.label)) and not outage.stated:
                 minds.set_outage(tx, mind.label, replace(outage, until=min(tx.now, outage.until)))
 
 
-async def _wind_down(member: RunningAgent) -> None:
-    if engine := member.tasks.pop("engine", None):
+async def _wind_down(running: RunningAgent) -> None:
+    if engine := running.tasks.pop("engine", None):
         engine.cancel()
     with suppress(StoreError):
-        if member.ready_for:
-            await member.engine.close(_GRACE_SECONDS)
+        if running.ready_for:
+            await running.engine.close(_GRACE_SECONDS)
     # A send that is cut off would have to be repeated.
     with suppress(TimeoutError):
-        await asyncio.wait_for(member.sender.sending.acquire(), _GRACE_SECONDS)
-    for task in member.tasks.values():
+        await asyncio.wait_for(running.sender.sending.acquire(), _GRACE_SECONDS)
+    for task in running.tasks.values():
         task.cancel()

@@ -20,7 +20,7 @@ _PASS_SECONDS = 0.005
 class Inflow:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._rested_at = 0.0
 
     @asynccontextmanager
@@ -29,7 +29,7 @@ class Inflow:
 
         With several agents, each piece of work is followed by a longer rest.
         """
-        async with self._turn:
+        async with self._lock:
             if len(self._host.agents) > 1:
                 await asyncio.sleep(self._rested_at - time.monotonic())
             began = time.monotonic()
@@ -43,9 +43,9 @@ class Inflow:
 
         If any is bad, none is stored.
         """
-        members = dict(self._host.agents)
-        others = {} if hook else {name: member.agent for name, member in members.items()}
-        most = _AT_A_TIME if len(members) > 1 else MOST_EVENTS
+        agents = dict(self._host.agents)
+        others = {} if hook else {name: running.agent for name, running in agents.items()}
+        most = _AT_A_TIME if len(agents) > 1 else MOST_EVENTS
         source, pieces = checking(agent, bodies, hook, others), []
         for start in range(0, len(bodies), most):
             pieces.append(list(islice(source, most)))

@@ -27,7 +27,7 @@ def broken(host: Host) -> str | None:
             tx.common.set(keys.ALIVE_AT, tx.now)
     except StoreError:
         return "the store cannot be written"
-    failing = any(member.engine.failing for member in host.agents.values())
+    failing = any(running.engine.failing for running in host.agents.values())
     return "an agent's engine is failing" if failing else None
 
 

@@ -43,9 +43,9 @@ async def prune_if_due(host: Host) -> None:
     store, keep = host.main.store, host.main.settings.retention
     try:
         with store.read() as tx:
-            now, last, mark = tx.now, tx.pruning.last_event(), tx.common.get(keys.PRUNED)
+            now, last, last_run = tx.now, tx.pruning.last_event(), tx.common.get(keys.PRUNED)
         # A new store has nothing old, so its first look only starts the wait.
-        at, seq, wait = mark or (now, 0, _EVERY)
+        at, seq, wait = last_run or (now, 0, _EVERY)
         flood = last - seq > keep.rows // 10
         if due := flood or not at <= now < at + wait:
             try:
@@ -55,7 +55,7 @@ async def prune_if_due(host: Host) -> None:
             except Exception:
                 # A fault here must not end the agents, nor fill the log each minute.
                 log.exception("Old history was not removed")
-        if due or not mark:
+        if due or not last_run:
             with store.write() as tx:
                 tx.common.set(
                     keys.PRUNED, keys.Pruned(now, last, _AFTER_A_FLOOD if flood else _EVERY)
@@ -148,7 +148,7 @@ async def _prune_state(host: Host) -> None:
 
 
 def _has(host: Host, account: str) -> bool:
-    agents = (member.agent for member in host.agents.values())
+    agents = (running.agent for running in host.agents.values())
     return any(account in listener.ids for listener in host.listeners.values()) or any(
         agent.settings.calendar and account == of_calendar(agent) for agent in agents
     )

@@ -127,16 +127,16 @@ async def _catch_up(agent: Agent, causes: Collection[Queue], everyone: bool) -> 
     async with http_client() as client:
         host = Host(agent, client, None, causes=causes)
         host.enrol(agent.roster if everyone else [agent.name])
-        members = host.agents.values()
+        agents = host.agents.values()
         try:
             await host.make_ready()
             if everyone:
                 await _fetch(host)
             while True:
-                deadlines = [member.engine.catch_up() for member in members]
-                busy = host.slots.queue or any(member.engine.busy for member in members)
-                for member in members:
-                    await member.sender.flush()
+                deadlines = [running.engine.catch_up() for running in agents]
+                busy = host.slots.queue or any(running.engine.busy for running in agents)
+                for running in agents:
+                    await running.sender.flush()
                 if not busy:
                     break
                 # No nudge reaches this process, so it looks for a `stop` by itself.
@@ -153,9 +153,9 @@ async def _catch_up(agent: Agent, causes: Collection[Queue], everyone: bool) -> 
 async def _fetch(host: Host) -> None:
     host.connect()
     await asyncio.gather(*(listener.drain() for listener in host.listeners.values()))
-    for member in host.agents.values():
-        if calendar := meetings.open_calendar(member.agent):
-            await meetings.refresh(member.agent, calendar)
+    for running in host.agents.values():
+        if calendar := meetings.open_calendar(running.agent):
+            await meetings.refresh(running.agent, calendar)
     _take_poke(host.agents[MAIN].agent)
 
 
@@ -169,16 +169,18 @@ async def _watch(host: Host, saved: Watched) -> None:
         if scripts != (scripts := main.agent.home.scripts()):
             host.connect()
         before, offset = offset, time.time() - time.monotonic()
-        members = list(host.agents.values())
+        agents = list(host.agents.values())
         # Looking at every agent's files each time would make idle agents cost work.
-        first = first + _AGENTS_A_SLICE if first + _AGENTS_A_SLICE < len(members) else 0
-        some = members[first : first + _AGENTS_A_SLICE]
+        first = first + _AGENTS_A_SLICE if first + _AGENTS_A_SLICE < len(agents) else 0
+        some = agents[first : first + _AGENTS_A_SLICE]
         if first:
             some.append(main)
         suspended = abs(offset - before) > 1
-        for member in members if suspended else some:
-            if suspended or member.engine.scheduler.files_moved():
-                member.agent.changes.fire()
+        if suspended:
+            some = agents
+        for running in some:
+            if suspended or running.engine.scheduler.files_moved():
+                running.agent.changes.fire()
         try:
             if os.access(wake_file, os.F_OK):
                 _take_poke(main.agent)

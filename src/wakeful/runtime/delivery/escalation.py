@@ -22,11 +22,12 @@ def escalate(tx: Tx, settings: Settings) -> bool:
         return False
     by_route = defaultdict(list)
     for event in tx.alerts.escalations_due(gathered_until(ladder, tx.now)):
-        step = next_escalation(ladder, event.rung, tx.now)
-        tx.alerts.escalated(event, step.again_at)
-        if step.repeats:
-            by_route[step.channel and routes.resolve(tx, settings, step.channel)].append(event)
-        if step.again_at is None:
+        escalation = next_escalation(ladder, event.rung, tx.now)
+        tx.alerts.escalated(event, escalation.again_at)
+        if escalation.repeats:
+            route = escalation.channel and routes.resolve(tx, settings, escalation.channel)
+            by_route[route].append(event)
+        if escalation.again_at is None:
             _miss(tx, event)
     for route, events in by_route.items():
         _repeat(tx, route, events)

@@ -36,7 +36,9 @@ async def keep(agent: Agent, incoming: Incoming) -> Incoming:
     again.
     """
     arrival, kept, lines = incoming.arrival, [], []
-    problems = [f"more than {_MOST_FILES} files at once"] * (len(incoming.files) > _MOST_FILES)
+    problems = []
+    if len(incoming.files) > _MOST_FILES:
+        problems.append(f"more than {_MOST_FILES} files at once")
     with agent.store.write() as tx:
         tx.marks.add([tx.marks.tree(agent.workspace.own(FOLDER), "all")])
     # Together, since the channel's next messages wait for them.
@@ -76,10 +78,13 @@ async def keep(agent: Agent, incoming: Incoming) -> Incoming:
 
 
 async def _fetched(attached: Attached) -> bytes:
+    too_large = "a file of over 20 MB"
+    if attached.size > MAX_FILE_BYTES:
+        raise BadInput(too_large)
     data, failure = b"", ""
     try:
         async with asyncio.timeout(_SECONDS):
-            for number in range(_TRIES if attached.size <= MAX_FILE_BYTES else 0):
+            for number in range(_TRIES):
                 await asyncio.sleep(2 * number)
                 try:
                     data, failure = await attached.fetch(), ""
@@ -90,6 +95,6 @@ async def _fetched(attached: Attached) -> bytes:
         failure = "it took too long"
     if failure:
         raise BadInput(f"a file that could not be fetched ({failure}); send it again")
-    if max(attached.size, len(data)) > MAX_FILE_BYTES:
-        raise BadInput("a file of over 20 MB")
+    if len(data) > MAX_FILE_BYTES:
+        raise BadInput(too_large)
     return data

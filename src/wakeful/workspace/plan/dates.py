@@ -27,7 +27,9 @@ def read_date(typed: str, zone: tzinfo) -> float | None:
         year, month, day = day, min(year, month), max(year, month)
     hour, minute, second = (int(part or 0) for part in match.group(4, 5, 6))
     if match[7] and hour <= 12:
-        hour = hour % 12 + 12 * (match[7] == "p")
+        hour %= 12
+        if match[7] == "p":
+            hour += 12
     offset = {"z": "Z", "utc": "Z"}.get(match[8], match[8])
     try:
         stated = datetime.fromisoformat(f"2000-01-01T00:00{offset}").tzinfo if offset else zone

@@ -184,9 +184,10 @@ def _read(item: Item, zone: tzinfo, now: float) -> None:
         item.checkbox = Checkbox.PAUSED
     if item.marked and len(item.shown) > _LONGEST_LINE:
         raise BadInput(f"it is over the limit of {_LONGEST_LINE:,} characters")
-    for near in _NEAR_FIELD.finditer(text) if item.marked or item.level else ():
-        if name := nearest(near[1].lower(), ("every", "check")):
-            raise BadInput(f"{near[0]!r} is not understood; write [{name}: ...]")
+    if item.marked or item.level:
+        for near in _NEAR_FIELD.finditer(text):
+            if name := nearest(near[1].lower(), ("every", "check")):
+                raise BadInput(f"{near[0]!r} is not understood; write [{name}: ...]")
     if spoken and not item.every:
         raise BadInput("its interval needs brackets, as in [every: 1w]")
 
@@ -195,7 +196,7 @@ def _read_sign(item: Item, sign: re.Match[str]) -> None:
     checkbox = _SIGNS[sign[1]]
     item.checkbox = Checkbox.PAUSED if item.checkbox is Checkbox.PAUSED else checkbox
     if checkbox is Checkbox.OPEN:
-        item.open_marks.append((*sign.span(), "✅" + "完成" * bool(sign[2])))
+        item.open_marks.append((*sign.span(), "✅完成" if sign[2] else "✅"))
 
 
 def _read_field(item: Item, found: re.Match[str], zone: tzinfo, now: float) -> None:

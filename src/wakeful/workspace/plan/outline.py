@@ -110,7 +110,8 @@ class _Reader:
                 self.follow(name, item, path, depth)
             elif not item.level and (item.marked or any(heading.recurs for heading in path)):
                 self.task(name, item, path, _below(shown, item), bullets)
-            bullets += [] if item.level else [item]
+            if not item.level:
+                bullets.append(item)
         close(0, len(shown))
         if unclosed is not None:
             text = "the code fence or comment that opens here never closes, and hides the rest"
