@@ -210,9 +210,9 @@ def test_running_turns_are_capped_and_go_round_in_order_with_conversation_first(
 def test_a_reload_changes_what_comes_next_and_lets_a_running_turn_finish(world):
     world.start().model.script = [call("usage", seconds=30), "first"]
     world.tell("one", wait=5)
-    dear = {"model": "openai-chat:dear", "price": {"input": 100, "output": 100}}
+    expensive = {"model": "openai-chat:expensive", "price": {"input": 100, "output": 100}}
     world.reconfigure(
-        mind=dear, agents={"scout": SCOUT}, jobs={"j": {"every": "1m", "message": "job"}}
+        mind=expensive, agents={"scout": SCOUT}, jobs={"j": {"every": "1m", "message": "job"}}
     )
     world.run(MINUTE)
     world.tell("two")
@@ -220,8 +220,8 @@ def test_a_reload_changes_what_comes_next_and_lets_a_running_turn_finish(world):
     assert [request.body["model"] for request in world.model.requests] == [
         "test",
         "test",
-        "dear",
-        "dear",
+        "expensive",
+        "expensive",
     ]
     assert to(world, OWNER) == ["first", "job", "ok"] and to(world, ANN) == ["ok"]
     assert world.cost()["today_usd"] == pytest.approx(2 * 0.00015 + 0.011)
@@ -290,7 +290,10 @@ def test_idle_work_gives_its_place_to_another_agents_owner_or_urgent_event(world
     world.start(total={"running_turns": 1}, agents={"scout": {"drives": {"a": {"rise": "1m"}}}})
     world.model.script = [call("usage", seconds=200)]
     world.run(70)
-    world.telegram.write("hi") if cause == "message" else world.emit("fire", level="urgent")
+    if cause == "message":
+        world.telegram.write("hi")
+    else:
+        world.emit("fire", level="urgent")
     world.run(1)
     assert [turn.cause for turn in world.turns()] == [cause]
     assert world.of("scout").turns()[0].outcome == "yielded"

@@ -108,7 +108,7 @@ def test_a_flood_makes_one_bounded_briefing_and_the_rest_can_be_read(world):
     assert world.status()["waiting"] == {}
 
 
-def test_gaps_double_while_turns_find_nothing_and_a_fruitful_turn_resets_them(world):
+def test_gaps_double_while_turns_find_nothing_and_a_productive_turn_resets_them(world):
     world.start(telegram=False)
     world.model.script = ["", "", "", "", call("write", path="wiki/a.md", content="x"), ""]
     for _ in range(125):

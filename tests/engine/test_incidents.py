@@ -132,15 +132,15 @@ def test_a_vips_item_climbs_the_ladder_in_sleep_and_is_then_recorded_as_missed(w
     assert "Missed despite reminders: vip/ann: Call me" in world.tell("/wake")[0]
 
 
-@pytest.mark.parametrize(("sender", "reminders"), [(OWNER, 1), (666, 3)])
-def test_any_message_from_the_owner_acknowledges(world, sender, reminders):
+@pytest.mark.parametrize(("sender", "escalations"), [(OWNER, 1), (666, 3)])
+def test_any_message_from_the_owner_acknowledges(world, sender, escalations):
     world.start(mind=None, digest=NO_DIGESTS).emit("vip/ann")
     world.run(20 * MINUTE)
     world.tell("/cost", sender=sender, wait=3 * HOUR)
-    assert sum(text.startswith("Reminder") for text in world.telegram.texts) == reminders
+    assert sum(text.startswith("Reminder") for text in world.telegram.texts) == escalations
 
 
-def test_a_rule_can_escalate_along_channels_and_many_items_make_one_reminder(world):
+def test_many_events_make_one_escalation_on_each_channel_of_the_ladder(world):
     world.start(
         rules=[{"match": {"source": "pager"}, "level": "digest", "escalate": True}],
         escalation={"ladder": ["5m", {"after": "10m", "channel": "telegram:77"}]},
@@ -210,7 +210,7 @@ def test_bad_news_is_not_read_as_good_and_a_relapse_is_news(world):
     assert world.telegram.texts == ["Urgent event system.health.not_ok"] * 2
 
 
-def test_an_answer_to_the_last_reminder_is_no_miss(world):
+def test_an_answer_to_the_last_escalation_is_no_miss(world):
     world.start(digest=NO_DIGESTS).emit("vip/ann")
     world.run(2 * HOUR + MINUTE)
     world.tell("on it")

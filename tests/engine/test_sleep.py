@@ -249,7 +249,7 @@ def test_wakequiet_off_posts_a_line_for_each_background_turn_and_changes_nothing
 
 
 @pytest.mark.parametrize("crash", [False, True])
-def test_a_large_pile_is_cleared_once_and_takes_no_other_event_with_it(world, crash):
+def test_a_large_digest_is_cleared_once_and_takes_no_other_event_with_it(world, crash):
     world.start(mind=None).emit("waited")
     digest_items(world, *["noise"] * 9000)
     world.run_until("13:00")

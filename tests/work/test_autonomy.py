@@ -23,7 +23,7 @@ def woken_by(world):
     return [event.type for event in world.events() if event.queue == "autonomy" and event.turn]
 
 
-def fruitful(request):
+def productive(request):
     write = ("write", {"path": "wiki/a.md", "content": str(request.at)})
     return Answer(calls=[write, ("finish", {"summary": "noted"})])
 
@@ -256,7 +256,7 @@ def test_steps_and_time_are_enforced_in_the_middle_of_a_round(
 
 
 def test_a_fruitful_wake_resets_the_wait(world):
-    world.start(drives=ALWAYS).model.script = [SILENT, SILENT, fruitful, SILENT]
+    world.start(drives=ALWAYS).model.script = [SILENT, SILENT, productive, SILENT]
     world.run(75 * MINUTE)
     gaps = [round((b.started_at - a.started_at) / MINUTE) for a, b in pairwise(wakes(world))]
     assert gaps == [20, 40, 10]

@@ -186,13 +186,16 @@ def gone(pid):
         return True
 
 
-def test_a_command_ends_at_its_timeout_with_its_children_and_its_output_is_capped(world):
+def test_a_command_ends_at_its_timeout_with_its_children(world):
     world.start()
     reading = read(world, run="sleep 600 & echo $! > pid; wait", timeout="1s")
     assert reading.text == "it timed out after 1s"
     until(lambda: gone(int((world.home / "pid").read_text())))
     assert read(world, run="sleep 600 & echo left").text == "left"
-    flood = read(world, run="yes")
+
+
+def test_a_commands_output_is_capped(world):
+    flood = read(world.start(), run="yes")
     assert flood.text.startswith("it printed over 100 MB") and len(flood.text) <= 4000
 
 

@@ -122,14 +122,14 @@ def test_a_gated_job_runs_only_when_its_check_says_so_and_is_shown_the_output(wo
     checks = {"mail": {"run": "cat out"}, "up": {"run": "test -e up"}}
     jobs = {
         "read": {"every": "1h", "prompt": "Read it", "check": "mail"},
-        "mend": {"every": "1h", "run": "touch up", "unless": "up"},
+        "fix": {"every": "1h", "run": "touch up", "unless": "up"},
     }
     world.home.mkdir()
     (world.home / "out").write_text('{"wakeAgent": false}')
     world.start(checks=checks, jobs=jobs).run(2 * HOUR + 5)
     assert not world.model.requests
     reasons = sorted((event.type, event.reason) for event in world.events())
-    assert reasons == [("job.mend", "gated"), ("job.mend", "ran"), *[("job.read", "gated")] * 2]
+    assert reasons == [("job.fix", "gated"), ("job.fix", "ran"), *[("job.read", "gated")] * 2]
     (world.home / "out").write_text('2 new\n{"wakeAgent": true}')
     world.run(HOUR)
     assert "> 2 new" in world.model.requests[0].last and world.turns()[0].exposed

@@ -274,7 +274,9 @@ def test_the_worker_preset_leaves_no_task_overdue_after_two_days(world):
         if len(request.messages) > 2 and "Task:" not in request.last:
             page = "github" if "Task: Scan GitHub" in request.text else "arxiv"
             write = ("write", {"path": f"wiki/{page}.md", "content": request.last})
-            return Answer(calls=[write] * ("Task: Scan" in request.text) + [("finish", {})])
+            if "Task: Scan" in request.text:
+                return Answer(calls=[write, ("finish", {})])
+            return Answer(calls=[("finish", {})])
         url = re.search(r"https://\S+", request.last.split("Task:")[1])
         select = re.search('select "(.*?)"', request.last)
         if not url:

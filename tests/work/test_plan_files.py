@@ -136,7 +136,7 @@ def test_of_two_tasks_with_one_title_the_right_one_is_stamped(folder):
     assert [task.notes for task in folder.read(NOON).tasks if task.last] == ["  to Ann"]
 
 
-def test_plan_tree_is_read_too_and_utf_16_gets_its_cause(folder):
+def test_plan_tree_is_read_though_plan_md_is_unreadable_utf_16(folder):
     (folder.workspace.root / "plan-tree.md").write_text("- [ ] From the tree")
     plan = folder.holding("- [ ] Lost".encode("utf-16"))
     assert due(plan) == ["From the tree"] and "UTF-16" in str(plan.problems[0])

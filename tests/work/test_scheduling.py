@@ -18,13 +18,18 @@ def exposed(world, *calls):
     return [m["content"] for m in world.model.requests[-1].messages if m["role"] == "tool"]
 
 
-def test_the_runtime_prints_the_receipt_and_a_past_time_tells_the_model_the_time(world):
+def test_the_runtime_confirms_a_reminder_that_is_set(world):
     world.start().use("remind", text="Call Ann", at="17:00")
     assert world.telegram.texts == ["ok", "Set: Wed 17:00: Call Ann (r1)"]
-    result = world.use("remind", text="Too late", at="2026-06-10T11:55")
+    world.run(DAY)
+    assert world.telegram.texts[2:] == ["Reminder: Call Ann"]
+
+
+def test_a_past_time_tells_the_model_the_time(world):
+    result = world.start().use("remind", text="Too late", at="2026-06-10T11:55")
     assert "in the past; it is Wed 2026-06-10 12:00 now" in result
     world.run(DAY)
-    assert world.telegram.texts[2:] == ["ok", "Reminder: Call Ann"]
+    assert world.telegram.texts == ["ok"]
 
 
 def test_a_watch_shows_its_value_and_speaks_with_no_model(world):
