@@ -59,7 +59,7 @@ def heading(occasion: Occasion, zone: tzinfo) -> str:
 
 
 def compose(head: str, contents: Contents, notes: Sequence[str], highlights: str = "") -> str:
-    """What needs the owner comes first, then each source with its counts."""
+    """Writes a digest, with what needs the owner first, and then each source with its counts."""
     events = sorted([*contents.newest, *contents.others], key=lambda e: (-e.weight, -e.seq))
     own = [event for event in events if event.channel == RUNTIME][:_MOST_OWN]
     rest = [event for event in events if event.channel != RUNTIME]
@@ -71,8 +71,9 @@ def compose(head: str, contents: Contents, notes: Sequence[str], highlights: str
         own.sort(key=lambda event: (event.weight < MISSED, event.seq))
         rooms = shares([size(event.text) for event in own], _OWN_BYTES)
         lines = [f"{next(number)}. {_own_line(e, r)}" for e, r in zip(own, rooms, strict=True)]
-        more = [f"and {contents.own - len(own):,} more"] if contents.own > len(own) else []
-        blocks.append("\n".join(["From me:", *lines, *more]))
+        if contents.own > len(own):
+            lines.append(f"and {contents.own - len(own):,} more")
+        blocks.append("\n".join(["From me:", *lines]))
     # Only the items have numbers, so that "the second one" means one thing.
     highlights = re.sub(r"(?m)^\s*\d+[.)] ", "- ", highlights.replace("**", ""))
     highlights = clip(highlights.strip(), _HIGHLIGHT_BYTES)
@@ -107,7 +108,10 @@ def compose(head: str, contents: Contents, notes: Sequence[str], highlights: str
 
 
 def _own_line(event: Event, room: int) -> str:
-    """A message that must be cut keeps its end, which is where its question is."""
+    """Fits one of the agent's own messages on a line.
+
+    A message that must be cut keeps its end, which is where its question is.
+    """
     text = " ".join(event.text.replace("**", "").split())
     if size(text) <= room:
         return text
@@ -121,7 +125,10 @@ def _line(event: Event) -> str:
 
 
 def _spread(events: Sequence[Event], most: int) -> list[Event]:
-    """One of each type before a second of any, so that one noisy type cannot fill the list."""
+    """Returns up to `most` events of each type, with one of each before a second of any.
+
+    That way one noisy type cannot fill the list.
+    """
     seen: Counter[tuple[str, str]] = Counter()
 
     def place(event: Event) -> int:
@@ -133,7 +140,7 @@ def _spread(events: Sequence[Event], most: int) -> list[Event]:
 
 
 def _counts(tallies: Sequence[Tally]) -> dict[str | None, str]:
-    """A line for each of the largest sources, and under None one for the rest."""
+    """Returns a line for each of the largest sources, and under None one for the rest."""
     totals: Counter[str] = Counter()
     types: dict[str, list[Tally]] = defaultdict(list)
     for tally in tallies:
@@ -144,7 +151,8 @@ def _counts(tallies: Sequence[Tally]) -> dict[str | None, str]:
         common = sorted(types[source], key=lambda tally: -tally.number)[:2]
         kinds = [f"{tally.number:,} {one_line(tally.type, 28)}" for tally in common]
         others = total - sum(tally.number for tally in common)
-        kinds += [f"{others:,} other"] if others else []
+        if others:
+            kinds.append(f"{others:,} other")
         lines[source] = f"{one_line(source, 20)} ({total:,}): {', '.join(kinds)}"
     if more := len(totals) - len(lines):
         events = totals.total() - sum(totals[source] for source in lines if source)

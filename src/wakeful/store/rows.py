@@ -168,7 +168,10 @@ class Rows:
     def _update_prepared(
         self, where: tuple[Condition, ...], bound: dict[str, Any], /, **values: Any
     ) -> int:
-        """Like `_update`, but `where` takes only a module's constants, whose values are `bound`."""
+        """Updates rows as `_update` does, with a statement that is built once.
+
+        `where` takes only a module's constants, whose values are `bound`.
+        """
         statement = _change(self.table, where, *values)
         return self._changed(self._execute(statement, {"whose": self._agent, **bound, **values})[1])
 
@@ -186,9 +189,9 @@ class Records(Rows, Generic[T]):
 
     def _find(self, *where: Condition, order: Any = None, limit: int | None = None) -> list[T]:
         statement = _all_of(self.table, self.value).where(self._mine, *where)
-        statement = statement.order_by(*(order if isinstance(order, tuple) else [order])).limit(
-            limit
-        )
+        if not isinstance(order, tuple):
+            order = (order,)
+        statement = statement.order_by(*order).limit(limit)
         return self._as_values(self._db.execute(statement).all())
 
     def _read(self, statement: Statement, **values: Any) -> list[T]:

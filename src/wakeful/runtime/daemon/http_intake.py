@@ -20,13 +20,16 @@ _PASS_SECONDS = 0.005
 class Inflow:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._rested_at = 0.0
 
     @asynccontextmanager
     async def _paced(self) -> AsyncIterator[None]:
-        """With several agents, each piece of work is followed by a longer rest."""
-        async with self._turn:
+        """Lets one piece of work run at a time.
+
+        With several agents, each piece of work is followed by a longer rest.
+        """
+        async with self._lock:
             if len(self._host.agents) > 1:
                 await asyncio.sleep(self._rested_at - time.monotonic())
             began = time.monotonic()
@@ -36,10 +39,13 @@ class Inflow:
     async def accept(
         self, agent: Agent, bodies: Sequence[object], hook: str | None
     ) -> tuple[list[str], int]:
-        """Their ids, and how many were new. If any is bad, none is stored."""
-        members = dict(self._host.agents)
-        others = {} if hook else {name: member.agent for name, member in members.items()}
-        most = _AT_A_TIME if len(members) > 1 else MOST_EVENTS
+        """Stores a request's events, and returns their ids and how many were new.
+
+        If any is bad, none is stored.
+        """
+        agents = dict(self._host.agents)
+        others = {} if hook else {name: running.agent for name, running in agents.items()}
+        most = _AT_A_TIME if len(agents) > 1 else MOST_EVENTS
         source, pieces = checking(agent, bodies, hook, others), []
         for start in range(0, len(bodies), most):
             pieces.append(list(islice(source, most)))

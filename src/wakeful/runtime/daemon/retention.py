@@ -43,9 +43,9 @@ async def prune_if_due(host: Host) -> None:
     store, keep = host.main.store, host.main.settings.retention
     try:
         with store.read() as tx:
-            now, last, mark = tx.now, tx.pruning.last_event(), tx.common.get(keys.PRUNED)
+            now, last, last_run = tx.now, tx.pruning.last_event(), tx.common.get(keys.PRUNED)
         # A new store has nothing old, so its first look only starts the wait.
-        at, seq, wait = mark or (now, 0, _EVERY)
+        at, seq, wait = last_run or (now, 0, _EVERY)
         flood = last - seq > keep.rows // 10
         if due := flood or not at <= now < at + wait:
             try:
@@ -55,7 +55,7 @@ async def prune_if_due(host: Host) -> None:
             except Exception:
                 # A fault here must not end the agents, nor fill the log each minute.
                 log.exception("Old history was not removed")
-        if due or not mark:
+        if due or not last_run:
             with store.write() as tx:
                 tx.common.set(
                     keys.PRUNED, keys.Pruned(now, last, _AFTER_A_FLOOD if flood else _EVERY)
@@ -79,7 +79,7 @@ async def prune(host: Host) -> None:
 
 
 async def _search(store: Store, question: Callable[[Pruning], T]) -> T:
-    """In a thread and with no lock, since it may read a whole table."""
+    """Runs a query in a thread and with no lock, since it may read a whole table."""
 
     def ask() -> T:
         with store.read() as tx:
@@ -119,7 +119,7 @@ def _steps(found: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
 
 
 async def _prune_state(host: Host) -> None:
-    """What is kept for each conversation, and the cursors of channels that are long gone."""
+    """Removes old state of conversations, and the cursors of channels that are long gone."""
     store, keep = host.main.store, host.main.settings.retention
     old = store.clock() - keep.days * DAY
     forgotten = min(old, store.clock() - keep.conversation_days * DAY)
@@ -148,7 +148,7 @@ async def _prune_state(host: Host) -> None:
 
 
 def _has(host: Host, account: str) -> bool:
-    agents = (member.agent for member in host.agents.values())
+    agents = (running.agent for running in host.agents.values())
     return any(account in listener.ids for listener in host.listeners.values()) or any(
         agent.settings.calendar and account == of_calendar(agent) for agent in agents
     )
@@ -167,7 +167,11 @@ def _prune_files(host: Host, agents: Sequence[str], pruning: Pruning) -> None:
 
 
 def _sweep(folder: Path, ours: str, before: float, used: set[str]) -> None:
-    """Only what Wakeful put there, and never through a link, which an agent's shell can make."""
+    """Removes a folder's old, unused entries.
+
+    It removes only what Wakeful put there, and never through a link, which an agent's shell can
+    make.
+    """
     try:
         handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     except OSError:

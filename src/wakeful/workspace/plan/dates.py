@@ -15,7 +15,7 @@ _FORM = "write it as 2026-04-23 09:00"
 
 
 def read_date(typed: str, zone: tzinfo) -> float | None:
-    """None for never."""
+    """Returns the time that a stamp's date names, or None if it says never."""
     if (text := typed.strip().lower()) in _NEVER:
         return None
     if not (match := _DATE.fullmatch(text)):
@@ -27,7 +27,9 @@ def read_date(typed: str, zone: tzinfo) -> float | None:
         year, month, day = day, min(year, month), max(year, month)
     hour, minute, second = (int(part or 0) for part in match.group(4, 5, 6))
     if match[7] and hour <= 12:
-        hour = hour % 12 + 12 * (match[7] == "p")
+        hour %= 12
+        if match[7] == "p":
+            hour += 12
     offset = {"z": "Z", "utc": "Z"}.get(match[8], match[8])
     try:
         stated = datetime.fromisoformat(f"2000-01-01T00:00{offset}").tzinfo if offset else zone
@@ -37,6 +39,9 @@ def read_date(typed: str, zone: tzinfo) -> float | None:
 
 
 def write_date(at: float, zone: tzinfo) -> str:
-    """In the hour that an autumn night repeats, only the offset says which one is meant."""
+    """Returns a time as a stamp's date.
+
+    In the hour that an autumn night repeats, only the offset says which one is meant.
+    """
     time = datetime.fromtimestamp(at, zone)
     return time.isoformat(" ", "minutes") if time.fold else time.strftime("%Y-%m-%d %H:%M")
