@@ -1,6 +1,8 @@
 """GitHub, feeds and scripts; how often they are polled; Apprise, the monitor and plugins."""
 
 import re
+import subprocess
+import sys
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from tests.support.process import until
 from tests.support.telegram import refusal
 from tests.support.virtual import DAY, HOUR, MINUTE, URL
 from wakeful.channels.webhooks import github
+from wakeful.config.channels import KINDS
 from wakeful.config.load import parse_agents
 from wakeful.domain.errors import BadInput
 from wakeful.runtime.daemon.liveness import ping_monitor
@@ -193,6 +196,8 @@ BOX = "address = 'a@b.c'\nimap_host = 'h'\nsmtp_host = 'h'"
         ("[channels.slack]\nowners = ['@ann']", "line 2: .*Copy member ID"),
         ("[channels.feeds.a]\nurl = 'http://a'\nevry = '1h'", "line 3: .*did you mean every"),
         ("[channels.github]\nrepos = ['https://github.com/a/b']", "line 2: .*OWNER/NAME"),
+        ("[channels.github]\nrepos = ['a/b']\ntaems = []", "line 3: .*did you mean teams"),
+        ("[delivery]\nroutes = ['slack:general']", "line 2: .*is not a route"),
         ("[delivery]\nroutes = ['apprise:phone']", "line 2: .*is not a route"),
         ("[channels.slack]\n[agents.b.channels.slack]", "line 2: main has that bot already"),
     ],
@@ -200,3 +205,19 @@ BOX = "address = 'a@b.c'\nimap_host = 'h'\nsmtp_host = 'h'"
 def test_a_wrong_channel_setting_is_refused_with_its_line(text, message):
     with pytest.raises(BadInput, match=message):
         parse_agents(text)
+
+
+@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if kind.settings_class])
+def test_a_module_that_holds_its_settings_loads_only_when_asked_and_with_no_library(name):
+    program = f"""
+import sys
+import wakeful.channels.registry
+from wakeful.config.channels import KINDS
+kind, before = KINDS["{name}"], set(sys.modules)
+kind.load(kind.settings_class)
+added = set(sys.modules) - before
+assert "wakeful.channels." + kind.module in added
+packages = set(module.partition(".")[0] for module in added)
+assert packages <= sys.stdlib_module_names | set(["wakeful", "pydantic"]), packages
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -4,17 +4,21 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import httpx2
+from pydantic import Field
 
 from wakeful.channels.channel import Batch, Channel, ChannelError, Incoming, needed, skipped
 from wakeful.channels.registry import Supplies
 from wakeful.channels.webhooks import github
 from wakeful.channels.webhooks.payload import fingerprint, pick
-from wakeful.config.channels import GitHubSettings
+from wakeful.config.channel_kind import ChannelTable
+from wakeful.config.fields import Url, Variable, shaped
 from wakeful.domain.events import Arrival
 from wakeful.policy.triage import says_resolved
+
+if TYPE_CHECKING:
+    import httpx2
 
 NAME = "github"
 Json = dict[str, Any]
@@ -25,6 +29,14 @@ _MOST_PAGES = 30
 # An item can appear in a list a while after its time.
 _OVERLAP_SECONDS = 600
 _NEWEST = {"sort": "updated", "direction": "desc"}
+Repository = Annotated[str, shaped(r"[\w.-]+/[\w.-]+", "OWNER/NAME")]
+
+
+class GitHubSettings(ChannelTable):
+    repos: Annotated[tuple[Repository, ...], Field(min_length=1)]
+    token_env: Variable = "GITHUB_TOKEN"
+    teams: tuple[str, ...] = ()
+    api_url: Url = "https://api.github.com"
 
 
 class GitHub(Channel):
@@ -45,7 +57,9 @@ class GitHub(Channel):
             "pulls/comments": (_NEWEST, "updated_at", self._comment),
         }
 
-    async def _get(self, path: str, query: Json, etag: str | None = None) -> httpx2.Response:
+    async def _get(self, path: str, query: Json, etag: str | None = None) -> "httpx2.Response":
+        import httpx2
+
         variable = self._settings.token_env
         headers = {
             "Authorization": f"Bearer {needed(self._token, variable)}",

@@ -1,15 +1,15 @@
-"""Which channels an agent has, and how to build each. Libraries load only when used."""
+"""Lists an agent's channels, and builds each. A library loads only when its channel is built."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from wakeful.channels.channel import Channel, ChannelError
 from wakeful.config import plugins
 from wakeful.config.agents import MAIN
-from wakeful.config.channels import APPRISE, INBOX, MAIL, ChannelSettings
+from wakeful.config.channel_kind import ChannelKind, ChannelTable
+from wakeful.config.channels import KINDS, ChannelSettings, PluginSettings
 from wakeful.config.home import Home
 from wakeful.config.secrets import Secrets
 from wakeful.domain.errors import BadInput
@@ -17,19 +17,6 @@ from wakeful.plumbing.web import Web
 
 if TYPE_CHECKING:
     import httpx2
-
-# The module and class of each, and the extra that installs its libraries.
-_KINDS = {
-    "telegram": ("telegram.bot", "Telegram", ""),
-    "slack": ("slack", "Slack", "slack"),
-    "discord": ("discord", "Discord", "discord"),
-    MAIL: ("mail.channel", "Mail", "mail"),
-    INBOX: ("mail.channel", "Mail", "mail"),
-    "github": ("github", "GitHub", ""),
-    "feed": ("feeds", "Feed", ""),
-    "comms": ("scripts", "Script", ""),
-    APPRISE: ("apprise", "Apprise", "apprise"),
-}
 
 
 @dataclass(frozen=True)
@@ -57,8 +44,9 @@ class Account:
 
     @property
     def title(self) -> str:
-        kind, _, which = self.name.partition(":")
-        return f"{'GitHub' if kind == 'github' else kind.capitalize()} {which}".strip()
+        name, _, which = self.name.partition(":")
+        title = KINDS.get(name, ChannelKind()).title or name.capitalize()
+        return f"{title} {which}".strip()
 
 
 class _Broken(Channel):
@@ -72,15 +60,14 @@ class _Broken(Channel):
         raise ChannelError(self._problem)
 
 
-def _built(kind: str, arguments: tuple[object, ...], supplies: Supplies) -> Channel:
-    module, name, extra = _KINDS[kind]
+def _built(
+    kind: ChannelKind, name: str, arguments: tuple[object, ...], supplies: Supplies
+) -> Channel:
     try:
-        channel: Channel = getattr(import_module(f"wakeful.channels.{module}"), name)(
-            *arguments, supplies
-        )
+        channel: Channel = kind.load(kind.channel_class)(*arguments, supplies)
     except ModuleNotFoundError as error:
-        fix = f"in Wakeful's folder, run pip install '.[{extra}]', and restart"
-        return _Broken(kind, f"the library {error.name} is missing; {fix}")
+        fix = f"in Wakeful's folder, run pip install '.[{kind.extra}]', and restart"
+        return _Broken(name, f"the library {error.name} is missing; {fix}")
     return channel
 
 
@@ -96,34 +83,49 @@ def _plugin(name: str, options: dict[str, Any], secrets: dict[str, str], _: Supp
 def accounts(
     agent: str, settings: ChannelSettings, secrets: Secrets, home: Home
 ) -> Iterator[Account]:
+    """Yields the agent's accounts, in the order of the table of channels.
+
+    A channel's table gives one account, whose class is called with that table and the supplies.
+    Only the channels that differ from this have a case of their own.
+    """
     values = {name: secrets.get(name) for name in settings.secret_names}
 
-    def account(name: str, place: str, *arguments: object) -> Account:
-        build = partial(_built, name.partition(":")[0], arguments)
-        return Account(name, f"{agent}/{name}/{place}", (arguments, values), build)
+    def account(kind: ChannelKind, name: str, *arguments: object, key: str = "") -> Account:
+        build = partial(_built, kind, name.partition(":")[0], arguments)
+        return Account(name, f"{agent}/{name}/{key}", (arguments, values), build)
 
-    if bot := settings.telegram:
-        token = values[bot.token_env]
-        build = partial(_built, "telegram", (bot,))
-        # Two variables can hold one token, and a bot can be polled only once.
-        line = (bot.api_url, token or bot.token_env)
-        yield Account("telegram", f"telegram/{bot.token_env}", line, build, line)
-    for name, app in (("slack", settings.slack), ("discord", settings.discord)):
-        if app:
-            yield account(name, app.token_env, app)
-    for name, box in ((MAIL, settings.mail), (INBOX, settings.inbox)):
-        if box:
-            yield account(name, f"{box.address}/{box.folder}", name, box)
-    for repo in settings.github.repos if settings.github else ():
-        yield account(f"github:{repo}", "", repo, settings.github)
-    for name, feed in settings.feeds.items():
-        yield account(f"feed:{name}", "", name, feed)
-    for path, saved_at in home.scripts().items() if agent == MAIN else ():
-        env = secrets.for_adapter(settings.comms.secrets if settings.comms else ())
-        yield replace(account(f"comms:{path.name}", "", path, env), version=(env, saved_at))
-    if settings.apprise:
-        yield account(APPRISE, "", settings.apprise)
-    for name, plugin in settings.plugins.items():
+    for name, table in settings:
+        kind = KINDS[name]
+        match name:
+            case "telegram" if table:
+                # Agents share a bot, since it can be polled only once. Two variables can hold one
+                # token.
+                line = (table.api_url, values[table.token_env] or table.token_env)
+                build = account(kind, name, table).build
+                yield Account(name, f"{name}/{table.account_key}", line, build, line)
+            case "github" if table:
+                for repo in table.repos:
+                    yield account(kind, f"github:{repo}", repo, table)
+            case "feeds":
+                for source, feed in table.items():
+                    yield account(kind, f"feed:{source}", source, feed)
+            case "comms" if agent == MAIN:
+                for path, saved_at in home.scripts().items():
+                    env = secrets.for_adapter(table.secrets if table else ())
+                    script = account(kind, f"comms:{path.name}", path, env)
+                    yield replace(script, version=(env, saved_at))
+            case "apprise" if table:
+                yield account(kind, name, table)
+            case "plugins":
+                yield from _plugin_accounts(agent, table, secrets)
+            case _ if isinstance(table, ChannelTable):
+                yield account(kind, name, table, key=table.account_key)
+
+
+def _plugin_accounts(
+    agent: str, tables: dict[str, PluginSettings], secrets: Secrets
+) -> Iterator[Account]:
+    for name, plugin in tables.items():
         own = {key: value for key in plugin.secrets if (value := secrets.get(key))}
         build = partial(_plugin, name, plugin.options, own)
         yield Account(name, f"{agent}/{name}", (plugin.options, own), build)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from wakeful.config.channels import CHATS, MAIL
+from wakeful.config.channel_kind import ChannelTable, Claim
+from wakeful.config.channels import WITH_OWNERS
 from wakeful.config.fields import Within
 from wakeful.config.settings import Settings
 
@@ -78,7 +79,8 @@ def _without_chats(value: Any, key: str = "") -> Any:
         return [_without_chats(inner, key) for inner in value]
     if key not in ("routes", "channel"):
         return value
-    return kind if (kind := value.partition(":")[0]) in (*CHATS, MAIL) else "terminal"
+    channel = value.partition(":")[0]
+    return channel if channel in WITH_OWNERS else "terminal"
 
 
 def merged(under: Raw, over: Raw) -> Raw:
@@ -87,29 +89,21 @@ def merged(under: Raw, over: Raw) -> Raw:
 
 
 def check_apart(roster: dict[str, Settings]) -> None:
-    """Whatever arrives must lead to one agent."""
+    """Raises unless whatever arrives leads to one agent."""
     taken: dict[object, str] = {}
     for name, settings in roster.items():
-        for claim, text, place in _claims(settings):
-            if (other := taken.setdefault(claim, name)) != name:
-                raise Within(text.format(other), "agents", name, "channels", *place)
+        for channel, claim in _claims(settings):
+            other = taken.setdefault((channel, claim.what), name)
+            if other != name:
+                place = ("agents", name, "channels", channel, *claim.keys)
+                raise Within(claim.problem.format(other), *place)
 
 
-def _claims(settings: Settings) -> Iterator[tuple[object, str, tuple[str, ...]]]:
+def _claims(settings: Settings) -> Iterator[tuple[str, Claim]]:
     for hook in settings.channels.webhooks:
-        yield (
-            hook,
-            f"{{}} has a webhook {hook} already; give this one another name",
-            ("webhooks", hook),
-        )
-    if bot := settings.channels.telegram:
-        for owner in bot.owners:
-            text = f"{owner} owns {{}} on the same bot; give this agent a token_env of its own"
-            yield (bot.api_url, bot.token_env, owner), text, ("telegram", "owners")
-    # Each would get only some of the events, or answer the other's.
-    for name, app in (("slack", settings.channels.slack), ("discord", settings.channels.discord)):
-        if app:
-            text = "{} has that bot already; give this agent an app and a token_env of its own"
-            yield (name, app.token_env), text, (name,)
-    if mail := settings.channels.mail:
-        yield (MAIL, mail.address), "{} has that address already", (MAIL, "address")
+        problem = f"{{}} has a webhook {hook} already; give this one another name"
+        yield "webhooks", Claim(hook, problem, (hook,))
+    for channel, table in settings.channels:
+        if isinstance(table, ChannelTable):
+            for claim in table.claims():
+                yield channel, claim

@@ -17,14 +17,6 @@ from wakeful.domain.text import span
 NAME = r"[A-Za-z0-9_-]{1,40}"
 _HOST = r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?"
 
-_ROUTES = {
-    "terminal": "(?!)",
-    "telegram": r"-?\d{1,18}(:\d{1,18})?",
-    "slack": r"[CGUW][A-Z0-9]+",
-    "discord": r"(channel:)?\d{1,20}",
-    "mail": r"[^\s@:]+@[\w.-]+",
-}
-
 
 class Within(ValueError):
     """A mistake in one key of a table that is checked as a whole."""
@@ -44,11 +36,15 @@ def _typed(parse: Callable[[str], object]) -> BeforeValidator:
     return BeforeValidator(validate)
 
 
-def _route(name: str) -> str:
-    kind, colon, rest = name.partition(":")
-    if colon and not re.fullmatch(_ROUTES.get(kind, r"\S+"), rest):
-        raise ValueError(f"{name!r} is not a route; docs/routes.md has their forms")
-    return name
+def shaped(pattern: str, wanted: str) -> AfterValidator:
+    """Returns a validator that refuses text unless it matches, and says what is wanted."""
+
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"{value!r} is not {wanted}")
+        return value
+
+    return AfterValidator(check)
 
 
 def _zone(name: str) -> str:
@@ -147,7 +143,6 @@ Hours = Annotated[
     _typed(parse_range),
     PlainSerializer(lambda h: "-".join(map(_time, h)) if h else "off"),
 ]
-Route = Annotated[str, AfterValidator(_route)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Folder = Annotated[str, AfterValidator(_folder)]
 Pattern = Annotated[str, AfterValidator(_pattern)]

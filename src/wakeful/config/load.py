@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from wakeful.config import agents
+from wakeful.config.channel_kind import ChannelKind
 from wakeful.config.fields import Table, Within
 from wakeful.config.settings import Settings
 from wakeful.config.spelling import nearest
@@ -120,6 +121,9 @@ def _keys(annotation: Any, above: list[str]) -> Iterator[list[str]]:
         for name, field in annotation.model_fields.items():
             yield [*above, name]
             yield from _keys(field.annotation, [*above, name])
+            for note in field.metadata:
+                if isinstance(note, ChannelKind) and note.settings_class:
+                    yield from _keys(note.load(note.settings_class), [*above, name])
     for inner in get_args(annotation):
         yield from _keys(inner, above)
 

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from wakeful.config.autonomy import AutonomySettings, Drives
-from wakeful.config.channels import APPRISE, CHATS, MAIL, ChannelSettings, MonitorSettings
+from wakeful.config.channels import APPRISE, WITH_OWNERS, ChannelSettings, MonitorSettings, Route
 from wakeful.config.fields import (
     Amount,
     Clock,
@@ -27,7 +27,6 @@ from wakeful.config.fields import (
     Named,
     Origin,
     Pattern,
-    Route,
     Table,
     Url,
     Variable,
@@ -301,7 +300,7 @@ class Settings(Table):
     @model_validator(mode="after")
     def _routes_lead_somewhere(self) -> Self:
         own = [f"{APPRISE}:{name}" for name in self.channels.apprise]
-        kinds = ["terminal", *CHATS, MAIL, *self.channels.plugins]
+        kinds = ["terminal", *WITH_OWNERS, *self.channels.plugins]
         rungs = [rung.channel for rung in self.escalation.ladder if rung.channel]
         for place, routes in (
             ("delivery.routes", self.delivery.routes),

@@ -26,7 +26,7 @@ from wakeful.channels.mail.compose import OURS, compose
 from wakeful.channels.mail.letter import MOST_BYTES, Letter
 from wakeful.channels.registry import Supplies
 from wakeful.channels.webhooks.payload import fingerprint
-from wakeful.config.channels import MAIL, InboxSettings
+from wakeful.config.channels import INBOX, MAIL, InboxSettings, MailSettings
 from wakeful.domain.events import Arrival, Event, Level, MessageData
 from wakeful.domain.messages import Kind, Message
 from wakeful.domain.spans import DAY
@@ -41,8 +41,8 @@ Cursor = dict[str, Any]
 
 
 class Mail(Channel):
-    def __init__(self, name: str, settings: InboxSettings, supplies: Supplies) -> None:
-        self.name = name
+    def __init__(self, settings: InboxSettings, supplies: Supplies) -> None:
+        self.name = MAIL if isinstance(settings, MailSettings) else INBOX
         self._settings = settings
         self._account = Mailbox(settings, supplies)
         self._clock = supplies.clock
