@@ -5,7 +5,9 @@ import pytest
 from wakeful.config.home import Home
 from wakeful.config.load import parse_agents
 from wakeful.config.secrets import Secrets
+from wakeful.config.settings_file import SettingsFile
 from wakeful.config.values import parse_duration
+from wakeful.domain.causes import CAUSES
 from wakeful.domain.errors import BadInput
 
 RULE = '[[rules]]\nmatch = { type = "a" }\nlevel = "log"\n'
@@ -95,3 +97,28 @@ def test_env_reads_as_people_save_it_and_keeps_its_lines(tmp_path):
     ]
     assert secrets.get("WAKEFUL_TOKEN") != secrets.get("WAKEFUL_CONTROL_TOKEN")
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_an_edit_keeps_comments_the_byte_order_mark_and_line_endings(tmp_path):
+    path = tmp_path / "wakeful.toml"
+    path.write_bytes(b"\xef\xbb\xbf# mine\r\n[budget]\r\ndaily_usd = 1 # a day\r\n")
+    file = SettingsFile(path)
+    file.set(["budget", "daily_usd"], 2)
+    assert file.as_bytes() == path.read_bytes().replace(b"= 1", b"= 2")
+
+
+def test_a_refused_edit_changes_nothing(tmp_path):
+    file = SettingsFile(tmp_path / "wakeful.toml")
+    with pytest.raises(BadInput, match=r"^budget\.daily_usd needs a number"):
+        file.set(["budget", "daily_usd"], "much")
+    assert not file.changed
+
+
+def test_a_mind_can_take_every_cause():
+    settings = parse_agents(f"[minds.a]\ncauses = {[cause.value for cause in CAUSES]}")["main"]
+    assert settings.minds["a"].causes == CAUSES
+
+
+def test_a_queue_that_causes_no_turn_is_refused_for_a_mind():
+    with pytest.raises(BadInput, match=r"line 2: minds\.a\.causes: should be 'message', 'urgent'"):
+        parse_agents("[minds.a]\ncauses = ['log']")

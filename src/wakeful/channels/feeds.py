@@ -17,7 +17,7 @@ from wakeful.config.channels import FeedSettings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Arrival
 from wakeful.domain.text import count, one_line
-from wakeful.plumbing.web import Response, host_of
+from wakeful.plumbing.web import Response, host_of, parse_retry_after
 
 _SECONDS = 60
 _MOST_BYTES = 25_000_000
@@ -53,10 +53,9 @@ class Feed(Channel):
         except BadInput as error:
             raise ChannelError(str(error)) from None
         if not response.ok and response.status != 304:
-            wait = response.headers.get("retry-after", "")
             raise ChannelError(
                 f"its server answered HTTP {response.status}; check the URL",
-                retry_after=float(wait) if wait.isdecimal() else None,
+                retry_after=parse_retry_after(response.headers.get("retry-after")),
             )
         return response
 

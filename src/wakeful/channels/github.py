@@ -15,6 +15,7 @@ from wakeful.channels.webhooks.payload import fingerprint, pick
 from wakeful.config.channel_kind import ChannelTable
 from wakeful.config.fields import Url, Variable, shaped
 from wakeful.domain.events import Arrival
+from wakeful.plumbing.web import parse_retry_after
 from wakeful.policy.triage import says_resolved
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class GitHub(Channel):
             raise ChannelError(f"it cannot be reached ({type(error).__name__})") from None
         if (status := response.status_code) in (200, 304):
             return response
-        wait = float(response.headers.get("retry-after", 0))
+        wait = parse_retry_after(response.headers.get("retry-after"))
         if not wait and response.headers.get("x-ratelimit-remaining") == "0":
             wait = max(1, float(response.headers["x-ratelimit-reset"]) - self._clock())
         if wait or status == 429:

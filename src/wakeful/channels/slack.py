@@ -33,6 +33,7 @@ from wakeful.channels.webhooks.payload import pick
 from wakeful.config.channels import SlackSettings
 from wakeful.domain.events import Arrival, Event, MessageData
 from wakeful.domain.messages import Kind, Message
+from wakeful.plumbing.web import parse_retry_after
 
 NAME = "slack"
 SCOPES = (
@@ -355,11 +356,10 @@ def _explained(method: str, variable: str, response: Any) -> SlackError:
         fix = f"check {variable} in .env; it starts with {'xapp' if 'apps.' in method else 'xoxb'}-"
     elif code in ("not_in_channel", "channel_not_found"):
         fix = "invite the app to that channel"
-    wait = response.headers.get("Retry-After", "")
     error = SlackError(
         f"{method}: {code}{fix and f'; {fix}'}",
         Failure.PERMANENT if code in _REFUSED else Failure.TRANSIENT,
-        float(wait) if wait.isdecimal() else None,
+        parse_retry_after(response.headers.get("Retry-After")),
     )
     error.code = code
     return error

@@ -6,6 +6,7 @@ from typing import Any
 
 from wakeful.checks import reading
 from wakeful.domain.errors import BadInput
+from wakeful.domain.text import without_surrogates
 
 _NUMBER = re.compile(r"(?:(?<!\w)([-\u2212])[$€£]?)?(\d(?:[.,'\u00a0\u202f ]?\d)*)(e[-+]?\d{1,3})?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*")
@@ -38,7 +39,7 @@ def json_text(text: str, path: str) -> str:
     if not values:
         raise BadInput(f"the JSON has nothing at {path!r}")
     lines = (v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values)
-    return "\n".join(lines).encode(errors="replace").decode()
+    return without_surrogates("\n".join(lines))
 
 
 def _step(value: Any, name: str) -> list[Any]:

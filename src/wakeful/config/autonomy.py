@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from wakeful.config.fields import Count, Duration, Fraction, Named, Table, Within
-from wakeful.config.spelling import nearest
+from wakeful.config.spelling import did_you_mean
 
 Level = Annotated[Fraction, Field(gt=0)]
 Positive = Annotated[Duration, Field(gt=0)]
@@ -67,9 +67,10 @@ def _opponents_exist(drives: dict[str, DriveSettings]) -> dict[str, DriveSetting
     for name, drive in drives.items():
         others = [other for other in drives if other != name]
         if drive.opposes is not None and drive.opposes not in others:
-            guess = nearest(drive.opposes, others)
-            hint = f"; did you mean {guess}?" if guess else ""
-            raise Within(f"there is no other drive {drive.opposes!r}{hint}", name, "opposes")
+            problem = f"there is no other drive {drive.opposes!r}"
+            if hint := did_you_mean(drive.opposes, others):
+                problem += f"; {hint}"
+            raise Within(problem, name, "opposes")
     return drives
 
 

@@ -14,7 +14,7 @@ from wakeful.config import agents
 from wakeful.config.channel_kind import ChannelKind
 from wakeful.config.fields import Table, Within
 from wakeful.config.settings import Settings
-from wakeful.config.spelling import nearest
+from wakeful.config.spelling import did_you_mean
 from wakeful.domain.errors import BadInput
 
 MAX_BYTES = 1_000_000
@@ -111,9 +111,7 @@ def _suggest(keys: list[str]) -> str:
     if elsewhere and f"{typed}s" not in beside:
         home = ".".join(elsewhere[:-1])
         return f"{typed} belongs " + (f"under [{home}]" if home else "above the first table")
-    if guess := nearest(typed, beside):
-        return f"did you mean {guess}?"
-    return f"the names here are {', '.join(beside)}"
+    return did_you_mean(typed, beside) or f"the names here are {', '.join(beside)}"
 
 
 def _keys(annotation: Any, above: list[str]) -> Iterator[list[str]]:

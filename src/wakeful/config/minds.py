@@ -4,9 +4,10 @@ import ipaddress
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from wakeful.config.fields import Amount, Count, Duration, Folder, Table, Url, Variable, Within
+from wakeful.domain.causes import CAUSES, Queue
 
 DEFAULT, FALLBACK = "default", "fallback"
 PROGRAMS = {"claude-code": "claude", "codex": "codex"}
@@ -132,19 +133,12 @@ class DefaultMind(MindSettings):
     fallback: MindSettings | None = None
 
 
+def _cause(typed: object) -> object:
+    if typed not in CAUSES:
+        *others, last = (repr(cause.value) for cause in CAUSES)
+        raise ValueError(f"should be {', '.join(others)} or {last}")
+    return typed
+
+
 class NamedMind(MindSettings):
-    causes: tuple[
-        Literal[
-            "message",
-            "urgent",
-            "poke",
-            "job",
-            "checklist",
-            "normal",
-            "plan",
-            "autonomy",
-            "digest",
-            "notes",
-        ],
-        ...,
-    ] = ()
+    causes: tuple[Annotated[Queue, BeforeValidator(_cause)], ...] = ()

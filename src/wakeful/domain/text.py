@@ -53,6 +53,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+def without_surrogates(text: str) -> str:
+    """Replaces each lone surrogate with "?". JSON can hold one, but UTF-8 cannot encode it."""
+    return text.encode(errors="replace").decode()
+
+
 def links_in(text: str) -> frozenset[str]:
     return frozenset(url.rstrip(_TRAILING) for url in _URL.findall(text))
 

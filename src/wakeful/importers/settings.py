@@ -7,13 +7,12 @@ from datetime import datetime
 from typing import Any
 
 import tomlkit
-from tomlkit.items import InlineTable
 
 from wakeful.config.agents import MAIN
 from wakeful.config.home import Home
-from wakeful.config.load import MAX_BYTES, parse_agents, read_text
 from wakeful.config.minds import OLLAMA_CONTEXT, PROVIDERS, MindSettings
 from wakeful.config.secrets import Secrets
+from wakeful.config.settings_file import SettingsFile
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import one_line
 from wakeful.importers import jobs
@@ -36,8 +35,7 @@ _SERVERS = {
 
 class SettingsDraft:
     def __init__(self, home: Home, agent: str, report: Report, done: set[str]) -> None:
-        self.before = self.text = read_text(home.settings_file)
-        self.roster = parse_agents(self.text, str(home.settings_file))
+        self.file = SettingsFile(home.settings_file)
         self.secrets: dict[str, str] = {}
         self._agent, self._report, self._done = agent, report, done
         self._stored = Secrets(home.env_file, {})
@@ -59,7 +57,7 @@ class SettingsDraft:
 
     def _own(self, *place: str) -> Any:
         """What the agent has set there itself, and not inherited."""
-        document = tomllib.loads(self.text)
+        document = tomllib.loads(self.file.text)
         owners = [table(document, "agents").get(self._agent), *[document] * (self._agent == MAIN)]
         values = (table(owner, *place[:-1]).get(place[-1]) for owner in owners)
         return next((value for value in values if value is not None), None)
@@ -74,31 +72,18 @@ class SettingsDraft:
                 raise BadInput(EARLIER)
             if present:
                 raise BadInput(f"{'.'.join(place)} is set here already, and stays")
-            self._set(place, value)
+            if self._agent != MAIN:
+                place = ["agents", self._agent, *place]
+            self.file.set(place, value)
         except BadInput as error:
-            # The line is that of a file which has not been written.
-            self._report.left.append((what, re.sub(r"^wakeful.toml, line \d+: ", "", str(error))))
+            self._report.left.append((what, str(error)))
             return False
         self._done.add(key)
         self._report.brought.append(what)
         return True
 
-    def _set(self, place: list[str], value: Any) -> None:
-        document = tomlkit.parse(self.text)
-        inner: Any = document
-        for name in ["agents", self._agent] * (self._agent != MAIN) + place[:-1]:
-            inline = isinstance(inner, InlineTable)
-            inner = inner.setdefault(
-                name, tomlkit.inline_table() if inline else tomlkit.table(True)
-            )
-        inner[place[-1]] = value
-        if len((text := document.as_string()).encode()) > MAX_BYTES:
-            raise BadInput("wakeful.toml would be over its limit of 1 MB")
-        self.roster = parse_agents(text)
-        self.text = text
-
     def _zone(self, zone: str) -> None:
-        what, settings = f"time zone {zone}", self.roster[self._agent]
+        what, settings = f"time zone {zone}", self.file.roster[self._agent]
         if settings.jobs and settings.timezone != zone and "timezone" not in self._done:
             self._report.left.append((what, "it would move the jobs that are here already"))
         elif not settings.jobs or self._own("timezone"):
@@ -143,7 +128,7 @@ class SettingsDraft:
             mind["price"] = tomlkit.inline_table().add("input", 0).add("output", 0)
             mind |= {"context_tokens": OLLAMA_CONTEXT} if settings.provider == "ollama" else {}
         if self._agent != MAIN:
-            inherited = table(tomllib.loads(self.text), "mind").keys() - mind.keys()
+            inherited = table(tomllib.loads(self.file.text), "mind").keys() - mind.keys()
             theirs = {"price", "base_url", "api_key_env", "context_tokens", "plugin"}
             mind |= dict.fromkeys(sorted(inherited & theirs), False)
         if not self._put(what, ["mind"], mind):
@@ -177,7 +162,7 @@ class SettingsDraft:
 
     def _job(self, job: Job, name: str, skills: set[str], now: datetime) -> None:
         try:
-            value, remark = jobs.as_table(job, self.roster[self._agent].zone, skills, now)
+            value, remark = jobs.as_table(job, self.file.roster[self._agent].zone, skills, now)
         except (BadInput, ValueError, OverflowError) as error:
             self._report.left.append((f"job {one_line(job.name, 60) or name}", str(error)))
             return

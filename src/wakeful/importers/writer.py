@@ -2,7 +2,6 @@
 
 import json
 import os
-from codecs import BOM_UTF8
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -123,11 +122,8 @@ class Move:
                 os.utime(path, (file.modified, file.modified))
         for variable, value in self._draft.secrets.items():
             Secrets(self._home.env_file, {}).save(variable, value)
-        if (text := self._draft.text) != self._draft.before:
-            path = self._home.settings_file.resolve()
-            before = path.read_bytes() if path.exists() else b""
-            text = text.replace("\n", "\r\n") if b"\r\n" in before else text
-            files.replace(path, BOM_UTF8 * before.startswith(BOM_UTF8) + text.encode())
+        if (settings := self._draft.file).changed:
+            files.replace(settings.path, settings.as_bytes())
         record = self._record | {self._key: sorted(self._done)}
         files.replace(self._home.root / _RECORD, json.dumps(record, indent=1).encode())
 

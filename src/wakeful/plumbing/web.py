@@ -1,6 +1,7 @@
 """Gets a URL, and sends nothing to a private address unless its host is listed."""
 
 import asyncio
+import re
 import socket
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -30,6 +31,13 @@ class Response:
     @property
     def ok(self) -> bool:
         return 200 <= self.status < 300
+
+
+def parse_retry_after(header: str | None) -> float | None:
+    """Returns the seconds in a Retry-After header, or None if it is missing or is not a number."""
+    if header and re.fullmatch(r"\d+(\.\d+)?", header):
+        return float(header)
+    return None
 
 
 def host_of(url: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from wakeful.channels.channel import Attached, Incoming, whose
 from wakeful.domain.events import Arrival, MessageData
+from wakeful.domain.text import without_surrogates
 
 NAME = "telegram"
 KINDS = ("message", "edited_message", "callback_query")
@@ -108,7 +109,7 @@ def _text(message: Json) -> str:
     entities = message.get("entities") or message.get("caption_entities") or []
     hidden = [entity["url"] for entity in entities if entity["type"] == "text_link"]
     text = "\n".join([message.get("text") or message.get("caption") or "", *hidden])
-    return text.encode(errors="replace").decode()
+    return without_surrogates(text)
 
 
 def _replied_to(message: Json) -> str:

@@ -1,7 +1,7 @@
 """The `agents` command. It edits wakeful.toml, which a running daemon then reads again."""
 
-from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from difflib import ndiff
 from typing import Any
 
@@ -12,7 +12,7 @@ from tomlkit.items import InlineTable
 from wakeful.cli.common import json_option, show, show_json, show_table, the_agent, the_home
 from wakeful.cli.main import where
 from wakeful.config.agents import MAIN, check_name
-from wakeful.config.load import parse_agents, read_text
+from wakeful.config.settings_file import SettingsFile
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import EventState
 from wakeful.domain.text import usd
@@ -76,19 +76,16 @@ def list_all(as_json: bool) -> None:
         show(f"All together: {usd(money.pot.used)} of {usd(money.pot.limit)}")
 
 
-def _edit(change: Callable[[str], str]) -> tuple[str, str]:
-    """Returns the text before and after. Its BOM and line endings stay."""
+@contextmanager
+def _editing() -> Iterator[SettingsFile]:
+    """Yields the settings file under the setup lock, and then saves it."""
     (home := the_home()).create()
-    path = home.settings_file.resolve()
     with lock.setting_up(home):
-        parse_agents(before := read_text(path), str(path))
+        file = SettingsFile(home.settings_file)
+        yield file
         # An empty file would be taken for an accident.
-        after = change(before).lstrip("\n") or "# Wakeful's settings\n"
-        parse_agents(after)
-        data = path.read_bytes() if path.exists() else b""
-        text = after.replace("\n", "\r\n") if b"\r\n" in data else after
-        files.replace(path, BOM_UTF8 * data.startswith(BOM_UTF8) + text.encode())
-    return before, after
+        file.set_text(file.text.lstrip("\n") or "# Wakeful's settings\n")
+        files.replace(file.path, file.as_bytes())
 
 
 @agents.command()
@@ -101,23 +98,21 @@ def add(name: str) -> None:
     except ValueError as error:
         raise BadInput(str(error)) from None
 
-    def change(text: str) -> str:
-        document: Any = tomlkit.parse(text)
-        if name == MAIN or name in document.get("agents", {}):
-            raise BadInput(f"there is an agent {name} already")
-        if not isinstance(document.get("agents"), InlineTable):
-            return f"{text.rstrip()}\n\n[agents.{name}]\n"
-        document["agents"][name] = tomlkit.inline_table()
-        return str(document.as_string())
-
     known = the_home().workspace(name).exists()
-    _edit(change)
+    with _editing() as file:
+        if name in file.roster:
+            raise BadInput(f"there is an agent {name} already")
+        if isinstance(file.document().get("agents"), InlineTable):
+            file.set(["agents", name], tomlkit.inline_table())
+        else:
+            file.set_text(f"{file.text.rstrip()}\n\n[agents.{name}]\n")
     agent = the_agent(name, as_saved=True)
-    again = " It has its earlier files and history again." * known
-    again += f" It inherits the drives {', '.join(agent.settings.drives)}." * bool(
-        agent.settings.drives
-    )
-    show(f"Added {name}, with a daily budget of {usd(agent.settings.budget.daily_usd)}.{again}")
+    added = f"Added {name}, with a daily budget of {usd(agent.settings.budget.daily_usd)}."
+    if known:
+        added += " It has its earlier files and history again."
+    if agent.settings.drives:
+        added += f" It inherits the drives {', '.join(agent.settings.drives)}."
+    show(added)
     show(f"Its files: {agent.workspace.root}\nNext: wakeful init --agent {name}")
 
 
@@ -129,13 +124,9 @@ def remove(name: str) -> None:
     if name == MAIN:
         raise BadInput("main cannot be removed; `wakeful pause` stops its model requests")
     check_known(name, the_home().roster())
-
-    def change(text: str) -> str:
-        document: Any = tomlkit.parse(text)
-        del document["agents"][name]
-        return str(document.as_string())
-
-    before, after = (text.splitlines() for text in _edit(change))
+    with _editing() as file:
+        file.remove(["agents", name])
+    before, after = file.original.splitlines(), file.text.splitlines()
     the_agent(MAIN)
     gone = [line[2:] for line in ndiff(before, after) if line.startswith("- ") and line[2:].strip()]
     show(f"Removed {name}. Its files stay in {the_home().workspace(name)}")

@@ -4,7 +4,7 @@ import math
 import shutil
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import click
 import tomlkit
@@ -15,9 +15,9 @@ from wakeful.cli.setup import presets, service
 from wakeful.cli.setup.doctor import connections, show_finding
 from wakeful.config.agents import MAIN
 from wakeful.config.channels import TelegramSettings
-from wakeful.config.load import parse_agents, read_text
 from wakeful.config.minds import OLLAMA_CONTEXT, PROGRAMS
 from wakeful.config.settings import Settings
+from wakeful.config.settings_file import SettingsFile
 from wakeful.config.values import parse_usd
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import usd
@@ -69,10 +69,10 @@ def init(
 ) -> None:
     """Safe to run again: what you do not change stays as it is."""
     home = the_home()
-    text = read_text(home.settings_file)
-    roster, name = parse_agents(text, str(home.settings_file)), the_name()
+    file, name = SettingsFile(home.settings_file), the_name()
+    roster = file.roster
     check_known(name, roster)
-    form = _Form(text, name, roster[name])
+    form = _Form(file, name)
     form.asking = not yes and sys.stdin.isatty()
     known = home.secrets(roster).get
 
@@ -89,14 +89,15 @@ def init(
     if bot and not known(bot.token_env):
         form.ask_secret(bot.token_env, "Bot token (send /newbot to @BotFather to get one)")
     workspace = Workspace(home.workspace(name), home.root, ())
-    works = not presets.has_worker_plan(workspace) and form.choose_work(preset, usual=not text)
+    new_home = not file.original
+    works = not presets.has_worker_plan(workspace) and form.choose_work(preset, usual=new_home)
     form.add_drives("worker" if works else preset)
 
     home.create()
     for variable, value in form.secrets.items():
         home.secrets(roster).save(variable, value)
-    if (answered := form.document.as_string()) != text:
-        files.replace(home.settings_file.resolve(), answered.encode())
+    if file.changed:
+        files.replace(file.path, file.as_bytes())
     with changing(agent := the_agent(as_saved=True)) as tx:
         # Whoever has just answered questions is not away.
         tx.state.set(keys.OWNER_AT, tx.now)
@@ -140,35 +141,28 @@ def _conclude(agent: Agent, starting: bool, asking: bool) -> None:
 class _Form:
     """The settings as answered so far. Nothing is written until every answer is good."""
 
-    def __init__(self, text: str, name: str, settings: Settings) -> None:
+    def __init__(self, file: SettingsFile, name: str) -> None:
+        self.file = file
         self.name = name
-        self.document = tomlkit.parse(text)
-        self.settings = settings
         self.secrets: dict[str, str] = {}
         self.asking = False
 
+    @property
+    def settings(self) -> Settings:
+        return self.file.roster[self.name]
+
     def put(self, dotted: str, value: object) -> None:
-        """None removes the key."""
-        document = tomlkit.parse(self.document.as_string())
-        own = self.name != MAIN or _has(document, f"agents.{MAIN}.{dotted}")
-        *tables, key = (f"agents.{self.name}.{dotted}" if own else dotted).split(".")
-        if value is None and self.name != MAIN and _has(document, dotted):
-            value = False
-        if value is None and not _has(document, ".".join([*tables, key])):
-            return
-        table: Any = document
-        for name in tables:
-            table = table.setdefault(name, {})
-        if value is None:
-            del table[key]
+        """Sets a key for this agent. A value of None removes it."""
+        shared = dotted.split(".")
+        own = ["agents", self.name, *shared]
+        place = own if self.name != MAIN or self.file.has(own) else shared
+        if value is not None:
+            self.file.set(place, value)
+        elif self.name != MAIN and self.file.has(shared):
+            # `false` takes away what the agent would inherit.
+            self.file.set(place, False)
         else:
-            table[key] = value
-        try:
-            self.settings = parse_agents(document.as_string())[self.name]
-        except BadInput as error:
-            # The line is that of a file which has not been written.
-            raise BadInput(str(error).partition(": ")[2]) from None
-        self.document = document
+            self.file.remove(place)
 
     def answer(self, question: str, given: str | None, default: str, use: Callable[[str], T]) -> T:
         if given is not None or not self.asking:
@@ -292,11 +286,3 @@ class _Form:
         if self.asking:
             value = click.prompt(question, "", hide_input=True, show_default=False).strip()
             self.secrets |= {variable: value} if value else {}
-
-
-def _has(table: Any, dotted: str) -> bool:
-    for name in dotted.split("."):
-        if name not in table:
-            return False
-        table = table[name]
-    return True

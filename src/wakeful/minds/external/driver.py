@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from wakeful.config.minds import MindSettings
+from wakeful.domain.text import without_surrogates
 from wakeful.domain.turns import Briefing
 from wakeful.minds.mind import Billing, MindError, Session, Trouble
 from wakeful.sandbox.gate import Gate
@@ -102,7 +103,7 @@ async def events(process: asyncio.subprocess.Process) -> AsyncIterator[Json]:
 
 def as_text(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text[:20_000].encode(errors="replace").decode()
+    return without_surrogates(text[:20_000])
 
 
 def provider_env(setup: Setup) -> Mapping[str, str]:

@@ -11,7 +11,7 @@ import httpx2
 
 from wakeful.config.minds import PROGRAMS, MindSettings
 from wakeful.config.secrets import Secrets
-from wakeful.domain.text import one_line, span
+from wakeful.domain.text import one_line, span, without_surrogates
 from wakeful.domain.turns import Briefing
 from wakeful.minds.external.acp import Acp
 from wakeful.minds.external.claude_code import ClaudeCode
@@ -132,7 +132,7 @@ class ExternalMind:
                 return visit.over.result()
             if not talk.done():
                 raise OverLimit(f"it reached its time limit of {span(limit)}")
-            return talk.result().encode(errors="replace").decode()
+            return without_surrogates(talk.result())
         except (NoAnswer, LookupError, TypeError, AttributeError, ValueError):
             await asyncio.wait([errors], timeout=1)
             said = one_line(errors.result(), 600) if errors.done() else ""

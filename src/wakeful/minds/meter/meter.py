@@ -15,6 +15,7 @@ from wakeful.minds.meter.requests import CHAT, MESSAGES, RESPONSES, Json, bounde
 from wakeful.minds.meter.usage import Tally
 from wakeful.minds.mind import Billing, MindError, Rates, Session, Trouble
 from wakeful.minds.prices import Pricing, find_pricing
+from wakeful.plumbing.web import parse_retry_after
 from wakeful.sandbox.gate import Exchange
 
 _SERVERS = {
@@ -178,6 +179,5 @@ def _classified(response: httpx2.Response, said: str) -> MindError:
         return MindError(Trouble.NEEDS_OWNER, Billing.FREE, f"{text}; check {fixes[status]}")
     if status in (400, 413, 422):
         return MindError(Trouble.REJECTED, Billing.FREE, text)
-    wait = response.headers.get("retry-after", "")
-    seconds = float(wait) if re.fullmatch(r"\d{1,9}(\.\d+)?", wait) else None
+    seconds = parse_retry_after(response.headers.get("retry-after"))
     return MindError(Trouble.OUTAGE, Billing.FREE, text, seconds)
