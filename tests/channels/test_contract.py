@@ -1,4 +1,4 @@
-"""The contract that every channel keeps."""
+"""Tests the contract that every channel keeps."""
 
 import logging
 import random

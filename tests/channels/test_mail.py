@@ -1,4 +1,4 @@
-"""Mail, against a real Dovecot and a real SMTP server."""
+"""Tests mail, against a real Dovecot and a real SMTP server."""
 
 import email
 import email.policy

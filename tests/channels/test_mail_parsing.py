@@ -1,4 +1,4 @@
-"""Mail as it really comes."""
+"""Tests mail as it really comes."""
 
 import base64
 

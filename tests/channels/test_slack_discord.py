@@ -1,4 +1,4 @@
-"""What is particular to Slack and Discord, through their libraries."""
+"""Tests what is particular to Slack and Discord, through their libraries."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""GitHub, feeds and scripts; how often they are polled; Apprise, the monitor and plugins."""
+"""Tests GitHub, feeds, scripts and their polling, and Apprise, the monitor and plugins."""
 
 import re
 import subprocess

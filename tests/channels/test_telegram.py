@@ -1,4 +1,4 @@
-"""The Telegram channel, and the outbox that feeds it."""
+"""Tests the Telegram channel, and the outbox that feeds it."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Webhooks: who may send, and what their payloads become."""
+"""Tests webhooks: who may send, and what their payloads become."""
 
 import hmac
 import json
@@ -70,8 +70,8 @@ def post(world, monkeypatch):
 def from_github(kind, payload, delivery, form=False):
     body = json.dumps(REPOSITORY | payload)
     body = (urlencode({"payload": body}) if form else body).encode()
-    digest = hmac.new(SECRET.encode(), body, "sha256").hexdigest()
-    signed = {"X-Hub-Signature-256": f"sha256={digest}"}
+    signature = hmac.new(SECRET.encode(), body, "sha256").hexdigest()
+    signed = {"X-Hub-Signature-256": f"sha256={signature}"}
     return "github", body, signed | {"X-GitHub-Event": kind, "X-GitHub-Delivery": delivery}
 
 
@@ -164,8 +164,8 @@ def test_a_sender_cannot_raise_its_level_past_its_channels(world, post, hook, bo
 
 def test_a_signed_delivery_is_stored_once_and_updates_to_one_id_are_not_dropped(world, post):
     body, stamp = b'{"type": "order.paid"}', str(int(world.now()))
-    digest = hmac.digest(b"a made-up secret", f"m1.{stamp}.".encode() + body, "sha256")
-    signature = f"v1,{b64encode(digest).decode()}"
+    signature = hmac.digest(b"a made-up secret", f"m1.{stamp}.".encode() + body, "sha256")
+    signature = f"v1,{b64encode(signature).decode()}"
     headers = {"webhook-id": "m1", "webhook-timestamp": stamp, "webhook-signature": signature}
     assert post("shop", body, headers) == post("shop", body, headers) == 202
     for state in ("open", "open", "closed"):

@@ -1,4 +1,4 @@
-"""`wakeful import`, and what `doctor` says of skills."""
+"""Tests `wakeful import`, and what `doctor` says of skills."""
 
 import hashlib
 import json
@@ -330,7 +330,7 @@ def test_a_home_made_by_the_real_nanobot_is_imported_and_answers(site):
     assert made["channels"]["telegram"]["owners"] == [4242]
     assert "Nothing changed" in move(site, source)
 
-    # Or the imported bot would be tried at Telegram itself.
+    # Without this, the imported bot would be tried at Telegram itself.
     file = site.home / "wakeful.toml"
     file.write_text(file.read_text().replace("owners =", f'api_url = "{site.url}"\nowners ='))
     site.run("say", "hi")

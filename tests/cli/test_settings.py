@@ -1,4 +1,4 @@
-"""Reading wakeful.toml and .env."""
+"""Tests reading wakeful.toml and .env."""
 
 import pytest
 

@@ -1,1 +1,1 @@
-"""Connections that bring events and carry messages: one module per channel."""
+"""Brings events in and carries messages out, with one module for each channel."""

@@ -1,4 +1,4 @@
-"""Outgoing only: ntfy, Pushover, SMS, calls and whatever else an Apprise URL names."""
+"""Sends to ntfy, Pushover, SMS and whatever else an Apprise URL names. It receives nothing."""
 
 import asyncio
 import logging

@@ -20,7 +20,7 @@ _EXPAND_SECONDS = 60
 
 
 class Calendar:
-    """Its errors never name the URL, which is often a secret."""
+    """Reads the owner's busy times. Its errors never name the URL, which is often a secret."""
 
     def __init__(self, settings: CalendarSettings, source: str | None, home: Path, zone: tzinfo):
         self.every = settings.every
@@ -76,7 +76,11 @@ async def _fetch(url: str) -> bytes:
 
 
 async def _expand(data: bytes, *arguments: str) -> list[Span]:
-    """In a process of its own: an invitation can hold a rule that takes for ever to expand."""
+    """Returns the calendar's busy times.
+
+    It reads them in a process of its own, because an invitation can hold a rule that takes for ever
+    to expand.
+    """
     reader = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "wakeful.channels.ical", *arguments),
         stdin=PIPE,

@@ -1,4 +1,4 @@
-"""The protocol between a channel and the runtime, which owns storing, retries and health."""
+"""Defines what a channel does. The runtime owns storing, retries and health."""
 
 import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -22,7 +22,7 @@ class Failure(Enum):
 
 
 class ChannelError(Exception):
-    """Its text names the fix, and holds no secret."""
+    """Reports a channel's failure. Its text names the fix, and holds no secret."""
 
     def __init__(
         self, text: str, failure: Failure = Failure.TRANSIENT, retry_after: float | None = None
@@ -40,13 +40,13 @@ def needed(secret: str | None, variable: str | None) -> str:
 
 @dataclass(frozen=True)
 class Attached:
-    """It is fetched only if an owner sent it."""
+    """Describes a file that came with a message. It is fetched only if an owner sent it."""
 
     name: str
     size: int
     fetch: Callable[[], Awaitable[bytes]]
     speech: Literal["own", "other"] | None = None
-    """Own is a voice note that the sender spoke; any other recording is outside text."""
+    """This is "own" for a voice note that the sender spoke. Any "other" is outside text."""
     seconds: float = 0
 
 
@@ -55,7 +55,7 @@ def whose(sound: bool, own: bool) -> Literal["own", "other"] | None:
 
 
 async def download(client: "httpx2.AsyncClient", url: str, token: str | None = None) -> bytes:
-    """Stops once it is past the limit. Its errors never name the URL."""
+    """Downloads a file, and stops once it is past the limit. Its errors never name the URL."""
     import httpx2
 
     data, headers = bytearray(), {"Authorization": f"Bearer {token}"} if token else {}
@@ -74,20 +74,26 @@ async def download(client: "httpx2.AsyncClient", url: str, token: str | None = N
 
 @dataclass(frozen=True)
 class Incoming:
-    """With a conversation and an authenticated sender who is an owner, it is their message."""
+    """Holds one thing that a channel has received.
+
+    It is an owner's message if it has a conversation and its authenticated sender is an owner.
+    """
 
     arrival: Arrival
     level: Level | None = None
-    """What it deserves otherwise, unless a rule says more. With none, it is only recorded."""
+    """It gets this level if no rule applies and no owner sent it.
+
+    With None, it is only recorded.
+    """
     group: str | None = None
-    """Shared by messages that were sent as one, such as an album."""
+    """Messages that were sent as one, such as an album, share this."""
     files: Sequence[Attached] = ()
     who: str = ""
-    """The sender and the place by name, for a digest."""
+    """This names the sender and the place, for a digest."""
 
 
 def skipped(channel: str, id: str, why: str) -> Incoming:
-    """The record of an item that cannot be read, so that it stops nothing."""
+    """Returns a record in place of an unreadable item, so that the item blocks nothing."""
     text = f"An item was skipped, because {why}"
     arrival = Arrival(channel=channel, type=f"{channel}.skipped", id=f"skipped:{id}", text=text)
     return Incoming(arrival, Level.DIGEST)
@@ -97,23 +103,26 @@ def skipped(channel: str, id: str, why: str) -> Incoming:
 class Batch:
     items: Sequence[Incoming] = ()
     cursor: Any = None
-    """JSON, committed with the items. None keeps the last."""
+    """This JSON is committed with the items. None keeps the last cursor."""
     more: bool = False
-    """Whether to ask again at once."""
+    """If this is set, the runtime asks again at once."""
     error: ChannelError | None = None
-    """What failed, although these came."""
+    """This reports a failure that did not keep these items from coming."""
 
 
 class Channel:
-    """Each overrides what it can do. Its conversations are named `<name>:...`."""
+    """Connects to one service.
+
+    A subclass overrides what it can do, and names its conversations `<name>:...`.
+    """
 
     name: str
     pushes = False
-    """Whether `receive` can wait for input. If not, it is polled."""
+    """This is set if `receive` can wait for input. Otherwise the channel is polled."""
     every: float | None = None
-    """Its own interval between polls, in place of the adaptive one."""
+    """This many seconds pass between polls. With None, the interval adapts to the owner."""
     keeps = math.inf
-    """For how many seconds the service keeps what has not been fetched."""
+    """The service keeps what has not been fetched for this many seconds."""
 
     async def connect(self, commands: Mapping[str, str]) -> str:
         """Checks the credentials, offers the commands, and says who it is there.
@@ -123,18 +132,18 @@ class Channel:
         return self.name
 
     async def receive(self, cursor: Any, *, wait: bool) -> Batch:
-        """What came after the committed cursor. It waits at most 100 seconds."""
+        """Returns what came after the committed cursor. It waits at most 100 seconds."""
         return Batch()
 
     async def confirm(self) -> None:
-        """The last batch is committed, so the service may be told."""
+        """Tells the service, where it needs to know, that the last batch is committed."""
 
     def split(self, conversation: str, message: Message, asked: Event | None) -> Sequence[Any]:
-        """The same parts for the same message, each of which can be sent alone."""
+        """Splits a message into parts that can be sent alone, the same way every time."""
         return [plain(message)]
 
     def with_file(self, parts: Sequence[Any], name: str, data: bytes) -> Sequence[Any]:
-        """The message's text names the file, for a channel that can carry none."""
+        """Adds a file to the parts. By default it adds nothing, since the text names the file."""
         return parts
 
     async def send(self, conversation: str, part: Any) -> None:
@@ -148,6 +157,6 @@ class Channel:
 
 
 def plain(message: Message) -> str:
-    """For a channel without markup, where only spelling can keep a link from being live."""
+    """Returns the text for a channel without markup, with outside links spelt to be inert."""
     text = printable(message.text)
     return defanged(text, message.links) if message.outside else text

@@ -1,4 +1,4 @@
-"""Discord, through its gateway. Frames and history are read as the same raw JSON."""
+"""Connects to Discord through its gateway. Frames and history are read as the same raw JSON."""
 
 import asyncio
 import json
@@ -28,7 +28,7 @@ from wakeful.channels.channel import (
 )
 from wakeful.channels.markup import Run, pieces, runs
 from wakeful.channels.registry import Supplies
-from wakeful.channels.socket_chat import OLD_EDIT, Json, Live, sorted_by_sender
+from wakeful.channels.socket_chat import OLD_EDIT, Json, SocketChat, classified_by_sender
 from wakeful.config.channels import DiscordSettings
 from wakeful.domain.events import Arrival, Event, MessageData
 from wakeful.domain.messages import Message
@@ -53,7 +53,7 @@ class DiscordRefused(ChannelError):
     code = 0
 
 
-class Discord(Live):
+class Discord(SocketChat):
     name = NAME
 
     def __init__(self, settings: DiscordSettings, supplies: Supplies) -> None:
@@ -83,8 +83,10 @@ class Discord(Live):
             text = f"HTTP {error.status} {one_line(error.text, 200)}"
             if error.status not in (400, 403, 404):
                 raise ChannelError(text) from None
-            fix = "; check the bot's permissions there" * (error.status == 403)
-            refused = DiscordRefused(text + fix, Failure.TRANSIENT if fix else Failure.PERMANENT)
+            if error.status == 403:
+                refused = DiscordRefused(f"{text}; check the bot's permissions there")
+            else:
+                refused = DiscordRefused(text, Failure.PERMANENT)
             refused.code = error.code
             raise refused from None
         except (discord.DiscordException, aiohttp.ClientError, OSError) as error:
@@ -178,7 +180,10 @@ class Discord(Live):
         return self._direct[user]
 
     async def _chats(self, since: float, known: Collection[str]) -> list[str]:
-        """A bot cannot list its private chats, so it asks for each person's."""
+        """Lists the chats to catch up on.
+
+        A bot cannot list its private chats, so it asks for each person's.
+        """
         chats = []
         for user in dict.fromkeys([*self._settings.owners, *self._settings.vips, *known]):
             with suppress(DiscordRefused):
@@ -253,12 +258,9 @@ class Discord(Live):
             files += [self._file(one, False) for one in forward["message"].get("attachments", [])]
         carried = [one["message"]["content"] for one in message.get("message_snapshots", [])]
         carried += [(message.get("referenced_message") or {}).get("content")]
-        for embed in (
-            message.get("embeds", [])
-            if message["author"].get("bot") or not message["content"]
-            else ()
-        ):
-            carried += [embed.get("title"), embed.get("description")]
+        if message["author"].get("bot") or not message["content"]:
+            for embed in message.get("embeds", []):
+                carried += [embed.get("title"), embed.get("description")]
         arrival = Arrival(
             channel=NAME,
             type="message",
@@ -273,7 +275,7 @@ class Discord(Live):
         )
         named = message["author"].get("global_name") or message["author"]["username"]
         where = "a direct message" if private else f"#{getattr(place, 'name', chat)}"
-        return sorted_by_sender(arrival, self._settings.vips, files, f"{named} in {where}")
+        return classified_by_sender(arrival, self._settings.vips, files, f"{named} in {where}")
 
     def _file(self, file: Json, spoken: bool) -> Attached:
         sound = whose(file.get("content_type", "").startswith("audio/"), spoken)
@@ -341,7 +343,7 @@ def _snowflake(at: float) -> int:
 
 
 def _texts(message: Message, limit: int) -> list[str]:
-    """Marks and escapes count towards the limit too."""
+    """Splits a message into texts that fit Discord's limit, with their markup and escapes."""
     texts = ["".join(map(_marked, runs(*piece))) for piece in pieces(message, limit)]
     fit = all(len(text.encode("utf-16-le")) <= 2 * _LIMIT for text in texts)
     return texts if fit else _texts(message, limit * 3 // 4)

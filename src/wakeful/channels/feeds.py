@@ -1,4 +1,4 @@
-"""An RSS or Atom feed."""
+"""Polls an RSS or Atom feed."""
 
 import asyncio
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ class _Entry:
     id: str
     content: str
     dated: str
-    """Its content with its date."""
+    """This is the hash of its content together with its date."""
     raw: Any
 
 
@@ -98,9 +98,12 @@ class Feed(Channel):
 
 
 def _new(entries: list[_Entry], seen: Mapping[str, list[str]]) -> list[_Entry]:
-    """A feed that regenerates its ids may renew its dates too; a daily notice renews only those."""
+    """Returns the entries that have not been seen.
+
+    A feed that regenerates its ids may renew its dates too; a daily notice renews only those.
+    """
     regenerated = len(entries) > 1 and not any(entry.id in seen for entry in entries)
-    old = {mark for marks in seen.values() for mark in marks}
+    old = {one for hashes in seen.values() for one in hashes}
     return [
         entry
         for entry in entries
@@ -135,12 +138,6 @@ async def _entries(response: Response) -> list[_Entry]:
         content = fingerprint([words, "" if raw.get("guidislink") else ascii(link)])
         id = fingerprint(ascii(raw.get("id") or ([link, title] if link else content)))
         date = raw.get("published") or dict(raw).get("updated")
-        entries.append(
-            _Entry(
-                id,
-                content,
-                fingerprint([words, ascii(date or link * (not raw.get("guidislink")))]),
-                raw,
-            )
-        )
+        own_link = "" if raw.get("guidislink") else link
+        entries.append(_Entry(id, content, fingerprint([words, ascii(date or own_link)]), raw))
     return entries

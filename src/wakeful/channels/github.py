@@ -1,4 +1,4 @@
-"""One GitHub repository by polling. Each item is put as its webhook would have it."""
+"""Polls one GitHub repository, and gives each item the form that its webhook would have."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 NAME = "github"
 Json = dict[str, Any]
 Delivery = tuple[str, str, Json]
-"""An id, and a webhook's event name and payload."""
+"""This holds an id, and a webhook's event name and payload."""
 _SECONDS = 30
 _MOST_PAGES = 30
 # An item can appear in a list a while after its time.
@@ -91,15 +91,16 @@ class GitHub(Channel):
     async def connect(self, commands: Mapping[str, str]) -> str:
         self._me = (await self._get("user", {})).json()["login"]
         # The daemon, which alone offers commands, goes on with the lists that it may read.
-        for path in () if commands else self._lists:
-            await self._get(f"repos/{self._repo}/{path}", {"per_page": 1})
+        if not commands:
+            for path in self._lists:
+                await self._get(f"repos/{self._repo}/{path}", {"per_page": 1})
         return f"@{self._me}"
 
     async def receive(self, cursor: Json | None, *, wait: bool) -> Batch:
         moved, items, failed = dict(cursor or {}), [], None
         for path in self._lists:
             try:
-                new, moved[path] = await self._news(path, moved.get(path))
+                new, moved[path] = await self._new_items(path, moved.get(path))
                 items += new
             except ChannelError as error:
                 failed = error
@@ -107,25 +108,28 @@ class GitHub(Channel):
                     break
         return Batch(items, moved, error=failed)
 
-    async def _news(self, path: str, mark: Json | None) -> tuple[list[Incoming], Json]:
+    async def _new_items(self, path: str, cursor: Json | None) -> tuple[list[Incoming], Json]:
         query, stamp, deliver = self._lists[path]
         url, query = f"repos/{self._repo}/{path}", query | {"per_page": 100}
-        response = await self._get(url, query, mark["etag"] if mark else None)
+        response = await self._get(url, query, cursor["etag"] if cursor else None)
         now = parsedate_to_datetime(response.headers["date"]).timestamp()
-        if mark and response.status_code == 304:
-            return [], mark
-        since = max(mark["since"], now - _OVERLAP_SECONDS) if mark else now
+        if cursor and response.status_code == 304:
+            return [], cursor
+        since = max(cursor["since"], now - _OVERLAP_SECONDS) if cursor else now
         moved = {"etag": response.headers.get("etag"), "since": since}
+        if not cursor:
+            # The first poll only finds the place to start from.
+            return [], moved
         found: list[Json] = []
-        for page in range(2, _MOST_PAGES + 2) if mark else ():
-            assert mark
+        for page in range(2, _MOST_PAGES + 2):
             listed = response.json()
             listed = listed["workflow_runs"] if isinstance(listed, dict) else listed
-            fresh = [one for one in listed if _time(one, stamp) >= mark["since"]]
+            fresh = [one for one in listed if _time(one, stamp) >= cursor["since"]]
             # An old issue or comment that was only touched is no news.
-            found += [
-                o for o in fresh if "sort" not in query or _time(o, "created_at") >= mark["since"]
-            ]
+            if "sort" in query:
+                found += [one for one in fresh if _time(one, "created_at") >= cursor["since"]]
+            else:
+                found += fresh
             if not fresh or fresh[-1] is not listed[-1] or "next" not in response.links:
                 break
             response = await self._get(url, query | {"page": page})
@@ -182,7 +186,10 @@ class GitHub(Channel):
 
 
 def _time(item: Json, name: str) -> float:
-    """An item without its time counts as new, and is then known by its id."""
+    """Returns the time in the item's named field.
+
+    An item without its time counts as new, and is then known by its id.
+    """
     try:
         return datetime.fromisoformat(item[name]).timestamp()
     except (LookupError, TypeError, ValueError):

@@ -25,7 +25,7 @@ class Owner:
 
 
 def busy_spans(data: bytes, owner: Owner, zone: tzinfo, now: float) -> list[Span]:
-    """The busy times from yesterday to a week ahead, with those that touch made one."""
+    """Returns the busy times from yesterday to a week ahead, and joins those that touch."""
     lines = re.split("\r\n?|\n", data.decode("utf-8-sig", errors="replace").strip())
     text = "\r\n".join(line.rstrip() for line in lines)
     if not text.upper().startswith("BEGIN:VCALENDAR"):
@@ -84,7 +84,7 @@ def _is_busy(event: Any, owner: Owner) -> bool:
 
 
 def _instant(moment: date, zone: tzinfo) -> float:
-    """Dates and floating times are the owner's."""
+    """Returns the timestamp. A date or a time without a zone is taken in the owner's zone."""
     exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
     return (exact if exact.tzinfo else exact.replace(tzinfo=zone)).timestamp()
 

@@ -16,7 +16,7 @@ Piece = tuple[str, list[MessageEntity]]
 
 @dataclass(frozen=True)
 class Run:
-    """Text in one style."""
+    """Holds text in one style."""
 
     text: str
     styles: frozenset[str]
@@ -24,7 +24,7 @@ class Run:
 
 
 def pieces(message: Message, limit: int) -> list[Piece]:
-    """Each has at most `limit` UTF-16 units."""
+    """Splits a message into styled pieces of at most `limit` UTF-16 units."""
     text = printable(message.text)
     entities: list[MessageEntity] = []
     if message.kind.from_model:
@@ -37,7 +37,10 @@ def pieces(message: Message, limit: int) -> list[Piece]:
 
 
 def runs(text: str, entities: list[MessageEntity]) -> Iterator[Run]:
-    """A URL outside code is a run of its own, since not every chat finds links by itself."""
+    """Yields the text in runs of one style.
+
+    A URL outside code is a run of its own, since not every chat finds links by itself.
+    """
     data = text.encode("utf-16-le")
     edges = {0, len(data) // 2, *(edge for e in entities for edge in (e.offset, _end(e)))}
     for start, end in pairwise(sorted(edges)):
@@ -52,7 +55,10 @@ def runs(text: str, entities: list[MessageEntity]) -> Iterator[Run]:
 
 
 def _escape_html(markdown: str) -> str:
-    """The converter drops whatever looks like a tag, such as the end of `List<int>`."""
+    """Escapes the HTML in Markdown.
+
+    The converter drops whatever looks like a tag, such as the end of `List<int>`.
+    """
     data = markdown.encode()
     parts, done = [], 0
     for event, where in pyromark.events_with_range(markdown):
@@ -71,7 +77,10 @@ def _wanted(entity: MessageEntity, message: Message) -> bool:
 
 
 def _inert(text: str, entities: list[MessageEntity], live: Collection[str]) -> list[MessageEntity]:
-    """Telegram finds links by itself, except in code, and code may overlap no other style."""
+    """Marks as code each link that is not in `live`.
+
+    Telegram finds links by itself, except in code, and code may overlap no other style.
+    """
     offsets = [0, *accumulate(map(utf16_len, text))]
     for first, last in tappable(text, live):
         start, end = offsets[first], offsets[last]

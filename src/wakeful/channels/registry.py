@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Supplies:
-    """What the runtime lends to a channel."""
+    """Holds what the runtime lends to a channel."""
 
     home: Home
     secrets: Secrets
@@ -33,14 +33,14 @@ class Supplies:
 @dataclass(frozen=True)
 class Account:
     name: str
-    """As `status` shows it, such as "slack" or "feed:news"."""
+    """`status` shows this name, such as "slack" or "feed:news"."""
     id: str
-    """What its cursor and health are stored under."""
+    """Its cursor and its health are stored under this id."""
     version: object
     """When this changes, the channel is built anew."""
     build: Callable[[Supplies], Channel]
     line: Hashable = None
-    """Accounts with the same one share a connection."""
+    """Accounts that have the same value here share one connection."""
 
     @property
     def title(self) -> str:

@@ -1,4 +1,4 @@
-"""An adapter script in comms/. What it prints goes straight to a file, and is safe from then on."""
+"""Runs an adapter script in comms/. What it prints goes straight to a file, so none is lost."""
 
 import asyncio
 import fcntl
@@ -38,7 +38,7 @@ class Script(Channel):
         self._unreadable = False
 
     async def connect(self, commands: Mapping[str, str]) -> str:
-        """It is not run: an adapter may mark what it prints as read."""
+        """Checks the script without running it, since it may mark what it prints as read."""
         with self._path.open("rb") as file:
             first = file.readline(300)
         if first.startswith(b"#!") and first.endswith(b"\r\n"):
@@ -70,7 +70,10 @@ class Script(Channel):
         self._spool.unlink(missing_ok=True)
 
     async def _run(self) -> str | None:
-        """If Wakeful stops, the script goes on: it may have taken its messages off their server."""
+        """Runs the script, and returns what went wrong, if anything.
+
+        If Wakeful stops, the script goes on: it may have taken its messages off their server.
+        """
         self._spool.parent.mkdir(mode=0o700, exist_ok=True)
         with self._spool.open("wb") as out, TemporaryFile() as errors:
             # The script inherits the lock, which tells a later daemon that it is still writing.

@@ -1,4 +1,4 @@
-"""Slack, through Socket Mode."""
+"""Connects to Slack through Socket Mode."""
 
 import asyncio
 import html
@@ -28,7 +28,7 @@ from wakeful.channels.channel import (
 )
 from wakeful.channels.markup import Run, pieces, runs
 from wakeful.channels.registry import Supplies
-from wakeful.channels.socket_chat import OLD_EDIT, Json, Live, sorted_by_sender
+from wakeful.channels.socket_chat import OLD_EDIT, Json, SocketChat, classified_by_sender
 from wakeful.channels.webhooks.payload import pick
 from wakeful.config.channels import SlackSettings
 from wakeful.domain.events import Arrival, Event, MessageData
@@ -66,7 +66,7 @@ class SlackError(ChannelError):
     code = ""
 
 
-class Slack(Live):
+class Slack(SocketChat):
     name = NAME
 
     def __init__(self, settings: SlackSettings, supplies: Supplies) -> None:
@@ -232,7 +232,7 @@ class Slack(Live):
         )
         named = pick(message, "user_profile.real_name", "username", "bot_profile.name") or sender
         place = "a direct message" if private else f"#{self._names.get(chat) or chat}"
-        return sorted_by_sender(
+        return classified_by_sender(
             arrival,
             self._settings.vips,
             [self._file(one, user) for one in message.get("files", [])],
@@ -258,7 +258,10 @@ class Slack(Live):
         return Attached(file.get("name") or "file", file.get("size", 0), fetch, sound, seconds)
 
     def split(self, conversation: str, message: Message, asked: Event | None) -> Sequence[Json]:
-        """Rich text is taken literally, so nothing in it can ping or format."""
+        """Splits a message into rich text.
+
+        Slack takes that literally, so nothing in it can ping or format.
+        """
         parts: list[Json] = []
         # An approval must show its actions exactly, and has buttons.
         if message.kind in (Kind.NOTICE, Kind.DIGEST):
@@ -316,7 +319,7 @@ class Slack(Live):
 
 
 def _command(id: str, user: str, text: str) -> Incoming:
-    """It is answered in private, wherever it was given."""
+    """Returns a command that is answered in private, wherever it was given."""
     where = f"{NAME}:{user}"
     return Incoming(
         Arrival(channel=NAME, type="message", id=id, text=text, sender=user, conversation=where)
@@ -324,7 +327,7 @@ def _command(id: str, user: str, text: str) -> Incoming:
 
 
 def _typed(text: str) -> str:
-    """As the sender wrote it, before Slack marked it up."""
+    """Returns the text as the sender wrote it, before Slack marked it up."""
     text = re.sub(r"<(?:http://|mailto:)([^<>|]*)\|\1>", r"\1", text)
     text = re.sub(r"<([@#])\w+\|([^<>]+)>", r"\1\2", text)
     text = re.sub(r"<([^<>|]*)(?:\|[^<>]*)?>", r"\1", text)

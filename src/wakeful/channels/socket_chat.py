@@ -1,4 +1,4 @@
-"""What Slack and Discord share: a socket brings messages, and history fills the gaps."""
+"""Holds what Slack and Discord share: a socket brings messages, and history fills the gaps."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -21,8 +21,11 @@ _BRIEF_SECONDS = 10
 _OVERLAP_SECONDS = 600
 
 
-class Live(Channel, ABC):
-    """The cursor is a time before which all is stored. It moves only while nothing is missing."""
+class SocketChat(Channel, ABC):
+    """Receives from a chat's socket and its history.
+
+    The cursor is a time before which all is stored. It moves only while nothing is missing.
+    """
 
     pushes = True
 
@@ -35,7 +38,7 @@ class Live(Channel, ABC):
         self._opened_at: float | None = None
         self._brief = 0
         self._behind: list[str] | None = None
-        """The chats whose history is still to be read. None until they are listed."""
+        """These chats' history is still to be read. It is None until they are listed."""
         self._read: str | None = None
 
     @abstractmethod
@@ -47,11 +50,11 @@ class Live(Channel, ABC):
 
     @abstractmethod
     async def _chats(self, since: float, known: Collection[str]) -> list[str]:
-        """`known` has the private conversations that were written in."""
+        """Lists the chats to catch up on. `known` has those who have written in private."""
 
     @abstractmethod
     async def _history(self, chat: str, since: float) -> list[Json]:
-        """As frames, oldest first."""
+        """Returns a chat's messages since that time as frames, oldest first."""
 
     @abstractmethod
     def _parse(self, frame: Json) -> Incoming | None: ...
@@ -64,7 +67,7 @@ class Live(Channel, ABC):
         self._news.set()
 
     def _missed_some(self) -> None:
-        """The library has begun a new session, which replays nothing."""
+        """Starts catching up, because the library has begun a new session and replays nothing."""
         self._behind = None
         self._news.set()
 
@@ -133,10 +136,10 @@ class Live(Channel, ABC):
             await self._acknowledge(frame)
 
 
-def sorted_by_sender(
+def classified_by_sender(
     arrival: Arrival, vips: Collection[str], files: Sequence[Attached], who: str
 ) -> Incoming:
-    """What it comes to if it is no owner's message."""
+    """Gives a message the type and the level that apply if no owner sent it."""
     kind = f"vip/{arrival.channel}" if arrival.sender in vips else f"{arrival.channel}.message"
     return Incoming(
         replace(arrival, type=kind, source=arrival.channel), Level.DIGEST, files=files, who=who

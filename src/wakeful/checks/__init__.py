@@ -1,1 +1,1 @@
-"""Probes that need no model, and the means that they share with tools and jobs."""
+"""Runs checks, which need no model, and reads the pages that they fetch."""

@@ -13,7 +13,7 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*")
 
 
 def html_text(html: str, selector: str | None = None) -> str:
-    """The text of a page, or of the elements that match, one to a line."""
+    """Returns the text of a page, or of the elements that match, one to a line."""
     from soupsieve import SelectorSyntaxError
 
     page = reading.parse(html)
@@ -29,7 +29,10 @@ def html_text(html: str, selector: str | None = None) -> str:
 
 
 def json_text(text: str, path: str) -> str:
-    """The values at a path such as `$.items[0].price`, one to a line. `*` takes every item."""
+    """Returns the values at a path such as `$.items[0].price`, one to a line.
+
+    `*` takes every item.
+    """
     try:
         values: list[Any] = [json.loads(text)]
     except (ValueError, RecursionError):
@@ -51,7 +54,10 @@ def _step(value: Any, name: str) -> list[Any]:
 
 
 def number_in(text: str, *, plain: bool) -> float:
-    """The first number. In `plain` text, as programs print it, a lone point is the decimal one."""
+    """Returns the first number.
+
+    In `plain` text, as programs print it, a lone point is the decimal one.
+    """
     if not (match := _NUMBER.search(text)):
         raise BadInput("there is no number in it")
     # A space joins only groups of three digits; otherwise it ends the number.
@@ -63,4 +69,5 @@ def number_in(text: str, *, plain: bool) -> float:
             raise BadInput("its number could be thousands or a fraction, as in 1.299")
         digits = digits.replace(grouped[1], "")
     whole, fraction = [*re.split(r"[.,](?=\d+$)", digits), "0"][:2]
-    return float(f"{'-' * bool(match[1])}{re.sub('[^0-9]', '', whole)}.{fraction}{match[3] or ''}")
+    sign = "-" if match[1] else ""
+    return float(f"{sign}{re.sub('[^0-9]', '', whole)}.{fraction}{match[3] or ''}")

@@ -27,7 +27,7 @@ _TEXT_BYTES = 4000
 
 @dataclass(frozen=True)
 class Prober:
-    """Commands run in the home, and relative paths start there."""
+    """Runs checks. Commands run in the home, and relative paths start there."""
 
     home: Path
     secrets: Secrets
@@ -80,7 +80,7 @@ class Prober:
             text, html = parts.json_text(text, check.json_path), False
         elif html:
             text = await asyncio.to_thread(parts.html_text, text, check.select)
-        return _judged(check, self.secrets.redact(text), _digest(text), plain=not html)
+        return _judged(check, self.secrets.redact(text), _hash(text), plain=not html)
 
     def _here(self, check: CheckSettings, failing: bool) -> Reading:
         if check.process:
@@ -98,17 +98,19 @@ class Prober:
             what, used, free = "memory", memory.total - memory.available, memory.available
         percent = 100 * used / max(1, used + free)
         limit = _USUAL_PERCENT if check.above is None else check.above
-        ok = percent <= limit - _PERCENT_TO_RECOVER * failing
-        return Reading(ok, f"{what} is {percent:.0f}% full, with {free / 1e9:.1f} GB free")
+        if failing:
+            limit -= _PERCENT_TO_RECOVER
+        text = f"{what} is {percent:.0f}% full, with {free / 1e9:.1f} GB free"
+        return Reading(percent <= limit, text)
 
 
-def _digest(text: str) -> str:
+def _hash(text: str) -> str:
     return sha256(text.encode()).hexdigest()
 
 
-def _judged(check: CheckSettings, text: str, digest: str, *, plain: bool) -> Reading:
+def _judged(check: CheckSettings, text: str, content_hash: str, *, plain: bool) -> Reading:
     if not check.limited:
-        return Reading(True, text, digest if check.for_change else None)
+        return Reading(True, text, content_hash if check.for_change else None)
     number, shown = parts.number_in(text, plain=plain), one_line(text, 200)
     if check.above is not None and number > check.above:
         return Reading(False, f"{shown}, which is above {check.above:,.10g}")
@@ -118,7 +120,7 @@ def _judged(check: CheckSettings, text: str, digest: str, *, plain: bool) -> Rea
 
 
 def wake_word(output: str) -> bool | None:
-    """What the last line says, if it is JSON with `wakeAgent`."""
+    """Returns the `wakeAgent` of the last line, or None unless that is JSON which has one."""
     for text in (output.rpartition("\n")[2], output):
         try:
             word = json.loads(text)["wakeAgent"]
@@ -132,33 +134,36 @@ def _of_command(check: CheckSettings, ran: shell.Ran) -> Reading:
     if ran.trouble:
         return Reading(False, ran.account, broken=ran.broken)
     if (wake := wake_word(ran.out)) is not None:
-        return Reading(True, ran.out, ran.digest, wake)
-    return _judged(check, ran.out, ran.digest, plain=True)
+        return Reading(True, ran.out, ran.output_hash, wake)
+    return _judged(check, ran.out, ran.output_hash, plain=True)
 
 
 def _of_file(check: CheckSettings, path: Path, now: float) -> Reading:
-    """A folder is as new as the newest thing directly in it."""
+    """Checks a file or a folder. A folder is as new as the newest thing directly in it."""
     if not path.exists():
         absent = f"{check.file} does not exist"
         return Reading(True, absent, ABSENT) if check.for_change else Reading(False, absent)
     entries = sorted(path.iterdir()) if path.is_dir() else [path.resolve()]
     stats = [(entry.name, entry.lstat().st_mtime, entry.lstat().st_size) for entry in entries]
     if not stats:
-        return Reading(
-            check.for_change, f"{check.file} is empty", "empty" * check.for_change or None
-        )
+        empty = f"{check.file} is empty"
+        return Reading(True, empty, "empty") if check.for_change else Reading(False, empty)
     age = now - max(changed for _, changed, _ in stats)
     text = f"{check.file} was last changed {span(age)} ago"
     if check.max_age is not None:
         return Reading(age <= check.max_age, text)
     if not path.is_file() or stats[0][2] > 50_000_000:
-        return Reading(True, text, _digest(ascii(stats)))
+        return Reading(True, text, _hash(ascii(stats)))
     with path.open("rb") as file:
         return Reading(True, text, file_digest(file, "sha256").hexdigest())
 
 
 def _is_running(wanted: str) -> bool:
-    """By its name, or that of the script which it interprets; with a space, by its command line."""
+    """Says whether the process is running.
+
+    It is found by its name or its script's. With a space in it, `wanted` is looked for in the
+    command line.
+    """
     import psutil
 
     for process in psutil.process_iter(["name", "cmdline", "status"]):

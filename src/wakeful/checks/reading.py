@@ -1,4 +1,4 @@
-"""HTML as the text that a reader sees."""
+"""Turns HTML into the text that a reader sees."""
 
 import warnings
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ def parse(html: str | bytes) -> "BeautifulSoup":
 
 
 def readable(html: str | bytes, url: str) -> str:
-    """A page's title and main text, without its menus."""
+    """Returns a page's title and main text, without its menus."""
     page = parse(html)
     title = " ".join(page.title.get_text().split()) if page.title else ""
     for tag in page.select(_FURNITURE):
@@ -42,7 +42,7 @@ def readable(html: str | bytes, url: str) -> str:
 
 
 def as_text(top: "Tag", *, quoted: Sequence["Tag"] = (), base: str = "") -> str:
-    """A line for each block, and each link's address after its words."""
+    """Returns a line for each block, and each link's address after its words."""
     from bs4 import Tag
 
     quotations = set(map(id, quoted))
@@ -58,7 +58,8 @@ def as_text(top: "Tag", *, quoted: Sequence["Tag"] = (), base: str = "") -> str:
             if node.name in _BLOCKS or state != (inside, literal):
                 lines.append((*state, []))
                 stack.append((None, inside, literal))
-            lines[-1][2].append(" " * (node.name in ("td", "th")))
+            if node.name in ("td", "th"):
+                lines[-1][2].append(" ")
             stack.append((_address(node, base), *state))
             stack += [(child, *state) for child in reversed(node.contents)]
         elif type(node).__name__ in ("str", "NavigableString", "CData"):
@@ -70,7 +71,7 @@ def as_text(top: "Tag", *, quoted: Sequence["Tag"] = (), base: str = "") -> str:
             if literal
             else " ".join("".join(words).translate(_PADDING).split())
         )
-        shown += ["> " * inside + line for line in text.splitlines()]
+        shown += [f"> {line}" if inside else line for line in text.splitlines()]
     return "\n".join(shown)
 
 

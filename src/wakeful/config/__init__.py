@@ -1,1 +1,1 @@
-"""Settings, their defaults and their error messages."""
+"""Defines the settings, their defaults and their error messages."""

@@ -1,4 +1,4 @@
-"""Each agent's settings: its own table, laid key by key over what it inherits."""
+"""Works out each agent's settings by laying its table, key by key, over what it inherits."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ Raw = dict[str, Any]
 
 
 def check_name(name: str) -> None:
-    """It is a folder's name too, and macOS ignores case."""
+    """Refuses a bad name for an agent. It is a folder's name too, and macOS ignores case."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
         text = f"{name!r} is not an agent's name: up to 40 small letters, digits, - and _"
         raise Within(text, "agents", name)
@@ -63,7 +63,10 @@ def _server(mind: Raw) -> tuple[str, str]:
 
 
 def _handed_down(top: Raw) -> Raw:
-    """A route that names a chat is one of main's, and a command could read any agent's files."""
+    """Returns the settings that other agents inherit from main.
+
+    A route that names a chat is one of main's, and a command could read any agent's files.
+    """
     found = {key: value for key, value in top.items() if key not in _OF_MAIN}
     for table in found.keys() & {"delivery", "escalation"}:
         found[table] = _without_chats(found[table])

@@ -1,4 +1,4 @@
-"""The settings of autonomous wake: its limits, its causes and the drives."""
+"""Defines the settings of autonomous turns: their limits, their causes and the drives."""
 
 from typing import Annotated, Self
 
@@ -47,7 +47,7 @@ class AutonomySettings(Table):
 class DriveSettings(Table):
     about: Annotated[str, Field(max_length=1000)] = ""
     rise: Positive | None = None
-    """How long it takes from nothing to its threshold. With none, only events raise it."""
+    """It takes this long from nothing to its threshold. With None, only events raise it."""
     threshold: Level = 0.72
     events: dict[str, Annotated[float, Field(ge=-1, le=1, strict=True)]] = Field(
         default_factory=dict

@@ -70,7 +70,7 @@ class DiscordSettings(BotSettings):
 
 
 class InboxSettings(ChannelTable):
-    """The owner's own mailbox. Nothing in it is an instruction."""
+    """Describes the owner's own mailbox. Nothing in it is an instruction."""
 
     address: Address
     imap_host: HostName
@@ -104,7 +104,7 @@ class InboxSettings(ChannelTable):
 
 
 class MailSettings(InboxSettings):
-    """The agent's own address."""
+    """Describes the agent's own address."""
 
     smtp_host: HostName
     password_env: Variable = "MAIL_PASSWORD"
@@ -121,7 +121,7 @@ class MailSettings(InboxSettings):
 
 
 class Addressed(Table):
-    """An address that is often a secret too."""
+    """Holds an address, or the variable that has it, since an address is often a secret."""
 
     url: Page | None = None
     url_env: Variable | None = None

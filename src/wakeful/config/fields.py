@@ -1,4 +1,4 @@
-"""The kinds of value that settings hold, each with its error message."""
+"""Defines the kinds of value that settings hold, each with its error message."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _HOST = r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?"
 
 
 class Within(ValueError):
-    """A mistake in one key of a table that is checked as a whole."""
+    """Reports a mistake in one key of a table that is checked as a whole."""
 
     def __init__(self, text: str, *place: str | int) -> None:
         super().__init__(text)
@@ -63,7 +63,7 @@ def machine_zone() -> str:
 
 
 def _origin(url: str) -> str:
-    """As a browser spells it."""
+    """Returns the origin as a browser spells it."""
     url = url.lower().removesuffix("/")
     if not re.fullmatch(rf"https?://{_HOST}", url, re.ASCII):
         raise ValueError('give a scheme and a name with no path, such as "https://agent.example"')

@@ -1,4 +1,4 @@
-"""Grants: the owner's standing permission for turns that have seen outside text."""
+"""Defines grants: the owner's standing permission for turns that have seen outside text."""
 
 from typing import Annotated, Self
 

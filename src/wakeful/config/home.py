@@ -1,4 +1,4 @@
-"""Where things are in a Wakeful home."""
+"""Says where things are in a Wakeful home."""
 
 import os
 import re
@@ -48,14 +48,15 @@ class Home:
         return self.root / "comms"
 
     def scripts(self) -> dict[Path, float]:
-        """The owner's adapters, with when each was saved. Backups and examples are none."""
+        """Returns the owner's adapters, with when each was saved.
+
+        Backups and examples do not count.
+        """
         found = {}
         with suppress(OSError):
             for name in sorted(os.listdir(self.comms)):
-                path, wanted = (
-                    self.comms / name,
-                    not _NOT_A_SCRIPT.search(name) and name.isprintable(),
-                )
+                path = self.comms / name
+                wanted = not _NOT_A_SCRIPT.search(name) and name.isprintable()
                 if wanted and os.access(path, os.X_OK) and path.is_file():
                     found[path] = path.stat().st_mtime
         return found
@@ -67,10 +68,10 @@ class Home:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def roster(self) -> dict[str, Settings]:
-        """Each agent's settings, as they are saved."""
+        """Returns each agent's settings, as they are saved."""
         return parse_agents(read_text(self.settings_file), str(self.settings_file))
 
     def secrets(self, roster: Mapping[str, Settings]) -> Secrets:
-        """Every agent's, so that none reaches another's prompt."""
+        """Returns the secrets of all agents together, so that none reaches another's prompt."""
         named = {name for settings in roster.values() for name in settings.secret_names}
         return Secrets(self.env_file, os.environ, named)

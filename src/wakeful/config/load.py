@@ -36,7 +36,7 @@ _WANTED = {
 
 
 def read_text(path: Path) -> str:
-    """A settings file's text; empty if there is no such file."""
+    """Returns a settings file's text, which is empty if there is no such file."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise BadInput(f"{path} is over the limit of 1 MB")
@@ -48,13 +48,13 @@ def read_text(path: Path) -> str:
 
 
 def parse_agents(text: str, name: str = "wakeful.toml") -> dict[str, Settings]:
-    """Main's come first."""
+    """Returns each agent's settings, with main's first."""
     try:
         document = tomllib.loads(text)
         top = {key: value for key, value in document.items() if key != "agents"}
         shared, tables = _validated(top, ()), agents.own_tables(document)
         total = shared.total.shared_by(len(tables), shared.timezone)
-        # Or each agent would look the machine's zone up again.
+        # Without this, each agent would look the machine's zone up again.
         top["timezone"] = shared.timezone
         roster = {
             agent: _validated(agents.laid_over(top, agent, own), ("agents", agent)).model_copy(
@@ -127,7 +127,7 @@ def _keys(annotation: Any, above: list[str]) -> Iterator[list[str]]:
 
 
 def _depth(found: Any, place: Sequence[str | int]) -> int:
-    """How much of the way to a key exists."""
+    """Returns how many steps of the way to a key exist."""
     for depth, part in enumerate(place):
         try:
             found = found[part]
@@ -137,7 +137,10 @@ def _depth(found: Any, place: Sequence[str | int]) -> int:
 
 
 def _line(text: str, document: dict[str, Any], place: Sequence[str | int]) -> int:
-    """Where a key starts, or the table that lacks it. No TOML reader keeps positions."""
+    """Returns the line on which a key starts, or that of the table which lacks it.
+
+    No TOML reader keeps positions.
+    """
     lines, wanted = text.split("\n"), _depth(document, place)
 
     def begun_by(last: int) -> bool:

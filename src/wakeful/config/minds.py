@@ -1,4 +1,4 @@
-"""The settings of a mind."""
+"""Defines the settings of a mind."""
 
 import ipaddress
 from typing import Annotated, Literal, Self
@@ -25,7 +25,7 @@ OLLAMA_CONTEXT = 4096
 
 
 class Price(Table):
-    """USD per million tokens."""
+    """Gives a model's price in USD per million tokens."""
 
     input: Amount
     output: Amount
@@ -72,17 +72,17 @@ class MindSettings(Table):
 
     @property
     def external(self) -> bool:
-        """Whether it is another program."""
+        """Says whether the mind is another program."""
         return self.kind not in (None, "api")
 
     @property
     def unmetered(self) -> bool:
-        """Whether it has a login of its own, and so no price."""
+        """Says whether the mind has a login of its own, and so no price."""
         return self.external and not self.model
 
     @property
     def refuses_outside_text(self) -> bool:
-        """Whether it must be shown no outside text, since nothing confines it."""
+        """Says whether the mind must be shown no outside text, since nothing confines it."""
         return self.external and self.unconfined
 
     @property
@@ -110,7 +110,10 @@ class MindSettings(Table):
 
     @property
     def local(self) -> bool:
-        """Ollama passes its cloud models on to a paid service."""
+        """Says whether the model runs on the owner's own network.
+
+        Ollama passes its cloud models on to a paid service.
+        """
         if self.name.endswith("cloud"):
             return False
         if not self.base_url:
@@ -123,7 +126,10 @@ class MindSettings(Table):
 
     @property
     def needs_key(self) -> bool:
-        """A server of the owner's own choosing may do without one."""
+        """Says whether the model needs a key.
+
+        A server of the owner's own choosing may do without one.
+        """
         return bool(self.api_key_env) or not (
             self.base_url or self.plugin or self.provider == "ollama"
         )

@@ -1,4 +1,4 @@
-"""The settings of a check and of a job. Those that tools make are held to the same."""
+"""Defines the settings of checks and jobs, for the owner's and the agent's alike."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
@@ -63,7 +63,7 @@ class _Routine(Table):
     secrets: tuple[Variable, ...] = ()
 
     def as_spec(self) -> dict[str, Any]:
-        """What was set, in a form that reads back the same."""
+        """Returns what was set, in a form that reads back the same."""
         return self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
     def _given(self, *names: str) -> list[str]:
@@ -125,7 +125,10 @@ class CheckSettings(_Routine):
 
     @property
     def for_change(self) -> bool:
-        """A file, or a part of a page, that has no limit can only be watched for a change."""
+        """Says whether the check watches for a change.
+
+        A file, or a part of a page, that has no limit can only be watched for a change.
+        """
         return self.changed or (
             bool(self._given("file", "select", "json_path")) and not self.limited
         )

@@ -1,4 +1,4 @@
-"""Secrets from the environment and .env, and keeping them out of text."""
+"""Reads secrets from the environment and .env, and keeps them out of text."""
 
 import io
 import json
@@ -20,7 +20,10 @@ _SHORTEST = 8
 
 
 class Secrets:
-    """The environment wins over the file. Neither is copied into the other."""
+    """Holds the secrets' values.
+
+    The environment wins over the file. Neither is copied into the other.
+    """
 
     def __init__(self, path: Path, environ: Mapping[str, str], named: Iterable[str] = ()) -> None:
         self._path = path
@@ -53,13 +56,16 @@ class Secrets:
                 self.save(name, token_urlsafe(32))
 
     def for_command(self, environ: Mapping[str, str], granted: Iterable[str]) -> dict[str, str]:
-        """An environment without the secrets, except those granted."""
+        """Returns an environment without the secrets, except those granted."""
         hidden = self._names
         clean = {n: v for n, v in environ.items() if n not in hidden and not _SECRET_NAME.search(n)}
         return clean | {name: self._values[name] for name in granted if name in self._values}
 
     def for_adapter(self, granted: Iterable[str]) -> dict[str, str]:
-        """A script in comms/ finds its own secrets in .env, but none that Wakeful uses."""
+        """Returns the environment for an adapter.
+
+        A script in comms/ finds its own secrets in .env, but none that Wakeful uses.
+        """
         withheld = self._own - set(granted)
         return {name: value for name, value in self._values.items() if name not in withheld}
 
@@ -70,7 +76,7 @@ class Secrets:
         return text
 
     def redact_altered(self, text: str) -> str:
-        """Also a secret as JSON spells it, and the start of one where the text was clipped."""
+        """Redacts secrets, also where JSON has escaped one or clipping has left only its start."""
         text = self.redact(text)
         for secret in (secret for secret in self._hidden if len(secret) >= _SHORTEST):
             text = text.replace(json.dumps(secret, ensure_ascii=False)[1:-1], "[secret]")

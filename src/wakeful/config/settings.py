@@ -1,4 +1,4 @@
-"""Every setting and its default."""
+"""Defines every setting and its default."""
 
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
@@ -57,7 +57,10 @@ class BatchingSettings(Table):
 
 
 class QuietSettings(Table):
-    """A day's own range replaces `hours` for the one that starts on that day."""
+    """Sets the quiet hours.
+
+    A day's own range replaces `hours` for the one that starts on that day.
+    """
 
     hours: Hours = (23 * 60, 32 * 60)
     mon: Hours = None
@@ -126,7 +129,7 @@ class CalendarSettings(Table):
 
 
 class TotalSettings(Table):
-    """What all agents have between them."""
+    """Sets the limits that all agents share."""
 
     daily_usd: Amount | None = None
     running_turns: Annotated[Count, Field(ge=1)] = 8
@@ -186,7 +189,10 @@ class VoiceSettings(Table):
 
     @property
     def key_variable(self) -> str:
-        """OpenAI's key goes to no other server unless the owner says so."""
+        """Returns the name of the variable that holds the key.
+
+        OpenAI's key goes to no other server unless the owner says so.
+        """
         usual = self.model and "base_url" not in self.model_fields_set
         return self.api_key_env or ("OPENAI_API_KEY" if usual else "")
 
@@ -205,7 +211,10 @@ class RetentionSettings(Table):
 
 
 class Match(Table):
-    """`type`, `source` and `key` are globs; `text` is a regular expression, found anywhere."""
+    """Says which events a rule applies to.
+
+    `type`, `source` and `key` are globs; `text` is a regular expression, found anywhere.
+    """
 
     type: str | None = None
     source: str | None = None
@@ -230,7 +239,7 @@ class Rule(Table):
 
     @property
     def has_work(self) -> bool:
-        """Whether its events get turns of their own, apart from other events."""
+        """Says whether its events get turns of their own, apart from other events."""
         return bool(self.prompt or self.grant or self.skill)
 
     @model_validator(mode="after")
@@ -289,9 +298,8 @@ class Settings(Table):
         taken: dict[str, str] = {}
         for name, mind in minds.items():
             if name in (DEFAULT, FALLBACK):
-                raise Within(
-                    f"{name} is the name of [mind{'.fallback' * (name == FALLBACK)}]", name
-                )
+                table = "mind.fallback" if name == FALLBACK else "mind"
+                raise Within(f"{name} is the name of [{table}]", name)
             for cause in mind.causes:
                 if taken.setdefault(cause, name) != name:
                     raise Within(f"{taken[cause]} has the cause {cause} already", name, "causes")
@@ -301,10 +309,10 @@ class Settings(Table):
     def _routes_lead_somewhere(self) -> Self:
         own = [f"{APPRISE}:{name}" for name in self.channels.apprise]
         kinds = ["terminal", *WITH_OWNERS, *self.channels.plugins]
-        rungs = [rung.channel for rung in self.escalation.ladder if rung.channel]
+        escalations = [step.channel for step in self.escalation.ladder if step.channel]
         for place, routes in (
             ("delivery.routes", self.delivery.routes),
-            ("escalation.ladder", rungs),
+            ("escalation.ladder", escalations),
         ):
             for route in routes:
                 if route not in own and route.partition(":")[0] not in kinds:

@@ -1,4 +1,4 @@
-"""Suggestions for a misspelt name."""
+"""Suggests what a misspelt name was meant to be."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

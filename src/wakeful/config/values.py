@@ -1,4 +1,4 @@
-"""Durations, times and amounts as people type them."""
+"""Reads durations, times and amounts as people type them."""
 
 import re
 
@@ -23,7 +23,10 @@ _MOST_USD = 10_000
 
 
 def parse_duration(text: str) -> float:
-    """Seconds in `90m`, `1h30m` or `2 hours`. A bare number could be any unit, so it is refused."""
+    """Returns the seconds in `90m`, `1h30m` or `2 hours`.
+
+    A bare number could be any unit, so it is refused.
+    """
     typed = text.strip().lower()
     if typed == "0":
         return 0
@@ -46,19 +49,23 @@ def parse_usd(text: str) -> float:
 
 
 def parse_clock(text: str) -> int:
-    """Minutes after midnight in `17:00` or `5pm`. A bare `5` could be either, so it is refused."""
+    """Returns the minutes after midnight in `17:00` or `5pm`.
+
+    A bare `5` could be either half of the day, so it is refused.
+    """
     match = _CLOCK.fullmatch(text.strip().lower())
     if match and (match[2] or match[3]):
         hour, minute, half = int(match[1]), int(match[2] or 0), match[3]
         if half and 1 <= hour <= 12:
-            return (hour % 12 + 12 * (half == "p")) * 60 + minute
+            hour = hour % 12 + 12 if half == "p" else hour % 12
+            return hour * 60 + minute
         if not half and hour * 60 + minute <= 24 * 60:
             return hour * 60 + minute
     raise BadInput(f'{text.strip()!r} is not a time of day; write it as "17:00" or "5pm"')
 
 
 def parse_range(text: str) -> tuple[int, int] | None:
-    """The minutes of `23:00-08:00`, with the end after the start; None for `off`."""
+    """Returns the minutes of `23:00-08:00`, with the end after the start, or None for `off`."""
     if text.strip().lower() == "off":
         return None
     ends = re.split("[-\u2013\u2014]| to ", text)

@@ -1,4 +1,4 @@
-"""A moment in the future, as people and models type it."""
+"""Reads a moment in the future, as people and models type it."""
 
 import re
 from datetime import date, datetime, time, timedelta, tzinfo
@@ -39,7 +39,7 @@ class Past(BadInput):
 
 
 def parse_when(typed: str, zone: tzinfo, now: float) -> float:
-    """`in 20m`, `17:00`, `tomorrow 9am`, `fri 17:00` or `2026-04-23 17:00`."""
+    """Reads a time such as `in 20m`, `17:00`, `tomorrow 9am` or `2026-04-23 17:00`."""
     text = " ".join(typed.lower().split())
     for words, plain in _WORDS:
         text = re.sub(words, plain, text)
@@ -69,7 +69,8 @@ def _read(text: str, zone: tzinfo, now: float) -> float:
     found = _DAY.search(text)
     day = found[1] if found else ""
     minutes = parse_clock(_DAY.sub("", text, count=1).strip().removeprefix("at "))
-    minutes += 720 * (day == "tonight" and minutes < 720)
+    if day == "tonight" and minutes < 12 * 60:
+        minutes += 12 * 60
     today = datetime.fromtimestamp(now, zone).date()
 
     def on(start: date, days: int = 0) -> float:
@@ -85,7 +86,7 @@ def _read(text: str, zone: tzinfo, now: float) -> float:
     if day[:1].isdigit():
         return on(date.fromisoformat(day))
     if day.startswith("to"):
-        return on(today, day == "tomorrow")
+        return on(today, 1 if day == "tomorrow" else 0)
     weekday = next((n for n, name in enumerate(_DAYS) if day and name.startswith(day)), None)
     days = 0 if weekday is None else (weekday - today.weekday()) % 7
     return (

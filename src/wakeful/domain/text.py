@@ -1,4 +1,4 @@
-"""Sizing, quoting and printing text."""
+"""Sizes, quotes and prints text."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -18,12 +18,12 @@ def size(text: str) -> int:
 
 
 def tokens(text: str) -> int:
-    """An estimate for fitting briefings. Money never depends on it."""
+    """Estimates the tokens in a text, for fitting briefings. Money never depends on it."""
     return -(-size(text) // BYTES_PER_TOKEN)
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` bytes of the text, with a mark where it was cut."""
+    """Returns at most `limit` bytes of the text, with an ellipsis where it was cut."""
     data = text.encode()
     if len(data) <= limit:
         return text
@@ -44,12 +44,12 @@ def one_line(text: str, limit: int = 100) -> str:
 
 
 def quote(text: str) -> str:
-    """Outside text as data. Every line is prefixed, so none can close the quotation."""
+    """Quotes outside text as data. Every line is prefixed, so none can close the quotation."""
     return "\n".join(f"> {line}" for line in text.splitlines() or [""])
 
 
 def printable(text: str) -> str:
-    """Text that cannot drive a terminal or reorder what is shown."""
+    """Returns text that cannot drive a terminal or reorder what is shown."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
@@ -63,25 +63,27 @@ def links_in(text: str) -> frozenset[str]:
 
 
 def split_links(text: str) -> Iterator[tuple[str, bool]]:
-    """The text in parts, each with whether it is a URL."""
+    """Yields the text in parts, each with whether it is a URL."""
     done = 0
     for match in _URL.finditer(text):
         url = match[0].rstrip(_TRAILING)
-        yield from [(text[done : match.start()], False)] * (match.start() > done)
+        if match.start() > done:
+            yield text[done : match.start()], False
         yield url, True
         done = match.start() + len(url)
-    yield from [(text[done:], False)] * (done < len(text))
+    if done < len(text):
+        yield text[done:], False
 
 
 def tappable(text: str, allowed: Collection[str]) -> Iterator[tuple[int, int]]:
-    """The spans of words that a client might make live, except the allowed links."""
+    """Yields the spans of words that a client might make live, except the allowed links."""
     for word in re.finditer(r"\S+", text):
         if _TAPPABLE.search(word[0]) and word[0].lstrip("([").rstrip(_TRAILING) not in allowed:
             yield word.span()
 
 
 def defanged(text: str, allowed: Collection[str]) -> str:
-    """With links and mentions spelt so that no client makes them live."""
+    """Returns the text with links and mentions spelt so that no client makes them live."""
     pieces, done = [], 0
     for start, end in tappable(text, allowed):
         word = re.sub(r"[.\u3002](?=\w)", "[.]", text[start:end]).replace(":/", "[:]/")
@@ -100,7 +102,7 @@ def usd(amount: float) -> str:
 
 
 def span(seconds: float) -> str:
-    """A duration in its two largest units."""
+    """Formats a duration in its two largest units."""
     minutes, secs = divmod(max(0, round(seconds)), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
@@ -110,14 +112,14 @@ def span(seconds: float) -> str:
 
 
 def moment(at: float, zone: tzinfo, now: float | None = None) -> str:
-    """A local time, with its date unless it is on the same day as `now`."""
+    """Formats a local time, with its date unless it is on the same day as `now`."""
     then = datetime.fromtimestamp(at, zone)
     today = now is not None and then.date() == datetime.fromtimestamp(now, zone).date()
     return then.strftime("%H:%M:%S" if today else "%a %Y-%m-%d %H:%M")
 
 
 def soon(at: float, zone: tzinfo, now: float) -> str:
-    """A time to come, as short as is clear."""
+    """Formats a time to come, as briefly as is clear."""
     then = datetime.fromtimestamp(at, zone)
     return then.strftime("%a %H:%M" if abs(at - now) < 6 * 86400 else "%a %Y-%m-%d %H:%M")
 

@@ -1,1 +1,1 @@
-"""Moving in from another system: a reader for each, and one writer."""
+"""Imports another system's home, with a reader for each system and one writer."""

@@ -1,4 +1,4 @@
-"""What a reader finds in another system's home, in terms that name none of them."""
+"""Describes what a reader finds in another system's home, in terms that name none of them."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,7 +14,7 @@ class File:
 
 @dataclass(frozen=True)
 class Secret:
-    """Its value, or else the variable in which the other system expected it."""
+    """Holds a secret's value, or else the variable in which the other system expected it."""
 
     value: str = field(default="", repr=False)
     variable: str = ""
@@ -42,16 +42,16 @@ class Job:
     prompt: str
     cron: str = ""
     zone: str = ""
-    """Of `cron`; empty for the machine's."""
+    """`cron` is read in this zone. If it is empty, the machine's applies."""
     every_seconds: float = 0
     at: datetime | None = None
     skills: tuple[str, ...] = ()
     silent: bool = False
     enabled: bool = True
     obstacle: str = ""
-    """Why it cannot be carried over."""
+    """This says why the job cannot be carried over."""
     extras: tuple[str, ...] = ()
-    """Its options that have no counterpart."""
+    """These options of the job have no counterpart here."""
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Found:
     root: Path
     workspace: Path
     files: dict[str, File] = field(default_factory=dict)
-    """By their place in Wakeful's workspace."""
+    """Each key is the file's place in Wakeful's workspace."""
     skills: dict[str, dict[str, File]] = field(default_factory=dict)
     jobs: list[Job] = field(default_factory=list)
     model: Model | None = None
@@ -68,7 +68,7 @@ class Found:
     zone: str = ""
     secrets: set[str] = field(default_factory=set)
     left: list[tuple[str, str]] = field(default_factory=list)
-    """What stays behind, and why."""
+    """Each pair says what stays behind, and why."""
 
 
 @dataclass

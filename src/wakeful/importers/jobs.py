@@ -1,4 +1,4 @@
-"""Another system's job as a table of wakeful.toml."""
+"""Turns another system's job into a table of wakeful.toml."""
 
 import re
 from collections.abc import Collection
@@ -23,7 +23,10 @@ def slug(job: Job) -> str:
 def as_table(
     job: Job, zone: ZoneInfo, skills: Collection[str], now: datetime
 ) -> tuple[dict[str, Any], str]:
-    """With a remark for the owner, if any. Raises the reason why it cannot be carried over."""
+    """Returns the job's table, and a remark for the owner if there is one.
+
+    It raises the reason if the job cannot be carried over.
+    """
     if job.obstacle or not job.enabled:
         raise BadInput(job.obstacle or OFF)
     if missing := [name for name in job.skills if name not in skills]:
@@ -41,7 +44,9 @@ def as_table(
         table["every"] = next(f"{seconds // n}{unit}" for n, unit in units if not seconds % n)
     else:
         raise BadInput("Wakeful has no such kind of schedule")
-    follow = [f"Follow skills/{name}/SKILL.md." for name in job.skills[bool(job.prompt) :]]
+    # The first skill becomes the job's own, so a prompt need name only the others.
+    named = job.skills[1:] if job.prompt else job.skills
+    follow = [f"Follow skills/{name}/SKILL.md." for name in named]
     table["prompt"] = "\n".join([job.prompt, *follow]).strip()
     # Stated, since by default a frequent job would stop sending its answer.
     table["silent"] = job.silent or bool(MAGIC.search(job.prompt))
@@ -49,7 +54,10 @@ def as_table(
 
 
 def _cron(typed: str, theirs: str, zone: ZoneInfo, now: datetime) -> tuple[str, str]:
-    """A job has no zone of its own here, so its hours are moved to the agent's."""
+    """Returns the cron line for the agent's zone, and a remark if it changed.
+
+    A job has no zone of its own here, so its hours are moved to the agent's.
+    """
     fields = typed.split()
     try:
         other = ZoneInfo(theirs)
@@ -62,8 +70,9 @@ def _cron(typed: str, theirs: str, zone: ZoneInfo, now: datetime) -> tuple[str, 
     if not moved:
         raise BadInput(f'"{typed}" in {theirs} is no single cron line in {zone.key}')
     remark = f'"{typed}" in {theirs} became "{moved}" in {zone.key}'
-    drifts = "; their clocks change apart, so it is off for part of the year"
-    return moved, remark + drifts * (len(set(gaps)) > 1)
+    if len(set(gaps)) > 1:
+        remark += "; their clocks change apart, so it is off for part of the year"
+    return moved, remark
 
 
 def _gap(at: datetime, theirs: ZoneInfo, ours: ZoneInfo) -> int:

@@ -56,9 +56,11 @@ class SettingsDraft:
             self._job(job, name, skills, now)
 
     def _own(self, *place: str) -> Any:
-        """What the agent has set there itself, and not inherited."""
+        """Returns what the agent has set there itself, and not inherited."""
         document = tomllib.loads(self.file.text)
-        owners = [table(document, "agents").get(self._agent), *[document] * (self._agent == MAIN)]
+        owners = [table(document, "agents").get(self._agent)]
+        if self._agent == MAIN:
+            owners.append(document)
         values = (table(owner, *place[:-1]).get(place[-1]) for owner in owners)
         return next((value for value in values if value is not None), None)
 
@@ -90,7 +92,7 @@ class SettingsDraft:
             self._put(what, ["timezone"], zone)
 
     def _variable(self, secret: Secret, usual: str) -> str:
-        """One that holds this secret or nothing; another's value is never replaced."""
+        """Returns a variable that holds this secret or nothing, so that no value is replaced."""
         if not secret.value:
             return secret.variable or usual
         name, number = usual, 1
@@ -126,7 +128,8 @@ class SettingsDraft:
             mind["api_key_env"] = variable
         if settings.local and not find_pricing(settings):
             mind["price"] = tomlkit.inline_table().add("input", 0).add("output", 0)
-            mind |= {"context_tokens": OLLAMA_CONTEXT} if settings.provider == "ollama" else {}
+            if settings.provider == "ollama":
+                mind["context_tokens"] = OLLAMA_CONTEXT
         if self._agent != MAIN:
             inherited = table(tomllib.loads(self.file.text), "mind").keys() - mind.keys()
             theirs = {"price", "base_url", "api_key_env", "context_tokens", "plugin"}
@@ -147,11 +150,13 @@ class SettingsDraft:
                 owners[int(user[1])] = None
             else:
                 self._report.left.append((f"Telegram user {entry}", "an owner is one user's id"))
-        own = self._agent != MAIN and self._stored.get(_BOT_TOKEN) != bot.token.value
-        suffix = f"_{self._agent.upper().replace('-', '_')}" * own
-        variable = self._variable(bot.token, _BOT_TOKEN + suffix)
+        usual = _BOT_TOKEN
+        if self._agent != MAIN and self._stored.get(_BOT_TOKEN) != bot.token.value:
+            usual += f"_{self._agent.upper().replace('-', '_')}"
+        variable = self._variable(bot.token, usual)
         value = {"token_env": variable, "owners": list(owners)}
-        value |= {"api_url": bot.url} if bot.url else {}
+        if bot.url:
+            value["api_url"] = bot.url
         who = f"owned by {', '.join(map(str, owners))}" if owners else "still to be paired"
         if self._put(f"Telegram, {who}", ["channels", "telegram"], value):
             self._keep(bot.token, variable, "the bot's token")
@@ -168,13 +173,14 @@ class SettingsDraft:
             return
         when = value.get("cron") or value.get("at") or f"every {value['every']}"
         if self._put(f"job {name} ({when})", ["jobs", name], value, f"job {job.id or name}"):
-            self._report.notes += [f"Job {name}: {remark}."] * bool(remark)
+            if remark:
+                self._report.notes.append(f"Job {name}: {remark}.")
             if job.extras:
                 self._report.left.append((f"{', '.join(job.extras)} of job {name}", "not mapped"))
 
 
 def _mind(model: Model) -> dict[str, Any]:
-    """Not valid where Wakeful cannot reach its provider."""
+    """Returns the table for [mind], which is not valid if Wakeful cannot reach the provider."""
     provider, name, url = model.provider, model.name, model.url.rstrip("/")
     if provider != "openrouter" or name.count("/") > 1:
         name = name.removeprefix(f"{provider}/")

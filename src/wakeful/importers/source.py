@@ -1,4 +1,4 @@
-"""Careful reading of another system's home. Whatever no reader asks for is listed as left."""
+"""Reads another system's home with care. Whatever no reader asks for is listed as left."""
 
 import io
 import json
@@ -36,7 +36,7 @@ def _real(path: Path) -> Path:
 
 
 def dig(value: Any, *keys: str) -> Any:
-    """None where a key is missing. nanobot takes both camelCase and snake_case."""
+    """Returns the value under these keys, or None. nanobot takes both camelCase and snake_case."""
     for key in keys:
         snake = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key)
         value = value.get(key, value.get(snake)) if isinstance(value, dict) else None
@@ -59,7 +59,7 @@ def items(value: Any, *keys: str) -> list[Any]:
 
 
 def words(value: Any, *keys: str) -> list[str]:
-    """A list, or one text with commas."""
+    """Returns the words in a list, or in one text with commas."""
     return list(filter(None, map(text, items(value, *keys) or text(value, *keys).split(","))))
 
 
@@ -118,7 +118,10 @@ class Source:
         return private or not inside
 
     def file(self, path: Path, *, anywhere: bool = False) -> File | None:
-        """Settings may be links to anywhere, since they are read and never copied."""
+        """Reads a file, or notes why it is left.
+
+        Settings may be links to anywhere, since they are read and never copied.
+        """
         if not os.path.lexists(path) or (not anywhere and self._strays(path)):
             return None
         self.claim(path)
@@ -197,7 +200,7 @@ class Source:
         self.found.files |= {f"memory/{name}": file for name, file in self.tree(folder).items()}
 
     def take_skills(self, folder: Path, off: Collection[str]) -> None:
-        """Those that are sorted into categories come out of them."""
+        """Takes the skills in a folder, including those that are sorted into categories."""
         for path in self._entries(folder):
             if not os.path.isdir(path):
                 self.leave(path, "it is not a skill")
@@ -251,9 +254,15 @@ class Source:
 
 
 def _secrets_in(value: Any, key: str = "") -> Iterator[str]:
-    """Wakeful could not hide a key that it was never told of."""
-    if isinstance(value, dict | list):
-        for name, inner in value.items() if isinstance(value, dict) else ((key, v) for v in value):
+    """Yields each value that looks like a secret.
+
+    Wakeful could not hide a key that it was never told of.
+    """
+    if isinstance(value, dict):
+        for name, inner in value.items():
             yield from _secrets_in(inner, str(name))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _secrets_in(inner, key)
     elif isinstance(value, str) and re.search(r"(?i)(api_?key|token|secret|password)$", key):
         yield value

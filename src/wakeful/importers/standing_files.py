@@ -1,4 +1,4 @@
-"""The files that every briefing shows, without what only made sense in the other system."""
+"""Imports the standing files, without what only made sense in the other system."""
 
 import hashlib
 import re
@@ -31,7 +31,7 @@ _SECTION = re.compile(r"^(?=#{1,6} )", re.MULTILINE)
 
 
 def written(source: Source, path: Path) -> str:
-    """Its text, unless that is a template which nobody has filled in."""
+    """Returns a file's text, unless that is a template which nobody has filled in."""
     text = source.text(path)
     if hashlib.sha256("".join(text.split()).encode()).hexdigest()[:12] in _TEMPLATES:
         source.leave(path, f"it is {source.found.peer}'s untouched template")
@@ -49,7 +49,10 @@ def take(source: Source, name: str, *paths: Path) -> None:
 
 
 def take_rules(source: Source, folder: Path) -> None:
-    """A model that is told of tools it lacks wastes steps on them, or sends their magic words."""
+    """Takes AGENTS.md, without the sections that name the other system's tools.
+
+    A model that is told of tools it lacks wastes steps on them, or sends their magic words.
+    """
     whole = written(source, folder / "AGENTS.md")
     kept = []
     for section in _SECTION.split(whole):
@@ -67,7 +70,10 @@ def take_rules(source: Source, folder: Path) -> None:
 
 
 def take_checklist(source: Source, text: str, *, enabled: bool) -> None:
-    """Any line here can become a paid job, so only those that were tasks there are kept."""
+    """Takes the checklist's tasks.
+
+    Any line here can become a paid job, so only those that were tasks there are kept.
+    """
     lines = []
     # Here each line stands alone, so it takes its heading and its wrapped rest with it.
     for section in _SECTION.split(re.sub(r"(?m)(?<=\S)\n[ \t]+(?![-*+\d\s])", " ", text)):
@@ -83,6 +89,6 @@ def take_checklist(source: Source, text: str, *, enabled: bool) -> None:
             elif not task or MAGIC.search(task) or re.match(r"(?i)keep this file|add tasks", task):
                 source.leave(named, "it is about the heartbeat")
             else:
-                lines.append(f"- {task}{f' ({heading})' * bool(heading)}\n")
+                lines.append(f"- {task} ({heading})\n" if heading else f"- {task}\n")
     if lines:
         put(source, CHECKLIST, "# Checklist\n\n" + "".join(lines))

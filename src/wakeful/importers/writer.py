@@ -36,8 +36,8 @@ def read(path: Path) -> Found:
     )
 
 
-class Move:
-    """Making one only reads."""
+class Import:
+    """Works out one import. Nothing is written until `write` is called."""
 
     def __init__(self, found: Found, home: Home, agent: str, now: datetime) -> None:
         self.report = Report(left=list(found.left))
@@ -81,7 +81,7 @@ class Move:
         return replace(file, data=text.encode(errors="surrogateescape"))
 
     def _add(self, what: str, given: dict[str, File]) -> None:
-        """All of these or none."""
+        """Adds all of these files to the import, or none."""
         what, workspace = files.printed(what), self._workspace
         tree = {name: self._without_secrets(file) for name, file in given.items()}
         paths = {name: workspace.root / name for name in tree}
@@ -110,7 +110,10 @@ class Move:
             notes.append(f"One turn will make checks and jobs of the lines in {CHECKLIST}.")
 
     def write(self) -> None:
-        """Secrets come before the settings that name them, which a daemon reads at once."""
+        """Writes all that was worked out.
+
+        Secrets come before the settings that name them, which a daemon reads at once.
+        """
         if not self.report.brought:
             return
         for name, file in self._files.items():

@@ -1,1 +1,1 @@
-"""What runs a turn: one module per kind of mind."""
+"""Runs turns, with one module for each kind of mind."""

@@ -25,7 +25,7 @@ class PricedMind:
 
 
 def unready(settings: MindSettings, secrets: Secrets) -> str | None:
-    """What keeps the model from being used, with its fix."""
+    """Returns what keeps the model from being used, with its fix."""
     if settings.unmetered:
         return None
     if not settings.model:
@@ -48,7 +48,7 @@ def unready(settings: MindSettings, secrets: Secrets) -> str | None:
 async def load_mind(
     settings: MindSettings, secrets: Secrets, client: "Callable[[], httpx2.AsyncClient]"
 ) -> PricedMind | None:
-    """None while no model is ready."""
+    """Opens the mind, or returns None while no model is ready."""
     pricing = (lambda _: 0.0) if settings.unmetered else settings.model and find_pricing(settings)
     if unready(settings, secrets) or not pricing:
         return None

@@ -1,4 +1,4 @@
-"""The protocol between a mind and the turn that it runs."""
+"""Defines the protocol between a mind and the turn that it runs."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -17,7 +17,7 @@ Send = Callable[[int], Awaitable[tuple[T, Usage]]]
 class Trouble(Enum):
     OUTAGE = auto()
     NEEDS_OWNER = auto()
-    """An outage that waiting will not end, such as a refused key."""
+    """Waiting will not end this outage, as with a refused key."""
     REJECTED = auto()
     """The request failed for what it held."""
     NO_TOOLS = auto()
@@ -38,7 +38,7 @@ class MindError(Exception):
         self.billing = billing
         self.retry_after = retry_after
         self.costly = False
-        """Whether money was spent before it, and would be again by each try."""
+        """This is set if money was spent before the error, as it would be by each new try."""
 
 
 class OverLimit(Exception):
@@ -47,7 +47,7 @@ class OverLimit(Exception):
 
 @dataclass(frozen=True)
 class Rates:
-    """For a request whose model and output limit an external agent chose."""
+    """Prices a request whose model and output limit an external agent chose."""
 
     pricing: Callable[[Usage], float]
     wanted: int
@@ -55,23 +55,26 @@ class Rates:
 
 @dataclass(frozen=True)
 class Place:
-    """Where an external agent works."""
+    """Says where an external agent works."""
 
     view: View
     timezone: str
     restricted: bool
-    """Whether it may act only through Wakeful's tools."""
+    """If this is set, the agent may act only through Wakeful's tools."""
 
 
 class Session(Protocol):
-    """A mind's only way to spend and to act. Any method may raise to end the turn."""
+    """Gives a mind its only way to spend and to act. Any method may raise to end the turn."""
 
     working: bool
-    """Set while an external agent may be using its own tools. The turn does not yield meanwhile."""
+    """This is set while an external agent may be using its own tools.
+
+    The turn does not yield meanwhile.
+    """
 
     @property
     def turn(self) -> Turn | None:
-        """As it began. None in a test of the connection."""
+        """Returns the turn as it began, or None in a test of the connection."""
 
     @property
     def tools(self) -> Sequence[ToolSpec]: ...
@@ -81,7 +84,7 @@ class Session(Protocol):
 
     @property
     def summary(self) -> str:
-        """What the model gave to `finish`."""
+        """Returns what the model gave to `finish`."""
 
     async def request(self, size: int, send: Send[T], rates: Rates | None = None) -> T:
         """Runs one request of at most `size` bytes through the ledger."""
@@ -90,21 +93,24 @@ class Session(Protocol):
         """Runs a tool on its JSON arguments."""
 
     def place(self) -> AbstractAsyncContextManager[Place]:
-        """What changes there before this ends is the turn's doing."""
+        """Opens the place to work in. What changes there meanwhile is the turn's doing."""
 
     def step(self) -> None:
-        """A step boundary of an agent whose requests do not pass through `request`."""
+        """Starts a step, for an agent whose requests do not pass through `request`."""
 
     def report(self, usage: Usage) -> None:
-        """What such an agent says that it has used."""
+        """Records what such an agent says that it has used."""
 
     def began(self, tool: str, arguments: str) -> int:
-        """An external agent has started a tool of its own. The turn does not yield meanwhile."""
+        """Records that an external agent has started a tool of its own.
+
+        The turn does not yield meanwhile.
+        """
 
     def ended(self, call: int, result: str) -> None: ...
 
     def follow_ups(self) -> str:
-        """What the owner has written since; to be shown in the next step."""
+        """Returns what the owner has written since, to be shown in the next step."""
 
 
 class Mind(Protocol):

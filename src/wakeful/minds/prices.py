@@ -1,4 +1,4 @@
-"""What a model's tokens cost."""
+"""Works out what a model's tokens cost."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -13,7 +13,7 @@ _CACHE_WRITE_EXTRA = 0.25
 
 
 def find_pricing(mind: MindSettings) -> Pricing | None:
-    """The owner's price, else the one that ships with genai-prices. Nothing is fetched."""
+    """Returns the owner's price, else the one that ships with genai-prices. Nothing is fetched."""
     if mind.price:
         return _stated(mind.price)
     import genai_prices
@@ -41,7 +41,7 @@ def _stated(price: Price) -> Pricing:
 
 
 def worst_case(pricing: Pricing, size: int, output_limit: int) -> tuple[float, float]:
-    """The most that `size` bytes of input can cost, and the price of one output token after it."""
+    """Returns the most that `size` bytes of input can cost, and one output token's price."""
     plain = pricing(Usage(size))
     cached = pricing(Usage(size, cache_write_tokens=size))
     return max(plain, cached), (pricing(Usage(size, output_limit)) - plain) / output_limit

@@ -1,1 +1,1 @@
-"""Reaching the web and running programs, for every layer that needs to."""
+"""Reaches the web and runs programs, for every layer that needs to."""

@@ -23,13 +23,13 @@ _CANNOT_RUN = (126, 127)
 @dataclass(frozen=True)
 class Ran:
     out: str = ""
-    """The end of its output."""
+    """This is the end of its output."""
     errors: str = ""
-    digest: str = ""
-    """Of all its output."""
+    output_hash: str = ""
+    """This hash covers all of its output, not only the end."""
     trouble: str | None = None
     broken: bool = False
-    """Whether it could not be run, or was cut off."""
+    """This is set if it could not be run, or was cut off."""
 
     @property
     def account(self) -> str:
@@ -45,7 +45,8 @@ class _Collector(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self.tails[fd] = (self.tails[fd] + data)[-KEPT_BYTES:]
-        self.hash.update(data if fd == 1 else b"")
+        if fd == 1:
+            self.hash.update(data)
         self.total += len(data)
         if self.total > _MOST_BYTES:
             self.over.set()

@@ -41,7 +41,7 @@ def parse_retry_after(header: str | None) -> float | None:
 
 
 def host_of(url: str) -> str:
-    """As `fetch.hosts` has it, with the port."""
+    """Returns the URL's host with its port, as `fetch.hosts` spells it."""
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port or _PORTS.get(parts.scheme)
@@ -72,7 +72,10 @@ async def _resolve(host: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Web:
-    """Its errors quote nothing that a server sent, and no URL, which can hold a secret."""
+    """Fetches URLs.
+
+    Its errors quote nothing that a server sent, and no URL, which can hold a secret.
+    """
 
     resolve: Callable[[str], Awaitable[list[str]]] = _resolve
     transport: "httpx2.AsyncBaseTransport | None" = None
@@ -104,7 +107,7 @@ class Web:
         raise BadInput(f"it redirects more than {_MOST_REDIRECTS} times")
 
     async def _hop(self, url: "httpx2.URL", hosts: Collection[str], body: bool) -> Response | str:
-        """The response, or where it redirects to."""
+        """Returns the response, or where it redirects to."""
         import httpx2
 
         if url.scheme not in _PORTS or not url.host:

@@ -1,1 +1,1 @@
-"""Mail, through IMAP and SMTP."""
+"""Receives mail through IMAP, and sends it through SMTP."""

@@ -1,4 +1,4 @@
-"""One mail account's servers. Nothing goes to them but over verified TLS."""
+"""Connects to one mail account's servers, and only over verified TLS."""
 
 import asyncio
 import os
@@ -75,7 +75,7 @@ class Mailbox:
             raise self._explained(error, "IMAP") from None
 
     async def open(self) -> Any:
-        """With the folder selected read-only, so that no flag changes."""
+        """Opens a connection with the folder selected read-only, so that no flag changes."""
         return await self.imap(self._open, await self._secret(), self._tls())
 
     def _open(self, secret: str, tls: ssl.SSLContext) -> Any:

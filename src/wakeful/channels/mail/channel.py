@@ -1,4 +1,4 @@
-"""The mail channel: the agent's own address, or a watcher of the owner's inbox."""
+"""Serves the agent's own mail address, or watches the owner's inbox."""
 
 import asyncio
 import logging
@@ -61,8 +61,9 @@ class Mail(Channel):
         if not commands:
             await self._account.once(self._check_verdicts)
         self._commands = commands
-        lonely = self.name == MAIL and not self._owners
-        return self._settings.address + ", which has no owners, so it answers nobody" * lonely
+        if self.name == MAIL and not self._owners:
+            return f"{self._settings.address}, which has no owners, so it answers nobody"
+        return self._settings.address
 
     def _check_verdicts(self, box: Any) -> None:
         wanted = self._settings.authserv_id
@@ -155,15 +156,16 @@ class Mail(Channel):
         if caution and not mail.automatic:
             log.warning("A mail from %s is taken as a stranger's: %s", mail.sender, doubt)
         kind = "vip/mail" if person and mail.sender in settings.vips else "mail.received"
+        text = caution + clip(mail.shown, _EVENT_BYTES)
+        if too_large:
+            text += "\n(It is over 35 MB, and was not read.)"
         arrival = Arrival(
             channel=self.name,
             type="mail.automatic" if mail.automatic else kind,
             source=self.name,
             # Neither a number nor a Message-ID is to be relied on by itself.
             id=fingerprint([mail.id, mail.named, mail.date, mail.subject, mail.text]),
-            text=caution
-            + clip(mail.shown, _EVENT_BYTES)
-            + "\n(It is over 35 MB, and was not read.)" * too_large,
+            text=text,
         )
         if mail.id.startswith(OURS) and mail.sender == settings.address:
             return Incoming(arrival, Level.LOG)
@@ -172,7 +174,7 @@ class Mail(Channel):
         return Incoming(arrival, Level.DIGEST, files=[*map(_attached, mail.attachments)])
 
     def _words(self, mail: Letter) -> tuple[str, str]:
-        """The owner's own, and the outside text."""
+        """Returns the owner's own words, and the outside text that the mail quotes."""
         forward = bool(quoting.FORWARD.match(mail.subject))
         to_ours = not forward and any(id.startswith(OURS) for id in mail.references[-1:])
         own, quoted = quoting.apart(

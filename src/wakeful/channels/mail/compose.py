@@ -9,7 +9,7 @@ from email.utils import formatdate
 from wakeful.domain.text import one_line
 
 OURS = "<wakeful."
-"""How the ids of Wakeful's mails start."""
+"""The id of each mail that Wakeful sends starts with this."""
 # Folding would break up a long message id, and the thread with it.
 _POLICY = policy.SMTP.clone(max_line_length=900, cte_type="7bit")
 
@@ -17,7 +17,10 @@ _POLICY = policy.SMTP.clone(max_line_length=900, cte_type="7bit")
 def compose(
     sender: str, to: str, text: str, thread: Mapping[str, str], name: str, at: float
 ) -> EmailMessage:
-    """The same `name` gives the same id, so that a provider can drop a second copy."""
+    """Returns the mail to send.
+
+    The same `name` gives the same id, so that a provider can drop a second copy.
+    """
     mail = EmailMessage(policy.SMTP)
     mail.set_content(text, cte="quoted-printable")
     mail.policy = _POLICY

@@ -1,4 +1,4 @@
-"""What the agent's tools do in a mailbox. Each takes an open connection, and blocks."""
+"""Does the work of the agent's mail tools. Each function takes an open connection, and blocks."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ def _read(raw: bytes) -> Letter:
 def search(
     box: Any, given: Mapping[str, Sequence[str]], most: int
 ) -> tuple[int, list[tuple[int, float, Letter]]]:
-    """How many match, and the headers of the newest."""
+    """Returns how many mails match, and the headers of the newest."""
     terms = [term for key, words in given.items() for word in words for term in (key, _term(word))]
     # Exchange refuses a search that names a character set.
     uids = sorted(box.search(terms or ["ALL"], None if "".join(terms).isascii() else "UTF-8"))
@@ -32,7 +32,10 @@ def search(
 
 
 def _term(word: str) -> str:
-    """The library quotes only what has a space or a quote in it, and IMAP reserves more."""
+    """Returns the word without the characters that IMAP reserves.
+
+    The library quotes only what has a space or a quote in it, and IMAP reserves more.
+    """
     bare = "".join(c if c.isprintable() and c not in '(){}%*]\\"' else " " for c in word).strip()
     return bare or " "
 

@@ -15,7 +15,7 @@ from wakeful.config.channels import ADDRESS
 from wakeful.domain.text import one_line
 
 NO_ID = "omitted"
-"""The `authserv_id` for a provider that writes none, as Microsoft 365."""
+"""This is the `authserv_id` for a provider that writes none, such as Microsoft 365."""
 MOST_BYTES = 35_000_000
 _MOST_CHARACTERS = 200_000
 _LOGO_BYTES = 20_000
@@ -34,7 +34,7 @@ class Attachment:
 @dataclass(frozen=True)
 class Letter:
     sender: str
-    """Empty unless From has exactly one address."""
+    """This is empty unless From has exactly one address."""
     named: str
     recipients: list[str]
     reply_to: str
@@ -46,11 +46,11 @@ class Letter:
     attachments: list[Attachment]
     automatic: bool
     results: str
-    """The topmost Authentication-Results."""
+    """This is the topmost Authentication-Results header."""
 
     @property
     def thread(self) -> dict[str, str]:
-        """What an answer needs."""
+        """Returns the subject and the ids that an answer needs."""
         ids = [*self.references[:1], *self.references[1:][-8:], self.id]
         return {"subject": self.subject, "id": self.id, "references": " ".join(ids).strip()}
 
@@ -61,7 +61,7 @@ class Letter:
         return "\n".join(filter(None, [head, self.text, names and f"Attached: {names}"]))
 
     def doubt(self, authserv_id: str | None) -> str | None:
-        """None if the owner's provider found that the sender's domain sent it."""
+        """Returns why the sender may be forged, or None if the owner's provider vouches for it."""
         # A sender can put anything in what the provider quotes, or repeats in a comment.
         clauses = [clause.split() for clause in _without_quotes(self.results).lower().split(";")]
         found = "".join(clauses[0][:1]) or "none"
@@ -87,7 +87,7 @@ def _without_quotes(text: str) -> str:
 
 
 def _clean(text: str) -> str:
-    """A header in raw UTF-8 comes as surrogates."""
+    """Returns text that can be stored. A header in raw UTF-8 comes as surrogates."""
     return text.encode(errors="surrogateescape").decode(errors="replace").replace("\0", "")
 
 
@@ -137,7 +137,7 @@ def read(raw: bytes) -> Letter:
 
 
 def _body(part: MIMEPart) -> str:
-    """Apple Mail puts a text part on each side of a picture."""
+    """Returns all the text of a part. Apple Mail puts a text part on each side of a picture."""
     kind = part.get_content_type()
     if kind == "multipart/alternative":
         return next(filter(str.strip, map(_body, part.iter_parts())), "")

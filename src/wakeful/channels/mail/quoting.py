@@ -20,7 +20,7 @@ _QUOTED = "blockquote, .gmail_quote, .yahoo_quoted, .moz-forward-container, .pro
 
 
 def from_html(html: str) -> str:
-    """With > before what is quoted, as in plain text."""
+    """Turns HTML into plain text, with > before each quoted line."""
     page = reading.parse(html)
     # Outlook quotes all that follows this.
     for hidden in page.select("[style*='display:none'], [style*='display: none']"):
@@ -31,7 +31,10 @@ def from_html(html: str) -> str:
 
 
 def apart(text: str, *, quotes: bool) -> tuple[str, str]:
-    """The sender's own words, and the rest. With `quotes`, some of it is known to be another's."""
+    """Returns the sender's own words, and the rest.
+
+    With `quotes`, some of the text is known to be another's.
+    """
     history = _HISTORY.search(text + "\n")
     top, below = (text[: history.start()], text[history.start() :]) if history else (text, "")
     lines = top.split("\n")
@@ -53,7 +56,7 @@ def apart(text: str, *, quotes: bool) -> tuple[str, str]:
 
 
 def before_ours(quoted: str, address: str) -> str:
-    """Of what a reply to us quotes, the part that the conversation cannot have already."""
+    """Returns the part of a reply's quotation that the conversation cannot have already."""
     lines = quoted.split("\n")
     end = next((n for n, line in enumerate(lines) if address in line.lower()), len(lines))
     # The line before the address may be a rule, or the start of a wrapped introduction.

@@ -1,1 +1,1 @@
-"""Telegram, through the Bot API."""
+"""Connects to Telegram through the Bot API."""

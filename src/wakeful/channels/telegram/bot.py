@@ -1,4 +1,4 @@
-"""The Telegram channel: long polling that confirms only what is stored, and sending."""
+"""Sends to Telegram, and receives by long polling that confirms only what is stored."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -41,7 +41,7 @@ _FIXES = {
 
 
 class TelegramRefused(ChannelError):
-    """Telegram's answer 400: the request is wrong as it stands."""
+    """Reports Telegram's answer 400, which means that the request is wrong as it stands."""
 
     def __init__(self, text: str, parameters: Json) -> None:
         super().__init__(text, Failure.PERMANENT)
@@ -120,19 +120,16 @@ class Telegram(Channel):
         body = _address(conversation) | part
         while True:
             try:
-                await self._call(
-                    *(
-                        ("sendDocument", body, _UPLOAD_SECONDS)
-                        if "document" in body
-                        else ("sendMessage", body, _CALL_SECONDS)
-                    )
-                )
+                if "document" in body:
+                    await self._call("sendDocument", body, _UPLOAD_SECONDS)
+                else:
+                    await self._call("sendMessage", body)
                 return
             except TelegramRefused as refusal:
-                mended = _mend(body, refusal)
-                if mended == body:
+                fixed = _fix_request(body, refusal)
+                if fixed == body:
                     raise
-                body = mended
+                body = fixed
 
     async def typing(self, conversation: str) -> None:
         await self._courtesy("sendChatAction", _address(conversation) | {"action": "typing"})
@@ -142,7 +139,7 @@ class Telegram(Channel):
             await self._call(method, body, _COURTESY_SECONDS)
 
     async def _call(self, method: str, body: Json, seconds: float = _CALL_SECONDS) -> Any:
-        """Errors name the method and never the URL, which holds the token."""
+        """Calls the Bot API. Errors name the method and never the URL, which holds the token."""
         token = needed(self._token, self._settings.token_env)
         url = f"{self._settings.api_url}/bot{token}/{method}"
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
@@ -182,7 +179,7 @@ def _address(conversation: str) -> Json:
     return {"chat_id": int(chat)} | ({"message_thread_id": int(topic[0])} if topic else {})
 
 
-def _mend(body: Json, refusal: TelegramRefused) -> Json:
+def _fix_request(body: Json, refusal: TelegramRefused) -> Json:
     if moved := refusal.parameters.get("migrate_to_chat_id"):
         return body | {"chat_id": moved}
     if "thread not found" in str(refusal) or "TOPIC_" in str(refusal):

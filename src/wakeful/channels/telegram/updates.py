@@ -36,7 +36,7 @@ _ADDRESSED = re.compile(r"^(/\w+)@(\w+)")
 
 
 def parse(update: Json, bot: Json, fetch: Fetch) -> Incoming | None:
-    """None for an update that no person wrote to this bot."""
+    """Reads an update. It returns None for one that no person wrote to this bot."""
     if press := update.get("callback_query"):
         if "message" not in press:
             return None

@@ -1,1 +1,1 @@
-"""Webhooks: each kind turns a request into the fields of events."""
+"""Turns a webhook's request into the fields of events, with one module for each kind."""

@@ -1,4 +1,4 @@
-"""Alertmanager's groups as one event for each alert."""
+"""Turns Alertmanager's groups into one event for each alert."""
 
 from functools import partial
 from typing import Any

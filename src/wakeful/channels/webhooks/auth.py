@@ -1,4 +1,4 @@
-"""Whether a webhook's request comes from someone who knows its secret."""
+"""Checks whether a webhook's request comes from someone who knows its secret."""
 
 import hmac
 from base64 import b64decode, b64encode
@@ -17,12 +17,15 @@ def bearer(headers: Mapping[str, str], secret: str) -> bool:
 
 
 def github(headers: Mapping[str, str], body: bytes, secret: str) -> bool:
-    digest = hmac.new(secret.encode(), body, "sha256").hexdigest()
-    return _same(headers.get("x-hub-signature-256", ""), f"sha256={digest}")
+    signature = hmac.new(secret.encode(), body, "sha256").hexdigest()
+    return _same(headers.get("x-hub-signature-256", ""), f"sha256={signature}")
 
 
 def standard(headers: Mapping[str, str], body: bytes, secret: str, now: float) -> bool:
-    """Standard Webhooks. The header may list several signatures, as while a key is replaced."""
+    """Checks a Standard Webhooks signature.
+
+    The header may list several, as it does while a key is replaced.
+    """
     stamp = headers.get("webhook-timestamp", "")
     try:
         key = b64decode(secret.removeprefix("whsec_") + "==")

@@ -1,4 +1,4 @@
-"""GitHub's payloads as readable events."""
+"""Turns GitHub's payloads into readable events."""
 
 from functools import partial
 from typing import Any
@@ -14,7 +14,10 @@ _SUBJECTS = ("pull_request", "issue", "discussion", "release", "alert", "securit
 
 
 def event(kind: str, payload: Any) -> Fields:
-    """Only what has one present state gets a key: a later comment must not replace an earlier."""
+    """Returns the fields of the event for a payload.
+
+    Only what has one present state gets a key: a later comment must not replace an earlier.
+    """
     get = partial(pick, payload)
     repository = get("repository.full_name", "organization.login")
     if kind == "deployment_status":

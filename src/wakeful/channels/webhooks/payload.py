@@ -1,4 +1,4 @@
-"""Reading JSON whose shape is the sender's choice."""
+"""Reads JSON whose shape is the sender's choice."""
 
 from hashlib import sha256
 from typing import Any
@@ -9,7 +9,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.text import clip, one_line, printable
 
 Fields = dict[str, Any]
-"""An event as `POST /v1/events` takes it."""
+"""This is an event as `POST /v1/events` takes it."""
 
 
 def parse(body: bytes) -> Any:
@@ -20,7 +20,7 @@ def parse(body: bytes) -> Any:
 
 
 def pick(payload: Any, *paths: str) -> str:
-    """The text or number at the first of these dotted paths that has one."""
+    """Returns the text or number at the first of these dotted paths that has one."""
     for path in paths:
         value = payload
         for name in path.split("."):
@@ -31,7 +31,7 @@ def pick(payload: Any, *paths: str) -> str:
 
 
 def name(text: str) -> str:
-    """Text that is fit for an id, key or type. A long one stays distinct from others."""
+    """Makes text fit for an id, a key or a type. A long one stays distinct from others."""
     fit = "".join(filter(str.isprintable, one_line(printable(text), 300)))
     return fit if fit == text else f"{fit}#{fingerprint(text)}"
 

@@ -1,1 +1,1 @@
-"""The commands that set up a home."""
+"""Holds the commands that set up a home."""

@@ -1,4 +1,4 @@
-"""The `agents` command. It edits wakeful.toml, which a running daemon then reads again."""
+"""Defines the `agents` command. It edits wakeful.toml, which a running daemon then reads again."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -62,14 +62,13 @@ def list_all(as_json: bool) -> None:
         return
     rows = [
         [
-            *(
-                r["name"] + " (paused)" * r["paused"],
-                r["model"] or "-",
-                " ".join(r["owners"]) or "-",
-            ),
-            *(f"{usd(r['today_usd'])} of {usd(r['budget_usd'])}", r["waiting"]),
+            f"{record['name']} (paused)" if record["paused"] else record["name"],
+            record["model"] or "-",
+            " ".join(record["owners"]) or "-",
+            f"{usd(record['today_usd'])} of {usd(record['budget_usd'])}",
+            record["waiting"],
         ]
-        for r in records
+        for record in records
     ]
     show_table(["AGENT", "MODEL", "OWNERS", "TODAY", "WAITING"], rows, "")
     if money.pot:

@@ -1,4 +1,4 @@
-"""The `completion` command. It runs as each shell starts, so it imports nothing but click."""
+"""Defines the `completion` command. It runs as each shell starts, so it imports only click."""
 
 import click
 from click.shell_completion import shell_complete

@@ -1,4 +1,4 @@
-"""The `doctor` command."""
+"""Defines the `doctor` command."""
 
 import asyncio
 import json
@@ -45,14 +45,15 @@ def doctor(context: click.Context) -> None:
     """Makes one small model request, through the ledger. Exits 1 if something needs fixing."""
     agent = the_agent(thorough=True, as_saved=True)
     show_finding(Finding(True, f"The settings and the store in {agent.home.root} are sound."))
-    for name in [agent.name] if the_name() != MAIN else list(agent.roster):
+    names = list(agent.roster) if the_name() == MAIN else [agent.name]
+    for name in names:
         show(f"In force for {name}:\n" + agent.secrets.redact(_in_force(agent.roster[name])))
     if not all([show_finding(finding) for finding in _findings(agent)]):  # noqa: C419
         context.exit(1)
 
 
 def _in_force(settings: Settings) -> str:
-    """A line for each table. Checks, jobs and rules have commands of their own."""
+    """Returns a line for each table. Checks, jobs and rules have commands of their own."""
     values = settings.model_dump(
         mode="json", exclude_none=True, exclude={"checks", "jobs", "rules"}
     )
@@ -93,7 +94,8 @@ def _findings(agent: Agent) -> Iterator[Finding]:
     yield from _files(agent)
     yield from _skills(agent)
     yield from connections(agent)
-    yield from _others(agent) if agent.name == MAIN else ()
+    if agent.name == MAIN:
+        yield from _others(agent)
     with agent.store.write() as tx:
         report = status(tx, agent)
     yield from (Finding(False, problem) for problem in report["plan"]["problems"])
@@ -127,7 +129,7 @@ def _findings(agent: Agent) -> Iterator[Finding]:
 
 
 def _others(main: Agent) -> Iterator[Finding]:
-    """What can be known of the other agents without a request."""
+    """Yields what can be known of the other agents without a request."""
     others = [main.sibling(name) for name in main.roster if name != MAIN]
     for agent in others:
         minds = (mind for mind in agent.settings.all_minds.values() if mind.model)
@@ -152,7 +154,7 @@ def _lacks(agent: Agent, name: str, needs: skills.Needs) -> Iterator[Finding]:
     for user in users:
         grant = grant.plus(user.grant if user.skill == name else None)
     key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name)
-    table = "[" + f"agents.{agent.name}." * (agent.name != MAIN) + f"skills.{key}]"
+    table = f"[skills.{key}]" if agent.name == MAIN else f"[agents.{agent.name}.skills.{key}]"
     lead, allowed = f"The skill {name}", [glob.partition(" ")[0] for glob in grant.commands]
     for group in needs.programs:
         found = [program for program in group if shutil.which(program, path=search_path())]
@@ -164,8 +166,8 @@ def _lacks(agent: Agent, name: str, needs: skills.Needs) -> Iterator[Finding]:
                 f"{lead} has no grant to run {found[0]} after outside text or on the network; "
                 f'under {table}, grant.commands = ["{found[0]} *"] and grant.hosts give that.',
             )
-    if barred := [variable for variable in needs.variables if variable not in grant.secrets]:
-        fix = f"under {table}, add grant.secrets = {json.dumps(barred)}"
+    if ungranted := [variable for variable in needs.variables if variable not in grant.secrets]:
+        fix = f"under {table}, add grant.secrets = {json.dumps(ungranted)}"
         yield Finding(False, f"{lead} needs a grant; {fix}.")
     for variable in needs.variables:
         if not agent.secrets.get(variable):

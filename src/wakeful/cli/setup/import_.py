@@ -1,4 +1,4 @@
-"""The `import` command."""
+"""Defines the `import` command."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,19 +23,20 @@ def import_(path: Path, dry_run: bool) -> None:
     if name not in home.roster():
         raise BadInput(f"there is no agent {name!r}; `wakeful agents add {name}` makes it")
     found = writer.read(path)
-    move = writer.Move(found, home, name, datetime.now(UTC))
+    pending = writer.Import(found, home, name, datetime.now(UTC))
     if not dry_run:
         home.create()
-        move.write()
+        pending.write()
     lines = [f"From {found.peer} in {found.root} to {home.workspace(name)}"]
-    lines += _lines(move.report, dry_run)
+    lines += _lines(pending.report, dry_run)
     if dry_run:
         lines.append("\nNothing was written.")
-    elif move.report.brought:
-        lines.append("\nNext: wakeful doctor" + f" --agent {name}" * (name != MAIN))
+    elif pending.report.brought:
+        which = "" if name == MAIN else f" --agent {name}"
+        lines.append(f"\nNext: wakeful doctor{which}")
     else:
         lines.append("\nNothing changed.")
-    show(move.redact("\n".join(lines)))
+    show(pending.redact("\n".join(lines)))
 
 
 def _lines(report: Report, dry_run: bool) -> list[str]:

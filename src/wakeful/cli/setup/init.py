@@ -1,4 +1,4 @@
-"""The `init` command: five questions, and the files that follow from the answers."""
+"""Defines the `init` command: five questions, and the files that follow from the answers."""
 
 import math
 import shutil
@@ -130,7 +130,7 @@ def _conclude(agent: Agent, starting: bool, asking: bool) -> None:
     for chat, code in codes.items():
         show(f"Once it runs, send the code {code} to your {chat.capitalize()} bot to pair.")
     first = "fix the above, then " if faults else ""
-    which = f" --agent {agent.name}" * (agent.name != MAIN)
+    which = "" if agent.name == MAIN else f" --agent {agent.name}"
     running = served or lock.running(agent.home)
     show(f"Next: {first}wakeful {f'chat{which}' if running else 'run'}")
     if starting:
@@ -139,7 +139,7 @@ def _conclude(agent: Agent, starting: bool, asking: bool) -> None:
 
 
 class _Form:
-    """The settings as answered so far. Nothing is written until every answer is good."""
+    """Holds the settings as answered so far. Nothing is written until every answer is good."""
 
     def __init__(self, file: SettingsFile, name: str) -> None:
         self.file = file
@@ -196,7 +196,7 @@ class _Form:
         return works
 
     def add_drives(self, preset: str | None) -> None:
-        """One that opposes another comes after it."""
+        """Adds the preset's drives. One that opposes another comes after it."""
         drives = presets.DRIVES.get(preset or "", {})
         for name, drive in sorted(drives.items(), key=lambda entry: "opposes" in entry[1]):
             if name not in self.settings.drives:
@@ -216,8 +216,10 @@ class _Form:
             return
         if mind.model != before.model and before.model:
             # What was set for another model would misprice this one, or send it the wrong key.
-            elsewhere = ["base_url", "api_key_env"] * (mind.provider != before.provider)
-            for key in ("price", "context_tokens", *elsewhere):
+            stale = ["price", "context_tokens"]
+            if mind.provider != before.provider:
+                stale += ["base_url", "api_key_env"]
+            for key in stale:
                 self.put(f"mind.{key}", None)
         if base_url is not None or (mind.provider == "openai-chat" and mind.model != before.model):
             question = "Its server's URL, such as http://127.0.0.1:8080/v1"
@@ -285,4 +287,5 @@ class _Form:
     def ask_secret(self, variable: str, question: str) -> None:
         if self.asking:
             value = click.prompt(question, "", hide_input=True, show_default=False).strip()
-            self.secrets |= {variable: value} if value else {}
+            if value:
+                self.secrets[variable] = value

@@ -1,4 +1,4 @@
-"""What `init --preset` sets up."""
+"""Holds what `init --preset` sets up."""
 
 from wakeful.workspace import files
 from wakeful.workspace.places import PLANS, Workspace
@@ -47,8 +47,8 @@ _WORKER_PLAN = f"""## ENSURE_CONTINUATION 🔁
 
 ## EXPAND_CAPABILITIES 🔁 [every: 3d]
 - Repair failing skills
-  Call usage. For each skill that a failed turn names, read the skill and open the turn, then mend
-  the skill. If that turn was exposed, write the mended skill to wiki/skill-drafts/NAME.md instead,
+  Call usage. For each skill that a failed turn names, read the skill and open the turn, then fix
+  the skill. If that turn was exposed, write the fixed skill to wiki/skill-drafts/NAME.md instead,
   and do those last. If no failed turn names a skill, finish as done at once.
 - Draft skills from repeated work
   Call usage, and read PROGRESS.md. For work that came up three times and has no skill, write a
@@ -76,9 +76,10 @@ def has_worker_plan(workspace: Workspace) -> bool:
 
 
 def add_worker_plan(workspace: Workspace) -> None:
-    """Below whatever the plan holds."""
+    """Adds the worker's tasks below whatever the plan holds."""
     path = workspace.own("PLAN.md")
     data = files.read_bytes(path)
     ending = b"\r\n" if b"\r\n" in data else b"\n"
-    text = b"\n" * (2 - data.endswith(b"\n")) + _WORKER_PLAN.encode()
+    gap = b"\n" if data.endswith(b"\n") else b"\n\n"
+    text = gap + _WORKER_PLAN.encode()
     files.replace(path, data + text.replace(b"\n", ending), unless_not=data)

@@ -1,4 +1,4 @@
-"""The `service` command, and the offer of it at the end of `init`."""
+"""Defines the `service` command, and the offer of it at the end of `init`."""
 
 import os
 from contextlib import suppress
@@ -101,7 +101,7 @@ def offer(agent: Agent) -> bool:
         _install(manager, agent)
     except (WakefulError, OSError) as error:
         show(f"There is no service, because {error}")
-        # Or it would go on trying beside the daemon that the owner starts next.
+        # Left in place, it would go on trying beside the daemon that the owner starts next.
         with suppress(WakefulError, OSError):
             manager.remove()
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""systemd and launchd: the file that each needs, and the calls that put it in force."""
+"""Writes the file that systemd or launchd needs, and makes the calls that put it in force."""
 
 import os
 import plistlib
@@ -33,7 +33,7 @@ TimeoutStartSec=600
 TimeoutStopSec={stop}
 Restart=on-failure
 RestartSec=30
-# Wrong settings stay wrong until somebody mends them.
+# Wrong settings stay wrong until somebody fixes them.
 RestartPreventExitStatus=2
 # A script in comms/ may have taken messages off their server, so it is left to finish.
 KillMode=process
@@ -67,7 +67,7 @@ class Manager(ABC):
     @property
     @abstractmethod
     def log(self) -> str:
-        """How to read it."""
+        """Returns how to read the service's log."""
 
     @abstractmethod
     def text(self) -> str: ...
@@ -105,7 +105,7 @@ class Manager(ABC):
 
 
 def _quoted(word: str) -> str:
-    """As in systemd.syntax(7); a percent sign would begin a specifier."""
+    """Quotes a word as systemd.syntax(7) says. A percent sign would begin a specifier."""
     return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 
@@ -194,7 +194,7 @@ class Launchd(Manager):
         self.file.unlink()
 
     def _unload(self) -> None:
-        """`bootout` can return while the job is still stopping."""
+        """Stops the job and waits for it, since `bootout` can return while it is still stopping."""
         self._call("bootout", f"{self._domain}/{self.name}", needed=False)
         deadline = time.monotonic() + _STOP_SECONDS + 5
         while self.active():

@@ -1,1 +1,1 @@
-"""Minds that are other programs."""
+"""Runs minds that are other programs."""

@@ -1,4 +1,4 @@
-"""The `acp` mind: one prompt in one session of the Agent Client Protocol, version 1."""
+"""Runs the `acp` mind: one prompt in one session of the Agent Client Protocol, version 1."""
 
 import asyncio
 import json
@@ -45,7 +45,7 @@ class Acp:
 class _Peer:
     def __init__(self, process: asyncio.subprocess.Process, setup: Setup, session: Session) -> None:
         self.text = ""
-        """What it has said since its last tool call."""
+        """The agent has said this since its last tool call."""
         self._process = process
         self._setup = setup
         self._session = session
@@ -105,7 +105,10 @@ class _Peer:
 
 
 def _is_ours(call: Json) -> bool:
-    """A command's title is of the model's own choosing."""
+    """Says whether a call is to one of Wakeful's tools.
+
+    A command's title is of the model's own choosing.
+    """
     return call.get("kind") in (None, "other") and bool(_OUR_TOOL.fullmatch(str(call.get("title"))))
 
 

@@ -1,4 +1,4 @@
-"""The `claude-code` mind, over its stream of JSON events."""
+"""Runs the `claude-code` mind, over its stream of JSON events."""
 
 import asyncio
 import json
@@ -22,7 +22,7 @@ QUIET = {
     "CLAUDE_CODE_MAX_RETRIES": "0",
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-    # Or "@path" in outside text would attach that file.
+    # Without this, "@path" in outside text would attach that file.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
     "ENABLE_TOOL_SEARCH": "false",
     "MCP_TOOL_TIMEOUT": str(driver.TOOL_SECONDS * 1000),
@@ -31,7 +31,9 @@ QUIET = {
 
 class ClaudeCode:
     def launch(self, setup: Setup) -> Launch:
-        tools = [] if setup.restricted else _FILE_TOOLS + ["Bash"] * setup.own_shell
+        tools = [] if setup.restricted else list(_FILE_TOOLS)
+        if setup.own_shell:
+            tools.append("Bash")
         server = {"command": MCP_COMMAND[0], "args": MCP_COMMAND[1:], "env": setup.turn_env}
         (servers := setup.scratch / "mcp.json").write_text(
             json.dumps({"mcpServers": {SERVER: server}})
@@ -99,7 +101,9 @@ class ClaudeCode:
 
 
 def _follow_tools(message: Json, calls: dict[str, int], session: Session) -> None:
-    for block in message["content"] if isinstance(message.get("content"), list) else ():
+    if not isinstance(message.get("content"), list):
+        return
+    for block in message["content"]:
         if block["type"] == "tool_use" and not block["name"].startswith(f"mcp__{SERVER}__"):
             calls[block["id"]] = session.began(block["name"], driver.as_text(block.get("input")))
         elif block["type"] == "tool_result" and block["tool_use_id"] in calls:

@@ -1,4 +1,4 @@
-"""The `codex` mind, over the JSON events of `codex exec`."""
+"""Runs the `codex` mind, over the JSON events of `codex exec`."""
 
 import asyncio
 import json
@@ -68,6 +68,7 @@ class Codex:
             }
         # Its own sandbox is of use only where it is not inside Wakeful's.
         free = "workspace-write" if settings.unconfined else "danger-full-access"
+        writable = setup.dirs if setup.own_shell else []
         argv = [
             *(
                 setup.argv[0],
@@ -83,7 +84,7 @@ class Codex:
                 "-s",
                 free if setup.own_shell else "read-only",
             ),
-            *(word for d in setup.dirs * setup.own_shell for word in ("--add-dir", str(d))),
+            *(word for d in writable for word in ("--add-dir", str(d))),
             *(word for key, value in config.items() for word in ("-c", f"{key}={_toml(value)}")),
         ]
         for number, picture in enumerate(setup.briefing.pictures):
@@ -129,7 +130,10 @@ def _failure(message: str, timezone: str) -> MindError:
 
 
 def _wait(message: str, timezone: str) -> float:
-    """It names the time only in prose: "try again at 6:50 AM", with a date if not today."""
+    """Returns the seconds until the usage limit ends.
+
+    Codex names the time only in prose: "try again at 6:50 AM", with a date if not today.
+    """
     stated = re.search(r"again at (\w+ \d+\w*)?(?:, \d{4})? ?(\d+:\d\d ?[AP]M)", message)
     now = time.time()
     try:

@@ -1,4 +1,4 @@
-"""The `command` mind: the briefing on standard input, the reply on standard output."""
+"""Runs the `command` mind: the briefing goes to standard input, and the reply is the output."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""What differs between kinds of external agent: how each is started, and how it is spoken to."""
+"""Defines what differs between external agents: how each is started and spoken to."""
 
 import asyncio
 import json
@@ -34,21 +34,24 @@ class Setup:
     dirs: list[Path]
     timezone: str
     restricted: bool
-    """Whether it may use only Wakeful's tools."""
+    """If this is set, the agent may use only Wakeful's tools."""
 
     @property
     def turn_env(self) -> dict[str, str]:
-        """How `wakeful mcp` and `wakeful notify` reach this turn."""
+        """Returns the variables by which `wakeful mcp` and `wakeful notify` reach this turn."""
         return {"WAKEFUL_TURN_URL": self.gate.url, "WAKEFUL_TURN_TOKEN": self.gate.token}
 
     @property
     def own_shell(self) -> bool:
-        """An agent with a login has the network, and its own shell would have that too."""
+        """Says whether the agent may use its own shell.
+
+        An agent with a login has the network, and its own shell would have that too.
+        """
         return not self.restricted and (self.settings.unconfined or not self.settings.unmetered)
 
     @property
     def pictures(self) -> list[tuple[str, str]]:
-        """Each one's media type, and its bytes in base64."""
+        """Returns each picture's media type, and its bytes in base64."""
         return [(one.type, b64encode(one.data).decode()) for one in self.briefing.pictures]
 
     @property
@@ -79,7 +82,7 @@ def needs_owner(text: str) -> MindError:
 
 
 def write(process: asyncio.subprocess.Process, text: str, *, last: bool) -> None:
-    """Does not wait: a program need not read its input."""
+    """Writes to the program without waiting, since it need not read its input."""
     assert process.stdin
     if not process.stdin.is_closing():
         process.stdin.write(text.encode())
@@ -88,7 +91,7 @@ def write(process: asyncio.subprocess.Process, text: str, *, last: bool) -> None
 
 
 async def events(process: asyncio.subprocess.Process) -> AsyncIterator[Json]:
-    """One JSON object to a line. Agents print warnings between them."""
+    """Yields each line that is a JSON object. Agents print warnings between them."""
     assert process.stdout
     try:
         async for line in process.stdout:
@@ -107,7 +110,7 @@ def as_text(value: object) -> str:
 
 
 def provider_env(setup: Setup) -> Mapping[str, str]:
-    """The provider's usual variables, pointing at the meter."""
+    """Returns the provider's usual variables, pointing at the meter."""
     settings, gate = setup.settings, setup.gate
     if settings.unmetered:
         return {}

@@ -115,8 +115,8 @@ class ExternalMind:
                     place.timezone,
                     place.restricted,
                 )
-                walled = None if settings.unconfined else view
-                async with started(self._launch(setup), folder, scratch, walled, entry) as process:
+                sandbox = None if settings.unconfined else view
+                async with started(self._launch(setup), folder, scratch, sandbox, entry) as process:
                     return await self._until_over(process, setup, session, visit)
 
     async def _until_over(

@@ -44,7 +44,10 @@ _MOST_ERRORS = 3
 
 @lru_cache(maxsize=256)
 def _pricing(settings: MindSettings, model: str) -> Pricing | None:
-    """An agent can name another model than the owner's, which has a price of its own."""
+    """Returns the pricing of the model that a request names.
+
+    An agent can name another model than the owner's, which has a price of its own.
+    """
     if model == settings.name:
         return find_pricing(settings)
     named = {"model": f"{settings.provider}:{model}", "price": None}
@@ -53,7 +56,7 @@ def _pricing(settings: MindSettings, model: str) -> Pricing | None:
 
 
 class Meter:
-    """For one run of an agent."""
+    """Meters the requests of one run of an external agent."""
 
     def __init__(
         self, settings: MindSettings, key: str | None, client: httpx2.AsyncClient, session: Session
@@ -65,7 +68,7 @@ class Meter:
         self._errors = 0
         self.answered = 0
         self.failure: MindError | None = None
-        """What the last request came to, if it failed. It says more than the agent will."""
+        """This is the last request's error, if it failed. It says more than the agent will."""
 
     def serves(self, path: str) -> bool:
         return path in (
@@ -122,7 +125,10 @@ class Meter:
         return body, size.tokens, Rates(pricing, size.limit or self._settings.max_output_tokens)
 
     async def _pass_on(self, exchange: Exchange, api: str, data: bytes, unasked: bool) -> Usage:
-        """With `unasked`, the agent does not expect the usage, and may trip over it."""
+        """Sends the request to the provider, relays the answer, and returns its usage.
+
+        With `unasked`, the agent does not expect the usage, and may trip over it.
+        """
         settings = self._settings
         usual = os.environ.get("OLLAMA_BASE_URL") if settings.provider == "ollama" else None
         server = settings.base_url or usual or _SERVERS.get(settings.provider, _OPENAI)
@@ -162,7 +168,7 @@ class Meter:
 
 
 def _unambiguous(pairs: list[tuple[str, object]]) -> Json:
-    """Of a key that is there twice, the provider might read the one that was not priced."""
+    """Refuses a key that is there twice: the provider might read the one that was not priced."""
     if len(found := dict(pairs)) < len(pairs):
         raise ValueError
     return found

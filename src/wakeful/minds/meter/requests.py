@@ -1,4 +1,4 @@
-"""What a request to each of the three APIs can cost, and the least change that bounds it."""
+"""Works out what a request to each API can cost, and the least change that bounds it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -40,14 +40,14 @@ _HOUR_OVER_MINUTES = 2 / 1.25
 @dataclass(frozen=True)
 class Sized:
     tokens: int
-    """The most input that it can be charged for."""
+    """It can be charged for at most this many input tokens."""
     limit: int | None
     unbounded: str | None
-    """What makes its cost unknowable, if anything."""
+    """This names what makes its cost unknowable, if anything does."""
 
 
 def _parts(value: Any) -> Iterator[Json]:
-    """Every block of content. A tool's schema and a tool call's arguments are only text."""
+    """Yields every block of content. A tool's schema and a tool call's arguments are only text."""
     if isinstance(value, list):
         for inner in value:
             yield from _parts(inner)
@@ -58,7 +58,9 @@ def _parts(value: Any) -> Iterator[Json]:
 
 
 def _server_tools(tools: Any) -> Iterator[str]:
-    for tool in tools if isinstance(tools, list) else ():
+    if not isinstance(tools, list):
+        return
+    for tool in tools:
         kind = str(tool.get("type") or "custom") if isinstance(tool, dict) else "custom"
         local = kind in _CLIENT_TOOLS or kind.startswith(_CLIENT_PREFIXES)
         if not local and tool.get("execution") != "client":
@@ -83,7 +85,8 @@ def sized(api: str, body: Json, raw: bytes) -> Sized:
             data = data.get("url") if isinstance(data, dict) else data
             tokens += PICTURE_TOKENS[api] - (len(data) if isinstance(data, str) else 0)
         elif kind == "document" and isinstance(source, dict):
-            found += ["a document"] * (source.get("type") not in ("text", "content"))
+            if source.get("type") not in ("text", "content"):
+                found.append("a document")
         elif kind in _REFERENCES or part.keys() - {"type"} == {"id"}:
             found.append("a file or item passed by reference")
     limits = [body[name] for name in _LIMITS[api] if body.get(name) is not None]
@@ -94,7 +97,10 @@ def sized(api: str, body: Json, raw: bytes) -> Sized:
 
 
 def bounded(api: str, body: Json, limit: int, *, newer_name: bool) -> Json:
-    """With that output limit, and asking for its usage. Equal to `body` if it had both."""
+    """Returns the body with that output limit, and asking for its usage.
+
+    It equals `body` if that had both.
+    """
     names = [name for name in _LIMITS[api] if body.get(name) is not None]
     changed = body | {name: min(body[name], limit) for name in names}
     if not names:

@@ -41,8 +41,11 @@ class Tally:
             self._final |= event.get("type") == "message_delta"
 
     def usage(self) -> Usage:
-        """Nothing if it did not all come, so that the reservation stands."""
-        self.feed(b"\n") if self.streamed else self._read(self._pending)
+        """Returns the usage. It is empty if not all of it came, so that the reservation stands."""
+        if self.streamed:
+            self.feed(b"\n")
+        else:
+            self._read(self._pending)
         try:
             return usage_from(self._api, self._found) if self._final else Usage()
         except (TypeError, ValueError, AttributeError):
