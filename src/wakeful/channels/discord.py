@@ -156,7 +156,7 @@ class Discord(SocketChat):
             self._online = True
             self._missed_some()
 
-        self._gateway = asyncio.create_task(client.connect(reconnect=False))
+        self._gateway = asyncio.create_task(_listen(client))
         with self._explaining():
             async with asyncio.timeout(_OPEN_SECONDS):
                 while not self._online:
@@ -336,6 +336,16 @@ class Discord(SocketChat):
         with suppress(ChannelError):
             if not shared:
                 await self._call("POST", f"/channels/{await self._private_chat(chat)}/typing")
+
+
+async def _listen(client: discord.Client) -> None:
+    """Keeps the gateway open until its connection ends."""
+    try:
+        await client.connect(reconnect=False)
+    finally:
+        # The library leaves its wait for the guilds running, and that fails on a closed client.
+        if waiting := client._connection._ready_task:
+            waiting.cancel()
 
 
 def _snowflake(at: float) -> int:
