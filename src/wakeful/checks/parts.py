@@ -6,13 +6,14 @@ from typing import Any
 
 from wakeful.checks import reading
 from wakeful.domain.errors import BadInput
+from wakeful.domain.text import without_surrogates
 
 _NUMBER = re.compile(r"(?:(?<!\w)([-\u2212])[$€£]?)?(\d(?:[.,'\u00a0\u202f ]?\d)*)(e[-+]?\d{1,3})?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*")
 
 
 def html_text(html: str, selector: str | None = None) -> str:
-    """The text of a page, or of the elements that match, one to a line."""
+    """Returns the text of a page, or of the elements that match, one to a line."""
     from soupsieve import SelectorSyntaxError
 
     page = reading.parse(html)
@@ -28,7 +29,10 @@ def html_text(html: str, selector: str | None = None) -> str:
 
 
 def json_text(text: str, path: str) -> str:
-    """The values at a path such as `$.items[0].price`, one to a line. `*` takes every item."""
+    """Returns the values at a path such as `$.items[0].price`, one to a line.
+
+    `*` takes every item.
+    """
     try:
         values: list[Any] = [json.loads(text)]
     except (ValueError, RecursionError):
@@ -38,7 +42,7 @@ def json_text(text: str, path: str) -> str:
     if not values:
         raise BadInput(f"the JSON has nothing at {path!r}")
     lines = (v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values)
-    return "\n".join(lines).encode(errors="replace").decode()
+    return without_surrogates("\n".join(lines))
 
 
 def _step(value: Any, name: str) -> list[Any]:
@@ -50,7 +54,10 @@ def _step(value: Any, name: str) -> list[Any]:
 
 
 def number_in(text: str, *, plain: bool) -> float:
-    """The first number. In `plain` text, as programs print it, a lone point is the decimal one."""
+    """Returns the first number.
+
+    In `plain` text, as programs print it, a lone point is the decimal one.
+    """
     if not (match := _NUMBER.search(text)):
         raise BadInput("there is no number in it")
     # A space joins only groups of three digits; otherwise it ends the number.
@@ -62,4 +69,5 @@ def number_in(text: str, *, plain: bool) -> float:
             raise BadInput("its number could be thousands or a fraction, as in 1.299")
         digits = digits.replace(grouped[1], "")
     whole, fraction = [*re.split(r"[.,](?=\d+$)", digits), "0"][:2]
-    return float(f"{'-' * bool(match[1])}{re.sub('[^0-9]', '', whole)}.{fraction}{match[3] or ''}")
+    sign = "-" if match[1] else ""
+    return float(f"{sign}{re.sub('[^0-9]', '', whole)}.{fraction}{match[3] or ''}")

@@ -1,10 +1,11 @@
-"""Each agent's settings: its own table, laid key by key over what it inherits."""
+"""Works out each agent's settings by laying its table, key by key, over what it inherits."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from wakeful.config.channels import CHATS, MAIL
+from wakeful.config.channel_kind import ChannelTable, Claim
+from wakeful.config.channels import WITH_OWNERS
 from wakeful.config.fields import Within
 from wakeful.config.settings import Settings
 
@@ -19,7 +20,7 @@ Raw = dict[str, Any]
 
 
 def check_name(name: str) -> None:
-    """It is a folder's name too, and macOS ignores case."""
+    """Refuses a bad name for an agent. It is a folder's name too, and macOS ignores case."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
         text = f"{name!r} is not an agent's name: up to 40 small letters, digits, - and _"
         raise Within(text, "agents", name)
@@ -62,7 +63,10 @@ def _server(mind: Raw) -> tuple[str, str]:
 
 
 def _handed_down(top: Raw) -> Raw:
-    """A route that names a chat is one of main's, and a command could read any agent's files."""
+    """Returns the settings that other agents inherit from main.
+
+    A route that names a chat is one of main's, and a command could read any agent's files.
+    """
     found = {key: value for key, value in top.items() if key not in _OF_MAIN}
     for table in found.keys() & {"delivery", "escalation"}:
         found[table] = _without_chats(found[table])
@@ -78,7 +82,8 @@ def _without_chats(value: Any, key: str = "") -> Any:
         return [_without_chats(inner, key) for inner in value]
     if key not in ("routes", "channel"):
         return value
-    return kind if (kind := value.partition(":")[0]) in (*CHATS, MAIL) else "terminal"
+    channel = value.partition(":")[0]
+    return channel if channel in WITH_OWNERS else "terminal"
 
 
 def merged(under: Raw, over: Raw) -> Raw:
@@ -87,29 +92,21 @@ def merged(under: Raw, over: Raw) -> Raw:
 
 
 def check_apart(roster: dict[str, Settings]) -> None:
-    """Whatever arrives must lead to one agent."""
+    """Raises unless whatever arrives leads to one agent."""
     taken: dict[object, str] = {}
     for name, settings in roster.items():
-        for claim, text, place in _claims(settings):
-            if (other := taken.setdefault(claim, name)) != name:
-                raise Within(text.format(other), "agents", name, "channels", *place)
+        for channel, claim in _claims(settings):
+            other = taken.setdefault((channel, claim.what), name)
+            if other != name:
+                place = ("agents", name, "channels", channel, *claim.keys)
+                raise Within(claim.problem.format(other), *place)
 
 
-def _claims(settings: Settings) -> Iterator[tuple[object, str, tuple[str, ...]]]:
+def _claims(settings: Settings) -> Iterator[tuple[str, Claim]]:
     for hook in settings.channels.webhooks:
-        yield (
-            hook,
-            f"{{}} has a webhook {hook} already; give this one another name",
-            ("webhooks", hook),
-        )
-    if bot := settings.channels.telegram:
-        for owner in bot.owners:
-            text = f"{owner} owns {{}} on the same bot; give this agent a token_env of its own"
-            yield (bot.api_url, bot.token_env, owner), text, ("telegram", "owners")
-    # Each would get only some of the events, or answer the other's.
-    for name, app in (("slack", settings.channels.slack), ("discord", settings.channels.discord)):
-        if app:
-            text = "{} has that bot already; give this agent an app and a token_env of its own"
-            yield (name, app.token_env), text, (name,)
-    if mail := settings.channels.mail:
-        yield (MAIL, mail.address), "{} has that address already", (MAIL, "address")
+        problem = f"{{}} has a webhook {hook} already; give this one another name"
+        yield "webhooks", Claim(hook, problem, (hook,))
+    for channel, table in settings.channels:
+        if isinstance(table, ChannelTable):
+            for claim in table.claims():
+                yield channel, claim

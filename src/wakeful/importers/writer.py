@@ -2,7 +2,6 @@
 
 import json
 import os
-from codecs import BOM_UTF8
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -37,8 +36,8 @@ def read(path: Path) -> Found:
     )
 
 
-class Move:
-    """Making one only reads."""
+class Import:
+    """Works out one import. Nothing is written until `write` is called."""
 
     def __init__(self, found: Found, home: Home, agent: str, now: datetime) -> None:
         self.report = Report(left=list(found.left))
@@ -82,7 +81,7 @@ class Move:
         return replace(file, data=text.encode(errors="surrogateescape"))
 
     def _add(self, what: str, given: dict[str, File]) -> None:
-        """All of these or none."""
+        """Adds all of these files to the import, or none."""
         what, workspace = files.printed(what), self._workspace
         tree = {name: self._without_secrets(file) for name, file in given.items()}
         paths = {name: workspace.root / name for name in tree}
@@ -111,7 +110,10 @@ class Move:
             notes.append(f"One turn will make checks and jobs of the lines in {CHECKLIST}.")
 
     def write(self) -> None:
-        """Secrets come before the settings that name them, which a daemon reads at once."""
+        """Writes all that was worked out.
+
+        Secrets come before the settings that name them, which a daemon reads at once.
+        """
         if not self.report.brought:
             return
         for name, file in self._files.items():
@@ -123,11 +125,8 @@ class Move:
                 os.utime(path, (file.modified, file.modified))
         for variable, value in self._draft.secrets.items():
             Secrets(self._home.env_file, {}).save(variable, value)
-        if (text := self._draft.text) != self._draft.before:
-            path = self._home.settings_file.resolve()
-            before = path.read_bytes() if path.exists() else b""
-            text = text.replace("\n", "\r\n") if b"\r\n" in before else text
-            files.replace(path, BOM_UTF8 * before.startswith(BOM_UTF8) + text.encode())
+        if (settings := self._draft.file).changed:
+            files.replace(settings.path, settings.as_bytes())
         record = self._record | {self._key: sorted(self._done)}
         files.replace(self._home.root / _RECORD, json.dumps(record, indent=1).encode())
 

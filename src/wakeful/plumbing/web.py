@@ -1,6 +1,7 @@
 """Gets a URL, and sends nothing to a private address unless its host is listed."""
 
 import asyncio
+import re
 import socket
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -32,8 +33,15 @@ class Response:
         return 200 <= self.status < 300
 
 
+def parse_retry_after(header: str | None) -> float | None:
+    """Returns the seconds in a Retry-After header, or None if it is missing or is not a number."""
+    if header and re.fullmatch(r"\d+(\.\d+)?", header):
+        return float(header)
+    return None
+
+
 def host_of(url: str) -> str:
-    """As `fetch.hosts` has it, with the port."""
+    """Returns the URL's host with its port, as `fetch.hosts` spells it."""
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port or _PORTS.get(parts.scheme)
@@ -64,7 +72,10 @@ async def _resolve(host: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Web:
-    """Its errors quote nothing that a server sent, and no URL, which can hold a secret."""
+    """Fetches URLs.
+
+    Its errors quote nothing that a server sent, and no URL, which can hold a secret.
+    """
 
     resolve: Callable[[str], Awaitable[list[str]]] = _resolve
     transport: "httpx2.AsyncBaseTransport | None" = None
@@ -96,7 +107,7 @@ class Web:
         raise BadInput(f"it redirects more than {_MOST_REDIRECTS} times")
 
     async def _hop(self, url: "httpx2.URL", hosts: Collection[str], body: bool) -> Response | str:
-        """The response, or where it redirects to."""
+        """Returns the response, or where it redirects to."""
         import httpx2
 
         if url.scheme not in _PORTS or not url.host:
