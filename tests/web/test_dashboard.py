@@ -304,3 +304,13 @@ def test_every_waiting_message_has_its_turn_in_the_chat(world):
         shown |= {line["text"] for line in unseen}
         owner.act("seen", text=" ".join(str(line["id"]) for line in unseen))
     assert len(shown) == 70 and not world.do(lambda tx, _: tx.outbox.count_undelivered())
+
+
+def test_a_seen_message_stays_in_the_chat_however_many_a_sleep_holds_after_it(world):
+    owner = visit(world)
+    world.do(lambda tx, _: tx.outbox.add(Draft(kind=Kind.NOTIFY, text="seen", bypasses_hold=True)))
+    owner.act("seen", text="1")
+    owner.act("sleep")
+    world.do(lambda tx, _: [tx.outbox.add(Draft(kind=Kind.NOTIFY, text="held")) for _ in range(40)])
+    world.run(1)
+    assert [line["text"] for line in owner.view("now")["chat"]] == ["seen"]

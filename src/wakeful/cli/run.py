@@ -13,7 +13,7 @@ from wakeful.cli import logs
 from wakeful.cli.common import show, the_agent, the_home, the_name
 from wakeful.cli.main import where
 from wakeful.cli.setup.init import init
-from wakeful.cli.talk.say import as_shown, waiting_for_terminal
+from wakeful.cli.talk.terminal import as_shown
 from wakeful.config.agents import MAIN
 from wakeful.domain.causes import Queue
 from wakeful.domain.changes import Change
@@ -24,6 +24,7 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.diagnostics import missing_secrets
 from wakeful.runtime.daemon.run import Face, run_forever, run_once
 from wakeful.runtime.daemon.systemd import Supervisor
+from wakeful.runtime.delivery import terminal
 from wakeful.runtime.state import owners
 from wakeful.web.server import bind, serve
 
@@ -74,7 +75,8 @@ def _faces(agent: Agent) -> Sequence[Face]:
 
 def _greet(main: Agent) -> None:
     for name in list(main.roster)[:_GREETED]:
-        agent, who = main.sibling(name), f"{name}: " * (name != MAIN)
+        agent = main.sibling(name)
+        who = "" if name == MAIN else f"{name}: "
         if problem := unready(agent.settings.mind, agent.secrets):
             show(f"{who}{problem} Until then, messages wait.")
         for problem in missing_secrets(agent):
@@ -86,15 +88,16 @@ def _greet(main: Agent) -> None:
 
 
 async def _announce(agent: Agent) -> None:
-    """With no channel to carry them, unasked messages would otherwise wait unseen."""
+    """Logs the unasked messages that wait for the terminal, where nobody may be looking."""
     told: set[int] = set()
     changes = agent.subscribe(Change.OUTBOX)
     while True:
         with suppress(StoreError), agent.store.read() as tx:
-            waiting = {m.id: m for m in waiting_for_terminal(tx, agent) if not m.conversation}
+            waiting = {m.id: m for m in terminal.waiting(tx, agent) if not m.conversation}
             for number in waiting.keys() - told:
                 text = one_line(as_shown(waiting[number]), 200)
-                which = f" --agent {agent.name}" * (agent.name != MAIN)
+                which = "" if agent.name == MAIN else f" --agent {agent.name}"
                 log.info("For you, in `wakeful chat%s`: %s", which, text)
-            told = set(waiting)
+            # A message stops waiting for the terminal whenever a failing route tries it again.
+            told = told | waiting.keys() if tx.outbox.undelivered(None, 1) else set()
         await changes.wait()

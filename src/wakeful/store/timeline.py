@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, Table, bindparam, func, select
+from sqlalchemy import Row, Table, Text, bindparam, func, select, type_coerce
 
 from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.events import EventState
-from wakeful.domain.messages import Kind
+from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.spans import Span
 from wakeful.store.rows import Condition, Rows, Statement, prepared
 from wakeful.store.schema import events, ledger, outbox, turns
@@ -15,10 +15,13 @@ from wakeful.store.schema import events, ledger, outbox, turns
 e, t, m = events.c, turns.c, outbox.c
 Found = Sequence[Row[*tuple[Any, ...]]]
 _SHOWN_LETTERS = 600
+_UNASKED_SEARCHED = 1000
 # Naming every value of the columns before the time lets the indexes that exist serve a range.
 _ANY_STATE = e.state.in_(list(EventState))
 _ANY_LANE = t.lane.in_(list(Lane))
 _ANY_KIND = m.kind.in_(list(Kind))
+# As an expression, so that SQLite keeps to the index by conversation, which is in order of id.
+_WAS_SENT = type_coerce(m.state, Text) + "" == Delivery.SENT.value
 _ARRIVALS = (
     prepared(events, e.at)
     .where(_ANY_STATE, e.queue.in_(bindparam("queues")))
@@ -104,10 +107,18 @@ class Timeline(Rows):
         found = self._own(events, e.seq, e.at, e.text).where(e.conversation == conversation)
         return self._db.execute(found.order_by(e.seq.desc()).limit(most)).all()
 
-    def said_in(self, conversation: str | None, most: int) -> list[int]:
-        """The ids of the messages for it, newest first."""
-        found = self._own(outbox, m.id).where(m.conversation == conversation)
-        return list(self._db.scalars(found.order_by(m.id.desc()).limit(most)))
+    def sent_to(self, route: str, most: int) -> list[int]:
+        """Returns the ids of the latest answers and of the latest unasked messages sent there."""
+        answers = self._own(outbox, m.id).where(m.conversation == route, _WAS_SENT)
+        # No index has the route, so only so many unasked messages are searched for it.
+        latest = self._own(outbox, m.id).where(m.conversation.is_(None))
+        latest = latest.order_by(m.id.desc()).limit(_UNASKED_SEARCHED).correlate(None)
+        unasked = select(m.id).where(m.id.in_(latest), m.route == route, _WAS_SENT)
+        return [
+            number
+            for statement in (answers, unasked)
+            for number in self._db.scalars(statement.order_by(m.id.desc()).limit(most))
+        ]
 
     def began_at(self) -> float:
         """When its first event came."""

@@ -6,7 +6,7 @@ import click
 
 from wakeful.cli.common import changing, json_option, show, show_json, the_agent
 from wakeful.cli.main import where
-from wakeful.cli.talk.say import Terminal
+from wakeful.cli.talk.terminal import Terminal
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import TERMINAL
 from wakeful.domain.text import iso
@@ -51,9 +51,10 @@ def show_one(id: str) -> None:
 @where
 def approve(id: str, always: bool) -> None:
     """Run the actions, once."""
-    with changing(agent := the_agent()) as tx:
+    terminal = Terminal(agent := the_agent())
+    with changing(agent) as tx:
         waiting.approve(tx, agent, id, TERMINAL, always=always)
-    Terminal(agent).await_approvals()
+    terminal.await_approvals()
 
 
 @approvals.command()

@@ -4,7 +4,7 @@ import click
 
 from wakeful.cli.common import changing, show, the_agent
 from wakeful.cli.main import where
-from wakeful.cli.talk.say import Terminal
+from wakeful.cli.talk.terminal import Terminal
 from wakeful.config.values import parse_clock, parse_duration
 from wakeful.policy.attention import next_at
 from wakeful.runtime.controls import actions as controls
@@ -34,10 +34,11 @@ def sleep(duration: str | None, until: str | None, reason: str) -> None:
 @click.command()
 @where
 def wake() -> None:
-    with changing(agent := the_agent()) as tx:
+    terminal = Terminal(agent := the_agent())
+    with changing(agent) as tx:
         slept = end_sleep(tx)
     if slept:
-        Terminal(agent).await_digest(tx.now)
+        terminal.await_digest(tx.now)
     else:
         show(controls.NOT_ASLEEP)
 

@@ -8,7 +8,7 @@ import click
 
 from wakeful.cli.common import show, the_agent
 from wakeful.cli.main import where
-from wakeful.cli.talk.say import Terminal
+from wakeful.cli.talk.terminal import Terminal
 from wakeful.domain.errors import BadInput
 from wakeful.runtime.process import lock
 
@@ -21,7 +21,7 @@ _LEAVE = ("/quit", "/exit")
 def chat() -> None:
     """/help lists the commands. Ctrl-D leaves."""
     terminal = Terminal(agent := the_agent())
-    terminal.show_waiting()
+    terminal.show_new()
     if sys.stdin.isatty():
         if not lock.running(agent.home):
             show(
@@ -34,11 +34,11 @@ def chat() -> None:
             break
         if line:
             terminal.await_answer(terminal.send(line))
-            terminal.show_waiting()
+            terminal.show_new()
 
 
 def _interactive(terminal: Terminal) -> None:
-    """Answers are awaited in threads, so that `/stop` and follow-ups can be typed meanwhile."""
+    """Awaits answers in threads, so that `/stop` and follow-ups can be typed meanwhile."""
     from prompt_toolkit import PromptSession
     from prompt_toolkit.patch_stdout import patch_stdout
 
@@ -50,12 +50,12 @@ def _interactive(terminal: Terminal) -> None:
     def look() -> None:
         while True:
             time.sleep(_LOOK_SECONDS)
-            terminal.show_waiting()
+            terminal.show_new()
 
     show("Write a message, or /help. Ctrl-D leaves.")
     session: PromptSession[str] = PromptSession(
         "> ",
-        placeholder=lambda: [("italic", "thinking; /stop ends the turn" * thinking())],
+        placeholder=lambda: [("italic", "thinking; /stop ends the turn" if thinking() else "")],
         refresh_interval=_LOOK_SECONDS,
     )
     with patch_stdout():

@@ -4,17 +4,17 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from wakeful.channels.channel import Incoming
 from wakeful.config.values import parse_duration
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import TERMINAL, Arrival, new_id
-from wakeful.domain.messages import Delivery
+from wakeful.domain.events import TERMINAL
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls import actions as controls
-from wakeful.runtime.intake.accept import accept_message, check_size
+from wakeful.runtime.intake.accept import check_size
+from wakeful.runtime.intake.terminal import accept_typed
 from wakeful.runtime.permissions import approvals
-from wakeful.runtime.state import routes, sleep
+from wakeful.runtime.state import sleep
 from wakeful.store.transaction import Tx
+from wakeful.web.dashboard import chat
 
 
 class Action(BaseModel):
@@ -51,9 +51,11 @@ def take(tx: Tx, agent: Agent, action: Action) -> str:
     check_size(action.text, action.id)
     match action.do:
         case "say":
-            return _say(tx, agent, action)
+            accept_typed(tx, agent, action.text, action.id)
+            return ""
         case "seen":
-            return _seen(tx, agent, action.text.split())
+            chat.mark_seen(tx, agent, action.text)
+            return ""
         case "sleep":
             until = tx.now + parse_duration(action.text) if action.text else None
             return sleep.fall_asleep(tx, agent.settings, until, "")
@@ -74,26 +76,3 @@ def take(tx: Tx, agent: Agent, action: Action) -> str:
             return approvals.deny(tx, action.id)
         case "retry":
             return controls.retry(tx, action.id or None)
-
-
-def _say(tx: Tx, agent: Agent, action: Action) -> str:
-    if not action.text.strip():
-        raise BadInput("the message is empty")
-    # The page names its message, so that sending it again after a lost answer adds nothing.
-    arrival = Arrival(
-        channel=TERMINAL,
-        type="message",
-        id=action.id or new_id(),
-        text=action.text,
-        conversation=TERMINAL,
-    )
-    accept_message(tx, agent, Incoming(arrival))
-    return ""
-
-
-def _seen(tx: Tx, agent: Agent, ids: list[str]) -> str:
-    """The page's chat is the terminal's conversation, so showing a message delivers it."""
-    for message in (*tx.outbox.undelivered(TERMINAL), *tx.outbox.undelivered(None)):
-        if str(message.id) in ids and TERMINAL in routes.of_message(tx, agent.settings, message):
-            tx.outbox.change(message, state=Delivery.SENT, route=TERMINAL)
-    return ""

@@ -3,23 +3,19 @@
 from datetime import datetime
 
 from wakeful.domain.approvals import ApprovalState
-from wakeful.domain.events import TERMINAL
-from wakeful.domain.messages import Delivery
 from wakeful.domain.spans import Span
-from wakeful.domain.text import clip, iso
+from wakeful.domain.text import iso
 from wakeful.policy.budget import day_of
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.permissions import approvals
 from wakeful.runtime.reports import plan as plan_report
 from wakeful.runtime.reports.status import Report, status
-from wakeful.runtime.state import routes
 from wakeful.store.transaction import Tx
+from wakeful.web.dashboard import chat
 from wakeful.workspace.plan.outline import Plan
 
 _DAYS = 14
 _TASKS = 50
-_CHAT_LINES = 30
-_CHAT_BYTES = 8000
 
 
 def now(tx: Tx, agent: Agent, plan: Plan) -> Report:
@@ -42,7 +38,7 @@ def now(tx: Tx, agent: Agent, plan: Plan) -> Report:
             for approval in tx.approvals.in_state(ApprovalState.PENDING)
         ],
         "spending": _spending(tx, agent),
-        "chat": _chat(tx, agent),
+        "chat": chat.lines(tx, agent),
     }
 
 
@@ -72,29 +68,4 @@ def _spending(tx: Tx, agent: Agent) -> list[Report]:
         days.insert(0, day_of(days[0].start - 1, agent.settings.zone))
     return [
         {"day": day.name, "causes": tx.timeline.spent(Span(day.start, day.end))} for day in days
-    ]
-
-
-def _chat(tx: Tx, agent: Agent) -> list[Report]:
-    """The terminal's conversation, with the unasked messages that have nowhere else to go."""
-    lines: list[Report] = [
-        {"view": "event", "id": row.seq, "at": row.at, "text": row.text}
-        for row in tx.timeline.written_in(TERMINAL, _CHAT_LINES)
-    ]
-    ids = tx.timeline.said_in(TERMINAL, _CHAT_LINES) + tx.timeline.said_in(None, _CHAT_LINES)
-    # However many wait, each has its turn on the page.
-    for where in (TERMINAL, None):
-        ids += [message.id for message in tx.outbox.undelivered(where, _CHAT_LINES)]
-    for message in tx.outbox.with_ids(ids):
-        unseen = message.state is Delivery.WAITING
-        if unseen and TERMINAL not in routes.of_message(tx, agent.settings, message):
-            continue
-        if unseen or TERMINAL in (message.conversation, message.route):
-            line = {"view": "message", "id": message.id, "at": message.at, "text": message.text}
-            lines.append(line | {"kind": message.kind, "unseen": unseen})
-    lines.sort(key=lambda line: (line["at"], line["view"], line["id"]))
-    return [
-        line | {"at": iso(line["at"], agent.settings.zone), "text": clip(line["text"], _CHAT_BYTES)}
-        for number, line in enumerate(lines)
-        if line.get("unseen") or number >= len(lines) - _CHAT_LINES
     ]

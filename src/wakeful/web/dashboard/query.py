@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import date, datetime, time
+from typing import Any
 
 from wakeful.domain.errors import BadInput
 from wakeful.policy.budget import Day, day_of
@@ -10,6 +11,7 @@ from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
 
 Query = Mapping[str, str]
+Json = dict[str, Any]
 
 
 def number(query: Query, name: str) -> int:

@@ -1,0 +1,145 @@
+"""Sends the owner's messages from a command, waits for their answers and prints them."""
+
+import threading
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+import click
+
+from wakeful.cli.common import changing, for_this_agent, show
+from wakeful.config.load import parse_agents
+from wakeful.domain.approvals import ApprovalState
+from wakeful.domain.causes import CAUSES, Queue
+from wakeful.domain.events import TERMINAL, Event, EventState, Level
+from wakeful.domain.messages import Delivery, Kind, Message
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import moment, tappable
+from wakeful.policy.admission import Hold, admit
+from wakeful.runtime.agent import Agent, in_force
+from wakeful.runtime.daemon.run import run_once
+from wakeful.runtime.delivery import notices, terminal
+from wakeful.runtime.intake.terminal import accept_typed
+from wakeful.runtime.process import lock
+from wakeful.runtime.state import sleep
+from wakeful.runtime.state.situation import observe_from_outside
+from wakeful.store.transaction import Tx
+
+_POLL_SECONDS = 0.05
+_LATEST = 30
+
+
+class Terminal:
+    """Reads its messages from the outbox. With no daemon, it runs the engine itself."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._in_force = ""
+        self._showing = threading.Lock()
+        with agent.store.read() as tx:
+            self._shown = {message.id for message in terminal.delivered(tx, _LATEST)}
+
+    def send(self, text: str) -> Event:
+        with changing(self._agent) as tx:
+            return accept_typed(tx, self._agent, text)
+
+    def await_answer(self, event: Event) -> None:
+        needs_turn = event.queue in CAUSES
+        while True:
+            self._let_work([event.queue] if needs_turn else [])
+            if self._report_on(event.seq):
+                break
+        # A command, such as /approve or /wake, can start work that has a result of its own.
+        if not needs_turn:
+            self.await_approvals()
+            self.await_digest(event.at)
+
+    def await_digest(self, since: float) -> None:
+        """Prints the digest that the owner has asked for, wherever else it goes."""
+        while True:
+            with self._agent.store.read() as tx:
+                if not sleep.digest_coming(tx):
+                    digests = tx.outbox.of_kind(Kind.DIGEST, since)
+                    break
+            self._let_work([Level.DIGEST.queue])
+        self._show(digests)
+
+    def await_approvals(self) -> None:
+        while True:
+            with self._agent.store.read() as tx:
+                if not tx.approvals.in_state(ApprovalState.APPROVED, ApprovalState.RUNNING):
+                    break
+            self._let_work([])
+        self.show_new()
+
+    def show_new(self, *, aside: bool = False) -> None:
+        """Prints what waits, and what an open dashboard has taken since this command began."""
+        with self._agent.store.read() as tx:
+            messages = terminal.delivered(tx, _LATEST) + terminal.waiting(tx, self._agent)
+        self._show(sorted(messages, key=lambda message: message.id), aside=aside)
+
+    def _let_work(self, causes: Collection[Queue]) -> None:
+        if not lock.running(self._agent.home):
+            with suppress(lock.AlreadyRunning):
+                if not run_once(self._agent, causes, everyone=False):
+                    raise click.Abort
+        time.sleep(_POLL_SECONDS)
+
+    def _report_on(self, seq: int) -> bool:
+        """Prints what has come of a message. Returns whether there is nothing more to wait for."""
+        with self._agent.store.read() as tx:
+            event = tx.inbox.by_seq(seq)
+            assert event
+            turn = tx.turns.get(event.turn) if event.turn else None
+            answers = tx.outbox.of_event(seq) + tx.outbox.of_turns(turn.attempts if turn else [])
+            reason = self._why_no_answer(tx, event)
+        self._show(answers)
+        if reason:
+            show(reason)
+        return bool(reason) or event.state.ended
+
+    def _why_no_answer(self, tx: Tx, event: Event) -> str | None:
+        if lock.running(self._agent.home) and (text := in_force(tx)) != self._in_force:
+            self._in_force = text
+            if self._agent.name not in parse_agents(text):
+                return f"{self._agent.name} has been removed. Your message is kept."
+        if event.reason is Reason.STOPPED:
+            return "The turn was stopped."
+        if event.state is not EventState.WAITING or event.queue not in CAUSES:
+            return None
+        settings = self._agent.settings
+        situation = observe_from_outside(tx, self._agent)
+        for decision in admit(situation, settings.batching, tx.now):
+            if (
+                isinstance(decision, Hold)
+                and decision.conversation == TERMINAL
+                and decision.episode
+            ):
+                return for_this_agent(
+                    notices.kept(decision, situation, settings, tx.now), self._agent
+                )
+        return None
+
+    def _show(self, messages: Sequence[Message], *, aside: bool = False) -> None:
+        with self._showing:
+            for message in messages:
+                if message.id in self._shown:
+                    continue
+                text = as_shown(message)
+                if aside:
+                    when = moment(message.at, self._agent.settings.zone, self._agent.store.clock())
+                    text = f"[Earlier, {when}] {text}"
+                show(text, aside=aside)
+                self._shown.add(message.id)
+                if message.state is not Delivery.SENT:
+                    with self._agent.store.write() as tx:
+                        terminal.deliver(tx, self._agent, [message.id])
+
+
+def as_shown(message: Message) -> str:
+    """Breaks up the URLs of outside text, which a terminal would make clickable."""
+    text = message.text
+    if message.outside:
+        for start, end in reversed(list(tappable(text, message.links))):
+            text = text[:start] + text[start:end].replace("://", "[:]//") + text[end:]
+    return text
