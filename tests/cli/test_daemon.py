@@ -103,7 +103,7 @@ def test_the_cli_steers_a_running_daemon(site):
     assert not (site.home / ".wake-now").exists()
 
     site.model.script = [call("notify", text="All is well")]
-    site.run("poke")
+    assert site.run("poke").stdout == "Poked. A turn is due now.\n"
     until(lambda: "All is well" in site.log)
     assert site.run("chat").stdout.endswith("\nAll is well\n")
     assert site.json("status")["outbox"]["undelivered"] == 0

@@ -7,10 +7,12 @@ import sys
 import tomllib
 
 import pytest
+from click.testing import CliRunner
 
 from tests.support.model import call, error, hang
 from tests.support.process import Screen, free_port, until
 from tests.support.telegram import TOKEN
+from wakeful.cli.main import wakeful
 
 
 def settings(site):
@@ -189,3 +191,24 @@ def test_rules_test_names_the_rule_and_what_each_state_would_do(site):
     report = site.json("rules", "test", "vip/ann")
     assert report["rule"].startswith("built-in rule 1")
     assert (report["states"]["paused"], report["reminders"][0]) == ("relayed as it came", "15m")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *("status", "why", "poke", "emit thing", "jobs", "checks", "plan", "plan retry"),
+        *("jobs run report", "jobs cancel r1", "forget Rex --yes", "sleep", "wake", "stop"),
+        *("say /status", "say /why", "say /poke"),
+    ],
+)
+def test_a_command_opens_no_file_under_the_write_lock(world, monkeypatch, words):
+    world.start(jobs={"report": {"every": "1h", "prompt": "Report"}})
+    world.write("MEMORY.md", "The dog is Rex")
+    world.tell("/remind in 20m tea")
+    world.kill()
+    monkeypatch.setattr("wakeful.cli.logs.begin", lambda _: None)
+    # The one exception: `changing` writes to the daemon's pipe, which cannot block.
+    monkeypatch.setattr("wakeful.runtime.process.lock.nudge", lambda *_: None)
+    done = CliRunner().invoke(wakeful, ["--home", str(world.home), *words.split()])
+    assert done.exit_code == 0, done.exception
+    assert not world.faults

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from copy import copy
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -22,7 +22,9 @@ from wakeful.runtime.controls import actions as controls
 from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.daemon.reload import reload
 from wakeful.runtime.intake.accept import check_events
-from wakeful.runtime.reports import cost, status, why
+from wakeful.runtime.reports import cost, why
+from wakeful.runtime.reports.status.gather import current_status
+from wakeful.runtime.reports.status.json_form import as_json
 from wakeful.sim.clock import VirtualLoop
 
 NOON = datetime.fromisoformat("2026-06-10T12:00:00+02:00").timestamp()
@@ -174,16 +176,19 @@ class World:
         return self.emit_all([{"type": type, "text": text, **fields}])[0]
 
     def poke(self):
-        return self.do(controls.poke)
+        self.do(controls.poke)
+        with self.agent.store.read() as tx:
+            return controls.after_poke(tx, self.agent)
 
     def status(self):
-        return self.do(status.status)
+        return as_json(current_status(self.agent))
 
     def cost(self):
-        return self.do(cost.cost)
+        return asdict(self.do(cost.cost))
 
     def why(self, subject=None):
-        return self.do(why.why, subject)
+        with self.agent.store.read() as tx:
+            return why.why(tx, self.agent, subject)
 
     def event(self, event_id):
         return self.do(lambda tx, _: tx.inbox.get(event_id))

@@ -16,9 +16,6 @@ _SOURCE = str(Path(wakeful.__file__).parent)
 # Python reads these by itself, the first time that a module or a time zone is used.
 _LIBRARIES = (sys.prefix, sys.base_prefix, _SOURCE, "/usr/share/zoneinfo")
 
-# Still to be moved out from under the lock.
-_REPORTS_LEFT = {"status", "why", "forecast"}
-
 _writer = threading.local()
 
 
@@ -69,8 +66,6 @@ def _audit(event, arguments):
         return
     frames = (frame.f_code for frame, _ in traceback.walk_stack(None))
     ours = [code.co_qualname for code in frames if code.co_filename.startswith(_SOURCE)]
-    if _REPORTS_LEFT.intersection(ours):
-        return
     # Tools.
     if _TOOLS_LEFT.intersection(ours):
         return

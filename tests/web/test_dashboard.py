@@ -4,7 +4,7 @@ import asyncio
 import re
 
 import httpx2
-import pytest
+from prometheus_client import parser
 from sqlalchemy import Engine, event
 
 from tests.support.model import Answer, call, hang
@@ -282,7 +282,6 @@ def test_healthz_says_only_ok_or_not_and_seldom_writes(world, monkeypatch):
 
 
 def test_prometheus_can_read_the_metrics(world):
-    parser = pytest.importorskip("prometheus_client.parser")
     owner = Visitor(world.start(agents={"scout": {}}, checks={"disk": {"disk": "/"}}))
     owner.act("say", text="hello")
     world.emit(level="digest")
@@ -314,3 +313,17 @@ def test_a_seen_message_stays_in_the_chat_however_many_a_sleep_holds_after_it(wo
     world.do(lambda tx, _: [tx.outbox.add(Draft(kind=Kind.NOTIFY, text="held")) for _ in range(40)])
     world.run(1)
     assert [line["text"] for line in owner.view("now")["chat"]] == ["seen"]
+
+
+def test_a_button_answers_where_its_chat_command_would_be_silent(world):
+    owner = visit(world)
+    owner.act("sleep")
+    assert owner.act("wake")["answer"] == "Awake."
+
+
+def test_a_poke_is_answered_with_its_forecast(world):
+    assert visit(world).act("poke")["answer"].startswith("Poked. A turn is due now.")
+
+
+def test_only_commands_with_a_button_are_actions(world):
+    assert "should be one of" in visit(world).act("budget", text="5")["error"]

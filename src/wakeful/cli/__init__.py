@@ -1,1 +1,1 @@
-"""The `wakeful` command."""
+"""Provides the `wakeful` command."""

@@ -1,10 +1,11 @@
-"""What the commands share: opening the agent, committing and printing."""
+"""Does what the commands share: opening the agent, committing and printing."""
 
 import json
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime, tzinfo
 from typing import Any
 
 import click
@@ -39,7 +40,7 @@ def the_agent(name: str | None = None, *, thorough: bool = False, as_saved: bool
 
 @contextmanager
 def changing(agent: Agent) -> Iterator[Tx]:
-    """A transaction that the daemon hears of once it has committed."""
+    """Begins a write transaction that the daemon hears of once it has committed."""
     with agent.store.write() as tx:
         yield tx
         # The daemon waits for this lock, so it looks even if we die right after the commit.
@@ -48,7 +49,7 @@ def changing(agent: Agent) -> Iterator[Tx]:
 
 
 def text_or_stdin(text: str) -> str:
-    """`-` reads standard input, but no further than needed to know that it is too long."""
+    """Returns the text, or for `-` standard input, which it reads no further than the limit."""
     if text != "-":
         return text
     data = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
@@ -58,7 +59,7 @@ def text_or_stdin(text: str) -> str:
 
 
 def for_this_agent(text: str, agent: Agent) -> str:
-    """The runtime's hints, as commands that would act on this agent and not on main."""
+    """Rewrites the commands that the text suggests, so that they act on this agent."""
     hint = r"`wakeful (resume|wake|chat|init|doctor|status|budget 2|events[^`]*)`"
     return text if agent.name == MAIN else re.sub(hint, rf"`wakeful \1 --agent {agent.name}`", text)
 
@@ -72,6 +73,10 @@ def show(text: str, *, aside: bool = False) -> None:
 
 def show_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def time_cell(at: float | None, zone: tzinfo) -> str:
+    return "-" if at is None else f"{datetime.fromtimestamp(at, zone):%Y-%m-%d %H:%M}"
 
 
 def show_table(heads: list[str], rows: list[list[Any]], empty: str) -> None:

@@ -1,4 +1,4 @@
-"""The log: plain or as JSON, without secrets, and bounded if it goes to a file."""
+"""Writes the log: plain or as JSON, without secrets, and bounded if it goes to a file."""
 
 import json
 import logging
@@ -59,7 +59,7 @@ class _Handler(logging.Handler):
 
 
 def _divert(file: Path) -> None:
-    """All output goes there from now on. A full file becomes the one older file."""
+    """Sends all output to the file from now on. A full file becomes the one older file."""
     if file.is_file() and file.stat().st_size > MOST_BYTES:
         file.replace(f"{file}.1")
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -86,7 +86,7 @@ def begin(agent: Agent | None) -> None:
 
 @contextmanager
 def of_daemon(*, as_json: bool, file: Path | None) -> Iterator[None]:
-    """Whatever ends the daemon is logged too, so that it has the same form and no secret."""
+    """Sets up the daemon's log. Whatever ends the daemon is logged there too, with no secret."""
     if file:
         _divert(file)
     click.get_current_context().meta[_HANDLER] = _Handler(as_json=as_json, file=file)

@@ -1,4 +1,4 @@
-"""The entry point. A command's module is imported only when it runs, so `--help` is quick."""
+"""Runs the `wakeful` command. It imports only the command that runs, so `--help` is quick."""
 
 import atexit
 import gc
@@ -25,7 +25,7 @@ COMMANDS = {
     "chat": ("talk.chat", "Talk in the terminal."),
     "say": ("talk.say", "Send one message and print the reply."),
     "emit": ("control.actions", "Add an event and print its id."),
-    "status": ("show.reports", "Show the state now."),
+    "status": ("show.status", "Show the state now."),
     "why": ("show.reports", "Explain an event, a turn or the present silence."),
     "dashboard": ("show.dashboard", "Sign in to the web page, and open it."),
     "sleep": ("control.sleep", "Do not disturb."),
@@ -58,7 +58,7 @@ COMMANDS = {
     "notify": ("turn_tools", "Inside a turn: message the owner."),
     "tool": ("turn_tools", "Inside a turn: call one of its tools."),
     "mcp": ("turn_tools", "Inside a turn: serve its tools over MCP."),
-    "approvals": ("control.approvals", "List, approve or deny what waits for your word."),
+    "approvals": ("control.approvals", "List, approve or deny what waits for your approval."),
 }
 
 
@@ -68,7 +68,7 @@ def _remember(context: click.Context, option: click.Parameter, value: str | None
 
 
 def where(command: F) -> F:
-    """`--home` and `--agent`, which may stand before or after a command's name."""
+    """Adds `--home` and `--agent`, which may stand before or after a command's name."""
     for name, metavar, text in (
         ("--agent", "NAME", "The agent.  [default: main]"),
         ("--home", "PATH", "The home folder.  [default: $WAKEFUL_HOME or ~/.wakeful]"),
@@ -105,7 +105,7 @@ class _Lazy(click.Group):
         return command
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
-        """click's own would import every command for its summary."""
+        """Completes a command's name. click's own method would import every command."""
         from click.shell_completion import CompletionItem
 
         names = (name for name in COMMANDS if name.startswith(incomplete))

@@ -1,4 +1,4 @@
-"""The `run` command."""
+"""Defines the `run` command."""
 
 import logging
 import sys

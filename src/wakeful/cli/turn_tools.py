@@ -1,4 +1,4 @@
-"""The commands with which an external agent reaches its turn's tools. They never open the home."""
+"""Lets an external agent reach its turn's tools. These commands never open the home."""
 
 import http.client
 import json
@@ -75,7 +75,7 @@ def tool(name: str | None, arguments: str) -> None:
 
 
 def _result(method: str, params: Json) -> Json | None:
-    """The SDK takes over a second to load, and every turn would wait for it."""
+    """Answers one MCP request. The SDK would make every turn wait a second for it to load."""
     if method == "initialize":
         wanted = params.get("protocolVersion")
         return {

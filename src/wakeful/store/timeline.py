@@ -1,4 +1,4 @@
-"""What happened between two times. Each query is bounded, however long the history is."""
+"""Finds what happened between two times. Each query is bounded, however long the history."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -36,7 +36,7 @@ _SPENT = (
 
 
 class PageCursor(NamedTuple):
-    """A row's place in a list that is in order of time."""
+    """Names a row's place in a list that is in order of time."""
 
     at: float
     number: int
@@ -59,7 +59,7 @@ class Timeline(Rows):
         most: int,
         before: PageCursor | None,
     ) -> Found:
-        """Newest first."""
+        """Returns one page, newest first."""
         where: list[Condition] = [at >= span.start, at < span.end]
         if before:
             where[1:] = [at <= before.at, (at < before.at) | (key < before.number)]
@@ -83,7 +83,7 @@ class Timeline(Rows):
         return self._db.execute(rows.order_by(e.at.desc(), e.seq.desc())).all() if seqs else []
 
     def arrivals(self, span: Span, queues: Sequence[Queue], most: int) -> list[float]:
-        """When events came, in no order."""
+        """Returns when events came, in no order."""
         values = {"agent": self._agent, "queues": queues, "most": most} | span._asdict()
         return list(self._db.scalars(_ARRIVALS, values))
 
@@ -98,12 +98,12 @@ class Timeline(Rows):
         return self._page(statement, m.at, m.id, span, most, before)
 
     def spent(self, span: Span) -> dict[str, tuple[float, int]]:
-        """Dollars and requests, by cause."""
+        """Returns the dollars and requests, by cause."""
         found = self._run(_SPENT, start=span.start, end=span.end)
         return {cause: (usd, requests) for cause, usd, requests in found}
 
     def written_in(self, conversation: str, most: int) -> Found:
-        """The owner's messages and commands there, newest first."""
+        """Returns the owner's messages and commands there, newest first."""
         found = self._own(events, e.seq, e.at, e.text).where(e.conversation == conversation)
         return self._db.execute(found.order_by(e.seq.desc()).limit(most)).all()
 
@@ -121,6 +121,6 @@ class Timeline(Rows):
         ]
 
     def began_at(self) -> float:
-        """When its first event came."""
+        """Returns when the agent's first event came."""
         first = self._db.scalar(self._own(events, e.at).order_by(e.seq).limit(1))
         return float(first or self._now)

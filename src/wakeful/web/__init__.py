@@ -1,1 +1,1 @@
-"""The daemon's HTTP face."""
+"""Serves the daemon's HTTP API and its dashboard."""

@@ -1,4 +1,4 @@
-"""Who may use the dashboard, and under which names.
+"""Decides who may use the dashboard, and under which names.
 
 A link holds a code that works once. The page trades it for a key, which it keeps in its origin's
 storage and sends as a header. A cookie would also go to every other port of localhost.
@@ -28,7 +28,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def sign_in_url(agent: Agent, port: int) -> str:
-    """A link that signs one browser on this machine in, and shows this agent."""
+    """Returns a link that signs one browser on this machine in, and shows this agent."""
     host = agent.settings.server.host
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return link(agent, f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
@@ -44,7 +44,7 @@ def link(agent: Agent, origin: str) -> str:
 
 
 def sign_in(agent: Agent, request: Request) -> str | None:
-    """A new key, for a link's code or for the control token."""
+    """Returns a new key, for a link's code or for the control token."""
     code = _hashed(_bearer(request))
     with agent.store.read() as tx:
         if code not in _valid(tx, keys.SIGN_IN_CODES) and not _has_token(agent, request):
@@ -75,7 +75,7 @@ def is_owner(agent: Agent, request: Request) -> bool:
 
 
 def is_own_site(server: ServerSettings, request: Request) -> bool:
-    """A name that the owner did not give may be a stranger's, pointed at this machine."""
+    """Checks the host and origin. A stranger can point a name of their own at this machine."""
     host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
     public = urlsplit(server.public_url or "")
     reached = (request.scope.get("server") or [None])[0]
@@ -102,23 +102,23 @@ def _hashed(code: str) -> str:
 
 
 def _bound(agent: Agent, key: str) -> str:
-    """Tied to the control token, so that a new token signs every browser out."""
+    """Hashes a key with the control token, so that a new token signs every browser out."""
     token = agent.secrets.get(CONTROL_TOKEN) or ""
     return hmac.new(token.encode(), key.encode(), sha256).hexdigest()
 
 
 def _valid(tx: Tx, name: _Hashes) -> dict[str, float]:
     stored = tx.of_channel("dashboard").get(name)
-    return {digest: until for digest, until in stored.items() if tx.now < until}
+    return {hashed: until for hashed, until in stored.items() if tx.now < until}
 
 
-def _save(tx: Tx, name: _Hashes, digests: dict[str, float]) -> None:
-    tx.of_channel("dashboard").set(name, dict(list(digests.items())[-_MOST:]))
+def _save(tx: Tx, name: _Hashes, hashes: dict[str, float]) -> None:
+    tx.of_channel("dashboard").set(name, dict(list(hashes.items())[-_MOST:]))
 
 
-def _add(tx: Tx, name: _Hashes, digest: str, seconds: float) -> None:
-    _save(tx, name, _valid(tx, name) | {digest: tx.now + seconds})
+def _add(tx: Tx, name: _Hashes, hashed: str, seconds: float) -> None:
+    _save(tx, name, _valid(tx, name) | {hashed: tx.now + seconds})
 
 
-def _remove(tx: Tx, name: _Hashes, digest: str) -> None:
-    _save(tx, name, {one: until for one, until in _valid(tx, name).items() if one != digest})
+def _remove(tx: Tx, name: _Hashes, hashed: str) -> None:
+    _save(tx, name, {one: until for one, until in _valid(tx, name).items() if one != hashed})

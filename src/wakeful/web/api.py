@@ -1,10 +1,10 @@
-"""The routes. POST /v1/events and the webhooks each answer only after their commit."""
+"""Declares the routes. POST /v1/events and the webhooks each answer only after their commit."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 
 from starlette.applications import Starlette
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -16,6 +16,7 @@ from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.daemon.http_intake import Inflow
+from wakeful.web.body import read_body
 from wakeful.web.health import Healthz
 
 MAX_REQUEST_BYTES = 25_000_000
@@ -28,7 +29,7 @@ class _Unauthorised(Exception):
 
 
 class _OwnersSide:
-    """The dashboard and /metrics, which are loaded when they are first asked for."""
+    """Serves the dashboard and /metrics, and loads them when they are first asked for."""
 
     def __init__(self, host: Host, closing: asyncio.Event) -> None:
         self._parts = (host, closing)
@@ -42,7 +43,7 @@ class _OwnersSide:
 
 
 def application(host: Host) -> Starlette:
-    """Setting its `state.closing` ends the streams of open pages."""
+    """Builds the application. Setting its `state.closing` ends the streams of open pages."""
     main, inflow, closing = host.main, Inflow(host), asyncio.Event()
     owners = _OwnersSide(host, closing)
 
@@ -59,7 +60,7 @@ def application(host: Host) -> Starlette:
 
     async def webhook(request: Request) -> JSONResponse:
         name = request.path_params["name"]
-        agents = (member.agent for member in host.agents.values())
+        agents = (running.agent for running in host.agents.values())
         if not (agent := next((a for a in agents if name in a.settings.channels.webhooks), None)):
             return JSONResponse({"error": "there is no such webhook in wakeful.toml"}, 404)
         hook = agent.settings.channels.webhooks[name]
@@ -80,7 +81,8 @@ def application(host: Host) -> Starlette:
         hook: str | None = None,
     ) -> JSONResponse:
         try:
-            ids, added = await inflow.accept(agent, read(await _body(request)), hook)
+            body = await read_body(request, MAX_REQUEST_BYTES, _TOO_LARGE)
+            ids, added = await inflow.accept(agent, read(body), hook)
         except _Unauthorised:
             return _refusal("the token or signature is wrong, or its timestamp is too old")
         except BadInput as error:
@@ -103,17 +105,3 @@ def application(host: Host) -> Starlette:
 
 def _refusal(text: str) -> JSONResponse:
     return JSONResponse({"error": text}, 401, {"WWW-Authenticate": "Bearer"})
-
-
-async def _body(request: Request) -> bytes:
-    if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
-        raise TooLarge(_TOO_LARGE)
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_REQUEST_BYTES:
-                raise TooLarge(_TOO_LARGE)
-    except ClientDisconnect:
-        raise BadInput("the request was cut short") from None
-    return bytes(body)

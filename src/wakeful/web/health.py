@@ -1,4 +1,4 @@
-"""GET /healthz: ok or not, for anyone who asks."""
+"""Answers GET /healthz with ok or not ok, for anyone who asks."""
 
 import math
 import time

@@ -1,14 +1,18 @@
-"""GET /metrics, in Prometheus's text format. It reads the present and today, never history."""
+"""Answers GET /metrics for Prometheus. It reads the present and today, never history."""
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
 from wakeful.domain.approvals import ApprovalState
-from wakeful.domain.causes import Queue
-from wakeful.domain.events import EventState
+from wakeful.domain.causes import CAUSES, Lane, Queue
+from wakeful.domain.events import EventState, Level
 from wakeful.domain.routines import RoutineKind
+from wakeful.domain.spans import DAY
 from wakeful.runtime.daemon.host import Host, RunningAgent
 from wakeful.runtime.state import minds, situation, sleep
 from wakeful.runtime.state.channel_health import health
@@ -16,7 +20,7 @@ from wakeful.store.transaction import Tx
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
 _GAUGES = {
-    "engine_up": "1 unless the agent's last step failed",
+    "engine_up": "1 unless the agent's last pass failed",
     "model_up": "0 while a mind's provider is failing",
     "channel_up": "1 if the channel has been read lately, without an error",
     "check_ok": "The last result of a check",
@@ -36,35 +40,41 @@ _GAUGES = {
 Sample = tuple[str, dict[str, str], float]
 
 
-async def report(host: Host) -> str:
-    samples = defaultdict(list)
-    for member in list(host.agents.values()):
-        agent = member.agent
+class _Scrape(Collector):
+    """Collects one scrape's samples for Prometheus's library to write out."""
+
+    def __init__(self) -> None:
+        self._gauges = {
+            name: GaugeMetricFamily(f"wakeful_{name}", meaning) for name, meaning in _GAUGES.items()
+        }
+
+    def add(self, running: RunningAgent) -> None:
+        agent = running.agent
         with agent.store.read() as tx:
-            for name, labels, value in _samples(tx, member):
-                pairs = ({"agent": agent.name} | labels).items()
-                text = ",".join(f'{k}="{_escaped(agent.secrets.redact(v))}"' for k, v in pairs)
-                samples[name].append(f"wakeful_{name}{{{text}}} {round(value, 9)}")
+            for name, labels, value in _samples(tx, running):
+                labels = {"agent": agent.name} | labels
+                redacted = {label: agent.secrets.redact(text) for label, text in labels.items()}
+                gauge = self._gauges[name]
+                gauge.add_sample(gauge.name, redacted, round(value, 9))
+
+    def collect(self) -> Iterator[Metric]:
+        meaning = "Processor time that the daemon has used"
+        yield CounterMetricFamily("process_cpu_seconds", meaning, round(time.process_time(), 3))
+        yield from self._gauges.values()
+
+
+async def report(host: Host) -> bytes:
+    scrape = _Scrape()
+    for running in list(host.agents.values()):
+        scrape.add(running)
         # A scrape of many agents must not keep an owner waiting.
         await asyncio.sleep(0)
-    lines = [
-        "# HELP process_cpu_seconds_total Processor time that the daemon has used",
-        "# TYPE process_cpu_seconds_total counter",
-        f"process_cpu_seconds_total {time.process_time():.3f}",
-    ]
-    for name, meaning in _GAUGES.items():
-        lines += [f"# HELP wakeful_{name} {meaning}", f"# TYPE wakeful_{name} gauge"]
-        lines += samples[name]
-    return "\n".join([*lines, ""])
+    return generate_latest(scrape)
 
 
-def _escaped(value: str) -> str:
-    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
-
-
-def _samples(tx: Tx, member: RunningAgent) -> Iterator[Sample]:
-    agent = member.agent
-    yield "engine_up", {}, not member.engine.failing
+def _samples(tx: Tx, running: RunningAgent) -> Iterator[Sample]:
+    agent = running.agent
+    yield "engine_up", {}, not running.engine.failing
     for name, mind in agent.settings.all_minds.items():
         if mind.label:
             outage = minds.outage(tx, mind.label)
@@ -80,18 +90,20 @@ def _samples(tx: Tx, member: RunningAgent) -> Iterator[Sample]:
     yield "asleep", {}, sleep.asleep(tx)
     yield "turns_running", {}, len(tx.turns.running())
     waiting = tx.inbox.counts(EventState.WAITING)
-    for queue in (queue for queue in Queue if queue is not Queue.LOG):
+    for queue in (queue for queue in Queue if queue is not Level.LOG.queue):
         yield "events_waiting", {"queue": queue}, waiting.get(queue, 0)
-        for oldest in tx.inbox.waiting(queue, 1) if queue in waiting else ():
+        if queue in waiting:
+            [oldest] = tx.inbox.waiting(queue, 1)
             yield "oldest_event_seconds", {"queue": queue}, round(tx.now - oldest.since, 1)
-    yield "events_set_aside", {}, tx.inbox.set_aside_since(tx.now - 86400)
+    yield "events_set_aside", {}, tx.inbox.set_aside_since(tx.now - DAY)
     yield "messages_undelivered", {}, tx.outbox.count_undelivered()
     yield "approvals_pending", {}, len(tx.approvals.in_state(ApprovalState.PENDING))
     money = situation.money(tx, agent.settings)
     yield "budget_usd", {}, money.limit
     today = tx.ledger.by_cause(money.day.start)
-    # Always one series, so that a sum over an idle day is 0 and not absent.
-    for cause in sorted({Queue.MESSAGE.value, *today}):
+    # The conversation always has a series, so that a sum over an idle day is 0 and not absent.
+    always = {queue.value for queue in CAUSES if queue.lane is Lane.CONVERSATION}
+    for cause in sorted(always | today.keys()):
         yield "spent_today_usd", {"cause": cause}, today[cause].usd if cause in today else 0
         yield "requests_today", {"cause": cause}, today[cause].requests if cause in today else 0
     yield "tokens_today", {"direction": "in"}, sum(s.input_tokens for s in today.values())

@@ -32,7 +32,7 @@ def bind(settings: ServerSettings) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    """Stock uvicorn wakes ten times a second and takes the signals; here it does neither."""
+    """Serves as uvicorn does, without waking ten times a second or taking the signals."""
 
     async def main_loop(self) -> None:
         try:

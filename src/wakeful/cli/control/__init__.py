@@ -1,1 +1,1 @@
-"""The commands that steer the agent without a model."""
+"""Defines the commands that steer the agent without a model."""

@@ -1,4 +1,4 @@
-"""The commands that change something."""
+"""Defines the commands that change something."""
 
 import click
 
@@ -9,7 +9,7 @@ from wakeful.domain.events import Level
 from wakeful.runtime.controls import actions as controls
 from wakeful.runtime.delivery import incidents
 from wakeful.runtime.intake.accept import EMIT, check_events
-from wakeful.runtime.reports.why import forecast
+from wakeful.runtime.reports import forecast
 
 
 @click.command()
@@ -31,15 +31,12 @@ def emit(text: str, resolved: bool, **fields: str | None) -> None:
         added = tx.accept_events(events)
         incidents.sift(tx, agent.settings)
         event = tx.inbox.get(events[0][0].id, EMIT)
-        assert event
-        if not added:
-            outlook = "A duplicate: an event with this id was accepted before."
-        elif event.reason:
-            outlook = f"Recorded: {event.reason.sentence}."
-        elif event.moved:
-            outlook = f"It goes in the next digest: {event.moved.sentence}."
-        else:
-            outlook = forecast(tx, agent, event.queue)
+    assert event
+    if added:
+        with agent.store.read() as tx:
+            outlook = forecast.of_new_event(tx, agent, event)
+    else:
+        outlook = "A duplicate: an event with this id was accepted before."
     show(event.id)
     show(for_this_agent(outlook, agent), aside=True)
 
@@ -57,8 +54,8 @@ def pause(duration: str | None) -> None:
 @click.command()
 @where
 def resume() -> None:
-    with changing(the_agent()) as tx:
-        answer = controls.resume(tx)
+    with changing(agent := the_agent()) as tx:
+        answer = controls.resume(tx, agent)
     show(answer)
 
 
@@ -75,7 +72,9 @@ def stop() -> None:
 @where
 def poke() -> None:
     with changing(agent := the_agent()) as tx:
-        answer = controls.poke(tx, agent)
+        controls.poke(tx, agent)
+    with agent.store.read() as tx:
+        answer = controls.after_poke(tx, agent)
     show(answer)
 
 

@@ -1,4 +1,4 @@
-"""The `approvals` command."""
+"""Defines the `approvals` command."""
 
 import os
 

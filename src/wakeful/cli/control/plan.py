@@ -1,14 +1,23 @@
-"""The `plan` and `busy` commands."""
+"""Defines the `plan` and `busy` commands."""
 
 import signal
 import subprocess
 import time
 from contextlib import suppress
 from dataclasses import replace
+from datetime import tzinfo
 
 import click
 
-from wakeful.cli.common import changing, json_option, show, show_json, show_table, the_agent
+from wakeful.cli.common import (
+    changing,
+    json_option,
+    show,
+    show_json,
+    show_table,
+    the_agent,
+    time_cell,
+)
 from wakeful.cli.control.routines import cancel
 from wakeful.cli.main import where
 from wakeful.domain.errors import BadInput
@@ -19,6 +28,17 @@ from wakeful.runtime.work.plan import folding
 from wakeful.workspace.busy import BusyLock
 
 _HOLD_SECONDS = 1
+
+
+def _row(report: plan_report.TaskReport, zone: tzinfo) -> list[str]:
+    task = report.task
+    return [
+        report.state,
+        span(task.every) if task and task.every else "once",
+        "now" if report.state == "due" else time_cell(report.next_at, zone),
+        f"{task.file}:{task.line}" if task else report.key,
+        one_line(report.title),
+    ]
 
 
 @click.group(invoke_without_command=True)
@@ -32,23 +52,14 @@ def plan(context: click.Context, as_json: bool) -> None:
     agent = the_agent()
     with agent.store.read() as tx:
         found = agent.plan_files.read(tx.now)
-        records = plan_report.records(tx, agent, found)
-    rows = [
-        [
-            record["state"],
-            span(record["every_seconds"]) if record["recurring"] else "once",
-            "now"
-            if record["state"] == "due"
-            else (record["next_run"] or "-")[:16].replace("T", " "),
-            record.get("name") or f"{record['file']}:{record['line']}",
-            one_line(record["title"]),
-        ]
-        for record in ([] if as_json else records)
-    ]
-    empty = f"No tasks were read. Write `- [ ] A task` in {agent.workspace.root}/PLAN.md"
-    show_json(records) if as_json else show_table(
-        ["STATE", "EVERY", "NEXT", "WHERE", "TASK"], rows, empty
-    )
+        reports = plan_report.tasks(tx, found)
+    zone = agent.settings.zone
+    if as_json:
+        show_json([report.as_json(zone) for report in reports])
+    else:
+        rows = [_row(report, zone) for report in reports]
+        empty = f"No tasks were read. Write `- [ ] A task` in {agent.workspace.root}/PLAN.md"
+        show_table(["STATE", "EVERY", "NEXT", "WHERE", "TASK"], rows, empty)
     for problem in found.problems:
         show(str(problem), aside=True)
 
@@ -78,9 +89,9 @@ def unfold(name: tuple[str, ...]) -> None:
 def retry() -> None:
     """Let the tasks that are failing run without waiting; idle-log.md says why they failed."""
     with changing(the_agent()) as tx:
-        failing = [effort for effort in tx.task_states.all().values() if effort.failures]
-        for effort in failing:
-            tx.task_states.put(replace(effort, retry_at=0, failures=0, checked_at=None))
+        failing = [state for state in tx.task_states.all().values() if state.failures]
+        for state in failing:
+            tx.task_states.put(replace(state, retry_at=0, failures=0, checked_at=None))
     show(f"{count(len(failing), 'task')} can run again.")
 
 

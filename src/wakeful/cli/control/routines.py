@@ -1,40 +1,44 @@
-"""The `checks` and `jobs` commands."""
+"""Defines the `checks` and `jobs` commands."""
 
 import asyncio
-from typing import Any
 
 import click
 
-from wakeful.cli.common import changing, json_option, show, show_json, show_table, the_agent
+from wakeful.cli.common import (
+    changing,
+    json_option,
+    show,
+    show_json,
+    show_table,
+    the_agent,
+    time_cell,
+)
 from wakeful.cli.main import where
 from wakeful.config.routines import CheckSettings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.text import one_line
 from wakeful.runtime.process import lock
+from wakeful.runtime.reports import routines as routine_report
 from wakeful.runtime.work import routines
 from wakeful.tools import routine_book
 
 
-def _records(kind: RoutineKind) -> list[dict[str, Any]]:
-    agent = the_agent()
-    with agent.store.write() as tx:
-        routines.sync_from_outside(tx, agent)
-        return [routines.record(one, agent) for one in tx.routines.all() if one.kind is kind]
-
-
 def _show(kind: RoutineKind, as_json: bool) -> None:
-    records = _records(kind)
+    agent = the_agent()
+    zone = agent.settings.zone
+    routines.sync_from_outside(agent)
+    with agent.store.read() as tx:
+        reports = routine_report.of_kind(tx, agent, kind)
     if as_json:
-        show_json(records)
+        show_json([report.as_json(zone) for report in reports])
         return
     rows = []
-    for record in records:
-        state = {True: "ok", False: "FAILS", None: ""}[record.get("ok")]
-        last = f"{state} {record.get('result') or record.get('error') or ''}"
-        next_run = (record["next_run"] or "-")[:16].replace("T", " ")
-        what = one_line(record["what"], 50)
-        rows.append([record["name"], record["when"], next_run, what, one_line(last, 60)])
+    for report in reports:
+        state = {True: "ok", False: "FAILS", None: ""}[report.ok]
+        last = one_line(f"{state} {report.result or report.error or ''}", 60)
+        next_run = time_cell(report.next_at, zone)
+        rows.append([report.name, report.how_often, next_run, one_line(report.what, 50), last])
     show_table(["NAME", "RUNS", "NEXT", "WHAT", "LAST"], rows, f"No {kind}s.")
 
 
@@ -80,10 +84,10 @@ def run_check(context: click.Context, name: str) -> None:
 @where
 def run_job(name: str) -> None:
     """Make a job due now."""
-    with changing(agent := the_agent()) as tx:
-        routines.sync_from_outside(tx, agent)
+    routines.sync_from_outside(agent := the_agent())
+    with changing(agent) as tx:
         routines.run_now(tx, name)
-    down = " It runs with the next `wakeful run`." * (not lock.running(agent.home))
+    down = "" if lock.running(agent.home) else " It runs with the next `wakeful run`."
     show(f"{name} is due now.{down}")
 
 
@@ -92,8 +96,8 @@ def run_job(name: str) -> None:
 @where
 def cancel(name: str) -> None:
     """Cancel a reminder, job, watch or pending work that the agent or /remind set."""
-    with changing(agent := the_agent()) as tx:
-        routines.sync_from_outside(tx, agent)
+    routines.sync_from_outside(agent := the_agent())
+    with changing(agent) as tx:
         answer = routine_book.cancel(tx, name)
     show(answer)
 

@@ -1,4 +1,4 @@
-"""The commands that protect the owner's attention."""
+"""Defines the commands that protect the owner's attention."""
 
 import click
 
@@ -8,8 +8,6 @@ from wakeful.cli.talk.terminal import Terminal
 from wakeful.config.values import parse_clock, parse_duration
 from wakeful.policy.attention import next_at
 from wakeful.runtime.controls import actions as controls
-from wakeful.runtime.delivery import incidents
-from wakeful.runtime.state.sleep import fall_asleep
 from wakeful.runtime.state.sleep import wake as end_sleep
 
 
@@ -27,7 +25,7 @@ def sleep(duration: str | None, until: str | None, reason: str) -> None:
     with changing(agent := the_agent()) as tx:
         end = None if seconds is None else tx.now + seconds
         end = end if minutes is None else next_at(minutes, agent.settings.zone, tx.now)
-        answer = fall_asleep(tx, agent.settings, end, reason)
+        answer = controls.fall_asleep(tx, agent, end, reason)
     show(answer)
 
 
@@ -52,7 +50,7 @@ def snooze(name: str | None, duration: str, off: bool) -> None:
     """NAME is a key or a source. Without one, lists snoozes and open incidents."""
     seconds = 0 if off else parse_duration(duration)
     with changing(agent := the_agent()) as tx:
-        answer = incidents.snooze(tx, agent.settings, name, seconds)
+        answer = controls.snooze(tx, agent, name, seconds)
     show(answer)
 
 
@@ -61,6 +59,6 @@ def snooze(name: str | None, duration: str, off: bool) -> None:
 @where
 def wakequiet(setting: str) -> None:
     """SETTING is on or off."""
-    with changing(the_agent()) as tx:
-        answer = controls.wakequiet(tx, setting)
+    with changing(agent := the_agent()) as tx:
+        answer = controls.wakequiet(tx, agent, setting)
     show(answer)

@@ -1,1 +1,1 @@
-"""The commands that keep, restore and remove stored data."""
+"""Defines the commands that keep, restore and remove stored data."""

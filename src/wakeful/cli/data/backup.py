@@ -1,4 +1,4 @@
-"""The `backup` and `restore` commands."""
+"""Defines the `backup` and `restore` commands."""
 
 from pathlib import Path
 
@@ -36,7 +36,8 @@ def restore(file: Path, check: bool) -> None:
         aside = snapshots.restore(the_home(), file)
     except AlreadyRunning as error:
         raise BadInput(f"{error}; stop it first") from None
-    show(f"Restored {file}." + f" What it replaced is in {aside}" * bool(aside))
+    replaced = f" What it replaced is in {aside}" if aside else ""
+    show(f"Restored {file}.{replaced}")
     held = {path.name for path in (the_home().root / "agents").iterdir()}
     for name in sorted(held ^ the_home().roster().keys()):
         where = (

@@ -1,4 +1,4 @@
-"""The `forget` command."""
+"""Defines the `forget` command."""
 
 import re
 import sys
@@ -17,11 +17,11 @@ from wakeful.workspace.places import IDLE_LOG, PENDING, PROGRESS
 
 
 def _lines_with(words: list[str]) -> re.Pattern[str]:
-    """Whole words, also where the lines wrap between them."""
+    """Matches the lines that have these whole words, also where the lines wrap between them."""
     phrase = r"\s+".join(map(re.escape, words))
     letter = rf"[^\W_{UNSPACED}]"
-    before = rf"(?<!{letter})" * bool(re.match(letter, words[0][0]))
-    after = rf"(?!{letter})" * bool(re.match(letter, words[-1][-1]))
+    before = rf"(?<!{letter})" if re.match(letter, words[0][0]) else ""
+    after = rf"(?!{letter})" if re.match(letter, words[-1][-1]) else ""
     return re.compile(rf"^.*?{before}{phrase}{after}.*", re.IGNORECASE | re.MULTILINE)
 
 
@@ -39,7 +39,7 @@ def _erase(agent: Agent, lines: re.Pattern[str], *, really: bool) -> list[str]:
         data = b""
         with suppress(BadInput):
             data = files.read_bytes(workspace.own(name))
-        # So that all other bytes stay as they are.
+        # This decoding leaves all other bytes as they are.
         text = data.decode(errors="surrogateescape")
         found += [f"{name}: {files.printed(match[0])}" for match in lines.finditer(text)]
         if really and lines.search(text):

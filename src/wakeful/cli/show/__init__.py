@@ -1,1 +1,1 @@
-"""The commands that show what happens, or would."""
+"""Defines the commands that show what happens, or would."""

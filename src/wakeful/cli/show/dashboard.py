@@ -1,4 +1,4 @@
-"""The `dashboard` command."""
+"""Defines the `dashboard` command."""
 
 import sys
 import webbrowser

@@ -1,4 +1,4 @@
-"""The `demo` command."""
+"""Defines the `demo` command."""
 
 import asyncio
 import signal

@@ -1,4 +1,4 @@
-"""The commands that show what happens and what has happened."""
+"""Defines the commands that show what happens and what has happened."""
 
 import json
 import re
@@ -25,7 +25,6 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.message import next_turn
 from wakeful.runtime.controls import actions as controls
 from wakeful.runtime.reports import cost as spending
-from wakeful.runtime.reports import status as state
 from wakeful.runtime.reports import transcript
 from wakeful.runtime.reports import why as reasons
 from wakeful.runtime.turns import briefing_log
@@ -51,16 +50,6 @@ def _most(limit: int | None, as_json: bool) -> int | None:
 
 
 @click.command()
-@json_option
-@where
-def status(as_json: bool) -> None:
-    agent = the_agent()
-    with agent.store.write() as tx:
-        report = state.status(tx, agent)
-    show_json(report) if as_json else show(for_this_agent(state.as_text(report), agent))
-
-
-@click.command()
 @click.argument("id", required=False)
 @where
 def why(id: str | None) -> None:
@@ -75,8 +64,10 @@ def why(id: str | None) -> None:
 def cost(as_json: bool) -> None:
     agent = the_agent()
     with agent.store.read() as tx:
-        report = spending.cost(tx, agent)
-    show_json(report) if as_json else show(spending.as_text(report))
+        if as_json:
+            show_json(asdict(spending.cost(tx, agent)))
+        else:
+            show(spending.as_text(tx, agent))
 
 
 @click.command()
@@ -93,7 +84,7 @@ def events(
     agent = the_agent()
     if retry:
         with changing(agent) as tx:
-            answer = controls.retry(tx, id)
+            answer = controls.retry(tx, agent, id)
         show(answer)
         return
     with agent.store.read() as tx:

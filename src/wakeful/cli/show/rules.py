@@ -1,4 +1,4 @@
-"""The `rules` command. Its answers come from the policy that the daemon runs."""
+"""Defines the `rules` command. Its answers come from the policy that the daemon runs."""
 
 import json
 from dataclasses import replace
@@ -8,7 +8,6 @@ import click
 from wakeful.cli.common import json_option, show, show_json, the_agent
 from wakeful.cli.main import where
 from wakeful.config.settings import Rule, Settings
-from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Level, Triage
 from wakeful.domain.reasons import Reason
@@ -69,11 +68,12 @@ def test(webhook: str | None, expect: str | None, as_json: bool, **fields: str |
         rule = (settings.rules if own else BUILT_IN)[verdict.rule - 1]
         taken_by = f"{'rule' if own else 'built-in rule'} {verdict.rule}: {_described(rule)}"
     states = {name: _fate(verdict, state, settings) for name, state in _states().items()}
-    delays = [span(rung.after) for rung in settings.escalation.ladder if verdict.escalate_after]
+    delays = [span(step.after) for step in settings.escalation.ladder if verdict.escalate_after]
     if as_json:
         show_json({"level": level, "rule": taken_by, "states": states, "reminders": delays})
     else:
-        show(f"Level {level}, because {'of ' * bool(verdict.rule)}{taken_by}")
+        because = "because of" if verdict.rule else "because"
+        show(f"Level {level}, {because} {taken_by}")
         show("\n".join(f"  {name:<22}{fate}" for name, fate in states.items()))
         if delays:
             show(f"In every state it is repeated after {', '.join(delays)}, until you write.")
@@ -98,15 +98,16 @@ def _states() -> dict[str, Situation]:
 
 def _fate(verdict: Triage, state: Situation, settings: Settings) -> str:
     queue, batch = verdict.queue, Waiting(0, 0, during_sleep=verdict.during_sleep)
-    if queue is Queue.LOG:
+    if Level.of(queue) is Level.LOG:
         return "only recorded"
     [decision] = admit(replace(state, waiting={queue: batch}), settings.batching, 0)
-    if isinstance(decision, Divert) or queue is Queue.DIGEST:
+    if isinstance(decision, Divert) or Level.of(queue) is Level.DIGEST:
         return "held for the digest"
     if isinstance(decision, Hold) and decision.reason is not Reason.BATCHING:
         return "relayed as it came" if decision.relays else "waits"
     if queue.traits.urgent:
         return "a turn now; you are told"
-    held = state.attention.holds_messages
+    if not state.attention.holds_messages:
+        return "a turn after batching"
     until = "the digest" if state.attention.sleep else "the morning"
-    return "a turn after batching" + f"; its messages wait for {until}" * held
+    return f"a turn after batching; its messages wait for {until}"

@@ -1,4 +1,4 @@
-"""The `simulate` command. It only reads the home."""
+"""Defines the `simulate` command. It only reads the home."""
 
 import math
 import re
@@ -39,7 +39,8 @@ def _roster(path: Path, changes: tuple[str, ...], name: str) -> dict[str, Settin
         key, equals, value = (part.strip() for part in change.partition("="))
         own = name in document.get("agents", {}) and key.partition(".")[0] not in OF_THE_DAEMON
         try:
-            line = f"{f'agents.{name}.' * own}{key} {equals} {_as_toml(value)}"
+            table = f"agents.{name}." if own else ""
+            line = f"{table}{key} {equals} {_as_toml(value)}"
             document = merged(document, tomllib.loads(line))
             roster = parse_agents(tomlkit.dumps(document))
         except tomllib.TOMLDecodeError:
@@ -51,7 +52,7 @@ def _roster(path: Path, changes: tuple[str, ...], name: str) -> dict[str, Settin
 
 
 def _as_toml(value: str) -> str:
-    """The shell has taken the quotes off a text."""
+    """Spells a value as TOML. The shell has taken the quotes off a text."""
     if re.fullmatch(r"-?\d*\.?\d+", value):
         return str(float(value) if "." in value else int(value))
     if value.lower() in ("true", "false"):
@@ -128,7 +129,8 @@ def simulate(
 def _show(report: dict[str, Any], *, made_up: bool) -> None:
     columns = [report, *report["baselines"].values()]
     given = f"{count(report['messages'], 'message')} and {count(report['events'], 'event')}"
-    show(f"{span(round(report['days'] * DAY))} of {'made-up ' * made_up}input: {given}.\n")
+    what = "made-up input" if made_up else "input"
+    show(f"{span(round(report['days'] * DAY))} of {what}: {given}.\n")
 
     def row(title: str, name: str) -> list[str]:
         return [title, *(f"{column[name]:,}" for column in columns)]

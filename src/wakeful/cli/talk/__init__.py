@@ -1,1 +1,1 @@
-"""The commands that talk to the agent."""
+"""Defines the commands that talk to the agent."""

@@ -1,4 +1,4 @@
-"""The `chat` command."""
+"""Defines the `chat` command."""
 
 import sys
 import threading

@@ -1,1 +1,1 @@
-"""What the owner can do without a model."""
+"""Lets the owner steer the agent without a model."""

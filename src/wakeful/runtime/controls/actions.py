@@ -1,8 +1,8 @@
-"""What the owner can do. The CLI and chat commands are thin faces on these."""
+"""Does what the owner asks for. The CLI, the chat commands and the dashboard all call these."""
 
 from dataclasses import replace
 
-from wakeful.domain.causes import Queue, Share
+from wakeful.domain.causes import CAUSES, Share
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, TERMINAL, Arrival, Event, Triage
 from wakeful.domain.reasons import Reason
@@ -11,16 +11,17 @@ from wakeful.domain.text import count, iso, moment, usd
 from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Pause
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.controls.arguments import time_and_text
-from wakeful.runtime.reports.why import forecast
-from wakeful.runtime.state import situation
-from wakeful.runtime.state.sleep import attention
+from wakeful.runtime.delivery import incidents
+from wakeful.runtime.permissions import approvals
+from wakeful.runtime.reports import forecast
+from wakeful.runtime.state import minds, routes, situation, sleep
 from wakeful.runtime.turns.end import RETRY, end_turn
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
 
 NOT_ASLEEP = "There is no sleep to end."
+_POKES = next(queue for queue in CAUSES if queue.traits.reason is Reason.POKED)
 
 
 def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
@@ -35,7 +36,7 @@ def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
     return f"Paused until {end}. No model request is made; messages and events are kept."
 
 
-def resume(tx: Tx) -> str:
+def resume(tx: Tx, _: Agent) -> str:
     if paused := situation.pause(tx):
         tx.periods.keep("pause", paused.since, tx.now)
     held = paused or tx.state.get(keys.OUTAGES)
@@ -54,14 +55,44 @@ def stop(tx: Tx, agent: Agent) -> str:
     return " ".join(lines) or "No turn is running."
 
 
-def poke(tx: Tx, agent: Agent) -> str:
+def poke(tx: Tx, _: Agent) -> None:
+    """Asks for a background turn now. Pokes that wait together become one."""
     arrival = Arrival(channel=RUNTIME, type="poke", key="poke", outside=False)
-    tx.inbox.add([(arrival, Triage(Queue.POKE, Reason.OWNER))])
-    held = attention(tx, agent.settings).holds_messages
-    return f"Poked. {forecast(tx, agent, Queue.POKE)}" + " What it says waits for a digest." * held
+    tx.inbox.add([(arrival, Triage(_POKES, Reason.OWNER))])
 
 
-def wakequiet(tx: Tx, typed: str) -> str:
+def after_poke(tx: Tx, agent: Agent) -> str:
+    """Says what comes of the poke that has just been committed. It needs a read transaction."""
+    poked = tx.inbox.latest_with_key(RUNTIME, "poke")
+    assert poked
+    answer = f"Poked. {forecast.of_new_event(tx, agent, poked)}"
+    if sleep.attention(tx, agent.settings).holds_messages:
+        answer += " What it says waits for a digest."
+    return answer
+
+
+def fall_asleep(tx: Tx, agent: Agent, until: float | None, reason: str) -> str:
+    return sleep.fall_asleep(tx, agent.settings, until, reason)
+
+
+def wake(tx: Tx, agent: Agent, asked_in: str | None) -> str:
+    """Ends the sleep. Where the digest is about to arrive, that is answer enough."""
+    if not sleep.wake(tx):
+        return NOT_ASLEEP
+    if asked_in and asked_in != routes.first(tx, agent.settings):
+        return "Awake. The digest goes where unasked messages go."
+    return ""
+
+
+def snooze(tx: Tx, agent: Agent, name: str | None, seconds: float) -> str:
+    return incidents.snooze(tx, agent.settings, name, seconds)
+
+
+def switch_mind(tx: Tx, agent: Agent, name: str) -> str:
+    return minds.switch(tx, agent.settings, name)
+
+
+def wakequiet(tx: Tx, _: Agent, typed: str) -> str:
     if (setting := typed.lower()) in ("on", "off"):
         tx.state.set(keys.ANNOUNCE_TURNS, setting == "off")
     elif typed:
@@ -71,9 +102,12 @@ def wakequiet(tx: Tx, typed: str) -> str:
     return "wakequiet is on: background turns post only what they have to say."
 
 
-def new_conversation(tx: Tx, command: Event) -> str:
+def new_conversation(tx: Tx, _: Agent, command: Event, rest: str) -> str:
     tx.state.set(keys.NEW_CONVERSATION.of(command.conversation), keys.Fresh(command.seq, tx.now))
-    return "New conversation. My files and notes stay."
+    answer = "New conversation. My files and notes stay."
+    if rest:
+        answer += " The rest of that line was not sent; send it by itself."
+    return answer
 
 
 def budget(tx: Tx, agent: Agent, top_up: float | None) -> str:
@@ -92,19 +126,37 @@ def budget(tx: Tx, agent: Agent, top_up: float | None) -> str:
     return f"{added}{usd(used)} of {usd(money.limit)} is used today; {left} is left."
 
 
-def retry(tx: Tx, event_id: str | None) -> str:
+def retry(tx: Tx, _: Agent, event_id: str | None) -> str:
     event = tx.inbox.get(event_id) if event_id else None
     if event_id and not event:
         raise BadInput(f"there is no event {event_id!r}")
     return f"Put {count(tx.inbox.retry(event), 'event')} back in the inbox."
 
 
-def remind(tx: Tx, agent: Agent, typed: str, conversation: str | None) -> str:
+def remind(tx: Tx, agent: Agent, at: float, text: str, conversation: str | None) -> str:
     zone = agent.settings.zone
-    at, text = time_and_text(typed, zone, tx.now)
     routine = routine_book.drafted(
         RoutineKind.JOB, {"at": iso(at, zone), "message": text}, zone, tx.now
     )
     # Nobody may be looking at the terminal by then.
     routine = replace(routine, conversation=None if conversation == TERMINAL else conversation)
     return routine_book.receipt(routine_book.add(tx, routine), zone, tx.now)
+
+
+def cancel(tx: Tx, _: Agent, name: str) -> str:
+    if not name:
+        raise BadInput("name one of those that /jobs lists; /stop ends the running turn")
+    return routine_book.cancel(tx, name)
+
+
+def show_approvals(tx: Tx, _: Agent, number: str) -> str:
+    return approvals.describe(approvals.find(tx, number)) if number else approvals.listing(tx)
+
+
+def approve(tx: Tx, agent: Agent, number: str, conversation: str | None, always: bool) -> None:
+    """Gives the approval. The engine runs its actions next, and reports the result."""
+    approvals.approve(tx, agent, number, conversation, always=always)
+
+
+def deny(tx: Tx, _: Agent, number: str) -> str:
+    return approvals.deny(tx, number)

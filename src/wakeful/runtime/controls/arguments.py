@@ -1,13 +1,15 @@
-"""The arguments of chat commands, which are typed as plain words."""
+"""Parses the arguments of chat commands, which are typed as plain words."""
 
 import re
 from datetime import tzinfo
 
-from wakeful.config.values import parse_clock, parse_duration
+from wakeful.config.values import parse_clock, parse_duration, parse_usd
 from wakeful.config.when import A_DAY, Past, parse_when
 from wakeful.domain.errors import BadInput
+from wakeful.domain.events import Event
 from wakeful.domain.text import moment
 from wakeful.policy.attention import next_at
+from wakeful.runtime.controls.command import Call
 
 _SNOOZE_SECONDS = 3600
 _TIME_WORDS = 7
@@ -15,8 +17,62 @@ _STRAY = re.compile(r"^([A-Z]{1,2}[SDE]T|UTC|GMT)\b|^at \d[\d:]* ?([ap]m)?\b|\bn
 _STRAY_DAY = re.compile(rf"(?i)\b({A_DAY}|next (week|month|year)|the \d\d?(st|nd|rd|th))\b(?!'s)")
 
 
-def end_and_reason(typed: str, zone: tzinfo, now: float) -> tuple[float | None, str]:
-    """`2 hours deep work`, `until 5pm`, or a reason alone. An unclear time is never a reason."""
+def nothing(_: Call) -> tuple[()]:
+    return ()
+
+
+def text(call: Call) -> tuple[str]:
+    return (call.text,)
+
+
+def event_and_text(call: Call) -> tuple[Event, str]:
+    assert call.event
+    return call.event, call.text
+
+
+def conversation(call: Call) -> tuple[str | None]:
+    return (call.conversation,)
+
+
+def no_conversation(_: Call) -> tuple[str | None]:
+    return (None,)
+
+
+def id_of_button(call: Call) -> tuple[str]:
+    return (call.id,)
+
+
+def seconds(call: Call) -> tuple[float | None]:
+    """Reads `2h`, `for 2h` or nothing."""
+    typed = re.sub(r"^[-\u2014]*for\s+", "", call.text)
+    return (parse_duration(typed) if typed else None,)
+
+
+def dollars(call: Call) -> tuple[float | None]:
+    return (parse_usd(call.text) if call.text else None,)
+
+
+def approval(call: Call) -> tuple[str, str | None, bool]:
+    """Reads `3` or `3 always`. Returns the number, the conversation and whether it is always."""
+    number = call.text.lower().removesuffix("always").strip()
+    return number, call.conversation, number != call.text
+
+
+def approval_of_button(call: Call) -> tuple[str, str | None, bool]:
+    return call.id, call.conversation, False
+
+
+def reminder(call: Call) -> tuple[float, str, str | None]:
+    return *time_and_text(call.text, call.zone, call.now), call.conversation
+
+
+def end_with_no_reason(call: Call) -> tuple[float | None, str]:
+    return (call.now + parse_duration(call.text) if call.text else None), ""
+
+
+def end_and_reason(call: Call) -> tuple[float | None, str]:
+    """Reads `2 hours deep work`, `until 5pm` or a reason alone. An unclear time is refused."""
+    typed, zone, now = call.text, call.zone, call.now
     typed = re.sub(r"(?<=\w), ", " ", typed, count=1) if typed[:1].isdigit() else typed
     words = [word for word in typed.split() if word not in ("--reason", "\u2014reason")]
     marker = words[0].lower().lstrip("-\u2014") if words else ""
@@ -41,8 +97,9 @@ def end_and_reason(typed: str, zone: tzinfo, now: float) -> tuple[float | None, 
     raise BadInput(f"{typed!r} is not a duration; give each number a unit, as in 1h30m")
 
 
-def name_and_seconds(typed: str) -> tuple[str, float]:
-    """A key can hold spaces, so the time is read from the end."""
+def name_and_seconds(call: Call) -> tuple[str, float]:
+    """Reads `ci 2h` or `ci off`. A key can hold spaces, so the time is read from the end."""
+    typed = call.text
     parts = re.fullmatch(
         r"(.+?)\s+(?:-*for\s+)?(off|(?:[\d.]+ ?[a-z]+ ?){0,3}\d[\d.]* ?[a-z]*)", typed, re.I
     )
@@ -54,7 +111,7 @@ def name_and_seconds(typed: str) -> tuple[str, float]:
 
 
 def time_and_text(typed: str, zone: tzinfo, now: float) -> tuple[float, str]:
-    """`in 20m tea` or `me to call Ann tomorrow at 9am`: the time stands at either end."""
+    """Reads `in 20m tea` or `me to call Ann tomorrow at 9am`: the time stands at either end."""
     typed = re.sub(r"(?i)^me\s+", "", typed.strip())
     if re.search(r"(?i)^(every|daily)\b|\b(every \w+|daily)( at)? \d[\d:]* ?([ap]m)?$", typed):
         raise BadInput("/remind is for one time; for something that repeats, just ask me")

@@ -1,1 +1,1 @@
-"""What the owner can ask about. A report changes nothing."""
+"""Answers the owner's questions. Reports open files, so they run in read transactions."""

@@ -1,9 +1,11 @@
-"""The drives and the next autonomous turn, as `status` and `why` show them."""
+"""Reports the drives and the next autonomous turn, for `status` and `why`."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import NamedTuple
 
-from wakeful.domain.text import iso
 from wakeful.policy import drives
 from wakeful.policy.admission import Situation
 from wakeful.policy.budget import LOW
@@ -13,7 +15,24 @@ from wakeful.runtime.work import autonomy
 from wakeful.store.transaction import Tx
 
 
-def overview(tx: Tx, agent: Agent, now: Situation) -> dict[str, Any]:
+class DriveLevel(NamedTuple):
+    name: str
+    level: float
+    threshold: float
+
+
+@dataclass(frozen=True)
+class AutonomyReport:
+    enabled: bool
+    dormant: bool
+    next_at: float | None
+    cause: str | None
+    fruitless: int
+    """This many autonomous turns in a row have achieved nothing."""
+    drives: Sequence[DriveLevel]
+
+
+def overview(tx: Tx, agent: Agent, now: Situation) -> AutonomyReport:
     settings, notes = agent.settings, autonomy.read_notes(agent)
     state = autonomy.with_threads(autonomy.current(tx, agent), notes, tx.now)
     first = next(iter(autonomy.coming(tx, agent, state, notes)), None)
@@ -23,35 +42,31 @@ def overview(tx: Tx, agent: Agent, now: Situation) -> dict[str, Any]:
     if now.money.idle_spent or now.money.past(LOW):
         limits.append(now.money.renews_at if now.money.idle_share else math.inf)
     at = max(first.at, tx.now, *limits) if first else dormant_at
-    return {
-        "enabled": settings.autonomy.enabled,
-        "dormant": bool(first) and tx.now >= dormant_at,
-        "next_wake": iso(at if at < dormant_at else None, settings.zone),
-        "cause": first and " ".join([first.kind.word, *first.drives]),
-        "fruitless_wakes": state.fruitless,
-        "drives": [
-            {
-                "name": name,
-                "level": round(drives.level(state.drives[name], drive, tx.now), 3),
-                "threshold": drive.threshold,
-            }
-            for name, drive in settings.drives.items()
+    return AutonomyReport(
+        enabled=settings.autonomy.enabled,
+        dormant=bool(first) and tx.now >= dormant_at,
+        next_at=at if at < dormant_at else None,
+        cause=" ".join([first.kind.word, *first.drives]) if first else None,
+        fruitless=state.fruitless,
+        drives=[
+            DriveLevel(name, round(drives.level(state.drives[name], one, tx.now), 3), one.threshold)
+            for name, one in settings.drives.items()
         ],
-    }
+    )
 
 
-def as_lines(report: dict[str, Any]) -> list[str]:
-    if not report["enabled"]:
+def as_lines(report: AutonomyReport, zone: tzinfo) -> list[str]:
+    if not report.enabled:
         return ["Autonomy is off."]
-    levels = [f"{d['name']} {d['level']:.2f} of {d['threshold']:.2f}" for d in report["drives"]]
+    levels = [f"{one.name} {one.level:.2f} of {one.threshold:.2f}" for one in report.drives]
     lines = [f"Drives: {', '.join(levels)}"] if levels else []
-    if report["dormant"]:
+    if report.dormant:
         lines.append("It has stopped waking by itself, after 14 days without a word from you.")
-    elif at := report["next_wake"]:
-        why = report["cause"]
-        if report["fruitless_wakes"]:
-            why += f"; {report['fruitless_wakes']} fruitless in a row"
-        lines.append(f"Next possible wake: {at[:16].replace('T', ' ')} ({why})")
-    elif report["cause"]:
+    elif report.next_at is not None:
+        at, why = datetime.fromtimestamp(report.next_at, zone), f"{report.cause}"
+        if report.fruitless:
+            why += f"; {report.fruitless} fruitless in a row"
+        lines.append(f"Next possible wake: {at:%Y-%m-%d %H:%M} ({why})")
+    elif report.cause:
         lines.append("No wake is in sight: a pause, a sleep or a limit holds it, or it is far off.")
     return lines

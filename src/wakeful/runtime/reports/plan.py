@@ -1,68 +1,111 @@
-"""The plan as `plan` and `status` show it."""
+"""Reports on the plan, for `plan`, `status` and the dashboard."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any
 
 from wakeful.domain.plan import Checkbox, Task, TaskState
 from wakeful.domain.text import iso
 from wakeful.policy.plan import due_at, in_order, is_due
-from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
 from wakeful.workspace.plan.outline import Plan
 
 
-def records(tx: Tx, agent: Agent, plan: Plan) -> list[dict[str, Any]]:
-    """Pending work, then the tasks in the order in which they would run."""
-    efforts, zone = tx.task_states.all(), agent.settings.zone
-    found: list[dict[str, Any]] = [
-        {
-            "title": state.title,
-            "due": True,
-            "recurring": False,
-            "state": "pending",
-            "name": state.key,
-            "next_run": iso(max(state.retry_at, tx.now), zone),
-            "left": state.rest,
+@dataclass(frozen=True)
+class TaskReport:
+    key: str
+    title: str
+    due: bool
+    state: str
+    next_at: float | None
+    failures: int
+    left: str
+    task: Task | None
+    """Pending work, which a turn left unfinished, has no task in the plan."""
+
+    def as_json(self, zone: tzinfo) -> dict[str, Any]:
+        task, next_run = self.task, iso(self.next_at, zone)
+        shared = {
+            "title": self.title,
+            "due": self.due,
+            "recurring": bool(task and task.every),
+            "state": self.state,
         }
-        for state in efforts.values()
-        if not state.planned
-    ]
-    for task in in_order(plan.tasks):
-        state = efforts.get(task.key)
-        due, at = is_due(task, tx.now), due_at(task)
-        found.append(
-            {
-                "title": task.title,
-                "due": due,
-                "recurring": bool(task.every),
-                "state": _state(task, state, due),
-                "headings": list(task.headings),
-                "file": task.file,
-                "line": task.line,
-                "last": iso(task.last, zone),
-                "next_run": None
-                if at is None
-                else iso(max(at, tx.now, state.retry_at if state else 0), zone),
-                "every_seconds": task.every,
-                "check": task.check,
-                "failures": state.failures if state else 0,
-                "left": state.rest if state else "",
-            }
-        )
-    return found
+        if not task:
+            return shared | {"name": self.key, "next_run": next_run, "left": self.left}
+        return shared | {
+            "headings": list(task.headings),
+            "file": task.file,
+            "line": task.line,
+            "last": iso(task.last, zone),
+            "next_run": next_run,
+            "every_seconds": task.every,
+            "check": task.check,
+            "failures": self.failures,
+            "left": self.left,
+        }
 
 
-def _state(task: Task, state: TaskState | None, due: bool) -> str:
+@dataclass(frozen=True)
+class PlanSummary:
+    """Counts the plan's tasks. The names of its fields are keys of `status --json`."""
+
+    tasks: int
+    due: int
+    failing: int
+    pending: Sequence[str]
+    problems: Sequence[str]
+
+
+def tasks(tx: Tx, plan: Plan) -> list[TaskReport]:
+    """Returns the pending work, then the tasks in the order in which they would run."""
+    states = tx.task_states.all()
+    pending = [_pending(state, tx.now) for state in states.values() if not state.planned]
+    return pending + [_planned(task, states.get(task.key), tx.now) for task in in_order(plan.tasks)]
+
+
+def _pending(state: TaskState, now: float) -> TaskReport:
+    return TaskReport(
+        key=state.key,
+        title=state.title,
+        due=True,
+        state="pending",
+        next_at=max(state.retry_at, now),
+        failures=state.failures,
+        left=state.rest,
+        task=None,
+    )
+
+
+def _planned(task: Task, state: TaskState | None, now: float) -> TaskReport:
+    due, at = is_due(task, now), due_at(task)
+    return TaskReport(
+        key=task.key,
+        title=task.title,
+        due=due,
+        state=_state_word(task, state, due),
+        next_at=None if at is None else max(at, now, state.retry_at if state else 0),
+        failures=state.failures if state else 0,
+        left=state.rest if state else "",
+        task=task,
+    )
+
+
+def _state_word(task: Task, state: TaskState | None, due: bool) -> str:
     if due:
         return "failing" if state and state.failures else "due"
-    return "paused" if task.checkbox is Checkbox.PAUSED else "fresh" if task.every else "finished"
+    if task.checkbox is Checkbox.PAUSED:
+        return "paused"
+    return "fresh" if task.every else "finished"
 
 
-def overview(tx: Tx, plan: Plan) -> dict[str, Any]:
-    efforts = tx.task_states.all().values()
-    return {
-        "tasks": len(plan.tasks),
-        "due": sum(is_due(task, tx.now) for task in plan.tasks),
-        "failing": sum(state.failures > 0 for state in efforts),
-        "pending": [state.key for state in efforts if not state.planned],
-        "problems": [str(problem) for problem in plan.problems],
-    }
+def summary(tx: Tx, plan: Plan) -> PlanSummary:
+    states = tx.task_states.all().values()
+    return PlanSummary(
+        tasks=len(plan.tasks),
+        due=sum(is_due(task, tx.now) for task in plan.tasks),
+        failing=sum(state.failures > 0 for state in states),
+        pending=[state.key for state in states if not state.planned],
+        problems=[str(problem) for problem in plan.problems],
+    )

@@ -1,4 +1,4 @@
-"""What happened in a turn, in order: as structured events, and as text."""
+"""Tells what happened in a turn, in order: as structured events, and as text."""
 
 from typing import Any
 

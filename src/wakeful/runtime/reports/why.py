@@ -1,9 +1,7 @@
-"""The reasons behind an event, a turn or the present silence."""
+"""Gives the reasons behind an event, a turn or the present silence."""
 
 import re
-from collections import defaultdict
 
-from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event, EventState
 from wakeful.domain.messages import Delivery, Message
@@ -11,23 +9,21 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY
 from wakeful.domain.text import clip, count, moment, one_line, span, usd
 from wakeful.domain.turns import Turn
-from wakeful.policy.admission import Divert, Hold, NoTurn, Restart, Situation, Yield, admit
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.delivery import notices
 from wakeful.runtime.process import lock
 from wakeful.runtime.reports import autonomy as autonomy_report
+from wakeful.runtime.reports import forecast
 from wakeful.runtime.state.situation import observe_from_outside
 from wakeful.store.transaction import Tx
 from wakeful.workspace.wording import event_body
 
-_DOWN = "Wakeful is not running; `wakeful run` starts it."
 _MOST_HOLDS = 10
 _MOST_LISTED = 30
 _MOST_SHOWN_BYTES = 20_000
 
 
 def why(tx: Tx, agent: Agent, subject: str | None) -> str:
-    """A bare number can name both an event and a turn; then both are told."""
+    """Explains the subject, or the silence. A number that names an event and a turn gives both."""
     if not subject:
         return "\n".join(_silence(tx, agent))
     event = tx.inbox.get(subject)
@@ -50,70 +46,22 @@ def events(tx: Tx, agent: Agent, event_id: str) -> str:
     return clip(f"{head}\n{event_body(event)}", _MOST_SHOWN_BYTES)
 
 
-def forecast(tx: Tx, agent: Agent, queue: Queue) -> str:
-    """When what waits in a queue will be handled."""
-    situation = observe_from_outside(tx, agent)
-    outlook = _outlook(tx, agent, situation).get(queue, "")
-    return outlook if lock.running(agent.home) else f"{outlook} {_DOWN}".strip()
-
-
-def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
-    outlook = {}
-    for decision in admit(situation, agent.settings.batching, tx.now):
-        if isinstance(decision, Yield):
-            continue
-        if isinstance(decision, Restart):
-            outlook[decision.turn.cause] = "The running turn restarts with it."
-        elif isinstance(decision, Divert):
-            outlook[decision.queue] = f"It goes in the next digest: {decision.reason.sentence}."
-        elif isinstance(decision, NoTurn) or decision.reason is Reason.DIGEST_DUE:
-            outlook[decision.queue] = "A digest is due now."
-        elif not isinstance(decision, Hold):
-            outlook[decision.queue] = "A turn is due now."
-        elif decision.reason in (Reason.BATCHING, Reason.PACING) and decision.until:
-            at = moment(decision.until, agent.settings.zone, tx.now)
-            wait = span(decision.until - tx.now)
-            outlook[decision.queue] = (
-                f"A turn is due at {at}, in {wait}: {decision.reason.sentence}."
-            )
-        else:
-            relayed = "It is relayed as it came. " if decision.relays else ""
-            explanation = notices.explain(decision, situation, agent.settings, tx.now)
-            outlook[decision.queue] = relayed + explanation
-    return outlook
-
-
-def waiting_lines(tx: Tx, agent: Agent, situation: Situation) -> list[str]:
-    counts = tx.inbox.counts(EventState.WAITING)
-    alike = defaultdict(list)
-    for queue, outlook in _outlook(tx, agent, situation).items():
-        if queue in counts:
-            alike[outlook].append(count(counts[queue], queue.noun))
-    lines = [f"{', '.join(what)} waiting. {outlook}" for outlook, what in alike.items()]
-    for due, what in (
-        (tx.glance().relay_at, "An urgent event has not been told yet; it is relayed"),
-        (tx.glance().escalate_at, "Unless you write, a reminder goes out"),
-    ):
-        if due:
-            lines.append(f"{what} from {moment(max(due, tx.now), agent.settings.zone, tx.now)}.")
-    return lines
-
-
 def _silence(tx: Tx, agent: Agent) -> list[str]:
     situation = observe_from_outside(tx, agent)
-    lines = waiting_lines(tx, agent, situation)
+    lines = forecast.waiting_lines(tx, agent, situation)
     if undelivered := tx.outbox.count_undelivered():
         lines.append(f"Not delivered yet: {count(undelivered, 'message')}; see `wakeful status`.")
     if not lines and not situation.running:
         lines.append(f"Idle: {Reason.IDLE.sentence}.")
-    lines += autonomy_report.as_lines(autonomy_report.overview(tx, agent, situation))
+    autonomy = autonomy_report.overview(tx, agent, situation)
+    lines += autonomy_report.as_lines(autonomy, agent.settings.zone)
     if situation.pause:
         lines.append(f"Paused since {moment(situation.pause.since, agent.settings.zone, tx.now)}.")
     if situation.attention.holds_messages:
         state = "Asleep" if situation.attention.sleep else "Quiet hours"
         lines.append(f"{state}: messages that nobody asked for wait for a digest.")
     if not lock.running(agent.home):
-        lines.append(_DOWN)
+        lines.append(forecast.NOT_RUNNING)
     for turn in situation.running.values() or tx.turns.latest(1):
         lines += of_turn(tx, agent, turn)
     return lines
@@ -129,10 +77,10 @@ def of_event(tx: Tx, agent: Agent, event: Event) -> list[str]:
         f"Its level is {event.level}: {event.triage.sentence}{rule}.",
     ]
     if event.triage is Reason.JOB:
-        skipped = f", and {count(event.data['skipped'], 'later time')} had passed too"
-        lines.append(
-            f"It was due at {at(event.data['due'])}{skipped * bool(event.data['skipped'])}."
-        )
+        due = f"It was due at {at(event.data['due'])}"
+        if skipped := event.data["skipped"]:
+            due += f", and {count(skipped, 'later time')} had passed too"
+        lines.append(f"{due}.")
     if event.moved:
         lines.append(f"It was moved to the digest: {event.moved.sentence}.")
     if event.rung:
@@ -142,13 +90,13 @@ def of_event(tx: Tx, agent: Agent, event: Event) -> list[str]:
     turn = tx.turns.get(event.turn) if event.turn else None
     waited_until = turn.started_at if turn and event.state.ended else event.ended_at or tx.now
     for held in tx.holds.between(event.queue, event.at, waited_until, _MOST_HOLDS):
-        line = f"It waited: {held.reason.sentence}."
-        lines += [] if line in lines else [line]
+        if (line := f"It waited: {held.reason.sentence}.") not in lines:
+            lines.append(line)
     if event.reason and event.ended_at:
         state = event.state.replace("_", " ").capitalize()
         lines.append(f"{state} at {at(event.ended_at)}: {event.reason.sentence}.")
     elif event.state is EventState.WAITING:
-        lines.append(f"It is waiting. {forecast(tx, agent, event.queue)}")
+        lines.append(f"It is waiting. {forecast.of_queue(tx, agent, event.queue)}")
     if event.relay_at:
         lines.append("The owner has not been told yet; its relay is still to come.")
     lines += map(_message, tx.outbox.of_event(event.seq))

@@ -1,12 +1,11 @@
-"""Keeps the stored checks and jobs in step with wakeful.toml, and reports on them."""
+"""Keeps the stored checks and jobs in step with wakeful.toml."""
 
 from dataclasses import replace
-from typing import Any
 
 from wakeful.config.routines import CheckSettings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.routines import Reading, Routine, RoutineKind
-from wakeful.domain.text import iso, one_line
+from wakeful.domain.text import one_line
 from wakeful.policy.schedule import check_interval, first_due
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.process import lock
@@ -59,11 +58,12 @@ def sync(tx: Tx, agent: Agent, plan: Plan) -> None:
         _move_to_zone(tx, agent)
 
 
-def sync_from_outside(tx: Tx, agent: Agent) -> Plan:
-    """With no daemon, the saved settings are those that a command should show."""
-    plan = agent.plan_files.read(tx.now)
+def sync_from_outside(agent: Agent) -> Plan:
+    """Reads the plan and, with no daemon to do it, syncs the routines with the saved settings."""
+    plan = agent.plan_files.read(agent.store.clock())
     if not lock.running(agent.home):
-        sync(tx, agent, plan)
+        with agent.store.write() as tx:
+            sync(tx, agent, plan)
     return plan
 
 
@@ -88,27 +88,6 @@ def run_now(tx: Tx, name: str) -> None:
     tx.routines.change(routine, next_at=tx.now)
 
 
-def record(routine: Routine, agent: Agent) -> dict[str, Any]:
-    memo, zone = routine.memo, agent.settings.zone
-    found = {
-        "name": routine.name,
-        "what": agent.secrets.redact(routine_book.what(routine, 500)),
-        "when": routine_book.how_often(routine),
-        "next_run": iso(routine.next_at, zone),
-        "configured": routine.configured,
-        "line": routine.line,
-    }
-    if routine.kind is RoutineKind.JOB:
-        gate = memo.get("skipped") and "skipped, as its check said"
-        return found | {"error": memo.get("error"), "result": gate or None}
-    memo = memo if routine.next_at else memo.get("as_gate", {})
-    return found | {
-        "ok": memo.get("ok"),
-        "result": memo.get("text"),
-        "last_run": iso(memo.get("at"), zone),
-    }
-
-
 def covering(routines: list[Routine], line: str) -> list[Routine]:
     return [one for one in routines if one.line and checklist.bare(one.line) == line]
 
@@ -117,19 +96,3 @@ def uncovered(tx: Tx) -> list[str]:
     lines = tx.state.get(keys.CHECKLIST_LINES)
     found = tx.routines.all() if lines else []
     return [line for line in lines if not covering(found, line)]
-
-
-def overview(tx: Tx, agent: Agent) -> dict[str, Any]:
-    """For `status`."""
-    routines, zone = tx.routines.all(), agent.settings.zone
-    lines = []
-    for line in checklist.open_lines(agent.workspace) or []:
-        found = covering(routines, line)
-        next_at = min(filter(None, (routine.next_at for routine in found)), default=None)
-        names = [routine.name for routine in found]
-        lines.append({"line": line, "covered_by": names, "next_run": iso(next_at, zone)})
-    return {
-        "checks": [record(one, agent) for one in routines if one.kind is RoutineKind.CHECK],
-        "jobs": [record(one, agent) for one in routines if one.kind is RoutineKind.JOB],
-        "checklist": lines,
-    }

@@ -1,1 +1,1 @@
-"""The owner's web page. `static/` is the page itself; the modules answer its requests."""
+"""Serves the owner's web page. `static/` is the page; the modules answer its requests."""

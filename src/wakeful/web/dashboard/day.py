@@ -1,21 +1,20 @@
-"""A day's timeline, and the reasons for what happened in one of its hours, or did not."""
+"""Shows a day's timeline, and the reasons for what happened in one of its hours, or did not."""
 
 import math
 from collections import Counter
 
-from wakeful.domain.causes import Queue
+from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.errors import BadInput
 from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY, Span
 from wakeful.domain.text import count, iso, moment
 from wakeful.policy.budget import day_of
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.reports.status import Report
 from wakeful.runtime.state import periods
 from wakeful.store.periods import Period
 from wakeful.store.transaction import Tx
 from wakeful.web.dashboard import lists
-from wakeful.web.dashboard.query import Query, number, the_day
+from wakeful.web.dashboard.query import Json, Query, number, the_day
 
 _HOUR = 3600
 _BAR_SECONDS = 900
@@ -23,6 +22,7 @@ _TALLEST_BAR = 99
 _MOST_COUNTED = 5000
 _MOST_MARKS = 1000
 _LISTED = 30
+_URGENT = [queue for queue in Queue if queue.traits.urgent]
 _PERIODS = {
     "sleep": "Asleep {}: what was not urgent waited for a digest.",
     "pause": "Paused {}: no model request was made.",
@@ -30,8 +30,8 @@ _PERIODS = {
 }
 
 
-def timeline(tx: Tx, agent: Agent, query: Query) -> Report:
-    """Positions are shares of the day, which can have 23 or 25 hours."""
+def timeline(tx: Tx, agent: Agent, query: Query) -> Json:
+    """Returns the day's marks. Positions are shares of the day, which can have 23 or 25 hours."""
     zone, day = agent.settings.zone, the_day(tx, agent, query)
     span = Span(day.start, day.end)
 
@@ -48,7 +48,7 @@ def timeline(tx: Tx, agent: Agent, query: Query) -> Report:
         "hours": [iso(at, zone) for at in range(int(day.start), int(day.end), _HOUR)],
         "bars": bars,
         "capped": {"events": capped, "marks": _MOST_MARKS in (len(turns), len(messages))},
-        "urgent": sorted({*map(share, tx.timeline.arrivals(span, [Queue.URGENT], _MOST_MARKS))}),
+        "urgent": sorted({*map(share, tx.timeline.arrivals(span, _URGENT, _MOST_MARKS))}),
         "turns": [
             {"id": t.id, "cause": t.cause, "from": share(t.at), "to": share(t.ended_at or tx.now)}
             for t in reversed(turns)
@@ -63,7 +63,7 @@ def timeline(tx: Tx, agent: Agent, query: Query) -> Report:
 
 
 def _bars(tx: Tx, span: Span) -> tuple[list[int], bool]:
-    """Events in each quarter of an hour, and whether some of a flood went uncounted."""
+    """Counts the events in each quarter of an hour, and says whether some went uncounted."""
     starts = range(int(span.start), int(span.end), _BAR_SECONDS)
     times = tx.timeline.arrivals(span, list(Queue), _MOST_COUNTED)
     if len(times) < _MOST_COUNTED:
@@ -74,7 +74,7 @@ def _bars(tx: Tx, span: Span) -> tuple[list[int], bool]:
     return bars, _TALLEST_BAR in bars
 
 
-def hour(tx: Tx, agent: Agent, query: Query) -> Report:
+def hour(tx: Tx, agent: Agent, query: Query) -> Json:
     zone, day = agent.settings.zone, the_day(tx, agent, query)
     if (start := day.start + number(query, "id") * _HOUR) >= day.end:
         raise BadInput("the day has no such hour")
@@ -116,11 +116,11 @@ def _waits(tx: Tx, span: Span) -> list[str]:
         # A hold is recorded once, so one from before counts while its events still waited.
         if earlier := tx.holds.between(queue, -math.inf, span.start, 1):
             last = tx.timeline.events(Span(-math.inf, span.start), 1, queues=[queue])
-            held += earlier if last and (last[0].ended_at or math.inf) > span.start else []
-        what = {Queue.MESSAGE: "Messages", Queue.JOB: "Jobs", Queue.PLAN: "Plan work"}
+            if last and (last[0].ended_at or math.inf) > span.start:
+                held += earlier
         lines += [
-            f"{what.get(queue, f'{queue.capitalize()} events')} waited: {reason.sentence}."
+            f"{queue.noun.capitalize()}s waited: {reason.sentence}."
             for reason in dict.fromkeys(one.reason for one in held)
-            if reason is not Reason.BATCHING or queue is not Queue.MESSAGE
+            if reason is not Reason.BATCHING or queue.lane is not Lane.CONVERSATION
         ]
     return lines

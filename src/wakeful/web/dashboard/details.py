@@ -1,4 +1,4 @@
-"""One event, turn or message in full, with its reasons."""
+"""Shows one event, turn or message in full, with its reasons."""
 
 import json
 from typing import TypeVar
@@ -8,10 +8,9 @@ from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.text import clip, iso, moment
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.reports import transcript, why
-from wakeful.runtime.reports.status import Report
 from wakeful.runtime.turns import briefing_log
 from wakeful.store.transaction import Tx
-from wakeful.web.dashboard.query import Query, number
+from wakeful.web.dashboard.query import Json, Query, number
 
 T = TypeVar("T")
 _SHOWN_BYTES = 50_000
@@ -26,7 +25,7 @@ _ORIGINS = {
     Kind.MERGED_RELAY: "Many urgent events came at once, so their relays were merged.",
     Kind.DIGEST: "A digest was due.",
     Kind.FOLLOW_UP: "An incident ended, or an event that escalates had no answer.",
-    Kind.APPROVAL: "A turn wanted to do something that needs the owner's word.",
+    Kind.APPROVAL: "A turn wanted to do something that needs the owner's approval.",
     Kind.NOTICE: "Wakeful wrote it, with no model.",
     Kind.LETTER: "The owner approved this mail.",
 }
@@ -46,11 +45,11 @@ def _known(found: T | None, what: str) -> T:
     return found
 
 
-def silence(tx: Tx, agent: Agent, _: Query) -> Report:
+def silence(tx: Tx, agent: Agent, _: Query) -> Json:
     return {"reasons": why.why(tx, agent, None).splitlines()}
 
 
-def event(tx: Tx, agent: Agent, query: Query) -> Report:
+def event(tx: Tx, agent: Agent, query: Query) -> Json:
     found = _known(tx.inbox.by_seq(number(query, "id")), "event")
     data = "" if found.data is None else json.dumps(found.data, indent=2, ensure_ascii=False)
     texts = {"text": found.text, "quoted": found.quoted, "data": data}
@@ -62,7 +61,7 @@ def event(tx: Tx, agent: Agent, query: Query) -> Report:
     }
 
 
-def turn(tx: Tx, agent: Agent, query: Query) -> Report:
+def turn(tx: Tx, agent: Agent, query: Query) -> Json:
     found = _known(tx.turns.get(number(query, "id")), "turn")
     return {
         **{name: getattr(found, name) for name in ("id", "cause", "model")},
@@ -83,7 +82,7 @@ def turn(tx: Tx, agent: Agent, query: Query) -> Report:
     }
 
 
-def message(tx: Tx, agent: Agent, query: Query) -> Report:
+def message(tx: Tx, agent: Agent, query: Query) -> Json:
     found = _known(tx.outbox.get(number(query, "id")), "message")
     lines = [_ORIGINS[found.kind], _FATES[found.state]]
     if where := found.route or found.conversation:

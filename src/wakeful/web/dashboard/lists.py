@@ -1,4 +1,4 @@
-"""Turns, events and messages as rows of one shape, a page at a time."""
+"""Lists turns, events and messages as rows of one shape, a page at a time."""
 
 import math
 from typing import Any
@@ -8,10 +8,9 @@ from wakeful.domain.events import EventState
 from wakeful.domain.spans import Span
 from wakeful.domain.text import iso, one_line
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.reports.status import Report
 from wakeful.store.timeline import PageCursor
 from wakeful.store.transaction import Tx
-from wakeful.web.dashboard.query import Query, the_day
+from wakeful.web.dashboard.query import Json, Query, the_day
 
 _PAGE = 10
 _LINE_BYTES = 140
@@ -19,13 +18,13 @@ _ALWAYS = Span(-math.inf, math.inf)
 _UNHANDLED = (EventState.WAITING, EventState.TAKEN, EventState.SET_ASIDE)
 
 
-def page(tx: Tx, agent: Agent, query: Query) -> Report:
+def page(tx: Tx, agent: Agent, query: Query) -> Json:
     day, kind = the_day(tx, agent, query), query.get("kind", "")
-    found = rows(tx, agent, kind, Span(day.start, day.end), _PAGE + 1, _place(query))
+    found = rows(tx, agent, kind, Span(day.start, day.end), _PAGE + 1, _cursor(query))
     return {"rows": found[:_PAGE], "older": found[_PAGE - 1]["place"] if found[_PAGE:] else None}
 
 
-def _place(query: Query) -> PageCursor | None:
+def _cursor(query: Query) -> PageCursor | None:
     at, _, number = query.get("before", "").partition("_")
     try:
         return PageCursor(float(at), int(number[:15])) if at else None
@@ -35,7 +34,7 @@ def _place(query: Query) -> PageCursor | None:
 
 def rows(
     tx: Tx, agent: Agent, kind: str, span: Span, most: int, before: PageCursor | None = None
-) -> list[Report]:
+) -> list[Json]:
     match kind:
         case "turns":
             found, shape = tx.timeline.turns(span, most, before), _turn
@@ -59,7 +58,7 @@ def rows(
     ]
 
 
-def _turn(tx: Tx, row: Any) -> Report:
+def _turn(tx: Tx, row: Any) -> Json:
     return {
         "view": "turn",
         "cause": row.cause,
@@ -69,7 +68,7 @@ def _turn(tx: Tx, row: Any) -> Report:
     }
 
 
-def _event(tx: Tx, row: Any) -> Report:
+def _event(tx: Tx, row: Any) -> Json:
     return {
         "view": "event",
         "cause": row.queue,
@@ -79,6 +78,6 @@ def _event(tx: Tx, row: Any) -> Report:
     }
 
 
-def _message(tx: Tx, row: Any) -> Report:
+def _message(tx: Tx, row: Any) -> Json:
     state = "unconfirmed" if row.unconfirmed else row.state
     return {"view": "message", "name": row.kind, "text": row.text, "state": state}

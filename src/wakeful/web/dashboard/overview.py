@@ -1,6 +1,4 @@
-"""The state now: `status`, with what the page shows beside it."""
-
-from datetime import datetime
+"""Shows the state now: `status`, with what the page shows beside it."""
 
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.spans import Span
@@ -9,60 +7,69 @@ from wakeful.policy.budget import day_of
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.permissions import approvals
 from wakeful.runtime.reports import plan as plan_report
-from wakeful.runtime.reports.status import Report, status
+from wakeful.runtime.reports.plan import TaskReport
+from wakeful.runtime.reports.status import gather
+from wakeful.runtime.reports.status.facts import Status
+from wakeful.runtime.reports.status.json_form import as_json
 from wakeful.store.transaction import Tx
 from wakeful.web.dashboard import chat
+from wakeful.web.dashboard.query import Json
 from wakeful.workspace.plan.outline import Plan
 
 _DAYS = 14
 _TASKS = 50
 
 
-def now(tx: Tx, agent: Agent, plan: Plan) -> Report:
-    """Needs a write transaction, as `status` does. A long plan is too slow to read each time."""
-    zone, report = agent.settings.zone, status(tx, agent, plan)
-    tasks = plan_report.records(tx, agent, plan)
-    return report | {
-        "now": iso(tx.now, zone),
-        "timezone": agent.settings.timezone,
-        "agents": list(agent.roster),
-        "wake": _next_wake(report, tasks),
-        "tasks": sorted(tasks, key=lambda task: task["state"] == "finished")[:_TASKS],
-        "pending": [
-            {
-                "id": approval.id,
-                "turn": approval.turn,
-                "at": iso(approval.at, zone),
-                "actions": approvals.describe(approval),
-            }
-            for approval in tx.approvals.in_state(ApprovalState.PENDING)
-        ],
-        "spending": _spending(tx, agent),
-        "chat": chat.lines(tx, agent),
-    }
+def now(agent: Agent, plan: Plan) -> Json:
+    """Returns all that the page shows of the present. A long plan is too slow to read each time."""
+    gather.prepare(agent)
+    zone = agent.settings.zone
+    with agent.store.read() as tx:
+        status, tasks = gather.gather(tx, agent, plan), plan_report.tasks(tx, plan)
+        wake = _next_wake(status, tasks)
+        listed = sorted(tasks, key=lambda task: task.state == "finished")[:_TASKS]
+        return as_json(status) | {
+            "now": iso(tx.now, zone),
+            "timezone": agent.settings.timezone,
+            "agents": list(agent.roster),
+            "wake": {"at": iso(wake[0], zone), "cause": wake[1]} if wake else None,
+            "tasks": [task.as_json(zone) for task in listed],
+            "pending": _pending(tx, agent),
+            "spending": _spending(tx, agent),
+            "chat": chat.lines(tx, agent),
+        }
 
 
-def _next_wake(report: Report, tasks: list[Report]) -> Report | None:
-    """The first of the times that `status` knows, with what it is for."""
-    if report["paused"]:
-        end = report["paused_until"]
-        return end and {"at": end, "cause": "The pause ends"}
-    inner = report["autonomy"]
-    causes = {report["next_wake"]: "For what is waiting"}
-    if report["next_wake"] == report["next_digest"]:
-        causes[report["next_wake"]] = "A digest of what has gathered"
-    unless = ", unless the sleep holds it" * bool(report["sleep"])
-    for job in report["jobs"]:
-        if job["next_run"] == report["next_wake"]:
-            causes[job["next_run"]] = f"The job {job['name']}{unless}"
-    for task in (task for task in tasks if not task["due"]):
-        causes.setdefault(task["next_run"], f"Plan: {task['title']}{unless}")
-    causes.setdefault(inner["next_wake"], f"By itself: {inner['cause']}")
-    at = min(filter(None, causes), key=datetime.fromisoformat, default=None)
-    return {"at": at, "cause": causes[at]} if at else None
+def _next_wake(status: Status, tasks: list[TaskReport]) -> tuple[float, str] | None:
+    """Returns the first of the times that `status` knows, with what it is for."""
+    if pause := status.pause:
+        return (pause.until, "The pause ends") if pause.until else None
+    unless = ", unless the sleep holds it" if status.attention.sleep else ""
+    cause = "For what is waiting"
+    if status.next_wake == status.attention.next_digest:
+        cause = "A digest of what has gathered"
+    for job in status.jobs:
+        if job.next_at == status.next_wake:
+            cause = f"The job {job.name}{unless}"
+    wakes = [(status.next_wake, cause)]
+    wakes += [(task.next_at, f"Plan: {task.title}{unless}") for task in tasks if not task.due]
+    wakes.append((status.autonomy.next_at, f"By itself: {status.autonomy.cause}"))
+    return min(((at, why) for at, why in wakes if at), key=lambda wake: wake[0], default=None)
 
 
-def _spending(tx: Tx, agent: Agent) -> list[Report]:
+def _pending(tx: Tx, agent: Agent) -> list[Json]:
+    return [
+        {
+            "id": approval.id,
+            "turn": approval.turn,
+            "at": iso(approval.at, agent.settings.zone),
+            "actions": approvals.describe(approval),
+        }
+        for approval in tx.approvals.in_state(ApprovalState.PENDING)
+    ]
+
+
+def _spending(tx: Tx, agent: Agent) -> list[Json]:
     days = [day_of(tx.now, agent.settings.zone)]
     while len(days) < _DAYS:
         days.insert(0, day_of(days[0].start - 1, agent.settings.zone))

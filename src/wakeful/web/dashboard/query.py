@@ -1,4 +1,4 @@
-"""Reads the parameters of a view."""
+"""Reads the parameters of a view, and names the type of its answer."""
 
 import re
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ def number(query: Query, name: str) -> int:
 
 
 def the_day(tx: Tx, agent: Agent, query: Query) -> Day:
-    """Today, unless another is named."""
+    """Returns the day that the query names, or today."""
     zone = agent.settings.zone
     if not query.get("day"):
         return day_of(tx.now, zone)

@@ -1,11 +1,11 @@
-"""The routes of the dashboard and /metrics, and the guard that every one of them passes."""
+"""Serves the routes of the dashboard and /metrics, behind one guard."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route, Router
 from starlette.types import Message, Receive, Scope, Send
@@ -17,7 +17,8 @@ from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.domain.events import MAX_EVENT_BYTES
 from wakeful.domain.text import one_line, printable
 from wakeful.runtime.daemon.host import Host, RunningAgent
-from wakeful.web import access, metrics
+from wakeful.web import access
+from wakeful.web.body import read_body
 from wakeful.web.dashboard import actions, day, details, lists, overview
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -50,6 +51,7 @@ _VIEWS = {
     "message": details.message,
     "silence": details.silence,
 }
+_TOO_LARGE = "the message is over the limit of 1 MB"
 _SETTLE_SECONDS = 0.25
 _BUSY_SECONDS = 2
 _IDLE_SECONDS = 20
@@ -102,7 +104,7 @@ class Dashboard:
         return guarded
 
     def _json(self, value: Any, status: int = 200) -> Response:
-        """The one way out for what the store holds, so that no view can forget to redact."""
+        """Answers with secrets redacted. Every view uses it, so that none can forget to redact."""
         redact = self._host.main.secrets.redact_altered
 
         def shown(part: Any) -> Any:
@@ -116,7 +118,7 @@ class Dashboard:
 
         return JSONResponse(shown(value), status)
 
-    def _member(self, request: Request) -> RunningAgent:
+    def _running(self, request: Request) -> RunningAgent:
         name = request.query_params.get("agent") or self._host.main.name
         if name not in self._host.agents:
             raise BadInput(f"there is no agent {one_line(name)!r}")
@@ -128,6 +130,9 @@ class Dashboard:
         return Response(path.read_bytes(), media_type=_TYPES[path.suffix])
 
     async def _metrics(self, _: Request) -> Response:
+        # Most daemons are never scraped, and need not load Prometheus's library.
+        from wakeful.web import metrics
+
         return Response(await metrics.report(self._host), media_type=metrics.MEDIA_TYPE)
 
     async def _sign_in(self, request: Request) -> Response:
@@ -139,49 +144,39 @@ class Dashboard:
         return JSONResponse({})
 
     async def _now(self, request: Request) -> Response:
-        member = self._member(request)
-        with member.agent.store.write() as tx:
-            report = overview.now(tx, member.agent, member.engine.scheduler.plan)
+        running = self._running(request)
+        report = overview.now(running.agent, running.engine.scheduler.plan)
         return self._json(report)
 
     async def _view(self, request: Request) -> Response:
         if not (view := _VIEWS.get(request.path_params["view"])):
             return Response(status_code=404)
-        agent = self._member(request).agent
+        agent = self._running(request).agent
         with agent.store.read() as tx:
             report = view(tx, agent, request.query_params)
         return self._json(report)
 
     async def _act(self, request: Request) -> Response:
-        body = bytearray()
-        try:
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > 2 * MAX_EVENT_BYTES:
-                    raise TooLarge("the message is over the limit of 1 MB")
-        except ClientDisconnect:
-            raise BadInput("the request was cut short") from None
-        action, member = actions.read(parse(bytes(body))), self._member(request)
-        with member.agent.store.write() as tx:
-            answer = actions.take(tx, member.agent, action)
+        body = await read_body(request, 2 * MAX_EVENT_BYTES, _TOO_LARGE)
+        answer = actions.take(self._running(request).agent, actions.read(parse(body)))
         return self._json({"answer": answer})
 
     async def _changes(self, request: Request) -> Response:
-        beats = self._beats(request, self._member(request))
+        beats = self._beats(request, self._running(request))
         return StreamingResponse(beats, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
 
-    async def _beats(self, request: Request, member: RunningAgent) -> AsyncIterator[str]:
+    async def _beats(self, request: Request, running: RunningAgent) -> AsyncIterator[str]:
         """Tells an open page when to look again. With no page open, nothing here runs."""
         closing, changed = asyncio.ensure_future(self._closing.wait()), False
-        changes = member.agent.subscribe(Change.ANYTHING)
+        changes = running.agent.subscribe(Change.ANYTHING)
         try:
-            while not closing.done() and self._host.agents.get(member.agent.name) is member:
+            while not closing.done() and self._host.agents.get(running.agent.name) is running:
                 if not access.is_owner(self._host.main, request):
                     return
                 changes.caught_up()
                 change = asyncio.ensure_future(changes.wait())
                 # Reading a file signals nothing, so what has begun is looked at again.
-                patience = _BUSY_SECONDS if changed or member.engine.busy else _IDLE_SECONDS
+                patience = _BUSY_SECONDS if changed or running.engine.busy else _IDLE_SECONDS
                 try:
                     yield "data:\n\n"
                     either: list[asyncio.Future[Any]] = [change, closing]

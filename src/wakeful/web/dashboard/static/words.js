@@ -38,7 +38,7 @@ export function usd(amount, digits = amount && amount < 0.1 ? 3 : 2) {
   return amount && amount < least / 2 ? `<$${least.toFixed(digits)}` : `$${amount.toFixed(digits)}`;
 }
 
-/** Each group of causes has one colour, in the timeline, the lists and the spending. */
+/** Each group of causes has one colour everywhere. A cause that is not listed counts as `rest`. */
 export const GROUPS = {
   talk: ["Conversation", "message", "command"],
   urgent: ["Urgent", "urgent"],
@@ -50,4 +50,4 @@ export const GROUPS = {
 export const group = (cause) =>
   Object.keys(GROUPS).find((name) => GROUPS[name].includes(cause)) ?? "rest";
 const CAUSES = { message: "Conversation", normal: "Events" };
-export const causeName = (cause) => CAUSES[cause] ?? capital(cause);
+export const causeName = (cause) => CAUSES[cause] ?? capital(plain(cause));

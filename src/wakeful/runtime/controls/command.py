@@ -1,0 +1,92 @@
+"""Declares what an owner's command consists of, and runs one. `table.py` lists them all."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Generic, TypeVarTuple
+
+from wakeful.domain.events import TERMINAL, Event
+from wakeful.runtime.agent import Agent
+from wakeful.store.transaction import Tx
+
+Arguments = TypeVarTuple("Arguments")
+
+
+@dataclass(frozen=True)
+class Call:
+    """Holds what the owner typed or pressed, for a parser to turn into arguments."""
+
+    text: str
+    """This is what follows the command's name, or the choice in a button's menu."""
+    now: float
+    zone: tzinfo
+    event: Event | None = None
+    """A chat command comes as an event; a button's press does not."""
+    id: str = ""
+    """A button names the approval or the event that it belongs to."""
+
+    @property
+    def conversation(self) -> str | None:
+        return self.event.conversation if self.event else TERMINAL
+
+
+@dataclass(frozen=True)
+class Command(Generic[*Arguments]):
+    """Ties a name to its parsers, and to the function that does it or answers it."""
+
+    name: str
+    help: str
+    """`/help` and the chats' menus show this. They leave out a command that has none."""
+    parse: Callable[[Call], tuple[*Arguments]] | None
+    """Reads the arguments in a chat. A command without it exists only as a button."""
+    control: Callable[[Tx, Agent, *Arguments], str | None] | None = None
+    """Makes the change and returns the answer. It runs under the write lock, so opens no file."""
+    report: Callable[[Agent, *Arguments], str] | None = None
+    """Returns the answer, outside any transaction and after the control has committed."""
+    quotes_outside: bool = False
+    """Says whether the answer can quote an event or a model."""
+    button: Callable[[Call], tuple[*Arguments]] | None = None
+    """Reads the arguments of the dashboard's button, if it has one."""
+    confirmation: str = ""
+    """The button shows this if the control has no answer. `{id}` stands for the button's id."""
+
+    def obey(self, agent: Agent, event: Event, text: str, send: Callable[[Tx, str], None]) -> None:
+        """Runs it from a chat. Unless it has a report, the change and `send` commit together.
+
+        With a report, a crash between the two commits runs the control again.
+        """
+        assert self.parse
+        with agent.store.write() as tx:
+            arguments = self.parse(Call(text, tx.now, agent.settings.zone, event=event))
+            answer = self._change(tx, agent, arguments)
+            if not self.report:
+                send(tx, answer)
+                return
+        answer = self.report(agent, *arguments)
+        with agent.store.write() as tx:
+            send(tx, answer)
+
+    def press(self, agent: Agent, text: str, id: str) -> str:
+        """Runs it from the dashboard's button, and returns the answer."""
+        assert self.button
+        with agent.store.write() as tx:
+            arguments = self.button(Call(text, tx.now, agent.settings.zone, id=id))
+            answer = self._change(tx, agent, arguments)
+        if self.report:
+            answer = self.report(agent, *arguments)
+        return answer or self.confirmation.format(id=id)
+
+    def _change(self, tx: Tx, agent: Agent, arguments: tuple[*Arguments]) -> str:
+        if not self.control:
+            return ""
+        return self.control(tx, agent, *arguments) or ""
+
+
+def reading(report: Callable[[Tx, Agent, *Arguments], str]) -> Callable[[Agent, *Arguments], str]:
+    """Makes a command's `report` of a function that needs a read transaction."""
+
+    def in_transaction(agent: Agent, *arguments: *Arguments) -> str:
+        with agent.store.read() as tx:
+            return report(tx, agent, *arguments)
+
+    return in_transaction

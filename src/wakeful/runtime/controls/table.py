@@ -1,0 +1,151 @@
+"""Lists the owner's commands, for the chats and the dashboard's buttons. None needs a model.
+
+To add one, write its control or report in a file of its own, and add a row here.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.controls import actions
+from wakeful.runtime.controls import arguments as parse
+from wakeful.runtime.controls.command import Command, reading
+from wakeful.runtime.reports import cost, routines, why
+from wakeful.runtime.reports.status import text_form
+from wakeful.runtime.reports.status.gather import current_status
+
+
+def _help(_: Agent) -> str:
+    lines = [f"/{name} {summary}" for name, summary in MENU.items()]
+    return "\n".join(["Write to me, or use a command:", *lines])
+
+
+def _welcome(agent: Agent) -> str:
+    return f"You are paired as my owner. {_help(agent)}"
+
+
+def _status(agent: Agent) -> str:
+    return text_form.as_text(current_status(agent))
+
+
+# It has no declared type, so that mypy checks each row's parsers against its own functions.
+_ROWS = (
+    Command("status", "What is going on now", parse.nothing, report=_status, quotes_outside=True),
+    Command(
+        "why",
+        "The reasons for the silence, or for an event or turn: /why ID",
+        parse.text,
+        report=reading(why.why),
+        quotes_outside=True,
+    ),
+    Command("new", "Start a new conversation", parse.event_and_text, actions.new_conversation),
+    Command(
+        "model",
+        "The minds, or which one has the conversation: /model NAME",
+        parse.text,
+        actions.switch_mind,
+    ),
+    Command(
+        "sleep",
+        "Do not disturb: /sleep, /sleep 2h or /sleep until 17:00, then a reason",
+        parse.end_and_reason,
+        actions.fall_asleep,
+        button=parse.end_with_no_reason,
+    ),
+    Command(
+        "wake",
+        "End the sleep with a digest",
+        parse.conversation,
+        actions.wake,
+        button=parse.no_conversation,
+        confirmation="Awake.",
+    ),
+    Command(
+        "snooze",
+        "Mute a key or a source: /snooze NAME 2h, or /snooze NAME off",
+        parse.name_and_seconds,
+        actions.snooze,
+        quotes_outside=True,
+    ),
+    Command(
+        "wakequiet",
+        "With off, each background turn posts a line; with on, it does not",
+        parse.text,
+        actions.wakequiet,
+    ),
+    Command("stop", "End the running turn", parse.nothing, actions.stop, button=parse.nothing),
+    Command(
+        "pause",
+        "No model requests, or none for a time: /pause 2h",
+        parse.seconds,
+        actions.pause,
+        button=parse.seconds,
+    ),
+    Command(
+        "resume", "Allow model requests again", parse.nothing, actions.resume, button=parse.nothing
+    ),
+    Command(
+        "poke",
+        "A background turn now",
+        parse.nothing,
+        actions.poke,
+        report=reading(actions.after_poke),
+        button=parse.nothing,
+    ),
+    Command(
+        "remind",
+        "A reminder: /remind in 20m tea, or /remind tomorrow 9am bins",
+        parse.reminder,
+        actions.remind,
+    ),
+    Command(
+        "jobs",
+        "Reminders, jobs, watches and pending work",
+        parse.nothing,
+        report=reading(routines.as_text),
+        quotes_outside=True,
+    ),
+    Command(
+        "cancel",
+        "Cancel one of those: /cancel NAME",
+        parse.text,
+        actions.cancel,
+        quotes_outside=True,
+    ),
+    Command(
+        "events",
+        "The latest events, or one in full: /events ID",
+        parse.text,
+        report=reading(why.events),
+        quotes_outside=True,
+    ),
+    Command("cost", "What has been spent", parse.nothing, report=reading(cost.as_text)),
+    Command("budget", "Today's budget, or top it up: /budget 2", parse.dollars, actions.budget),
+    Command(
+        "approvals",
+        "What waits for your approval, or one in full: /approvals ID",
+        parse.text,
+        report=reading(actions.show_approvals),
+        quotes_outside=True,
+    ),
+    Command(
+        "approve",
+        "Allow an action: /approve ID, or /approve ID always",
+        parse.approval,
+        actions.approve,
+        button=parse.approval_of_button,
+        confirmation="Approval {id} is given. Its result comes in the chat.",
+    ),
+    Command(
+        "deny", "Refuse an action: /deny ID", parse.text, actions.deny, button=parse.id_of_button
+    ),
+    Command("help", "These commands", parse.nothing, report=_help),
+    # Pairing turns the owner's first message into this one.
+    Command("start", "", parse.nothing, report=_welcome),
+    Command("retry", "", None, actions.retry, button=parse.id_of_button),
+)
+
+COMMANDS: Sequence[Command[*tuple[Any, ...]]] = _ROWS
+IN_CHAT = {command.name: command for command in COMMANDS if command.parse}
+BUTTONS = {command.name: command for command in COMMANDS if command.button}
+MENU: Mapping[str, str] = {name: command.help for name, command in IN_CHAT.items() if command.help}

@@ -1,0 +1,84 @@
+"""Says when waiting events will be handled, by asking the policy that the engine follows."""
+
+from collections import defaultdict
+
+from wakeful.domain.causes import Queue
+from wakeful.domain.events import Event, EventState
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import count, moment, span
+from wakeful.policy.admission import Divert, Hold, NoTurn, Restart, Situation, Yield, admit
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.delivery import notices
+from wakeful.runtime.process import lock
+from wakeful.runtime.state.situation import observe_from_outside
+from wakeful.store.transaction import Tx
+
+NOT_RUNNING = "Wakeful is not running; `wakeful run` starts it."
+_DUE_NOW = "A turn is due now."
+
+
+def of_queue(tx: Tx, agent: Agent, queue: Queue) -> str:
+    """Says when the events that wait in a queue will be handled."""
+    situation = observe_from_outside(tx, agent)
+    outlook = _outlook(tx, agent, situation).get(queue, "")
+    return outlook if lock.running(agent.home) else f"{outlook} {NOT_RUNNING}".strip()
+
+
+def of_new_event(tx: Tx, agent: Agent, event: Event) -> str:
+    """Says what becomes of an event that has just been committed."""
+    # A daemon may have acted on it since.
+    event = tx.inbox.by_seq(event.seq) or event
+    if event.turn:
+        return _DUE_NOW
+    if event.reason:
+        return f"Recorded: {event.reason.sentence}."
+    if event.moved:
+        return _for_digest(event.moved)
+    return of_queue(tx, agent, event.queue)
+
+
+def _for_digest(reason: Reason) -> str:
+    return f"It goes in the next digest: {reason.sentence}."
+
+
+def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
+    outlook = {}
+    for decision in admit(situation, agent.settings.batching, tx.now):
+        if isinstance(decision, Yield):
+            continue
+        if isinstance(decision, Restart):
+            outlook[decision.turn.cause] = "The running turn restarts with it."
+        elif isinstance(decision, Divert):
+            outlook[decision.queue] = _for_digest(decision.reason)
+        elif isinstance(decision, NoTurn) or decision.reason is Reason.DIGEST_DUE:
+            outlook[decision.queue] = "A digest is due now."
+        elif not isinstance(decision, Hold):
+            outlook[decision.queue] = _DUE_NOW
+        elif decision.reason in (Reason.BATCHING, Reason.PACING) and decision.until:
+            at = moment(decision.until, agent.settings.zone, tx.now)
+            wait = span(decision.until - tx.now)
+            outlook[decision.queue] = (
+                f"A turn is due at {at}, in {wait}: {decision.reason.sentence}."
+            )
+        else:
+            relayed = "It is relayed as it came. " if decision.relays else ""
+            explanation = notices.explain(decision, situation, agent.settings, tx.now)
+            outlook[decision.queue] = relayed + explanation
+    return outlook
+
+
+def waiting_lines(tx: Tx, agent: Agent, situation: Situation) -> list[str]:
+    """Says what waits and why, with one line for each outlook."""
+    counts = tx.inbox.counts(EventState.WAITING)
+    alike = defaultdict(list)
+    for queue, outlook in _outlook(tx, agent, situation).items():
+        if queue in counts:
+            alike[outlook].append(count(counts[queue], queue.noun))
+    lines = [f"{', '.join(what)} waiting. {outlook}" for outlook, what in alike.items()]
+    for due, what in (
+        (tx.glance().relay_at, "An urgent event has not been told yet; it is relayed"),
+        (tx.glance().escalate_at, "Unless you write, a reminder goes out"),
+    ):
+        if due:
+            lines.append(f"{what} from {moment(max(due, tx.now), agent.settings.zone, tx.now)}.")
+    return lines

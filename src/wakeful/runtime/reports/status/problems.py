@@ -1,0 +1,59 @@
+"""Finds what is wrong, and says each thing in a sentence."""
+
+from collections.abc import Iterator, Sequence
+
+from wakeful.config.agents import MAIN
+from wakeful.domain.messages import Message
+from wakeful.domain.text import moment
+from wakeful.policy.admission import Situation
+from wakeful.runtime.agent import Agent, refusal
+from wakeful.runtime.reports.status.facts import ChannelStatus
+from wakeful.runtime.state import owners, routes
+from wakeful.runtime.state.channel_health import health, of_calendar
+from wakeful.store.transaction import Tx
+
+_MOST_DOUBTFUL = 3
+
+
+def of_minds(tx: Tx, agent: Agent, situation: Situation, *, has_work: bool) -> Iterator[str]:
+    for outage in filter(None, (mind.outage for mind in situation.minds.values())):
+        if has_work or tx.now < outage.until:
+            since = moment(outage.since, agent.settings.zone, tx.now)
+            which = outage.model if len(situation.minds) > 1 else "The model"
+            yield f"{which} has been failing since {since}: {outage.error}"
+    for mind in situation.minds.values():
+        if mind.unready and mind is not situation.mind:
+            yield f"The mind {mind.name}: {mind.unready}"
+
+
+def of_settings(tx: Tx, agent: Agent, *, running: bool) -> Iterator[str]:
+    if running and (refused := refusal(tx)):
+        # The reason can quote any agent's settings.
+        yield refused if agent.name == MAIN else "The saved settings were refused."
+
+
+def of_channels(
+    tx: Tx, agent: Agent, channels: Sequence[ChannelStatus], *, running: bool
+) -> Iterator[str]:
+    if agent.settings.calendar and (error := health(tx, of_calendar(agent)).error):
+        yield f"The calendar cannot be read: {error}"
+    for channel in channels:
+        if channel.error:
+            yield f"{channel.title} is failing: {channel.error}"
+        elif running and not channel.healthy:
+            yield f"{channel.title} has not answered a poll lately."
+    yield from owners.clashes(tx, agent.name, agent.roster)
+
+
+def of_outbox(
+    tx: Tx, agent: Agent, heads: Sequence[Message], doubtful: Sequence[Message]
+) -> Iterator[str]:
+    for message in heads:
+        if message.error:
+            yield f"A message cannot be sent yet: {message.error}"
+    for route in routes.failed_over(tx, agent.settings):
+        yield f"The route {route} is down."
+    for message in doubtful[:_MOST_DOUBTFUL]:
+        when = moment(message.at, agent.settings.zone, tx.now)
+        fate = "is unconfirmed" if message.unconfirmed else "was refused"
+        yield f"The message of {when} {fate}: {message.error or 'no response came'}"

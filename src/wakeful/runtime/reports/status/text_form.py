@@ -1,0 +1,141 @@
+"""Turns a status into the lines that `status` and `/status` show."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from wakeful.config.channels import APPRISE
+from wakeful.config.minds import DEFAULT
+from wakeful.domain.text import count, one_line, span, usd
+from wakeful.runtime.reports import autonomy as autonomy_report
+from wakeful.runtime.reports.status.advice import next_command
+from wakeful.runtime.reports.status.facts import MindStatus, Status
+
+_MOST_LISTED = 5
+
+
+def as_text(status: Status) -> str:
+    lines = [
+        *_health(status),
+        *_minds(status),
+        *_holds(status),
+        f"Spent today: {usd(status.used_usd)} of {usd(status.money.limit)}",
+        *_work(status),
+        *_routines(status),
+        *_plan(status),
+        *autonomy_report.as_lines(status.autonomy, status.zone),
+        *_channels(status),
+        *_for_the_owner(status),
+        f"Next: {next_command(status)}",
+    ]
+    return "\n".join(lines)
+
+
+def _clock(at: float, status: Status) -> str:
+    return f"{datetime.fromtimestamp(at, status.zone):%a %H:%M}"
+
+
+def _dated(at: float, status: Status) -> str:
+    return f"{datetime.fromtimestamp(at, status.zone):%a %d %b %H:%M}"
+
+
+def _health(status: Status) -> Iterator[str]:
+    if status.running:
+        yield f"Wakeful is running, {'healthy' if status.healthy else 'unhealthy'}."
+    else:
+        yield "Wakeful is not running."
+    for problem in status.problems:
+        yield f"Problem: {problem}"
+
+
+def _minds(status: Status) -> Iterator[str]:
+    if not status.model_problem:
+        tools = "" if status.has_tools else " (cannot call tools)"
+        yield f"Model: {status.model}{tools}"
+    elif not any(status.model_problem in reason for reason in status.waiting_reasons):
+        yield status.model_problem
+    for mind in status.minds:
+        if mind.external or mind.name != DEFAULT:
+            yield _mind(mind)
+
+
+def _mind(mind: MindStatus) -> str:
+    line = f"Mind {mind.name} ({mind.label})"
+    if mind.causes:
+        line += f" for {', '.join(mind.causes)}"
+    line += f": {mind.limit}"
+    if not mind.metered:
+        line += f" ({mind.background_turns_today} used)"
+    if mind.unconfined:
+        line += "; no sandbox, so it is shown no outside text"
+    return f"{line}."
+
+
+def _holds(status: Status) -> Iterator[str]:
+    if pause := status.pause:
+        yield f"Paused until {_clock(pause.until, status) if pause.until else 'you resume'}."
+    if sleep := status.attention.sleep:
+        since = _clock(sleep.since, status)
+        reason = f" ({sleep.reason})" if sleep.reason else ""
+        until = _clock(sleep.until, status) if sleep.until else "you wake"
+        yield f"Asleep since {since}{reason}, until {until}. Held: {count(status.held, 'item')}."
+    if quiet := status.attention.quiet:
+        yield f"Quiet hours until {_clock(quiet.end, status)}."
+    for name, at in status.snoozed.items():
+        yield f"Snoozed until {_clock(at, status)}: {name}"
+
+
+def _work(status: Status) -> Iterator[str]:
+    for turn in status.turns:
+        yield f"Turn {turn.id} ({turn.cause}) has run for {span(status.now - turn.started_at)}."
+    yield from status.waiting_reasons
+    if not status.turns and not status.waiting_reasons:
+        yield "Idle: nothing is waiting."
+
+
+def _routines(status: Status) -> Iterator[str]:
+    failing = [check for check in status.checks if check.ok is False and check.next_at]
+    for check in failing[:_MOST_LISTED]:
+        yield f"Check {check.name} fails: {one_line(check.result or '')}"
+    if status.checks:
+        yield f"Checks: {len(status.checks)}, of which {len(failing)} failing"
+    failed = [job for job in status.jobs if job.error]
+    for job in failed[:_MOST_LISTED]:
+        yield f"Job {job.name} failed: {job.error}"
+    if coming := {job.name: job.next_at for job in status.jobs if job.next_at}:
+        first = min(coming, key=lambda name: coming[name])
+        yield f"Jobs: {len(coming)}; next {first}, {_dated(coming[first], status)}"
+    for line in status.checklist:
+        state = f"next run {_dated(line.next_at, status)}" if line.next_at else "no run is set"
+        yield f"Checklist: {one_line(line.text)} ({state})"
+
+
+def _plan(status: Status) -> Iterator[str]:
+    plan = status.plan
+    if plan.tasks:
+        failing = f", {plan.failing} failing" if plan.failing else ""
+        yield f"Plan: {count(plan.tasks, 'task')}, {plan.due:,} due{failing}"
+    if plan.pending:
+        yield f"Pending work: {', '.join(plan.pending)}"
+    for problem in plan.problems[:_MOST_LISTED]:
+        yield f"Skipped: {problem}"
+
+
+def _channels(status: Status) -> Iterator[str]:
+    for channel in status.channels:
+        if channel.name != APPRISE:
+            polled = f"{span(status.now - channel.polled_at)} ago" if channel.polled_at else "never"
+            yield f"{channel.title}: last successful poll {polled}"
+        if code := channel.pairing_code:
+            yield f"To pair, send the code {code} to {channel.address or 'your bot'}."
+
+
+def _for_the_owner(status: Status) -> Iterator[str]:
+    outbox = status.outbox
+    if outbox.oldest_at is not None:
+        number, ago = count(outbox.undelivered, "message"), span(status.now - outbox.oldest_at)
+        where = " `wakeful chat` shows those for the terminal." if outbox.for_terminal else ""
+        yield f"Undelivered: {number}, the oldest from {ago} ago.{where}"
+    if status.approvals:
+        yield f"Waiting for your approval: {count(status.approvals, 'request')}"
+    if status.set_aside:
+        yield f"Set aside in the last day: {count(status.set_aside, 'event')}"
