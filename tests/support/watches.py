@@ -19,10 +19,6 @@ _LIBRARIES = (sys.prefix, sys.base_prefix, _SOURCE, "/usr/share/zoneinfo")
 _writer = threading.local()
 
 
-# Still to be moved out from under the lock.
-_TOOLS_LEFT = {"_use"}
-
-
 class _LogWatch(logging.Handler):
     def __init__(self, faults):
         super().__init__()
@@ -66,9 +62,6 @@ def _audit(event, arguments):
         return
     frames = (frame.f_code for frame, _ in traceback.walk_stack(None))
     ours = [code.co_qualname for code in frames if code.co_filename.startswith(_SOURCE)]
-    # Tools.
-    if _TOOLS_LEFT.intersection(ours):
-        return
     if ours:
         faults.append(f"{event} under the write lock, in {' < '.join(ours)}")
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
@@ -61,8 +61,8 @@ class ApiMind:
             note = (
                 f"[The picture could not be shown to you ({refusal}). Say so, and answer the rest.]"
             )
-            blind = replace(briefing, prompt=f"{briefing.prompt}\n\n{note}", pictures=())
-            return await self._run(blind, session)
+            without = replace(briefing, prompt=f"{briefing.prompt}\n\n{note}", pictures=())
+            return await self._run(without, session)
 
     async def _run(self, briefing: Briefing, session: Session) -> str:
         messages, first = _opening(briefing), True
@@ -80,7 +80,7 @@ class ApiMind:
                 for tool in session.tools
             ],
         )
-        fixed = briefing.system + json.dumps([asdict(tool) for tool in session.tools])
+        fixed = briefing.system + json.dumps([vars(tool) for tool in session.tools])
         text = ""
         while True:
             most = self._fit(messages, tokens(fixed))
@@ -182,7 +182,10 @@ class ApiMind:
 
 
 def _opening(briefing: Briefing) -> list[ModelMessage]:
-    """Many chat templates need roles that alternate, starting with the user's."""
+    """Turns a briefing into the first request's messages.
+
+    Many chat templates need roles that alternate, starting with the user's.
+    """
     said = [*briefing.history, Said("user", briefing.prompt)]
     if said[0].role == "assistant":
         said.insert(0, Said("user", "[Earlier messages are left out]"))
@@ -201,9 +204,13 @@ def _opening(briefing: Briefing) -> list[ModelMessage]:
 
 
 def _tokens(messages: list[ModelMessage]) -> int:
-    parts = (part for message in messages for part in message.parts)
-    found = (getattr(part, "content", None) or getattr(part, "args", "") for part in parts)
-    bits = (bit for one in found for bit in (one if isinstance(one, list) else [one]))
+    bits: list[object] = []
+    for part in (part for message in messages for part in message.parts):
+        content = getattr(part, "content", None) or getattr(part, "args", "")
+        if isinstance(content, list):
+            bits.extend(content)
+        else:
+            bits.append(content)
     return sum(
         _USUAL_PICTURE if isinstance(bit, BinaryContent) else tokens(str(bit)) for bit in bits
     )
@@ -216,6 +223,6 @@ def _text(response: ModelResponse) -> str:
 
 
 def _message_in(body: object) -> str:
-    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
-        body = inner
+    while isinstance(body, dict) and (nested := body.get("error") or body.get("message")):
+        body = nested
     return str(body)

@@ -1,6 +1,8 @@
-"""What the owner must hear of, and what they have heard: relays, reminders and incidents."""
+"""What the owner must hear of, and what they have heard: relays, escalations and incidents."""
 
 from collections.abc import Collection
+
+from sqlalchemy import bindparam
 
 from wakeful.domain.changes import Change
 from wakeful.domain.events import Event, EventState, Incident
@@ -12,6 +14,8 @@ from wakeful.store.schema import events, incidents
 c = events.c
 _WAITING = c.state == EventState.WAITING
 _TAKEN = c.state == EventState.TAKEN
+_ESCALATING = c.escalate_at > 0
+_MISSED_LATELY = (_WAITING, IS_DIGEST_ITEM, c.at > bindparam("lately"), c.triage == Reason.MISSED)
 ABOUT_INCIDENTS = (
     c.key.in_(prepared(incidents, incidents.c.key)),
     _WAITING,
@@ -50,18 +54,24 @@ class Alerts(EventRows):
         self._update(c.seq == event.seq, escalate_at=again_at, rung=event.rung + 1)
 
     def acknowledge(self, key: str | None = None) -> None:
-        """Ends the reminders for one key, or all."""
-        self._update(c.escalate_at > 0, *([c.key == key] if key else []), escalate_at=None)
+        """Ends the escalations for one key, or all."""
+        if key:
+            self._update(_ESCALATING, c.key == key, escalate_at=None)
+        else:
+            self._update_prepared((_ESCALATING,), {}, escalate_at=None)
 
     def clear_missed(self, since: float) -> None:
-        """An answer soon after the last reminder shows that the item was not missed after all."""
-        lately = (_WAITING, IS_DIGEST_ITEM, c.at > since, c.triage == Reason.MISSED)
-        self._end(EventState.HANDLED, Reason.ANSWERED, *lately)
+        """Withdraws the digest's recent items about missed events.
+
+        An answer soon after the last escalation shows that the event was not missed after all.
+        """
+        ended = {"state": EventState.HANDLED, "reason": Reason.ANSWERED, "ended_at": self._now}
+        self._update_prepared(_MISSED_LATELY, {"lately": since}, **ended)
 
     # Incidents
 
     def about_incidents(self) -> list[Event]:
-        """The waiting events that repeat an incident or resolve it."""
+        """Returns the waiting events that repeat an incident or resolve it."""
         return self._read(_INCIDENT_NEWS)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import bindparam, func
+from sqlalchemy import bindparam, func, select
 
 from wakeful.domain.changes import Change
 from wakeful.domain.messages import Delivery, Draft, Kind, Message
@@ -15,6 +15,9 @@ _UNDELIVERED = (c.state == Delivery.WAITING) | (c.state == Delivery.SENDING)
 _HELD = prepared(outbox, Message).where(c.state == Delivery.HELD)
 # Grouped by an expression, or SQLite would walk every conversation's whole history.
 _FIRSTS = prepared(outbox, func.min(c.id)).where(_UNDELIVERED).group_by(c.conversation + "")
+_HEADS = select(*prepared(outbox, Message).selected_columns).where(
+    c.id.in_(_FIRSTS.correlate(None))
+)
 _OF_TURN = prepared(outbox, Message).where(c.turn == bindparam("turn"))
 _SAID = (
     prepared(outbox, Message)
@@ -31,7 +34,10 @@ class Outbox(Records[Message]):
     value = Message
 
     def add(self, draft: Draft) -> bool:
-        """False if its `once` key was used before."""
+        """Queues a message.
+
+        Returns False, and queues nothing, if its `once` key was used before.
+        """
         if draft.once and self.has(draft.once):
             return False
         state = Delivery.WAITING if draft.conversation or draft.bypasses_hold else Delivery.HELD
@@ -48,14 +54,17 @@ class Outbox(Records[Message]):
         return self._find(c.id.in_(ids), order=c.id) if ids else []
 
     def has(self, once: str, *states: Delivery) -> bool:
-        return self._count(c.once == once, *([c.state.in_(states)] if states else [])) > 0
+        where = [c.once == once]
+        if states:
+            where.append(c.state.in_(states))
+        return self._count(*where) > 0
 
     def change(self, message: Message, **values: Any) -> None:
         self._update_one(message.id, **values)
 
     def heads(self) -> list[Message]:
-        """The oldest undelivered message for each conversation, oldest first."""
-        return self.with_ids(self._values_of(_FIRSTS))
+        """Returns the oldest undelivered message for each conversation, oldest first."""
+        return sorted(self._read(_HEADS), key=lambda message: message.id)
 
     def undelivered(self, conversation: str | None, limit: int | None = None) -> list[Message]:
         return self._find(_UNDELIVERED, c.conversation == conversation, order=c.id, limit=limit)
@@ -67,7 +76,7 @@ class Outbox(Records[Message]):
         return self._count(_UNDELIVERED)
 
     def in_doubt(self, latest: int) -> list[Message]:
-        """Of the latest messages, those that may not have arrived and will not be sent again."""
+        """Returns those of the latest messages that may not have arrived and are not sent again."""
         found = self._find(order=c.id.desc(), limit=latest)
         return [m for m in found if m.unconfirmed or m.state is Delivery.FAILED]
 
@@ -82,5 +91,5 @@ class Outbox(Records[Message]):
         return self._find(c.kind == kind, c.at >= since, order=c.at)
 
     def conversation(self, conversation: str | None, limit: int, before: float) -> list[Message]:
-        """What the agent said there, newest first, without the runtime's notices."""
+        """Returns what the agent said in a conversation, newest first, without notices."""
         return self._read(_SAID, where=conversation, before=before, most=limit)

@@ -74,21 +74,23 @@ class Marks(Rows):
         self._changed(self._db.execute(removal).rowcount)
 
     def among(self, paths: Iterable[Path]) -> set[Path]:
-        """Those that are marked under any spelling that macOS takes for the same file."""
+        """Returns the marked paths, under any spelling that macOS takes for the same file."""
         if self._marked is None:
-            self._marked = {_fold(name) for name in self._values_of(_MARKED)}
+            self._marked = {_normalised(name) for name in self._values_of(_MARKED)}
+        if not self._marked:
+            return set()
         trees = tuple(name.partition(_TREE)[0] + "/" for name in self._marked if _TREE in name)
-        names = ((path, _fold(self._name(path))) for path in paths) if self._marked else ()
+        names = ((path, _normalised(self._name(path))) for path in paths)
         return {
             path for path, name in names if name in self._marked or f"{name}/".startswith(trees)
         }
 
     def tree(self, folder: Path, tag: str) -> Path:
-        """The name to add or clear for a mark on all that is in a folder, now or later."""
+        """Returns the name to add or clear for a mark on all that is in a folder, now or later."""
         return Path(f"{folder}{_TREE}{tag}")
 
     def under(self, folder: Path) -> list[Path]:
-        """What is marked in a folder; the folder itself, if it is marked whole."""
+        """Returns what is marked in a folder, and the folder itself if it is marked whole."""
         found = (self._home / n.partition(_TREE)[0] for n in self._values_of(_MARKED))
         inside = {path for path in found if path.is_relative_to(folder)}
         return sorted(inside | self.among([folder]))
@@ -101,5 +103,5 @@ class Marks(Rows):
         return len(found)
 
 
-def _fold(name: str) -> str:
+def _normalised(name: str) -> str:
     return normalize("NFC", name).casefold()

@@ -7,7 +7,7 @@ from functools import partial
 from wakeful.config.minds import MindSettings
 from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import MOST_MESSAGES, RUNTIME, Arrival, Triage
+from wakeful.domain.events import RUNTIME, Arrival, Triage
 from wakeful.domain.messages import Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import clip, size
@@ -37,14 +37,20 @@ _INSTRUCTIONS = (
 
 class Notes(Cause):
     def brief(self, tx: Tx, turn: Turn, mind: MindSettings, *, tools: bool) -> Briefing:
-        """It has no outside text, since the notes go where briefings show them."""
+        """Shows the part of the conversation that has not been summarised.
+
+        It leaves out outside text, since the notes go where briefings show them.
+        """
         passages = _not_summarised(tx, self.event_of(tx, turn).text)
         each, zone = room_for(mind) // max(1, len(passages)), self.agent.settings.zone
         lines = [clip(f"{recalling.source(one, zone)}: {one.text}", each) for one in passages]
         return Briefing(_INSTRUCTIONS, (), "\n".join(lines))
 
     def after_turn(self, tx: Tx, ending: Ending) -> None:
-        """A summary that failed is not tried again, as the index still has every word."""
+        """Saves the notes, and records the conversation as summarised.
+
+        A summary that failed is not tried again, as the index still has every word.
+        """
         conversation = self.event_of(tx, ending.turn).text
         summarised = {**tx.state.get(keys.SUMMARISED), conversation: ending.turn.started_at}
         tx.state.set(keys.SUMMARISED, summarised)
@@ -62,7 +68,7 @@ class Notes(Cause):
 
 def index_conversation(tx: Tx, agent: Agent, turn: Turn) -> None:
     """Indexes what was said in a turn, and asks for a summary once the conversation is long."""
-    events = tx.inbox.of_turn(turn.id, MOST_MESSAGES)[::-1]
+    events = tx.inbox.messages_of(turn)[::-1]
     if not (where := turn.conversation) or any(event.shared for event in events):
         return
     said = []

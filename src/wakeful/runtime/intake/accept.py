@@ -83,7 +83,10 @@ def check_events(
 def checking(
     agent: Agent, bodies: Sequence[object], hook: str | None, others: Mapping[str, Agent]
 ) -> Iterator[tuple[str, tuple[Arrival, Triage]]]:
-    """Validates and triages each for its agent. Whatever their type, these are outside text."""
+    """Validates and triages each event for its agent.
+
+    Whatever their type, these are outside text.
+    """
     if len(bodies) > MOST_EVENTS:
         raise TooLarge(f"{len(bodies):,} events are over the limit of {MOST_EVENTS:,} at a time")
     for number, body in enumerate(bodies, 1):
@@ -150,7 +153,7 @@ def accept_message(
     """
     arrival, settings = incoming.arrival, agent.settings
     # The inbox counts a known one as a repeat, whatever triage says.
-    known = tx.inbox.get(arrival.id, arrival.channel) or tx.inbox.was_pruned(arrival)
+    known = tx.inbox.has_seen(arrival)
     if arrival.conversation and not known:
         if owners.pair(tx, settings, arrival):
             arrival = replace(arrival, text="/start")
@@ -158,7 +161,10 @@ def accept_message(
             if _loops(tx, arrival):
                 return _add(tx, _as_event(incoming), for_digest(Reason.LOOP))
             own = replace(arrival, outside=False, type="message", source="message")
-            return _from_owner(tx, own, incoming.group)
+            event = _from_owner(tx, own, incoming.group)
+            tx.alerts.acknowledge()
+            tx.state.set(keys.HEARD_AT, tx.now)
+            return event
     if known or not otherwise or otherwise[1] is _STRANGER:
         return _add(tx, arrival, _STRANGER)
     tx.accept_events([otherwise])
@@ -166,7 +172,10 @@ def accept_message(
 
 
 def _as_event(incoming: Incoming) -> Arrival:
-    """It has no conversation, so nobody is answered."""
+    """Makes an outside event of what a channel brought.
+
+    It has no conversation, so nobody is answered.
+    """
     if not (arrival := incoming.arrival).sender:
         return replace(arrival, conversation=None, outside=True)
     said = [arrival.text, arrival.quoted, *(f"({one.name})" for one in incoming.files)]
@@ -203,8 +212,6 @@ def _add(tx: Tx, arrival: Arrival, verdict: Triage) -> Event:
 
 
 def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
-    tx.alerts.acknowledge()
-    tx.state.set(keys.HEARD_AT, tx.now)
     data: MessageData = arrival.data or MessageData()
     unreadable = data.get("unreadable")
     readable = bool(arrival.text.strip() or arrival.quoted or data.get("files"))
@@ -247,7 +254,7 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
 
 
 def _known_text(tx: Tx, arrival: Arrival) -> str | None:
-    """Our own copy of the message that a reply quotes, if that was no outside text."""
+    """Returns our own copy of the message that a reply quotes, if that was no outside text."""
 
     def letters(text: str) -> str:
         return "".join(filter(str.isalnum, text[:_COMPARED]))

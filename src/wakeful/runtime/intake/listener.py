@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 
 from wakeful.channels.channel import Batch, Channel, ChannelError, Incoming
@@ -45,6 +46,8 @@ class Listener:
         """The agents on this channel. The first keeps the record of strangers."""
         self._store = store
         self._address: str | None = None
+        self._cursor: object = None
+        """As the store has it. Only this listener changes it."""
         self._failing_since: float | None = None
 
     @property
@@ -88,7 +91,10 @@ class Listener:
             self._failed(error)
 
     async def _rest(self, since: float) -> None:
-        """In slices, since the owner may write meanwhile, and a suspend stops timers."""
+        """Sleeps until the next poll is due.
+
+        It sleeps in slices, since the owner may write meanwhile, and a suspend stops timers.
+        """
         while (
             left := since + self._interval() - self._store.clock()
         ) > 0 and since <= self._store.clock():
@@ -105,10 +111,12 @@ class Listener:
 
     async def _poll(self, *, wait: bool) -> bool:
         if not self._address:
-            self._address = await self.channel.connect(MENU)
-        with self._store.read() as tx:
-            cursor = tx.of_channel(self.account.id).get(keys.CURSOR)
-        batch = await self.channel.receive(cursor, wait=wait)
+            address = await self.channel.connect(MENU)
+            with self._store.read() as tx:
+                self._cursor = tx.of_channel(self.account.id).get(keys.CURSOR)
+            self._address = address
+        # A copy, so that a channel which changes it cannot move it past what was committed.
+        batch = await self.channel.receive(deepcopy(self._cursor), wait=wait)
         items = [self._fit(one) for one in batch.items]
         if any(one.files for one in items):
             items = await asyncio.gather(*map(self._whole, items))
@@ -138,10 +146,13 @@ class Listener:
             for incoming, otherwise in zip(batch.items, triaged, strict=True):
                 agent = self._addressee(tx, incoming.arrival)
                 accept_message(tx.of(agent.name), agent, incoming, otherwise)
+            state = tx.of_channel(self.account.id)
             if batch.cursor is not None:
-                tx.of_channel(self.account.id).set(keys.CURSOR, batch.cursor)
+                state.set(keys.CURSOR, batch.cursor)
+            cursor = state.get(keys.CURSOR)
             if not batch.error:
                 self._note_poll(tx)
+        self._cursor = cursor
 
     def _note_poll(self, tx: Tx) -> None:
         last = health(tx, self.account.id).polled_at
@@ -154,7 +165,7 @@ class Listener:
                 self._report_gap(tx.of(agent.name), agent, last)
 
     def _fit(self, incoming: Incoming) -> Incoming:
-        """No item can be one that the store refuses, and no channel can pass for another."""
+        """Cleans an arrival, so that the store takes it and no channel passes for another."""
         given = incoming.arrival
         text, quoted = (
             clip(one.encode(errors="replace").decode(), MAX_EVENT_BYTES)
@@ -177,7 +188,7 @@ class Listener:
         return replace(incoming, arrival=fitted)
 
     def _addressee(self, tx: Tx, arrival: Arrival) -> Agent:
-        """The agent that the sender owns, or else the one whose pairing code this is."""
+        """Returns the agent that the sender owns, or else the one whose pairing code this is."""
         if len(self.agents) > 1:
             for claims in (owners.is_owner, owners.holds_code):
                 for agent in self.agents:
@@ -213,7 +224,7 @@ class Listener:
         return stated or max(_LEAST_RETRY_SECONDS, backoff(since, now, polling.IDLE))
 
     def _tell(self, tx: Tx, state: Health) -> None:
-        """Once, unless the message would itself wait for this channel."""
+        """Tells the owner once of a lasting failure, unless only this channel reaches them."""
         since = state.failing_since or tx.now
         if tx.now - since < _TELL_AFTER:
             return

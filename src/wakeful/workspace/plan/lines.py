@@ -89,7 +89,7 @@ class Item:
 
 
 def split(data: bytes) -> list[str]:
-    """Lines with their endings, which `join` turns into the same bytes."""
+    """Returns the lines with their endings, which `join` turns into the same bytes."""
     return _LINE.findall(data.decode(errors="surrogateescape"))
 
 
@@ -102,9 +102,9 @@ def _without_code(text: str) -> str:
 
 
 def visible(lines: Sequence[str]) -> tuple[list[str], int | None]:
-    """The lines without their endings, with fenced code and comments blanked.
+    """Returns the lines without their endings, with fenced code and comments blanked.
 
-    Also the index of a fence or comment that never ends, and so hides bullets.
+    It also returns the index of a fence or comment that never ends, and so hides bullets.
     """
     shown: list[str] = []
     fence, in_comment, opened = "", False, 0
@@ -184,9 +184,10 @@ def _read(item: Item, zone: tzinfo, now: float) -> None:
         item.checkbox = Checkbox.PAUSED
     if item.marked and len(item.shown) > _LONGEST_LINE:
         raise BadInput(f"it is over the limit of {_LONGEST_LINE:,} characters")
-    for near in _NEAR_FIELD.finditer(text) if item.marked or item.level else ():
-        if name := nearest(near[1].lower(), ("every", "check")):
-            raise BadInput(f"{near[0]!r} is not understood; write [{name}: ...]")
+    if item.marked or item.level:
+        for near in _NEAR_FIELD.finditer(text):
+            if name := nearest(near[1].lower(), ("every", "check")):
+                raise BadInput(f"{near[0]!r} is not understood; write [{name}: ...]")
     if spoken and not item.every:
         raise BadInput("its interval needs brackets, as in [every: 1w]")
 
@@ -195,7 +196,7 @@ def _read_sign(item: Item, sign: re.Match[str]) -> None:
     checkbox = _SIGNS[sign[1]]
     item.checkbox = Checkbox.PAUSED if item.checkbox is Checkbox.PAUSED else checkbox
     if checkbox is Checkbox.OPEN:
-        item.open_marks.append((*sign.span(), "✅" + "完成" * bool(sign[2])))
+        item.open_marks.append((*sign.span(), "✅完成" if sign[2] else "✅"))
 
 
 def _read_field(item: Item, found: re.Match[str], zone: tzinfo, now: float) -> None:
@@ -219,7 +220,7 @@ def _read_field(item: Item, found: re.Match[str], zone: tzinfo, now: float) -> N
 
 
 def _read_status(item: Item, text: str, start: int, end: int) -> None:
-    """A sign decides, whatever words stand beside it."""
+    """Reads the status in a stamp into the item. A sign decides, whatever words stand beside it."""
     status = text[start:end]
     item.recurs |= bool(re.search("循环|recurring", status, re.I))
     if sign := _SIGN.search(text, start, end):
@@ -236,7 +237,10 @@ def _read_status(item: Item, text: str, start: int, end: int) -> None:
 
 
 def stamped(line: str, item: Item, at: float, zone: tzinfo, *, recurring: bool) -> str:
-    """The line as done at that time. The box of a recurring task is left as it is."""
+    """Returns the line stamped as done at that time.
+
+    The box of a recurring task is left as it is.
+    """
     date, end = write_date(at, zone), len(item.shown.rstrip())
     edit = (end, end, f" [last: {date} | ✅]")
     if stamp := item.stamp:
@@ -252,7 +256,7 @@ def stamped(line: str, item: Item, at: float, zone: tzinfo, *, recurring: bool) 
 
 
 def with_stamps_moved(text: str, seconds: float, zone: tzinfo) -> str:
-    """For a simulation, whose clock is at another date."""
+    """Moves the date of every stamp, for a simulation, whose clock is at another date."""
 
     def moved(field: re.Match[str]) -> str:
         date = _BAR.split(field[2])[0].strip()
