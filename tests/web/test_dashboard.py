@@ -4,7 +4,7 @@ import asyncio
 import re
 
 import httpx2
-import pytest
+from prometheus_client import parser
 from sqlalchemy import Engine, event
 
 from tests.support.model import Answer, call, hang
@@ -282,7 +282,6 @@ def test_healthz_says_only_ok_or_not_and_seldom_writes(world, monkeypatch):
 
 
 def test_prometheus_can_read_the_metrics(world):
-    parser = pytest.importorskip("prometheus_client.parser")
     owner = Visitor(world.start(agents={"scout": {}}, checks={"disk": {"disk": "/"}}))
     owner.act("say", text="hello")
     world.emit(level="digest")
@@ -304,3 +303,27 @@ def test_every_waiting_message_has_its_turn_in_the_chat(world):
         shown |= {line["text"] for line in unseen}
         owner.act("seen", text=" ".join(str(line["id"]) for line in unseen))
     assert len(shown) == 70 and not world.do(lambda tx, _: tx.outbox.count_undelivered())
+
+
+def test_a_seen_message_stays_in_the_chat_however_many_a_sleep_holds_after_it(world):
+    owner = visit(world)
+    world.do(lambda tx, _: tx.outbox.add(Draft(kind=Kind.NOTIFY, text="seen", bypasses_hold=True)))
+    owner.act("seen", text="1")
+    owner.act("sleep")
+    world.do(lambda tx, _: [tx.outbox.add(Draft(kind=Kind.NOTIFY, text="held")) for _ in range(40)])
+    world.run(1)
+    assert [line["text"] for line in owner.view("now")["chat"]] == ["seen"]
+
+
+def test_a_button_answers_where_its_chat_command_would_be_silent(world):
+    owner = visit(world)
+    owner.act("sleep")
+    assert owner.act("wake")["answer"] == "Awake."
+
+
+def test_a_poke_is_answered_with_its_forecast(world):
+    assert visit(world).act("poke")["answer"].startswith("Poked. A turn is due now.")
+
+
+def test_only_commands_with_a_button_are_actions(world):
+    assert "should be one of" in visit(world).act("budget", text="5")["error"]

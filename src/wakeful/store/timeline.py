@@ -1,13 +1,13 @@
-"""What happened between two times. Each query is bounded, however long the history is."""
+"""Finds what happened between two times. Each query is bounded, however long the history."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, Table, bindparam, func, select
+from sqlalchemy import Row, Table, Text, bindparam, func, select, type_coerce
 
 from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.events import EventState
-from wakeful.domain.messages import Kind
+from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.spans import Span
 from wakeful.store.rows import Condition, Rows, Statement, prepared
 from wakeful.store.schema import events, ledger, outbox, turns
@@ -15,10 +15,13 @@ from wakeful.store.schema import events, ledger, outbox, turns
 e, t, m = events.c, turns.c, outbox.c
 Found = Sequence[Row[*tuple[Any, ...]]]
 _SHOWN_LETTERS = 600
+_UNASKED_SEARCHED = 1000
 # Naming every value of the columns before the time lets the indexes that exist serve a range.
 _ANY_STATE = e.state.in_(list(EventState))
 _ANY_LANE = t.lane.in_(list(Lane))
 _ANY_KIND = m.kind.in_(list(Kind))
+# As an expression, so that SQLite keeps to the index by conversation, which is in order of id.
+_WAS_SENT = type_coerce(m.state, Text) + "" == Delivery.SENT.value
 _ARRIVALS = (
     prepared(events, e.at)
     .where(_ANY_STATE, e.queue.in_(bindparam("queues")))
@@ -33,7 +36,7 @@ _SPENT = (
 
 
 class PageCursor(NamedTuple):
-    """A row's place in a list that is in order of time."""
+    """Names a row's place in a list that is in order of time."""
 
     at: float
     number: int
@@ -56,7 +59,7 @@ class Timeline(Rows):
         most: int,
         before: PageCursor | None,
     ) -> Found:
-        """Newest first."""
+        """Returns one page, newest first."""
         where: list[Condition] = [at >= span.start, at < span.end]
         if before:
             where[1:] = [at <= before.at, (at < before.at) | (key < before.number)]
@@ -80,7 +83,7 @@ class Timeline(Rows):
         return self._db.execute(rows.order_by(e.at.desc(), e.seq.desc())).all() if seqs else []
 
     def arrivals(self, span: Span, queues: Sequence[Queue], most: int) -> list[float]:
-        """When events came, in no order."""
+        """Returns when events came, in no order."""
         values = {"agent": self._agent, "queues": queues, "most": most} | span._asdict()
         return list(self._db.scalars(_ARRIVALS, values))
 
@@ -95,21 +98,29 @@ class Timeline(Rows):
         return self._page(statement, m.at, m.id, span, most, before)
 
     def spent(self, span: Span) -> dict[str, tuple[float, int]]:
-        """Dollars and requests, by cause."""
+        """Returns the dollars and requests, by cause."""
         found = self._run(_SPENT, start=span.start, end=span.end)
         return {cause: (usd, requests) for cause, usd, requests in found}
 
     def written_in(self, conversation: str, most: int) -> Found:
-        """The owner's messages and commands there, newest first."""
+        """Returns the owner's messages and commands there, newest first."""
         found = self._own(events, e.seq, e.at, e.text).where(e.conversation == conversation)
         return self._db.execute(found.order_by(e.seq.desc()).limit(most)).all()
 
-    def said_in(self, conversation: str | None, most: int) -> list[int]:
-        """The ids of the messages for it, newest first."""
-        found = self._own(outbox, m.id).where(m.conversation == conversation)
-        return list(self._db.scalars(found.order_by(m.id.desc()).limit(most)))
+    def sent_to(self, route: str, most: int) -> list[int]:
+        """Returns the ids of the latest answers and of the latest unasked messages sent there."""
+        answers = self._own(outbox, m.id).where(m.conversation == route, _WAS_SENT)
+        # No index has the route, so only so many unasked messages are searched for it.
+        latest = self._own(outbox, m.id).where(m.conversation.is_(None))
+        latest = latest.order_by(m.id.desc()).limit(_UNASKED_SEARCHED).correlate(None)
+        unasked = select(m.id).where(m.id.in_(latest), m.route == route, _WAS_SENT)
+        return [
+            number
+            for statement in (answers, unasked)
+            for number in self._db.scalars(statement.order_by(m.id.desc()).limit(most))
+        ]
 
     def began_at(self) -> float:
-        """When its first event came."""
+        """Returns when the agent's first event came."""
         first = self._db.scalar(self._own(events, e.at).order_by(e.seq).limit(1))
         return float(first or self._now)

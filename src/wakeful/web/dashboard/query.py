@@ -1,8 +1,9 @@
-"""Reads the parameters of a view."""
+"""Reads the parameters of a view, and names the type of its answer."""
 
 import re
 from collections.abc import Mapping
 from datetime import date, datetime, time
+from typing import Any
 
 from wakeful.domain.errors import BadInput
 from wakeful.policy.budget import Day, day_of
@@ -10,6 +11,7 @@ from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
 
 Query = Mapping[str, str]
+Json = dict[str, Any]
 
 
 def number(query: Query, name: str) -> int:
@@ -19,7 +21,7 @@ def number(query: Query, name: str) -> int:
 
 
 def the_day(tx: Tx, agent: Agent, query: Query) -> Day:
-    """Today, unless another is named."""
+    """Returns the day that the query names, or today."""
     zone = agent.settings.zone
     if not query.get("day"):
         return day_of(tx.now, zone)
