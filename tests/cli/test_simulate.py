@@ -180,7 +180,7 @@ def test_a_rule_that_hides_a_failed_deploy_is_a_miss(tmp_path):
 
 def test_history_has_a_pause_for_as_long_as_it_really_lasted(world):
     world.start().tell("/pause")
-    world.do(lambda tx, _: controls.resume(tx))
+    world.do(controls.resume)
     world.tell("first")
     past = world.do(lambda tx, _: trace.from_history(tx, 3600))
     report = simulation.simulate(past, world.agent.settings, simulation.Belongings(), 6, 1)

@@ -224,6 +224,6 @@ def test_stop_says_that_it_set_events_aside_and_they_can_be_retried(world):
     event = world.emit()
     world.run(MINUTE)
     assert "--retry" in world.tell("/stop")[0]
-    world.do(lambda tx, _: controls.retry(tx, None))
+    world.do(controls.retry, None)
     world.run(HOUR)
     assert world.event(event).state == "handled"

@@ -125,7 +125,7 @@ def test_jobs_plan_work_and_what_needs_no_model(world, row):
     "part",
     [
         "wakeful.runtime.turns.session.TurnSession.brief",
-        "wakeful.runtime.controls.actions.stop",
+        "wakeful.runtime.controls.command.Command.obey",
         "wakeful.channels.telegram.bot.Telegram.split",
     ],
 )

@@ -5,6 +5,7 @@ import shutil
 import socket
 import threading
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import pytest
 
@@ -39,7 +40,8 @@ def served(world):
     """Yields a link that signs in. Meanwhile the world runs in a thread, on a clock that stands."""
     listening, done = socket.create_server(("127.0.0.1", 0)), threading.Event()
     stopped_at = world.now()
-    world.agent.store.clock = lambda: stopped_at
+    for agent in (world.agent, *(running.agent for running in world.host.agents.values())):
+        agent.store = replace(agent.store, clock=lambda: stopped_at)
 
     async def run():
         server = asyncio.create_task(serve(listening, world.host))

@@ -89,10 +89,9 @@ class _Lazy(click.Group):
         if cmd_name not in COMMANDS:
             if ctx.resilient_parsing:
                 return None
-            from wakeful.config.spelling import nearest
+            from wakeful.config.spelling import did_you_mean
 
-            guess = nearest(cmd_name, COMMANDS)
-            hint = f"did you mean {guess}?" if guess else "see `wakeful --help`"
+            hint = did_you_mean(cmd_name, COMMANDS) or "see `wakeful --help`"
             if cmd_name in ("approve", "deny"):
                 hint = f"use `wakeful approvals {cmd_name} ID`"
             elif cmd_name == "remind":

@@ -25,7 +25,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from wakeful.config.minds import MindSettings
-from wakeful.domain.text import one_line, size, tokens
+from wakeful.domain.text import one_line, size, tokens, without_surrogates
 from wakeful.domain.turns import Briefing, Said, Usage
 from wakeful.minds.meter.requests import CHAT, MESSAGES, PICTURE_TOKENS
 from wakeful.minds.mind import Billing, MindError, Session, Trouble
@@ -217,7 +217,7 @@ def _tokens(messages: list[ModelMessage]) -> int:
 
 
 def _text(response: ModelResponse) -> str:
-    text = (response.text or "").encode(errors="replace").decode().strip()
+    text = without_surrogates(response.text or "").strip()
     cut = text and response.finish_reason == "length"
     return f"{text}\n\n(Cut short by the output limit.)" if cut else text
 

@@ -12,7 +12,7 @@ from wakeful.config.home import Home
 from wakeful.config.load import parse_agents, read_text
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings import Settings
-from wakeful.config.spelling import nearest
+from wakeful.config.spelling import did_you_mean
 from wakeful.domain.changes import Change
 from wakeful.domain.errors import BadInput
 from wakeful.plumbing.web import Web
@@ -80,8 +80,7 @@ def workspace_of(home: Home, name: str, settings: Settings) -> Workspace:
 
 def check_known(name: str, roster: Mapping[str, Settings]) -> None:
     if name not in roster:
-        guess = nearest(name, roster)
-        hint = f"did you mean {guess}?" if guess else "`wakeful agents` lists them"
+        hint = did_you_mean(name, roster) or "`wakeful agents` lists them"
         raise BadInput(f"there is no agent {name!r}; {hint}")
 
 

@@ -59,11 +59,11 @@ _END = 17.5
 class DemoMind(ScriptedMind):
     def script(self, turn: Turn, events: list[Event]) -> tuple[list[Call], str]:
         text = events[0].text if events else ""
+        if turn.conversation:
+            remind: Call = ("remind", {"text": "Call the bank", "at": "14:00"})
+            calls = [remind] if text == _ASKED[1] else []
+            return calls, _ANSWERS.get(text, _OTHERWISE)
         match turn.cause:
-            case Queue.MESSAGE:
-                remind: Call = ("remind", {"text": "Call the bank", "at": "14:00"})
-                calls = [remind] if text == _ASKED[1] else []
-                return calls, _ANSWERS.get(text, _OTHERWISE)
             case Queue.JOB:
                 return (
                     [],

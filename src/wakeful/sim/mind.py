@@ -19,9 +19,9 @@ _REPLY = "This stands for an answer of ordinary length, which the conversation t
 Call = tuple[str, dict[str, object]]
 
 
-def tool_bytes(settings: Settings | None = None) -> int:
-    """Returns what a turn's tools add to each request, under these settings or the defaults."""
-    tools = tools_for(settings or Settings(), listings={})
+def tool_bytes(settings: Settings) -> int:
+    """Returns what a turn's tools add to each request under these settings."""
+    tools = tools_for(settings, listings={})
     return _bytes_of([tool.spec for tool in tools.values()])
 
 

@@ -81,7 +81,9 @@ def simulate(
             given = [pair for pair in first.values() if not _is_command(tx, *pair)]
             ours = _outcome(tx, stage, given)
             by_cause = tx.ledger.by_cause(0)
-        standing = tool_bytes() + sum(len(belongings.files.get(name, b"")) for name in BRIEFED)
+        standing = tool_bytes(agent.settings) + sum(
+            len(belongings.files.get(name, b"")) for name in BRIEFED
+        )
         model = Model(seconds, pricing_of(agent.settings.mind), standing)
     inputs = [
         _input(entry, event)

@@ -12,6 +12,7 @@ from wakeful.store.schema import outbox
 
 c = outbox.c
 _UNDELIVERED = (c.state == Delivery.WAITING) | (c.state == Delivery.SENDING)
+_NOT_SENT = c.state != Delivery.SENT
 _HELD = prepared(outbox, Message).where(c.state == Delivery.HELD)
 # Grouped by an expression, or SQLite would walk every conversation's whole history.
 _FIRSTS = prepared(outbox, func.min(c.id)).where(_UNDELIVERED).group_by(c.conversation + "")
@@ -59,8 +60,9 @@ class Outbox(Records[Message]):
             where.append(c.state.in_(states))
         return self._count(*where) > 0
 
-    def change(self, message: Message, **values: Any) -> None:
-        self._update_one(message.id, **values)
+    def change(self, message: Message, **values: Any) -> bool:
+        """Changes a message, unless it has been sent since it was read. Says whether it did."""
+        return self._update_one(message.id, _NOT_SENT, **values)
 
     def heads(self) -> list[Message]:
         """Returns the oldest undelivered message for each conversation, oldest first."""

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlencode
 from pydantic import BaseModel, Field
 
 from wakeful.domain.errors import BadInput
-from wakeful.domain.text import clip, one_line, quote
+from wakeful.domain.text import clip, one_line, quote, without_surrogates
 from wakeful.plumbing.web import host_of
 from wakeful.policy.permissions import Act
 from wakeful.tools.tool import Result, Scope, Tool
@@ -62,7 +62,7 @@ async def _search(scope: Scope, wanted: WebSearch) -> Result:
         "\n".join(one_line(str(one.get(name) or ""), 600) for name in ("title", "href", "body"))
         for one in found
     )
-    text = scope.redact(text.encode(errors="replace").decode())
+    text = scope.redact(without_surrogates(text))
     # An engine can echo a URL that the turn made up, which must not then count as its input.
     echoes = any(mark in unquote(query) for mark in "/=")
     shown = quote(clip(text, scope.room) or "No results")

@@ -119,7 +119,7 @@ def _ask(scope: Scope, ruling: Ruling, change: Write | Edit, path: Path) -> Resu
         tool="write" if isinstance(change, Write) else "edit",
         arguments=change.model_dump() | {"path": scope.workspace.name(path)},
         path=str(path),
-        before=files.digest(path),
+        before=files.hash_of(path),
     )
     return ask(scope, ruling, action, partial(_outcome, scope.workspace))
 
@@ -132,7 +132,7 @@ def _outcome(workspace: Workspace, actions: list[Action]) -> dict[Path, bytes]:
         path = workspace.locate(change.path)
         if str(path) != action["path"]:
             raise BadInput(f"{change.path} now leads somewhere else")
-        if isinstance(change, Write) and files.digest(path) != action["before"]:
+        if isinstance(change, Write) and files.hash_of(path) != action["before"]:
             raise BadInput(f"{change.path} has changed since, and that change would be lost")
         outcome[path] = change.applied_to(outcome[path] if path in outcome else _contents(path))
     return outcome

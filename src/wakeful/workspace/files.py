@@ -58,7 +58,7 @@ def read_text(path: Path, head: int | None = None) -> str:
     return as_text(read_bytes(path, head))
 
 
-def digest(path: Path) -> str:
+def hash_of(path: Path) -> str:
     return hashlib.sha256(read_bytes(path)).hexdigest() if path.exists() else ""
 
 

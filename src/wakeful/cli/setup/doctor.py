@@ -27,7 +27,7 @@ from wakeful.runtime.daemon.diagnostics import (
     try_servers,
 )
 from wakeful.runtime.process import lock
-from wakeful.runtime.reports.status import status
+from wakeful.runtime.reports.status.gather import current_status
 from wakeful.runtime.turns import voice
 from wakeful.sandbox import backends
 from wakeful.sandbox.process import search_path
@@ -96,9 +96,8 @@ def _findings(agent: Agent) -> Iterator[Finding]:
     yield from connections(agent)
     if agent.name == MAIN:
         yield from _others(agent)
-    with agent.store.write() as tx:
-        report = status(tx, agent)
-    yield from (Finding(False, problem) for problem in report["plan"]["problems"])
+    report = current_status(agent)
+    yield from (Finding(False, problem) for problem in report.plan.problems)
     settings = agent.settings
     if settings.voice and (problem := voice.unready(agent)):
         yield Finding(False, f"Voice notes cannot be transcribed: {problem}.")
@@ -108,17 +107,17 @@ def _findings(agent: Agent) -> Iterator[Finding]:
     for name in dict.fromkeys(name for names in named for name in names):
         if not agent.secrets.get(name):
             yield Finding(False, f"A check, job or mind needs {name}; add {name}=... to .env.")
-    for check in (check for check in report["checks"] if check["ok"] is False):
-        yield Finding(None, f"The check {check['name']} fails: {one_line(check['result'])}")
-    for channel in report["channels"].values():
-        if code := channel["pairing_code"]:
+    for check in (check for check in report.checks if check.ok is False):
+        yield Finding(None, f"The check {check.name} fails: {one_line(check.result or '')}")
+    for channel in report.channels:
+        if code := channel.pairing_code:
             yield Finding(
-                None, f"No owner is paired; send the code {code} to your {channel['title']} bot."
+                None, f"No owner is paired; send the code {code} to your {channel.title} bot."
             )
-    if report["running"]:
+    if report.running:
         yield Finding(True, "The daemon is running.")
         yield from (
-            Finding(False, problem) for problem in report["problems"] if "calendar" not in problem
+            Finding(False, problem) for problem in report.problems if "calendar" not in problem
         )
         return
     yield Finding(None, "The daemon is not running; `wakeful run` starts it.")

@@ -3,7 +3,7 @@
 import logging
 import re
 
-from wakeful.config.spelling import nearest
+from wakeful.config.spelling import did_you_mean, nearest
 from wakeful.domain.errors import BadInput, StoreError
 from wakeful.domain.events import Event
 from wakeful.domain.messages import Draft, Kind
@@ -55,8 +55,7 @@ def obey(agent: Agent, event: Event) -> None:
 
     try:
         if not command:
-            guess = nearest(name, MENU)
-            hint = f"did you mean /{guess}?" if guess else "see /help"
+            hint = did_you_mean(name, MENU, "/{}") or "see /help"
             raise BadInput(f"there is no /{name}; {hint}")
         command.obey(agent, event, rest, send)
         return

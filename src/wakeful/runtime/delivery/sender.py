@@ -116,7 +116,9 @@ class Sender:
                     parts = channel.with_file(parts, path.name, path.read_bytes())
                 if message.state is Delivery.SENDING:
                     raise ChannelError("Wakeful stopped while sending", Failure.UNKNOWN)
-                self._change(message, state=Delivery.SENDING)
+                if not self._change(message, state=Delivery.SENDING):
+                    # The terminal has shown it meanwhile, as its failover route.
+                    return
                 for part in parts[message.parts_sent : message.parts_sent + 1]:
                     await channel.send(where, part)
             except ChannelError as error:
@@ -165,8 +167,8 @@ class Sender:
         if message.file and state is Delivery.SENT:
             shutil.rmtree((self._agent.home.root / message.file).parent, ignore_errors=True)
 
-    def _change(self, message: Message, **values: Any) -> None:
+    def _change(self, message: Message, **values: Any) -> bool:
         with self._agent.store.write() as tx:
-            tx.outbox.change(message, **values)
             if "route" in values:
                 routes.report(tx, values["route"], works=True)
+            return tx.outbox.change(message, **values)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from wakeful.channels.channel import Incoming
 from wakeful.config.channels import MAIL
-from wakeful.config.spelling import nearest
+from wakeful.config.spelling import did_you_mean
 from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput, TooLarge
 from wakeful.domain.events import (
@@ -25,7 +25,7 @@ from wakeful.domain.events import (
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY
-from wakeful.domain.text import one_line, size
+from wakeful.domain.text import one_line, size, without_surrogates
 from wakeful.policy import loops
 from wakeful.policy.triage import for_digest, says_resolved
 from wakeful.runtime.agent import Agent
@@ -132,8 +132,8 @@ def _problem(error: ValidationError) -> str:
     field = one_line(str(first["loc"][0])) if first["loc"] else "event"
     if first["type"] != "extra_forbidden":
         return f"{field}: {first['msg'].removeprefix('Value error, ')}"
-    guess = nearest(field, EventBody.model_fields)
-    return f"{field} is not a field; " + (f"did you mean {guess}?" if guess else "put it in data")
+    hint = did_you_mean(field, EventBody.model_fields) or "put it in data"
+    return f"{field} is not a field; {hint}"
 
 
 def as_stranger(agent: Agent, incoming: Incoming) -> tuple[Arrival, Triage]:
@@ -180,7 +180,7 @@ def _as_event(incoming: Incoming) -> Arrival:
         return replace(arrival, conversation=None, outside=True)
     said = [arrival.text, arrival.quoted, *(f"({one.name})" for one in incoming.files)]
     text = f"{incoming.who or arrival.sender}: " + "\n".join(filter(None, said))
-    text = text.encode(errors="replace").decode()
+    text = without_surrogates(text)
     return replace(arrival, text=text, quoted="", data=None, conversation=None, outside=True)
 
 

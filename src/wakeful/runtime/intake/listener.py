@@ -14,7 +14,7 @@ from wakeful.config.agents import MAIN
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import MAX_EVENT_BYTES, Arrival, Level
 from wakeful.domain.messages import Draft, Kind
-from wakeful.domain.text import clip, moment, span
+from wakeful.domain.text import clip, moment, span, without_surrogates
 from wakeful.policy import polling
 from wakeful.policy.retry import CHANNEL_LONGEST, backoff, stated_wait
 from wakeful.runtime.agent import Agent
@@ -168,11 +168,10 @@ class Listener:
         """Cleans an arrival, so that the store takes it and no channel passes for another."""
         given = incoming.arrival
         text, quoted = (
-            clip(one.encode(errors="replace").decode(), MAX_EVENT_BYTES)
-            for one in (given.text, given.quoted)
+            clip(without_surrogates(one), MAX_EVENT_BYTES) for one in (given.text, given.quoted)
         )
         id, type, source, key = (
-            name(one.encode(errors="replace").decode())
+            name(without_surrogates(one))
             for one in (given.id, given.type, given.source, given.key or "")
         )
         fitted = replace(

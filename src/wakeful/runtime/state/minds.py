@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from wakeful.config.minds import DEFAULT, MindSettings
 from wakeful.config.settings import Settings
-from wakeful.config.spelling import nearest
+from wakeful.config.spelling import did_you_mean
 from wakeful.domain.causes import Queue, Share
 from wakeful.domain.errors import BadInput
 from wakeful.policy.budget import Money
@@ -78,7 +78,9 @@ def states(
 def assigned(tx: Tx, settings: Settings) -> dict[Queue, str]:
     found = {Queue(cause): name for name, mind in settings.minds.items() for cause in mind.causes}
     chosen = tx.state.get(keys.CONVERSATION_MIND)
-    return found | ({Queue.MESSAGE: chosen} if chosen and chosen in settings.all_minds else {})
+    if chosen and chosen in settings.all_minds:
+        found[Queue.MESSAGE] = chosen
+    return found
 
 
 def switch(tx: Tx, settings: Settings, typed: str) -> str:
@@ -87,8 +89,7 @@ def switch(tx: Tx, settings: Settings, typed: str) -> str:
     if typed:
         names = {mind.label: name for name, mind in minds.items()} | {name: name for name in minds}
         if typed not in names:
-            guess = nearest(typed, names)
-            hint = f"did you mean {guess}?" if guess else "/model lists them; [minds.NAME] adds one"
+            hint = did_you_mean(typed, names) or "/model lists them; [minds.NAME] adds one"
             raise BadInput(f"there is no mind {typed[:60]!r}; {hint}")
         tx.state.set(keys.CONVERSATION_MIND, names[typed])
     talking = assigned(tx, settings).get(Queue.MESSAGE, DEFAULT)

@@ -14,7 +14,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import MAX_FILE_BYTES, MOST_MESSAGES, Event, MessageData, Received
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.domain.text import one_line
+from wakeful.domain.text import one_line, without_surrogates
 from wakeful.domain.turns import Turn, Usage
 from wakeful.minds.mind import Billing, MindError, Trouble
 from wakeful.runtime.agent import Agent
@@ -89,7 +89,7 @@ async def _words(agent: Agent, spender: Spender, turn: Turn, one: Received) -> s
         )
     else:
         words = await _by_program(agent, voice, path.suffix, audio)
-    if not (words := words.encode(errors="replace").decode().strip()):
+    if not (words := without_surrogates(words).strip()):
         raise BadInput("no words were heard in it")
     return words
 

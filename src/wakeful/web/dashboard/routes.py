@@ -15,7 +15,7 @@ from wakeful.config.secrets import CONTROL_TOKEN
 from wakeful.domain.changes import Change
 from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.domain.events import MAX_EVENT_BYTES
-from wakeful.domain.text import one_line, printable
+from wakeful.domain.text import one_line, printable, without_surrogates
 from wakeful.runtime.daemon.host import Host, RunningAgent
 from wakeful.web import access
 from wakeful.web.body import read_body
@@ -113,7 +113,7 @@ class Dashboard:
             if isinstance(part, list | tuple):
                 return list(map(shown, part))
             if isinstance(part, str):
-                return printable(redact(part)).encode(errors="replace").decode()
+                return without_surrogates(printable(redact(part)))
             return part
 
         return JSONResponse(shown(value), status)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from wakeful.config.spelling import nearest
+from wakeful.config.spelling import did_you_mean
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import count
 from wakeful.runtime.agent import Agent
@@ -43,9 +43,9 @@ def _named(plan: Plan, typed: str, *, folded: bool) -> Branch:
         where = ", ".join(str(branch.item.index + 1) for branch in found)
         raise BadInput(f"the headings on lines {where} are all called {typed!r}; rename one")
     if not found:
-        guess = nearest(typed, [branch.item.title for branch in branches])
-        hint = f"; did you mean {guess!r}?" if guess else ""
-        raise BadInput(f"the plan has no {'' if folded else 'un'}folded branch {typed!r}{hint}")
+        problem = f"the plan has no {'folded' if folded else 'unfolded'} branch {typed!r}"
+        hint = did_you_mean(typed, [branch.item.title for branch in branches], "{!r}")
+        raise BadInput(f"{problem}; {hint}" if hint else problem)
     return found[0]
 
 
