@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -84,7 +83,7 @@ PRINT = Tool(
     Print,
     ask_to_print,
     offered=lambda settings: settings.commands,
-    describe=itemgetter("path"),
+    describe=lambda arguments: f"print `{arguments['path']}`",
     run_approved=RunProgram(print_approved),
 )
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, TypedDict, final
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict, final
 
 
 @final
@@ -13,6 +14,8 @@ class FileAction(TypedDict):
     """Where the path led when the action was asked for."""
     before: str
     """A hash of that file at the time."""
+    diff: NotRequired[str]
+    """What it would change in that file. It is missing if the file did not exist."""
 
 
 @final
@@ -27,6 +30,21 @@ Action = FileAction | OtherAction
 
 def on_files(actions: list[Action]) -> list[FileAction]:
     return [action for action in actions if "path" in action]
+
+
+OPENING = "folder"
+"""The action that opens a folder of `dirs` to the work that asked."""
+
+
+def opening(folder: Path, work: str | None = None) -> OtherAction:
+    """Returns the action for a folder. `work` names work that is handed over, if it is for that."""
+    arguments = {"folder": str(folder), "work": work} if work else {"folder": str(folder)}
+    return OtherAction(tool=OPENING, arguments=arguments)
+
+
+def opened_by(actions: list[Action]) -> list[Path]:
+    folders = (Path(one["arguments"]["folder"]) for one in actions if one["tool"] == OPENING)
+    return list(dict.fromkeys(folders))
 
 
 class ApprovalState(StrEnum):

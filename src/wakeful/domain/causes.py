@@ -47,6 +47,8 @@ class Traits:
     has_tools: bool = True
     sends_final_text: bool = False
     """Whether the owner is sent the mind's last words. Otherwise only `notify` reaches them."""
+    asked_for: bool = False
+    """Whether its turns serve the owner's own wish, unless their event's `Origin` says not."""
     waits_in_sleep: bool = False
     """It also waits for a digest that is due."""
     scheduled: bool = False
@@ -85,6 +87,7 @@ class Queue(StrEnum):
         Traits(
             Reason.MESSAGE,
             "message",
+            asked_for=True,
             lane=Lane.CONVERSATION,
             share=Share.CONVERSATION,
             sends_final_text=True,
@@ -92,11 +95,13 @@ class Queue(StrEnum):
     )
     URGENT = "urgent", Traits(Reason.URGENT, urgent=True)
     POKE = "poke", Traits(Reason.POKED, "poke")
+    CONTINUATION = "continuation", Traits(Reason.APPROVED, "continuation", sends_final_text=True)
     JOB = (
         "job",
         Traits(
             Reason.JOB,
             "job",
+            asked_for=True,
             scheduled=True,
             waits_in_sleep=True,
             repeating=True,
@@ -106,7 +111,12 @@ class Queue(StrEnum):
     CHECKLIST = (
         "checklist",
         Traits(
-            Reason.CHECKLIST, scheduled=True, waits_in_sleep=True, follows="checklist", batched=True
+            Reason.CHECKLIST,
+            asked_for=True,
+            scheduled=True,
+            waits_in_sleep=True,
+            follows="checklist",
+            batched=True,
         ),
     )
     NORMAL = "normal", Traits(Reason.EVENTS, batched=True, paced=True)
@@ -116,6 +126,7 @@ class Queue(StrEnum):
         Traits(
             Reason.PLAN,
             "task",
+            asked_for=True,
             share=Share.IDLE,
             yields=Yields.TO_OWNER,
             scheduled=True,

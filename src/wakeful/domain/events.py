@@ -78,6 +78,17 @@ class MessageData(TypedDict, total=False):
     """What its channel needs to put an answer in its thread."""
 
 
+class Origin(TypedDict):
+    """What stored work keeps of the turn that stored it, so that it gains no rights by that."""
+
+    asked: bool
+    exposed: bool
+    conversation: str | None
+    """Where its result goes, if that is not where unasked messages go."""
+    links: list[str]
+    """The links in it that stood in that turn's input."""
+
+
 class JobData(TypedDict):
     """The `data` of a job's event."""
 
@@ -86,6 +97,7 @@ class JobData(TypedDict):
     skipped: int
     """How many later times had passed too when it was noticed."""
     silent: bool
+    origin: NotRequired[Origin]
 
 
 def new_id() -> str:

@@ -23,6 +23,11 @@ class Kind(StrEnum):
     """A mail to someone else, which the owner has approved."""
 
     @property
+    def can_be_unasked(self) -> bool:
+        """Whether sleep and quiet hours hold it even when it is for one conversation."""
+        return self in (Kind.NOTIFY, Kind.RESULT, Kind.REPORT, Kind.APPROVAL)
+
+    @property
     def from_model(self) -> bool:
         """Says whether a model wrote it.
 

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TypedDict
+from typing import NotRequired, TypedDict
+
+from wakeful.domain.events import Origin
 
 
 class Checkbox(StrEnum):
@@ -59,6 +61,8 @@ class TaskState:
     """The id of the event that holds that check's output."""
     verifying: int | None = None
     """The turn whose work the check has yet to judge."""
+    conversation: str | None = None
+    """Where long work was handed over, if that is not where unasked messages go."""
     done_at: float | None = None
     """Set until the stamp is in the file."""
 
@@ -73,3 +77,4 @@ class TaskData(TypedDict):
     key: str
     title: str
     check: str | None
+    origin: NotRequired[Origin]

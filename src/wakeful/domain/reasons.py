@@ -36,7 +36,8 @@ class Reason(StrEnum):
     MESSAGE = "message", "the owner wrote"
     URGENT = "urgent", "an urgent event arrived"
     EVENTS = "events", "events had gathered"
-    POKED = "poked", "the owner poked it or approved an action"
+    POKED = "poked", "the owner poked it"
+    APPROVED = "approved", "the owner approved an action"
     DIGEST_DUE = "digest_due", "a digest was due"
 
     # Not starting one

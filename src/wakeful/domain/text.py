@@ -10,6 +10,11 @@ _URL = re.compile(r"https?://[^\s<>\"'`]+")
 # What a chat client makes tappable: URLs, bare domains, addresses, mentions and commands.
 _TAPPABLE = re.compile(r"\w:/|\w[.\u3002][^\W\d]{2}|\d\.\d{1,3}\.\d{1,3}\.\d|@\w|(?<![\w/])/\w")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Python calls these printable, but they show as nothing: fillers, and variation selectors other
+# than the one that most emoji have.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uffa0\ufe00-\ufe0e\U000e0100-\U000e01ef]"
+)
 _TRAILING = ".,;:!?)]}*_"
 
 
@@ -28,6 +33,11 @@ def clip(text: str, limit: int) -> str:
     if len(data) <= limit:
         return text
     return data[: max(0, limit - 3)].decode(errors="ignore") + "…"
+
+
+def clip_start(text: str, limit: int) -> str:
+    """Returns at most the last `limit` bytes of the text, with a mark where it was cut."""
+    return clip(text[::-1], limit)[::-1]
 
 
 def shares(needs: Sequence[int], room: int) -> list[int]:
@@ -56,6 +66,19 @@ def printable(text: str) -> str:
 def without_surrogates(text: str) -> str:
     """Replaces each lone surrogate with "?". JSON can hold one, but UTF-8 cannot encode it."""
     return text.encode(errors="replace").decode()
+
+
+def visible(text: str) -> str:
+    """Spells out each character that a reader would not see, as in <U+200B>."""
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(f"<U+{ord(one):04X}>" if _is_unseen(one) else one for one in text)
+
+
+def _is_unseen(character: str) -> bool:
+    if character in "\n\t ":
+        return False
+    return not character.isprintable() or _BLANK.match(character) is not None
 
 
 def links_in(text: str) -> frozenset[str]:

@@ -46,6 +46,8 @@ class Turn:
     """Until then a follow-up restarts the turn. Cleared by its first outward act."""
     earlier: Sequence[int] = ()
     """Turns for the same events that called tools and were cut off."""
+    asked: bool = False
+    """Whether it serves an owner's message, job or task, or the continuation of one."""
     exposed: bool = False
     changed: bool = False
     """Whether it changed a file other than PROGRESS.md."""

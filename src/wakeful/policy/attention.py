@@ -136,9 +136,10 @@ def attention(
     return state
 
 
-def fate_of_held(kind: Kind, state: Attention) -> Delivery:
+def fate_of_held(kind: Kind, state: Attention, *, addressed: bool = False) -> Delivery:
     """Decides on a message that nobody asked for: it goes out, goes in a digest, or stays held."""
     if not state.holds_messages:
         return Delivery.WAITING
     # An approval must show its exact actions and its buttons, so it follows the digest.
-    return Delivery.HELD if kind is Kind.APPROVAL else Delivery.DIGESTED
+    # A digest goes to the first owner, so what is for another conversation follows it too.
+    return Delivery.HELD if kind is Kind.APPROVAL or addressed else Delivery.DIGESTED

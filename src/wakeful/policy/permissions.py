@@ -7,13 +7,9 @@ from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
 
 from wakeful.domain.causes import Lane, Queue, Share
-from wakeful.domain.events import Triage
-from wakeful.domain.reasons import Reason
 
 FEW_ROUTINES = 2
 """How many routines a turn sets before the row `SET_MANY_ROUTINES` applies."""
-AFTER_APPROVAL = Triage(Queue.POKE, Reason.OWNER)
-"""Where work goes on once its approval has run. It decides which column that turn gets."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +18,8 @@ class TurnFacts:
 
     cause: Queue
     exposed: bool
+    asked: bool = False
+    """Whether it serves an owner's message, job or task, or the continuation of one."""
     commands: bool = False
     """The agent's `commands` setting."""
     refuses_outside_text: bool = False
@@ -40,15 +38,16 @@ YES, GRANT, ASK, NO = Cell.YES, Cell.GRANT, Cell.ASK, Cell.NO
 
 
 # Rows are compared by identity, so the enum below keeps apart those with the same answers.
-# ruff: noqa: PIE796
+# ruff: noqa: PIE796, E501
 @dataclass(frozen=True, eq=False)
 class Row:
     """One action's answers: three by exposure, and exceptions for causes, exposed or not."""
 
     not_exposed: Cell
-    exposed_in_conversation: Cell
-    exposed_in_background: Cell
+    exposed_asked_for: Cell
+    exposed_unasked: Cell
     _: KW_ONLY
+    conversation: Cell | None = None
     autonomous: Cell | None = None
     idle: Cell | None = None
     """Plan work and autonomous turns."""
@@ -61,14 +60,15 @@ class Row:
         """Returns the answer in the first column that is filled in and fits the turn."""
         traits = turn.cause.traits
         columns = (
+            (self.conversation, traits.lane is Lane.CONVERSATION),
             (self.autonomous, traits.autonomous),
             (self.idle, traits.share is Share.IDLE),
             (self.job, traits.repeating),
             (self.checklist, traits.follows == "checklist"),
             (self.scheduled, traits.scheduled),
             (self.not_exposed, not turn.exposed),
-            (self.exposed_in_conversation, traits.lane is Lane.CONVERSATION),
-            (self.exposed_in_background, traits.lane is Lane.BACKGROUND),
+            (self.exposed_asked_for, turn.asked),
+            (self.exposed_unasked, not turn.asked),
         )
         return next(cell for cell, fits in columns if cell and fits)
 
@@ -77,8 +77,8 @@ class Row:
 class Act(Enum):
     """The table. Each member is a kind of action, and its value is its row."""
 
-    #                            Not      Exposed, in  Exposed, in Exceptions
-    #                            exposed  conversation background
+    #                            Not      Exposed,     Exposed,    Exceptions
+    #                            exposed  asked for    unasked
 
     WRITE_WIKI             = Row(YES,     YES,         YES)
     WRITE_WORKSPACE        = Row(YES,     YES,         GRANT)
@@ -97,7 +97,7 @@ class Act(Enum):
     REMEMBER_OWNERS_WORDS  = Row(YES,     YES,         YES)
     SAVE_PROGRESS          = Row(YES,     NO,          NO)
 
-    RUN_COMMAND            = Row(YES,     GRANT,       GRANT)
+    RUN_COMMAND            = Row(YES,     YES,         GRANT)
     # The command can reach a host, or runs among marked files. What it reads there steers it.
     RUN_EXPOSING_COMMAND   = Row(GRANT,   GRANT,       GRANT)
     LEAVE_SANDBOX          = Row(ASK,     ASK,         ASK)
@@ -113,19 +113,24 @@ class Act(Enum):
     # A turn that is not exposed would read outside text unnoticed.
     SANDBOX_READ_MARKED    = Row(NO,      YES,         YES)
 
-    # What an autonomous turn set would go on speaking past its limits, so it has to ask.
-    SET_REMINDER           = Row(YES,     YES,         YES,        autonomous=ASK)
-    SET_REPEATING_REMINDER = Row(YES,     YES,         NO,         autonomous=ASK, checklist=YES)
-    # A job's cost is not held to `idle_share`, so idle work cannot make one by itself.
-    SET_PROMPT_JOB         = Row(YES,     ASK,         ASK,        job=NO, idle=ASK)
+    # In conversation the owner sees the receipt at once, and can undo it. What an autonomous turn
+    # set to repeat would go on speaking past its limits, so it has to ask.
+    SET_REMINDER           = Row(YES,     YES,         YES)
+    SET_REPEATING_REMINDER = Row(YES,     ASK,         ASK,        conversation=YES, autonomous=ASK, checklist=YES)
+    # A job's cost is not held to `idle_share`, so idle work cannot make one by itself. What it
+    # sets for one time becomes a follow-up, which is idle work too.
+    SET_PROMPT_JOB         = Row(YES,     ASK,         ASK,        conversation=YES, job=NO, idle=ASK)
+    SET_FOLLOW_UP          = Row(NO,      NO,          NO,         idle=YES)
     SET_SCRIPT_JOB         = Row(ASK,     ASK,         ASK,        job=NO)
-    SET_WATCH              = Row(YES,     ASK,         ASK,        autonomous=ASK)
-    WATCH_OWNERS_URL       = Row(YES,     YES,         YES,        autonomous=ASK)
+    SET_WATCH              = Row(YES,     ASK,         ASK,        conversation=YES, autonomous=ASK)
+    WATCH_OWNERS_URL       = Row(YES,     YES,         ASK,        autonomous=ASK)
+    # The turn may not fetch that URL, and a watch would fetch it for good.
+    WATCH_OTHER_URL        = Row(YES,     ASK,         ASK,        autonomous=ASK)
     WATCH_COMMAND          = Row(ASK,     ASK,         ASK)
     ADD_NOTE_TO_WATCH      = Row(YES,     NO,          NO)
     # With many routines, an event could get round the limit on its turn's messages.
-    SET_MANY_ROUTINES      = Row(YES,     YES,         NO)
-    CANCEL                 = Row(YES,     ASK,         ASK,        autonomous=ASK)
+    SET_MANY_ROUTINES      = Row(YES,     ASK,         ASK,        conversation=YES)
+    CANCEL                 = Row(YES,     ASK,         ASK,        conversation=YES, autonomous=ASK)
     LEAVE_WORK_FOR_LATER   = Row(YES,     YES,         YES,        autonomous=NO)
 
     SEE_OUTSIDE_TEXT       = Row(YES,     YES,         YES)
@@ -155,10 +160,8 @@ _REFUSALS = {
     Act.CHANGE_PLAN: _CAUSED_THIS_TURN,
     Act.CHANGE_CHECKLIST: _CAUSED_THIS_TURN,
     Act.ADD_TO_CHECKLIST: "this turn cannot add to the checklist, whose lines become jobs",
-    Act.SET_REPEATING_REMINDER: "after outside text, a background turn sets only one-off reminders",
     Act.SET_PROMPT_JOB: _JOB_FROM_JOB,
     Act.SET_SCRIPT_JOB: _JOB_FROM_JOB,
-    Act.SET_MANY_ROUTINES: f"after outside text, a background turn sets at most {FEW_ROUTINES}",
     Act.LEAVE_WORK_FOR_LATER: (
         "a wake cannot leave plan work; put it under `next` with save_progress"
     ),

@@ -223,8 +223,7 @@ class Engine:
     def _start(self, tx: Tx, start: Start, seen: Situation) -> None:
         mind, cause = self._minds[start.mind], cause_of(self._agent, start.queue)
         turn = cause.begin(tx, start, seen, mind.settings)
-        if source := cause.granted_by(tx, turn):
-            turn = grants.give(tx, self._agent.settings, turn, source)
+        turn = grants.give(tx, self._agent, turn, cause.granted_by(tx, turn))
         if start.mind == FALLBACK:
             notices.tell_of_fallback(tx, seen, start.queue)
         tx.after_commit(partial(self._launch, turn, start.speak_at, mind))

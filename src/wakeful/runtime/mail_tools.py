@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from operator import itemgetter
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -155,7 +154,7 @@ TOOLS = (
         _draft,
         effects=True,
         offered=lambda settings: bool(settings.channels.inbox or settings.channels.mail),
-        describe=itemgetter("to"),
+        describe=lambda mail: f"send a mail from `{mail['from']}` to `{mail['to']}`",
         run_approved=ChangeStore(_send_approved),
         action_name="mail",
     ),

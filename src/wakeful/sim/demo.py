@@ -6,7 +6,7 @@ from itertools import cycle
 from zoneinfo import ZoneInfo
 
 from wakeful.config.load import parse_agents
-from wakeful.domain.causes import Queue
+from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.events import Event
 from wakeful.domain.turns import Turn
 from wakeful.runtime.intake.accept import check_events
@@ -59,7 +59,7 @@ _END = 17.5
 class DemoMind(ScriptedMind):
     def script(self, turn: Turn, events: list[Event]) -> tuple[list[Call], str]:
         text = events[0].text if events else ""
-        if turn.conversation:
+        if turn.lane is Lane.CONVERSATION:
             remind: Call = ("remind", {"text": "Call the bank", "at": "14:00"})
             calls = [remind] if text == _ASKED[1] else []
             return calls, _ANSWERS.get(text, _OTHERWISE)

@@ -20,6 +20,7 @@ _TEXTS = {
     schema.incidents: ("title",),
     schema.state: ("value",),
     schema.briefings: ("text",),
+    schema.changes: ("before", "after"),
     schema.periods: ("note",),
 }
 

@@ -98,6 +98,13 @@ class Health:
     """By when it will have been polled again, if all is well."""
 
 
+@dataclass(frozen=True)
+class TaskGrant:
+    folders: Sequence[str]
+    since: float
+    until: float
+
+
 class Fresh(NamedTuple):
     """The last `/new` in a conversation."""
 
@@ -139,7 +146,11 @@ TOP_UP = Key[Mapping[str, float]]("top_up", {})
 BUSY = Key[bool]("busy", False)
 """Whether another program holds the busy lock."""
 GRANTS = Key[Sequence[str]]("grants", ())
-"""The files that exposed turns may write."""
+"""Single files that exposed turns which the owner asked for may write."""
+ALWAYS_OPEN = Key[Sequence[str]]("always_open", ())
+"""The folders that the owner has opened to all work that they ask for."""
+TASK_GRANTS = Key[Mapping[str, TaskGrant]]("task_grants", {})
+"""The folders that the owner has opened to one conversation or one task, by that work."""
 
 # Minds
 OUTAGES = Key[Mapping[str, Outage]]("outages", {})

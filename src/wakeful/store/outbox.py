@@ -41,7 +41,8 @@ class Outbox(Records[Message]):
         """
         if draft.once and self.has(draft.once):
             return False
-        state = Delivery.WAITING if draft.conversation or draft.bypasses_hold else Delivery.HELD
+        answers = draft.conversation and not draft.kind.can_be_unasked
+        state = Delivery.WAITING if answers or draft.bypasses_hold else Delivery.HELD
         self._add(**vars(draft), at=self._now, state=state)
         if state is Delivery.HELD:
             # The engine decides whether it goes out or waits for a digest.

@@ -39,6 +39,7 @@ from wakeful.store.schema import (
     approvals,
     briefings,
     calls,
+    changes,
     events,
     holds,
     incidents,
@@ -56,7 +57,7 @@ T = TypeVar("T")
 
 # Every column that refers to a turn needs a place in one of these three, and an index that starts
 # with it: without one, SQLite reads that whole table for each turn that goes.
-GO_WITH_THEIR_TURN = (calls.c.turn, approvals.c.turn, briefings.c.turn)
+GO_WITH_THEIR_TURN = (calls.c.turn, approvals.c.turn, briefings.c.turn, changes.c.turn)
 OUTLIVE_THEIR_TURN = (events.c.turn, outbox.c.turn, ledger.c.turn)
 KEEP_THEIR_TURN = (task_states.c.verifying,)
 

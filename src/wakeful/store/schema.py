@@ -26,7 +26,7 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.turns import Finish, Outcome
 
-REVISION = "0001"
+REVISION = "0002"
 metadata = MetaData()
 
 
@@ -55,6 +55,7 @@ turns = _table(
     _needed("started_at", Double),
     Column("open_until", Double),
     _needed("earlier", JSON),
+    _needed("asked", Boolean, default=False),
     _needed("exposed", Boolean, default=False),
     _needed("changed", Boolean, default=False),
     _needed("progress_saved", Boolean, default=False),
@@ -254,6 +255,7 @@ task_states = _table(
     Column("finding", Text),
     Column("verifying", Integer, ForeignKey("turns.id")),
     Column("done_at", Double),
+    Column("conversation", Text),
     Index("one_effort", "agent", "key", unique=True),
 )
 
@@ -291,6 +293,19 @@ periods = _table(
     _needed("note", Text),
     Column("rule", JSON(none_as_null=True)),
     Index("one_period", "agent", "kind", "since", unique=True),
+)
+
+changes = _table(
+    "changes",
+    "id",
+    _needed("turn", Integer, ForeignKey("turns.id")),
+    _needed("at", Double),
+    _needed("kind", Text),
+    _needed("subject", Text),
+    Column("before", JSON(none_as_null=True)),
+    Column("after", JSON(none_as_null=True)),
+    _needed("undone", Boolean, default=False),
+    Index("changes_by_turn", "turn", "agent"),
 )
 
 marks = _table("marks", "id", _needed("path", Text), Index("one_mark", "path", unique=True))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row, Table, Text, bindparam, func, select, type_coerce
 
 from wakeful.domain.causes import Lane, Queue
-from wakeful.domain.events import EventState
+from wakeful.domain.events import RUNTIME, EventState
 from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.spans import Span
 from wakeful.store.rows import Condition, Rows, Statement, prepared
@@ -104,7 +104,9 @@ class Timeline(Rows):
 
     def written_in(self, conversation: str, most: int) -> Found:
         """Returns the owner's messages and commands there, newest first."""
-        found = self._own(events, e.seq, e.at, e.text).where(e.conversation == conversation)
+        found = self._own(events, e.seq, e.at, e.text).where(
+            e.conversation == conversation, e.channel != RUNTIME
+        )
         return self._db.execute(found.order_by(e.seq.desc()).limit(most)).all()
 
     def sent_to(self, route: str, most: int) -> list[int]:

@@ -26,6 +26,7 @@ from wakeful.store.state import Holds, State
 from wakeful.store.timeline import Timeline
 from wakeful.store.trust import Approvals, Marks
 from wakeful.store.turns import Briefings, Calls, Turns
+from wakeful.store.undoable import Undoables
 
 Clock = Callable[[], float]
 R = TypeVar("R", bound=Rows)
@@ -63,6 +64,7 @@ class Tx:
     passages = _Part(Passages)
     forgetting = _Part(Forgetting)
     holds = _Part(Holds)
+    undoables = _Part(Undoables)
     glance = _Part(Glances)
 
     def __init__(self, transaction: Transaction, agent: str) -> None:

@@ -26,12 +26,12 @@ class Approvals(Records[Approval]):
     signals = Change.WORK
     value = Approval
 
-    def draft(self, turn: Turn, action: Action) -> int:
+    def draft(self, turn: Turn, actions: list[Action]) -> int:
         return self._insert(
             turn=turn.id,
             at=self._now,
             conversation=turn.conversation,
-            actions=[action],
+            actions=actions,
             state=ApprovalState.DRAFT,
         )
 

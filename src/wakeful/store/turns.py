@@ -46,7 +46,15 @@ class Turns(Records[Turn]):
     signals = Change.TURNS
     value = Turn
 
-    def start(self, start: Start, model: str, earlier: Collection[int]) -> Turn:
+    def start(
+        self,
+        start: Start,
+        model: str,
+        earlier: Collection[int],
+        *,
+        asked: bool = False,
+        exposed: bool = False,
+    ) -> Turn:
         return self._create(
             lane=start.queue.lane,
             running_in=start.queue.lane,
@@ -57,6 +65,8 @@ class Turns(Records[Turn]):
             started_at=self._now,
             open_until=start.open_until,
             earlier=sorted(earlier),
+            asked=asked,
+            exposed=exposed,
         )
 
     def get(self, turn_id: int) -> Turn | None:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -67,7 +66,7 @@ ANY_TOOL = Tool(
     _Anything,
     _call,
     effects=True,
-    describe=itemgetter("name"),
+    describe=lambda stored: f"call `{stored['name']}` on the MCP server `{stored['server']}`",
     run_approved=RunProgram(_call_approved),
     action_name="mcp",
 )

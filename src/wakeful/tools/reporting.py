@@ -14,7 +14,7 @@ from wakeful.domain.turns import Finish, Turn
 from wakeful.policy.incidents import repeats
 from wakeful.policy.permissions import Act
 from wakeful.store.transaction import Tx
-from wakeful.tools import allowance
+from wakeful.tools import allowance, routine_book
 from wakeful.tools.incidents import announced, snoozes
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import files, progress
@@ -23,7 +23,6 @@ from wakeful.workspace.places import OUTGOING
 _MOST_WEIGHED = 500
 # The least that any of the chats takes.
 _MOST_FILE_BYTES = 10_000_000
-_MOST_LONG_WORK = 10
 
 
 class Notify(BaseModel):
@@ -144,8 +143,7 @@ async def _finish(scope: Scope, ending: Ending) -> Result:
         if status is Finish.MORE and scope.turn.cause.traits.follows != "plan":
             if not ending.summary.strip():
                 raise BadInput("say in `summary` what is left to do")
-            if sum(not task.planned for task in tx.task_states.all().values()) >= _MOST_LONG_WORK:
-                raise BadInput(f"{_MOST_LONG_WORK} pieces of work are pending already; cancel one")
+            routine_book.check_room_for_work(tx)
         tx.turns.change(scope.turn.id, finish=status)
     summary = f"Blocked: {ending.summary}" if status is Finish.BLOCKED else ending.summary
     return Result(summary, finishes=True)

@@ -1,7 +1,7 @@
 """Adds, names and cancels checks and jobs, for the tools and the owner's commands alike."""
 
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime, tzinfo
 from typing import Any
 
@@ -17,7 +17,9 @@ from wakeful.domain.turns import Turn
 from wakeful.policy.schedule import LATE, first_due, is_silent, shortest_gap
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
+from wakeful.store.undoable import Undoable
 
+_MOST_PENDING_WORK = 10
 # For each kind: the first letter of its names, how many there may be, and how often each may run.
 _LIMITS = {
     "reminder": ("r", 200, 300),
@@ -62,12 +64,12 @@ def drafted(kind: RoutineKind, spec: dict[str, Any], zone: tzinfo, now: float) -
     return routine
 
 
-def add(tx: Tx, routine: Routine) -> Routine:
+def add(tx: Tx, routine: Routine, by: Turn | None = None) -> Routine:
     """Names and stores a routine, unless the same one is there already."""
     sort = _sort(routine)
     letter, most, _ = _LIMITS[sort]
     alike = [other for other in tx.routines.all() if not other.configured and _sort(other) == sort]
-    if same := next((other for other in alike if other.spec == routine.spec), None):
+    if same := next((other for other in alike if _is_same(other, routine)), None):
         return same
     if len(alike) >= most:
         raise BadInput(f"the limit of {most} is reached for this kind ({sort}); cancel one first")
@@ -76,7 +78,16 @@ def add(tx: Tx, routine: Routine) -> Routine:
         pass
     tx.state.set(keys.ROUTINE_SERIAL, serial)
     tx.routines.put(routine := replace(routine, name=f"{letter}{serial}"))
+    if by:
+        tx.undoables.add(by.id, "routine", routine.name, None, asdict(routine))
     return routine
+
+
+def _is_same(one: Routine, other: Routine) -> bool:
+    # Two owners who want the same thing each get their own.
+    return one.spec == other.spec and (
+        one.conversation == other.conversation or not (one.conversation and other.conversation)
+    )
 
 
 def what(routine: Routine, room: int = 120) -> str:
@@ -159,11 +170,31 @@ def find(tx: Tx, name: str) -> Routine | None:
     return own[0]
 
 
-def cancel(tx: Tx, name: str) -> str:
+def cancel(tx: Tx, name: str, by: Turn | None = None) -> str:
     name = name.lower() if re.fullmatch(r"[A-Z]\d+", name) else name
     if routine := find(tx, name):
         tx.routines.remove(routine)
         tx.inbox.withdraw(routine.key)
+        if by:
+            tx.undoables.add(by.id, "routine", name, asdict(routine), None)
         return f"Cancelled {name}: {what(routine)}"
     tx.task_states.remove(name)
     return f"Cancelled the pending work {name}."
+
+
+def check_room_for_work(tx: Tx) -> None:
+    if sum(not task.planned for task in tx.task_states.all().values()) >= _MOST_PENDING_WORK:
+        raise BadInput(f"{_MOST_PENDING_WORK} pieces of work are pending already; cancel one")
+
+
+def take_back(tx: Tx, change: Undoable) -> str:
+    """Undoes a turn's setting or cancelling of a routine, and returns a line for the owner."""
+    tx.undoables.change(change, undone=True)
+    fields = change.after or change.before
+    routine = Routine(**fields | {"kind": RoutineKind(fields["kind"]), "running": False})
+    present = tx.routines.get(routine.kind, routine.name)
+    if change.after:
+        return cancel(tx, routine.name) if present else f"{routine.name} is gone already."
+    if not present:
+        tx.routines.put(routine)
+    return f"Put back {routine.name}: {what(routine)}"

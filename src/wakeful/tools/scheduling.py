@@ -2,8 +2,9 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import replace
-from operator import itemgetter
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -14,16 +15,21 @@ from wakeful.domain.approvals import OtherAction
 from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import MOST_MESSAGES, TERMINAL
+from wakeful.domain.plan import TaskState
 from wakeful.domain.routines import Routine, RoutineKind
-from wakeful.domain.text import clip, iso, quote, span
+from wakeful.domain.text import clip, iso, moment, one_line, quote, span
+from wakeful.domain.turns import Turn
 from wakeful.policy.checks import remembered
 from wakeful.policy.permissions import FEW_ROUTINES, Act, Ruling
 from wakeful.policy.schedule import shortest_gap, stated_interval
 from wakeful.store.transaction import Tx
-from wakeful.tools import routine_book
+from wakeful.tools import allowance, routine_book
 from wakeful.tools.approvals import ask
 from wakeful.tools.tool import ChangeStore, Result, Scope, Tool, TurnScope
 from wakeful.workspace import checklist
+
+FOLLOW_UP = "tf"
+"""Starts the key of a follow-up. Like all pending work's, it starts with a t."""
 
 
 class Timing(BaseModel):
@@ -96,52 +102,104 @@ def _line(scope: Scope, typed: str) -> str | None:
     return found[0]
 
 
+def _inherited(turn: Turn, routine: Routine, links: Sequence[str] = ()) -> Routine:
+    """Gives a routine no more rights than its turn has, and that turn's audience."""
+    if "message" in routine.spec:
+        # For a reminder this says whether it passes sleep and quiet hours.
+        asked = turn.lane is Lane.CONVERSATION or turn.cause.traits.follows == "checklist"
+    else:
+        asked = turn.asked or not turn.exposed
+    return replace(
+        routine,
+        outside=turn.exposed,
+        asked=asked,
+        conversation=None if turn.conversation == TERMINAL else turn.conversation,
+        memo=routine.memo | {"links": list(links)} if links else routine.memo,
+    )
+
+
+def _ruling(scope: Scope, act: Act) -> Ruling:
+    """Rules on one more routine, of which a turn that nobody is watching may set only a few."""
+    ruling = scope.allow_or_ask(act)
+    with scope.store.read() as tx:
+        if ruling.allows and len(routine_book.receipts(tx, scope.turn)) >= FEW_ROUTINES:
+            return scope.allow_or_ask(Act.SET_MANY_ROUTINES)
+    return ruling
+
+
 def _set(tx: Tx, scope: Scope, routine: Routine) -> Result:
     # Another call may have exposed the turn while this one was waiting for a reading.
-    scope = replace(scope, turn=tx.turns.current(scope.turn.id))
-    if len(routine_book.receipts(tx, scope.turn)) >= FEW_ROUTINES:
-        scope.require(Act.SET_MANY_ROUTINES)
-    routine = routine_book.add(tx, routine)
-    receipt = routine_book.receipt(routine, scope.zone, tx.now)
-    routine_book.note(tx, scope.turn, receipt)
+    turn = tx.turns.current(scope.turn.id)
+    if turn.cause.traits.autonomous:
+        allowance.check(tx, turn, scope.most_messages)
+    links = scope.live_links(routine.spec.get("prompt", ""))
+    routine = routine_book.add(tx, _inherited(turn, routine, links), turn)
+    routine_book.note(tx, turn, routine_book.receipt(routine, scope.zone, tx.now))
     # A watch's value is outside text, so only the owner sees it.
     shown = routine_book.receipt(replace(routine, memo={}), scope.zone, tx.now)
     return Result(f"{shown}\nThe runtime gives the owner this receipt; do not repeat it.")
 
 
-def _set_job(scope: Scope, ruling: Ruling, routine: Routine) -> Result:
-    if ruling.asks:
+def _set_job(scope: Scope, act: Act, routine: Routine) -> Result:
+    if (ruling := _ruling(scope, act)).asks:
         return ask(scope, ruling, OtherAction(tool="schedule", arguments=routine.spec))
     with scope.store.write() as tx:
         return _set(tx, scope, routine)
 
 
 async def _remind(scope: Scope, wanted: Remind) -> Result:
-    turn = scope.turn
     fields = wanted.model_dump(exclude={"text"}) | {"message": wanted.text}
-    routine = replace(
-        _draft(scope, RoutineKind.JOB, fields),
-        outside=turn.exposed,
-        asked=turn.lane is Lane.CONVERSATION or turn.cause.traits.follows == "checklist",
-        conversation=None if turn.conversation == TERMINAL else turn.conversation,
-    )
+    routine = _draft(scope, RoutineKind.JOB, fields)
     act = Act.SET_REMINDER if "at" in routine.spec else Act.SET_REPEATING_REMINDER
-    return _set_job(scope, scope.allow_or_ask(act), routine)
+    return _set_job(scope, act, routine)
 
 
 async def _schedule(scope: Scope, wanted: Schedule) -> Result:
-    ruling = scope.allow_or_ask(Act.SET_SCRIPT_JOB if wanted.run else Act.SET_PROMPT_JOB)
+    act = Act.SET_SCRIPT_JOB if wanted.run else Act.SET_PROMPT_JOB
+    scope.allow_or_ask(act)
     if wanted.check and wanted.check not in scope.settings.checks:
         raise BadInput("`check` needs the name of a check in wakeful.toml")
-    return _set_job(scope, ruling, _draft(scope, RoutineKind.JOB, wanted.model_dump()))
+    routine = _draft(scope, RoutineKind.JOB, wanted.model_dump())
+    once = routine.spec.keys() - {"silent"} == {"at", "prompt"}
+    if once and scope.may(Act.SET_FOLLOW_UP).allows:
+        return _follow_up(scope, routine)
+    return _set_job(scope, act, routine)
+
+
+def _follow_up(scope: Scope, routine: Routine) -> Result:
+    """Keeps a one-off prompt as pending work, which runs within the caps of idle work."""
+    turn, at = scope.turn, routine.next_at or 0
+    with scope.store.write() as tx:
+        tx.turns.current(turn.id)
+        serving = [event.key or "" for event in tx.inbox.of_turn(turn.id, 1)]
+        if any(key.startswith(FOLLOW_UP) for key in serving):
+            raise BadInput("a follow-up cannot set another; do the work now, or finish with `more`")
+        state = TaskState(
+            key=f"{FOLLOW_UP}{turn.id}",
+            title=f"The follow-up to turn {turn.id}",
+            rest=routine.spec["prompt"],
+            outside=turn.exposed,
+            asked=turn.asked,
+            conversation=turn.conversation,
+            retry_at=at,
+        )
+        if tx.task_states.get(state.key):
+            raise BadInput("a turn sets at most one follow-up")
+        routine_book.check_room_for_work(tx)
+        tx.task_states.put(state)
+    return Result(
+        f"Set for {moment(at, scope.zone)}, or later if the owner is there ({state.key})."
+    )
 
 
 async def _watch(scope: Scope, wanted: Watch) -> Result:
     typed = wanted.kind == "url" and _owner_typed(scope, wanted.target)
+    act = Act.WATCH_OWNERS_URL if typed else Act.SET_WATCH
     if wanted.kind == "run":
-        ruling = scope.allow_or_ask(Act.WATCH_COMMAND)
-    else:
-        ruling = scope.allow_or_ask(Act.WATCH_OWNERS_URL if typed else Act.SET_WATCH)
+        act = Act.WATCH_COMMAND
+    elif wanted.kind == "url" and not typed and wanted.target not in scope.links:
+        act = Act.WATCH_OTHER_URL
+    ruling = _ruling(scope, act)
     routine = _draft(scope, RoutineKind.CHECK, _watch_fields(scope, wanted))
     if ruling.asks:
         return ask(scope, ruling, OtherAction(tool="watch", arguments=routine.spec))
@@ -151,8 +209,7 @@ async def _watch(scope: Scope, wanted: Watch) -> Result:
         raise BadInput(f"not set: {reading.text}")
     with scope.store.write() as tx:
         memo, next_at = remembered({}, reading, tx.now), tx.now + (check.every or 0)
-        outside = scope.turn.exposed
-        routine = replace(routine, memo=memo, next_at=next_at, private=typed, outside=outside)
+        routine = replace(routine, memo=memo, next_at=next_at, private=typed)
         return _set(tx, scope, routine)
 
 
@@ -208,21 +265,31 @@ def _cancel(scope: Scope, name: str) -> Result:
         shown = {"name": name, "what": routine_book.what(routine) if routine else ""}
         return ask(scope, ruling, OtherAction(tool="cancel", arguments=shown))
     with scope.store.write() as tx:
-        routine_book.note(tx, scope.turn, routine_book.cancel(tx, name))
+        routine_book.note(tx, scope.turn, routine_book.cancel(tx, name, scope.turn))
     return Result("Cancelled; the runtime tells the owner.")
 
 
-def _subject(spec: dict[str, Any]) -> str:
-    """Returns what a job runs or says, or what a watch looks at."""
-    fields = ("run", "prompt", "message", "url", "file", "process", "disk")
-    return next((spec[name] for name in fields if name in spec), "memory")
+def _describe(kind: RoutineKind, spec: dict[str, Any]) -> str:
+    routine = Routine(kind=kind, name="", spec=spec, next_at=None)
+    when = f"at `{spec['at']}`" if "at" in spec else routine_book.how_often(routine)
+    if "run" in spec:
+        command = one_line(spec["run"], 200)
+        return f"run `{command}` {when}, outside the sandbox, as you, in Wakeful's home folder"
+    what = routine_book.what(routine, 200)
+    if kind is RoutineKind.CHECK:
+        return f"watch `{what}` {when}"
+    return f"remind you of `{what}` {when}" if "message" in spec else f"set the job `{what}` {when}"
 
 
 def _add_approved(tx: Tx, scope: TurnScope, kind: RoutineKind, spec: dict[str, Any]) -> Routine:
     with_command = Act.SET_SCRIPT_JOB if kind is RoutineKind.JOB else Act.WATCH_COMMAND
     if "run" in spec and scope.may(with_command).refuses:
         raise BadInput("this agent may no longer set commands")
-    return routine_book.add(tx, routine_book.drafted(kind, spec, scope.zone, tx.now))
+    routine = _inherited(scope.turn, routine_book.drafted(kind, spec, scope.zone, tx.now))
+    if "message" in spec:
+        # The owner has read this reminder, and wants it.
+        routine = replace(routine, asked=True)
+    return routine_book.add(tx, routine, scope.turn)
 
 
 def _schedule_approved(tx: Tx, scope: TurnScope, spec: dict[str, Any]) -> str:
@@ -235,8 +302,8 @@ def _watch_approved(tx: Tx, scope: TurnScope, spec: dict[str, Any]) -> str:
     return routine_book.receipt(routine, scope.zone, tx.now) if routine.memo else ""
 
 
-def _cancel_approved(tx: Tx, _: TurnScope, shown: dict[str, Any]) -> str:
-    return routine_book.cancel(tx, shown["name"])
+def _cancel_approved(tx: Tx, scope: TurnScope, shown: dict[str, Any]) -> str:
+    return routine_book.cancel(tx, shown["name"], scope.turn)
 
 
 # A reminder that needs approval is stored as an action of `schedule`.
@@ -254,7 +321,7 @@ SCHEDULE = Tool(
     Schedule,
     _schedule,
     effects=True,
-    describe=_subject,
+    describe=partial(_describe, RoutineKind.JOB),
     run_approved=ChangeStore(_schedule_approved),
 )
 WATCH = Tool(
@@ -264,7 +331,7 @@ WATCH = Tool(
     Watch,
     _watch,
     effects=True,
-    describe=_subject,
+    describe=partial(_describe, RoutineKind.CHECK),
     run_approved=ChangeStore(_watch_approved),
 )
 ROUTINES = Tool(
@@ -273,7 +340,7 @@ ROUTINES = Tool(
     Routines,
     _routines,
     effects=True,
-    describe=itemgetter("name"),
+    describe=lambda shown: f"cancel `{shown['name']}`",
     run_approved=ChangeStore(_cancel_approved),
     action_name="cancel",
 )

@@ -5,7 +5,6 @@ import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from operator import itemgetter
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -14,15 +13,16 @@ from wakeful.checks.probes import Prober
 from wakeful.config.grants import Grant
 from wakeful.domain.approvals import OtherAction
 from wakeful.domain.errors import BadInput
-from wakeful.domain.text import quote, span
+from wakeful.domain.text import one_line, quote, span
 from wakeful.policy.permissions import Act, Ruling
 from wakeful.policy.trust import granted_command
 from wakeful.sandbox import backends, gate
 from wakeful.sandbox.changes import watching
 from wakeful.sandbox.process import Launch, scratch_folder, started, tail
 from wakeful.sandbox.view import View, view_for
-from wakeful.tools.approvals import ask
+from wakeful.tools.approvals import ask, is_asking_for
 from wakeful.tools.tool import Result, RunProgram, Scope, Tool, TurnScope
+from wakeful.workspace.places import as_typed
 
 _SECONDS = 600
 _KEPT_BYTES = 100_000
@@ -50,7 +50,7 @@ async def _shell(scope: Scope, wanted: Shell) -> Result:
         Act.RUN_EXPOSING_COMMAND if exposing else Act.RUN_COMMAND,
         granted=granted_command(command, grant.commands),
     )
-    if ruling.asks:
+    if ruling.asks or is_asking_for(scope, folder):
         return _ask(scope, ruling, command, folder, "in the sandbox")
     if exposing and not view.exposed:
         view = _view(scope, exposed=True, granted=grant.dirs)
@@ -63,7 +63,8 @@ async def _shell(scope: Scope, wanted: Shell) -> Result:
 
 def _ask(scope: Scope, ruling: Ruling, command: str, folder: Path, where: str) -> Result:
     arguments = {"command": command, "folder": str(folder), "runs": where}
-    return ask(scope, ruling, OtherAction(tool="shell", arguments=arguments))
+    within = None if where.startswith("outside") else folder
+    return ask(scope, ruling, OtherAction(tool="shell", arguments=arguments), within=within)
 
 
 def _view(scope: TurnScope, *, exposed: bool, granted: Sequence[str]) -> View:
@@ -121,6 +122,11 @@ async def _run_approved(scope: TurnScope, arguments: dict[str, str]) -> tuple[bo
     return output.endswith("[Exit status 0]"), prober.secrets.redact(output)
 
 
+def _describe(arguments: dict[str, str]) -> str:
+    command = one_line(arguments["command"], 200)
+    return f"run `{command}` in {as_typed(Path(arguments['folder']))}, {arguments['runs']}"
+
+
 SHELL = Tool(
     "shell",
     "Run a command in a sandbox with no network. `outside` asks the owner to run it without one.",
@@ -128,6 +134,7 @@ SHELL = Tool(
     _shell,
     effects=True,
     writes_files=True,
-    describe=itemgetter("command"),
-    run_approved=RunProgram(_run_approved),
+    describe=_describe,
+    details=lambda action: {"The command": action["arguments"]["command"]},
+    run_approved=RunProgram(_run_approved, lambda stored: not stored["runs"].startswith("outside")),
 )

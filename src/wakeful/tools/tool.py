@@ -42,7 +42,9 @@ class TurnScope:
 
     @property
     def facts(self) -> TurnFacts:
-        return TurnFacts(self.turn.cause, self.turn.exposed, self.settings.commands)
+        return TurnFacts(
+            self.turn.cause, self.turn.exposed, self.turn.asked, self.settings.commands
+        )
 
     def may(self, act: Act, *, granted: bool = False) -> Ruling:
         return may(Intent(act, granted), self.facts)
@@ -91,21 +93,23 @@ class Result:
     """The skill whose SKILL.md this is."""
 
 
-# There are three ways to run an approved action. An approval takes them in this order.
+# There are three ways to run an approved action.
 
 
 @dataclass(frozen=True)
 class ChangeFiles:
-    """Takes all of an approval's actions of this kind together, and does all of them or none."""
+    """Takes actions of this kind that follow one another together, and does all of them or none."""
 
-    run: Callable[[TurnScope, list[Action]], None]
+    run: Callable[[TurnScope, list[Action]], Awaitable[None]]
 
 
 @dataclass(frozen=True)
 class RunProgram:
-    """Returns whether the action worked, and its output. A failure stops the actions after it."""
+    """Returns whether the action worked, and its output."""
 
     run: Callable[[TurnScope, dict[str, Any]], Awaitable[tuple[bool, str]]]
+    contained: Callable[[dict[str, Any]], bool] = lambda _: False
+    """Says whether it changes only what can be undone. If not, it never runs after a failure."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,13 @@ class ChangeStore:
     """Commits with the approval's end and returns a line for the owner. No turn follows it."""
 
     run: Callable[[Tx, TurnScope, dict[str, Any]], str]
+
+
+def every_argument(action: Action) -> dict[str, str]:
+    return {
+        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for name, value in action["arguments"].items()
+    }
 
 
 @dataclass(frozen=True)
@@ -128,7 +139,9 @@ class Tool:
     offered: Callable[[Settings], bool] = lambda _: True
     """Says whether turns have it under these settings."""
     describe: Callable[[dict[str, Any]], str] = json.dumps
-    """Names the subject of an action that waits for approval, given its stored arguments."""
+    """Completes "May I ...?" for an action's stored arguments, and says where it would run."""
+    details: Callable[[Action], dict[str, str]] = every_argument
+    """Returns all else that the owner needs to see of an action, by label."""
     run_approved: ChangeFiles | RunProgram | ChangeStore | None = None
     action_name: str = ""
     """The name under which approvals store its actions, if that is not its own."""

@@ -1,7 +1,7 @@
 """The tools that change files."""
 
+from difflib import unified_diff
 from functools import partial
-from operator import itemgetter
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -12,10 +12,10 @@ from wakeful.policy.permissions import Act, Ruling
 from wakeful.policy.trust import Zone
 from wakeful.store import keys
 from wakeful.store.transaction import Store
-from wakeful.tools.approvals import ask
+from wakeful.tools.approvals import ask, draft_of
 from wakeful.tools.tool import ChangeFiles, Result, Scope, Tool, TurnScope
 from wakeful.workspace import checklist, files
-from wakeful.workspace.places import CHECKLIST, PLANS, PROGRESS, Workspace
+from wakeful.workspace.places import CHECKLIST, PLANS, PROGRESS, Workspace, as_typed
 
 _ACT_IN_ZONE = {
     Zone.RUNTIME: Act.WRITE_RUNTIME_FILE,
@@ -72,7 +72,8 @@ async def _change(scope: Scope, change: Write | Edit) -> Result:
     act = _ACT_IN_ZONE[workspace.zone(path)]
     ruling = scope.allow_or_ask(act, granted=_is_granted(scope, path))
     if ruling.asks:
-        return _ask(scope, ruling, change, path)
+        within = path if act is Act.WRITE_DIRS and not _is_in_git(path) else None
+        return _ask(scope, ruling, change, path, within)
     after = change.applied_to(before)
     if is_checklist and _open_lines(after) - _open_lines(before):
         scope.require(Act.ADD_TO_CHECKLIST)
@@ -94,13 +95,17 @@ def _is_granted(scope: Scope, path: Path) -> bool:
     """Says whether the owner has granted this file, or the turn a folder around it."""
     workspace = scope.workspace
     with scope.store.read() as tx:
-        if workspace.name(path) in tx.state.get(keys.GRANTS):
+        if scope.turn.asked and workspace.name(path) in tx.state.get(keys.GRANTS):
             return True
-    # Git would run what is written under .git the next time that the owner uses it.
-    if ".git" in (part.casefold() for part in path.parts):
+    if _is_in_git(path):
         return False
     opened = Workspace(workspace.root, workspace.home, scope.grant.dirs).dirs
     return any(map(path.is_relative_to, opened))
+
+
+def _is_in_git(path: Path) -> bool:
+    """No grant covers such a file, since git would run it the next time that the owner uses it."""
+    return ".git" in (part.casefold() for part in path.parts)
 
 
 def _open_lines(data: bytes) -> set[str]:
@@ -114,14 +119,39 @@ def _store(store: Store, path: Path, data: bytes, *, cleans: bool) -> None:
             tx.marks.clear(path)
 
 
-def _ask(scope: Scope, ruling: Ruling, change: Write | Edit, path: Path) -> Result:
+def _ask(
+    scope: Scope, ruling: Ruling, change: Write | Edit, path: Path, within: Path | None
+) -> Result:
     action = FileAction(
         tool="write" if isinstance(change, Write) else "edit",
         arguments=change.model_dump() | {"path": scope.workspace.name(path)},
         path=str(path),
         before=files.hash_of(path),
     )
-    return ask(scope, ruling, action, partial(_outcome, scope.workspace))
+    with scope.store.read() as tx:
+        draft = draft_of(tx, scope.turn)
+    earlier = draft.actions if draft else []
+    # An edit may build on an earlier one that is still waiting.
+    before = _outcome(scope.workspace, earlier).get(path, _contents(path))
+    if before and action not in [_without_diff(one) for one in on_files(earlier)]:
+        action["diff"] = scope.redact(_diff(before, change.applied_to(before)))
+    elif before:
+        action = next(one for one in on_files(earlier) if _without_diff(one) == action)
+    return ask(scope, ruling, action, partial(_outcome, scope.workspace), within=within)
+
+
+def _without_diff(action: FileAction) -> FileAction:
+    bare = action.copy()
+    bare.pop("diff", None)
+    return bare
+
+
+def _diff(before: bytes, after: bytes) -> str:
+    # Only a line feed ends a line here, so that no other character can hide as a line's end.
+    old, new = (
+        data.decode(errors="replace").replace("\r\n", "\n").split("\n") for data in (before, after)
+    )
+    return "\n".join(list(unified_diff(old, new, n=2, lineterm=""))[2:]) or "Only its line endings."
 
 
 def _outcome(workspace: Workspace, actions: list[Action]) -> dict[Path, bytes]:
@@ -138,11 +168,24 @@ def _outcome(workspace: Workspace, actions: list[Action]) -> dict[Path, bytes]:
     return outcome
 
 
-def _run_approved(scope: TurnScope, actions: list[Action]) -> None:
+async def _run_approved(scope: TurnScope, actions: list[Action]) -> None:
     """Changes the files. If any of the actions no longer fits its file, none is done."""
     whole = {Path(action["path"]) for action in on_files(actions) if action["tool"] == "write"}
     for path, data in _outcome(scope.workspace, actions).items():
         _store(scope.store, path, data, cleans=path in whole)
+
+
+def _describe(verb: str, arguments: dict[str, str]) -> str:
+    return f"{verb} `{as_typed(Path(arguments['path']))}`"
+
+
+def _details(action: Action) -> dict[str, str]:
+    if "path" in action and "diff" in action:
+        return {"What would change in that file": action["diff"]}
+    texts = {name: text for name, text in action["arguments"].items() if name != "path"}
+    if "path" in action and not action["before"]:
+        return {"It is a new file, with this text": texts.get("content") or texts.get("new", "")}
+    return texts
 
 
 _file_tool = partial(
@@ -150,10 +193,15 @@ _file_tool = partial(
     run=_change,
     effects=True,
     writes_files=True,
-    describe=itemgetter("path"),
+    details=_details,
     run_approved=ChangeFiles(_run_approved),
 )
-WRITE = _file_tool("write", "Create or replace a file.", Write)
+WRITE = _file_tool(
+    "write", "Create or replace a file.", Write, describe=partial(_describe, "write")
+)
 EDIT = _file_tool(
-    "edit", "Replace the one occurrence of `old` in a file. An empty `old` appends.", Edit
+    "edit",
+    "Replace the one occurrence of `old` in a file. An empty `old` appends.",
+    Edit,
+    describe=partial(_describe, "edit"),
 )

@@ -76,6 +76,14 @@ def own_event(event: Event, room: int, opening: str = "", *, quoting: str = "It 
     return Part("\n\n".join(sections), bool(event.quoted), links_in(event.text))
 
 
+def what_led_up(tx: Tx, turn_id: int, room: int) -> str:
+    """Shows what an earlier turn was for and what it did. All of it counts as outside text."""
+    events = [one_line(f"{e.type}: {e.text}", 600) for e in tx.inbox.of_turn(turn_id, 3)]
+    calls = [tool_call(call, 400) for call in tx.calls.of_turns([turn_id])[-10:]]
+    lines = "\n".join([*events, *calls])
+    return f"[The turn that asked ran for this, and made these calls:]\n{clip(quote(lines), room)}"
+
+
 def earlier_attempts(tx: Tx, turn: Turn, room: int) -> Part:
     """Shows the tool calls of the attempts that were cut off, and of the turn's earlier rounds."""
     calls = tx.calls.of_turns(turn.attempts)

@@ -1,7 +1,8 @@
 """The folders that an agent may use, and what kind of place each path in them is."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from wakeful.domain.errors import BadInput
@@ -44,6 +45,14 @@ def _within(path: Path, folder: Path) -> bool:
     Use it only for refusing: it errs towards yes.
     """
     return Path(str(path).casefold()).is_relative_to(str(folder).casefold())
+
+
+def as_typed(path: Path) -> str:
+    """Returns a path as the owner would write it, with ~ for their home folder."""
+    home = Path(os.path.expanduser("~"))
+    if home != home.parent and path.is_relative_to(home):
+        return str("~" / path.relative_to(home))
+    return str(path)
 
 
 class Workspace:
@@ -118,6 +127,20 @@ class Workspace:
         if path.is_relative_to(wiki):
             return Zone.WIKI
         return Zone.WORKSPACE if path.is_relative_to(self.root) else Zone.DIRS
+
+    def project_of(self, path: Path) -> Path | None:
+        """Returns the repository in `dirs` that holds a path, or else that folder of `dirs`."""
+        listed = [folder for folder in self.dirs if path.is_relative_to(folder)]
+        if not listed or path.is_relative_to(self.root):
+            return None
+        below = [one for one in (path, *path.parents) if one.is_relative_to(max(listed))]
+        return next((one for one in below[::-1] if (one / ".git").exists()), max(listed))
+
+    def projects_named(self, is_named: Callable[[Path], bool], text: str) -> list[Path]:
+        """Returns the projects whose paths stand in a text, or else the named folders of `dirs`."""
+        paths = (_real(word.rstrip(".")) for word in re.findall(r"(?<![\w:/])~?/[\w./-]+", text))
+        found = [self.project_of(path) for path in paths if self.allows(path)]
+        return list(dict.fromkeys(filter(None, found))) or list(filter(is_named, self.dirs))
 
     def name(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)

@@ -42,18 +42,18 @@ def approvals(context: click.Context, as_json: bool) -> None:
 def show_one(id: str) -> None:
     """Print the exact actions."""
     with the_agent().store.read() as tx:
-        show(waiting.describe(waiting.find(tx, id)))
+        show(waiting.describe(tx, waiting.find(tx, id)))
 
 
 @approvals.command()
 @click.argument("id")
-@click.option("--always", is_flag=True, help="Also grant later turns these files.")
+@click.option("--always", is_flag=True, help="Open the folder to all work that you ask for.")
 @where
 def approve(id: str, always: bool) -> None:
-    """Run the actions, once."""
+    """Run the actions, and let the work go on."""
     terminal = Terminal(agent := the_agent())
     with changing(agent) as tx:
-        waiting.approve(tx, agent, id, TERMINAL, always=always)
+        waiting.approve(tx, id, TERMINAL, always=always)
     terminal.await_approvals()
 
 

@@ -1,13 +1,13 @@
 """What every cause does, unless its own module overrides that."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wakeful.config.minds import MindSettings
 from wakeful.config.routines import JobSettings
 from wakeful.config.settings import Rule
 from wakeful.domain.causes import Queue, Share
-from wakeful.domain.events import Event
+from wakeful.domain.events import RUNTIME, Event, Origin
 from wakeful.domain.turns import Briefing, Finish, Outcome, Turn
 from wakeful.policy.admission import Situation, Start
 from wakeful.runtime.agent import Agent
@@ -91,7 +91,12 @@ class Cause:
         head = tx.inbox.head(self.queue)
         part = head.part if head else None
         tried = {turn for queue in queues for turn in tx.inbox.turns_tried(queue, part)}
-        turn = tx.turns.start(start, mind.label, cut_off_attempts(tx, tried))
+        asked, exposed = self.queue.traits.asked_for, False
+        if origin := head and origin_of(head):
+            asked, exposed = origin["asked"], origin["exposed"]
+            start = replace(start, conversation=origin["conversation"])
+        earlier = cut_off_attempts(tx, tried)
+        turn = tx.turns.start(start, mind.label, earlier, asked=asked, exposed=exposed)
         for queue in queues:
             tx.inbox.take_queue(turn.id, queue, part)
         return turn
@@ -146,6 +151,14 @@ class Cause:
         """Keeps the books for a turn whose events get no other turn."""
         if ending.turn.outcome is Outcome.DONE and ending.turn.finish is Finish.MORE:
             task_state.leave_for_later(tx, self.agent, ending.turn)
+
+
+def origin_of(event: Event) -> Origin | None:
+    """Returns what the runtime's own event keeps of the turn that stored its work."""
+    if event.channel != RUNTIME or not isinstance(event.data, dict):
+        return None
+    origin: Origin | None = event.data.get("origin")
+    return origin
 
 
 def cut_off_attempts(tx: Tx, tried: Collection[int]) -> set[int]:

@@ -37,6 +37,8 @@ class Job(Cause):
         part = own_event(event, room // 3, opening, quoting="Its check printed")
         # No model wrote what a check printed, so its links count as input.
         links = part.links | links_in(event.quoted)
+        if (origin := job.get("origin")) and origin["exposed"]:
+            part, links = replace(part, exposed=True), links_in(event.quoted) | {*origin["links"]}
         return replace(part, links=links, answer_is_sent=not job["silent"])
 
     def bypasses_hold(self, tx: Tx, turn: Turn) -> bool:
@@ -56,6 +58,7 @@ class Job(Cause):
         result = Draft(
             kind=Kind.RESULT,
             text=f"{late}\n\n{ending.text}".strip(),
+            conversation=turn.conversation,
             bypasses_hold=self.bypasses_hold(tx, turn),
             outside=turn.exposed,
             links=ending.links,

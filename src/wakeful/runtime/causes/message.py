@@ -1,22 +1,28 @@
 """The owner has written."""
 
+import re
+
 from wakeful.config.minds import MindSettings
 from wakeful.domain.causes import Queue
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.domain.turns import Turn
+from wakeful.domain.turns import Call, Finish, Outcome, Turn
 from wakeful.policy.admission import Situation, Start
 from wakeful.runtime.causes import notes
 from wakeful.runtime.causes.cause import Cause, Ending, cut_off_attempts
+from wakeful.runtime.permissions import grants, opening
 from wakeful.store.transaction import Tx
+from wakeful.tools.approvals import draft_of
 from wakeful.workspace.cause import Part, messages
+
+_PLAN_EDIT = re.compile(r'"path":\s*"(\./)?PLAN\.md"')
 
 
 class Conversation(Cause):
     def begin(self, tx: Tx, start: Start, seen: Situation, mind: MindSettings) -> Turn:
         events = tx.inbox.waiting_messages()[start.conversation]
         tried = {event.turn for event in events if event.turn}
-        turn = tx.turns.start(start, mind.label, cut_off_attempts(tx, tried))
+        turn = tx.turns.start(start, mind.label, cut_off_attempts(tx, tried), asked=True)
         tx.inbox.take(turn.id, events)
         return turn
 
@@ -24,6 +30,9 @@ class Conversation(Cause):
         events = tx.inbox.messages_of(turn)
         zone = self.agent.settings.zone
         return messages(events, zone, room // 2, stub=mind.refuses_outside_text)
+
+    def bypasses_hold(self, tx: Tx, turn: Turn) -> bool:
+        return True
 
     def send_final_text(self, tx: Tx, ending: Ending) -> None:
         turn = ending.turn
@@ -45,7 +54,29 @@ class Conversation(Cause):
 
     def after_turn(self, tx: Tx, ending: Ending) -> None:
         super().after_turn(tx, ending)
-        notes.index_conversation(tx, self.agent, ending.turn)
+        turn = ending.turn
+        notes.index_conversation(tx, self.agent, turn)
+        if turn.outcome is Outcome.DONE and self.agent.workspace.dirs:
+            self._ask_for_later(tx, turn)
+        if turn.finish is Finish.DONE and not draft_of(tx, turn):
+            grants.close(tx, grants.work_of(tx, turn))
+        else:
+            grants.keep_open(tx, turn)
+
+    def _ask_for_later(self, tx: Tx, turn: Turn) -> None:
+        """Asks now for the folders of the work that the turn has left for later."""
+        calls = tx.calls.of_turns(turn.attempts)
+        if turn.finish is Finish.MORE:
+            said = [event.text for event in tx.inbox.messages_of(turn)]
+            about = " ".join([*said, *(call.arguments for call in calls)])
+            opening.ask_at_handover(tx, self.agent, turn, grants.task_work(f"t{turn.id}"), about)
+        if planned := [c.arguments for c in calls if _writes_the_plan(c)]:
+            opening.ask_at_handover(tx, self.agent, turn, opening.PLAN, " ".join(planned))
+
+
+def _writes_the_plan(call: Call) -> bool:
+    failed = (call.result or "").startswith("Error")
+    return not failed and bool(_PLAN_EDIT.search(call.arguments)) and "[ ]" in call.arguments
 
 
 def next_turn(conversation: str, now: float) -> Turn:
@@ -58,6 +89,7 @@ def next_turn(conversation: str, now: float) -> Turn:
         reason=Reason.MESSAGE,
         conversation=conversation,
         started_at=now,
+        asked=True,
     )
 
 

@@ -72,7 +72,8 @@ def index_conversation(tx: Tx, agent: Agent, turn: Turn) -> None:
     if not (where := turn.conversation) or any(event.shared for event in events):
         return
     said = []
-    for event in events:
+    # The runtime's note that an approval has run is not something that the owner said.
+    for event in (event for event in events if event.channel != RUNTIME):
         said.append(Source(where, "owner", event.text[:_INDEXED_CHARACTERS], event.at))
         quoted = event.quoted[:_INDEXED_CHARACTERS]
         said.append(Source(where, "owner", quoted, event.at, outside=True))

@@ -4,12 +4,14 @@ from dataclasses import replace
 from functools import cached_property
 
 from wakeful.config.minds import MindSettings
-from wakeful.domain.turns import Turn
+from wakeful.domain.turns import Finish, Turn
 from wakeful.runtime.causes.cause import Cause, Ending
+from wakeful.runtime.permissions import grants
 from wakeful.runtime.process.workers import Workers
 from wakeful.runtime.work.plan import task_state
 from wakeful.runtime.work.plan.planner import Planner
 from wakeful.store.transaction import Tx
+from wakeful.tools.approvals import draft_of
 from wakeful.workspace.cause import Part, own_event
 
 _OPENING = (
@@ -47,7 +49,13 @@ class PlanWork(Cause):
         return own_event(event, room // 3, _OPENING, quoting="Your note on what is left")
 
     def after_turn(self, tx: Tx, ending: Ending) -> None:
-        task_state.after_turn(tx, self.agent, ending.turn)
+        turn = ending.turn
+        if draft_of(tx, turn):
+            task_state.wait_for_answer(tx, self.agent, turn)
+            return
+        task_state.after_turn(tx, self.agent, turn)
+        if turn.finish is Finish.DONE:
+            grants.close(tx, grants.work_of(tx, turn))
 
 
 CAUSE = PlanWork

@@ -1,4 +1,4 @@
-"""The owner has asked for a background turn now, or has approved an action."""
+"""The owner has asked for a background turn now."""
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.causes import Queue

@@ -16,7 +16,7 @@ def let_through(tx: Tx, settings: Settings) -> bool:
         return False
     attention, moved = sleep.attention(tx, settings), False
     for message in tx.outbox.held():
-        fate = fate_of_held(message.kind, attention)
+        fate = fate_of_held(message.kind, attention, addressed=bool(message.conversation))
         if fate is not Delivery.HELD:
             tx.outbox.change(message, state=fate)
             moved = True

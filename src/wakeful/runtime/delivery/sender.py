@@ -11,7 +11,7 @@ from typing import Any
 from wakeful.channels.channel import Channel, ChannelError, Failure
 from wakeful.domain.changes import Change
 from wakeful.domain.errors import StoreError
-from wakeful.domain.events import Event
+from wakeful.domain.events import RUNTIME, Event
 from wakeful.domain.messages import Delivery, Draft, Kind, Message
 from wakeful.domain.turns import Turn
 from wakeful.policy.retry import (
@@ -25,6 +25,8 @@ from wakeful.store.transaction import Tx
 log = logging.getLogger(__name__)
 
 _TYPING_SECONDS = 4
+# The latest events of a conversation can be the results of approvals, which have no thread.
+_LOOKED_BACK = 20
 _TYPING_DELAY = 0.1
 
 
@@ -45,9 +47,10 @@ def _asked(tx: Tx, message: Message) -> Event | None:
         return named
     if message.turn:
         for event in tx.inbox.of_turn(message.turn, 1):
-            if event.conversation == where:
+            if event.conversation == where and event.channel != RUNTIME:
                 return event
-    return next(iter(tx.inbox.conversation(where, 1, math.inf)), None)
+    written = tx.inbox.conversation(where, _LOOKED_BACK, math.inf)
+    return next((event for event in written if event.channel != RUNTIME), None)
 
 
 class Sender:

@@ -1,7 +1,6 @@
 """The ways into the inbox: events from programs, and messages from people."""
 
 import json
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
@@ -30,6 +29,7 @@ from wakeful.policy import loops
 from wakeful.policy.triage import for_digest, says_resolved
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls.chat import is_command
+from wakeful.runtime.intake import answers
 from wakeful.runtime.state import owners
 from wakeful.runtime.state.triage import classify
 from wakeful.runtime.work.plan import log as plan_log
@@ -40,8 +40,6 @@ EMIT = "emit"
 """The channel of `emit` and the HTTP API, which therefore share ids and keys."""
 MOST_EVENTS = 50_000
 _IN_TIME_SECONDS = 900
-_QUOTABLE = 50
-_COMPARED = 20_000
 _STRANGER = Triage(Queue.LOG, Reason.STRANGER)
 Name = Annotated[str, Field(min_length=1, max_length=500)]
 
@@ -215,7 +213,9 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
     data: MessageData = arrival.data or MessageData()
     unreadable = data.get("unreadable")
     readable = bool(arrival.text.strip() or arrival.quoted or data.get("files"))
-    if arrival.text and "files" not in data and (known := _known_text(tx, arrival)):
+    if command := answers.as_answer(tx, arrival):
+        arrival = replace(arrival, text=command, quoted="")
+    if arrival.text and "files" not in data and (known := answers.own_quotation(tx, arrival)):
         arrival = replace(arrival, quoted="", data=data | {"replying_to": one_line(known, 500)})
     before = tx.inbox.latest_with_key(arrival.channel, arrival.key) if arrival.key else None
     unchanged = before and (before.text, before.quoted) == (arrival.text, arrival.quoted)
@@ -251,17 +251,3 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
         if not readable:
             tx.inbox.end(event, Reason.UNREADABLE)
     return event
-
-
-def _known_text(tx: Tx, arrival: Arrival) -> str | None:
-    """Returns our own copy of the message that a reply quotes, if that was no outside text."""
-
-    def letters(text: str) -> str:
-        return "".join(filter(str.isalnum, text[:_COMPARED]))
-
-    if not arrival.conversation or not (wanted := letters(arrival.quoted)):
-        return None
-    recent = (arrival.conversation, _QUOTABLE, math.inf)
-    texts = [message.text for message in tx.outbox.conversation(*recent) if not message.outside]
-    texts += [event.text for event in tx.inbox.conversation(*recent)]
-    return next((text for text in texts if wanted in letters(text)), None)

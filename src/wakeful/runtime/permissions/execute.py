@@ -1,59 +1,85 @@
-"""Runs the actions that the owner has approved, once."""
+"""Runs the actions that the owner has approved, once, and has the work go on with the result."""
 
-from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 
-from wakeful.domain.approvals import Action, Approval, ApprovalState
+from wakeful.config.grants import Grant
+from wakeful.domain.approvals import OPENING, Action, Approval, ApprovalState, opened_by
+from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, Arrival
+from wakeful.domain.events import RUNTIME, Arrival, Origin, Triage
 from wakeful.domain.messages import Draft, Kind
-from wakeful.policy.permissions import AFTER_APPROVAL
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import clip, clip_start, printable
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.permissions import grants
-from wakeful.runtime.permissions.approvals import headline, title
+from wakeful.runtime.permissions import grants, opening
+from wakeful.runtime.permissions.question import sentence
 from wakeful.runtime.permissions.toolbox import tool_of
+from wakeful.runtime.work.plan import task_state
 from wakeful.store.transaction import Tx
 from wakeful.tools.mcp import Servers
 from wakeful.tools.tool import ChangeFiles, ChangeStore, RunProgram, TurnScope
 
-_OUTPUT_CHARACTERS = 1500
+_OWNERS_BYTES = 1500
+_MODELS_BYTES = 8000
+_SENTENCE_BYTES = 300
+
+
+@dataclass
+class _Record:
+    """What has come of the actions so far."""
+
+    entries: list[tuple[str, str]] = field(default_factory=list)
+    """For each action, a line and its output."""
+    went_well: bool = True
+
+    def note(self, outcome: str, action: Action, output: str = "") -> None:
+        self.entries.append((f"{outcome}: {clip(sentence(action), _SENTENCE_BYTES)}", output))
+
+    def as_text(self, output_bytes: int) -> str:
+        lines = (f"{line}\n{clip_start(out, output_bytes)}".strip() for line, out in self.entries)
+        return printable("\n".join(lines))
 
 
 async def run(agent: Agent, approval: Approval) -> None:
-    """Runs an approval's actions and tells the owner how that went.
-
-    The claim commits first, so a crash leaves the outcome unknown rather than doubled.
-    """
-    if approval.state is ApprovalState.RUNNING:
-        with agent.store.write() as tx:
-            result = "was cut off, so its outcome is unknown; check the files"
-            _end(tx, approval, [_account(approval, result)])
-        return
+    """The claim commits first, so a crash leaves the outcome unknown rather than doubled."""
     with agent.store.write() as tx:
         tx.approvals.change(approval, state=ApprovalState.RUNNING)
         scope = _scope(tx, agent, approval)
-    done, outputs = False, list[str]()
-    try:
-        _change_files(scope, approval.actions)
-        done = await _run_programs(agent, scope, approval.actions, outputs)
-        result = "is done" if done else "failed"
-    except (BadInput, OSError) as error:
-        result = f"could not be done ({error})"
-    finally:
-        await scope.servers.close()
-    lines = [_account(approval, result), *outputs]
+        own_work = grants.work_of(tx, scope.turn)
+
+    record = _Record()
+    steps = [action for action in approval.actions if action["tool"] != OPENING]
+    later = [one for one in steps if isinstance(tool_of(one).run_approved, ChangeStore)]
+    if approval.state is ApprovalState.RUNNING:
+        for action in steps:
+            record.note("It was cut off, so its outcome is unknown", action)
+        later = []
+    else:
+        try:
+            await _act(agent, scope, [one for one in steps if one not in later], record)
+        finally:
+            await scope.servers.close()
+
+    # After the actions, since one of them may have written the plan.
+    openings = [action["arguments"] for action in approval.actions if action["tool"] == OPENING]
+    works = [(one["folder"], opening.works_for(agent, one, own_work)) for one in openings]
     with agent.store.write() as tx:
-        if done:
-            ways = [tool_of(action).run_approved for action in approval.actions]
-            if not all(isinstance(way, ChangeStore) for way in ways):
-                tx.inbox.add([(_resumption(approval, "\n".join(lines)), AFTER_APPROVAL)])
-            lines += _change_store(tx, _refreshed(agent, scope), approval.actions)
-        _end(tx, approval, lines)
+        for folder, its_works in works:
+            for work in its_works:
+                grants.open_for_task(tx, work, [folder])
+        _change_store(tx, _refreshed(agent, scope), later, record)
+        tx.approvals.change(approval, state=ApprovalState.DONE)
+        _tell(tx, approval, scope, record)
+        task_waits = task_state.answered(tx, scope.turn, record.as_text(_MODELS_BYTES))
+        if len(later) < len(steps) and not task_waits:
+            _continue(tx, approval, scope, record)
 
 
 def _scope(tx: Tx, agent: Agent, approval: Approval) -> TurnScope:
     turn = tx.turns.get(approval.turn)
     assert turn
+    opened = Grant(dirs=tuple(map(str, opened_by(approval.actions))))
     return TurnScope(
         store=agent.store,
         workspace=agent.workspace,
@@ -61,7 +87,7 @@ def _scope(tx: Tx, agent: Agent, approval: Approval) -> TurnScope:
         prober=agent.prober,
         servers=Servers(agent.settings.mcp, agent.secrets, agent.home.root),
         turn=turn,
-        grant=grants.of(turn),
+        grant=grants.of(turn).plus(opened),
     )
 
 
@@ -70,55 +96,81 @@ def _refreshed(agent: Agent, scope: TurnScope) -> TurnScope:
     return replace(scope, settings=agent.settings, workspace=agent.workspace, prober=agent.prober)
 
 
-def _change_files(scope: TurnScope, actions: list[Action]) -> None:
-    together: dict[ChangeFiles, list[Action]] = defaultdict(list)
+async def _act(agent: Agent, scope: TurnScope, actions: list[Action], record: _Record) -> None:
+    """Runs the actions in the order in which the question named them."""
+    left = list(actions)
+    try:
+        for way, alike in groupby(actions, key=lambda action: tool_of(action).run_approved):
+            if isinstance(way, ChangeFiles):
+                await way.run(_refreshed(agent, scope), files := list(alike))
+                for action in files:
+                    record.note("Done", action)
+                del left[: len(files)]
+            elif isinstance(way, RunProgram):
+                for action in alike:
+                    await _run_program(way, _refreshed(agent, scope), action, record)
+                    del left[0]
+    except (BadInput, OSError) as error:
+        record.went_well = False
+        record.note(f"It could not be done ({error})", left[0])
+        for action in left[1:]:
+            record.note("Not done", action)
+
+
+async def _run_program(way: RunProgram, scope: TurnScope, action: Action, record: _Record) -> None:
+    # Red tests do not hold up the next edit, but they do hold up what cannot be undone.
+    if not record.went_well and not way.contained(action["arguments"]):
+        record.note("Not done, since a step before it went wrong", action)
+        return
+    worked, output = await way.run(scope, action["arguments"])
+    record.went_well &= worked
+    record.note("Done", action, output)
+
+
+def _change_store(tx: Tx, scope: TurnScope, actions: list[Action], record: _Record) -> None:
     for action in actions:
-        if isinstance(way := tool_of(action).run_approved, ChangeFiles):
-            together[way].append(action)
-    for way, its_actions in together.items():
-        way.run(scope, its_actions)
+        way = tool_of(action).run_approved
+        assert isinstance(way, ChangeStore)
+        if not record.went_well:
+            record.note("Not done, since a step before it went wrong", action)
+            continue
+        try:
+            if receipt := way.run(tx, scope, action["arguments"]):
+                record.entries.append((receipt, ""))
+            else:
+                record.note("Done", action)
+        except BadInput as error:
+            record.note(f"It could not be done ({error})", action)
 
 
-async def _run_programs(
-    agent: Agent, scope: TurnScope, actions: list[Action], outputs: list[str]
-) -> bool:
-    """Runs the programs in order until one fails, and says whether all of them worked."""
-    for action in actions:
-        if isinstance(way := tool_of(action).run_approved, RunProgram):
-            worked, text = await way.run(_refreshed(agent, scope), action["arguments"])
-            if text:
-                outputs.append(text[-_OUTPUT_CHARACTERS:])
-            if not worked:
-                return False
-    return True
-
-
-def _change_store(tx: Tx, scope: TurnScope, actions: list[Action]) -> list[str]:
-    """Does the actions that need only the store, and returns their lines for the owner."""
-    lines = []
-    for action in actions:
-        if isinstance(way := tool_of(action).run_approved, ChangeStore):
-            try:
-                lines.append(way.run(tx, scope, action["arguments"]))
-            except BadInput as error:
-                lines.append(f"Except {title(action)}: {error}")
-    return lines
-
-
-def _account(approval: Approval, result: str) -> str:
-    return f"Approval {approval.id} {result}: {headline(approval)}"
-
-
-def _end(tx: Tx, approval: Approval, lines: list[str]) -> None:
-    tx.approvals.change(approval, state=ApprovalState.DONE)
-    text, where = "\n".join(filter(None, lines)), approval.conversation
-    tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True))
-
-
-def _resumption(approval: Approval, result: str) -> Arrival:
-    """Returns the event that resumes the work. It is outside text, so the work gains no trust."""
-    text = (
-        f'{result}\nThe owner knows. history(open="t{approval.turn}") shows the turn that asked; '
-        "go on only if that left something undone."
+def _tell(tx: Tx, approval: Approval, scope: TurnScope, record: _Record) -> None:
+    text = record.as_text(_OWNERS_BYTES) or f"Agreed: I may {sentence(approval.actions[0])}."
+    outside = scope.turn.exposed or any(output for _, output in record.entries)
+    tx.outbox.add(
+        Draft(kind=Kind.NOTICE, text=text, conversation=approval.conversation, outside=outside)
     )
-    return Arrival(channel=RUNTIME, type="approval.done", id=f"approval-{approval.id}", text=text)
+
+
+def _continue(tx: Tx, approval: Approval, scope: TurnScope, record: _Record) -> None:
+    """Makes the event that continues the work, with no more trust than it had."""
+    turn = scope.turn
+    arrival = Arrival(
+        channel=RUNTIME,
+        type="approval.done",
+        id=f"approval-{approval.id}",
+        text=(
+            f"[The owner gave approval {approval.id}, and has been shown its result. Go on with "
+            f'the work from there; history(open="t{turn.id}") shows the turn that asked.]'
+        ),
+        quoted=record.as_text(_MODELS_BYTES),
+        outside=False,
+    )
+    if turn.lane is Lane.CONVERSATION:
+        arrival = replace(arrival, conversation=turn.conversation)
+        tx.inbox.add([(arrival, Triage(turn.cause, Reason.APPROVED))])
+        return
+    origin = Origin(asked=turn.asked, exposed=True, conversation=turn.conversation, links=[])
+    grant = scope.grant.model_dump(mode="json", exclude_defaults=True)
+    data = {"origin": origin, "turn": turn.id, "grant": grant}
+    verdict = Triage(Queue.CONTINUATION, Reason.APPROVED, part=arrival.id)
+    tx.inbox.add([(replace(arrival, data=data), verdict)])

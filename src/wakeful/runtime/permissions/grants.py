@@ -1,27 +1,41 @@
-"""Which grant a turn has. Only wakeful.toml gives one, as it stands when the turn begins."""
+"""Which grant a turn has: that of wakeful.toml, and the folders that the owner's answers opened."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from wakeful.config.grants import Grant
 from wakeful.config.routines import JobSettings
-from wakeful.config.settings import Rule, Settings
+from wakeful.config.settings import Rule
+from wakeful.domain.causes import Lane
 from wakeful.domain.turns import Turn
+from wakeful.policy.trust import SILENCE
 from wakeful.runtime.agent import Agent
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
+
+# A task that has not been finished by then is asked about again.
+_TASK_SECONDS = 7 * 86400
 
 
 def of(turn: Turn) -> Grant:
     return Grant.model_validate(turn.grant or {})
 
 
-def give(tx: Tx, settings: Settings, turn: Turn, source: Rule | JobSettings) -> Turn:
-    """Gives a new turn the grant, the prompt and the skill of the rule or job that caused it."""
-    skill = settings.skills.get(source.skill or "")
-    grant = Grant().plus(source.grant).plus(skill.grant if skill else None)
-    task = []
-    if isinstance(source, Rule) and source.prompt:
-        task.append(f"[The owner's rule for these events says:]\n{source.prompt}")
-    if source.skill:
-        task.append(f"[Follow skills/{source.skill}/SKILL.md.]")
-    _store(tx, turn.id, grant, task="\n".join(task))
+def give(tx: Tx, agent: Agent, turn: Turn, source: Rule | JobSettings | None) -> Turn:
+    """Gives a new turn its grant, and the prompt and skill of the rule or job that caused it."""
+    folders = opened_for(tx, agent, turn)
+    if not source and not folders:
+        return turn
+    grant, task = of(turn).plus(Grant(dirs=tuple(folders))), [turn.task]
+    if source:
+        skill = agent.settings.skills.get(source.skill or "")
+        grant = grant.plus(source.grant).plus(skill.grant if skill else None)
+        if isinstance(source, Rule) and source.prompt:
+            task.append(f"[The owner's rule for these events says:]\n{source.prompt}")
+        if source.skill:
+            task.append(f"[Follow skills/{source.skill}/SKILL.md.]")
+    _store(tx, turn.id, grant, task="\n".join(filter(None, task)))
     return tx.turns.current(turn.id)
 
 
@@ -33,6 +47,68 @@ def add_skill(tx: Tx, agent: Agent, turn: int, name: str) -> Grant:
 
 
 def _store(tx: Tx, turn: int, grant: Grant, **more: str) -> None:
-    tx.turns.change(
-        turn, grant=grant.model_dump(mode="json", exclude_defaults=True) or None, **more
-    )
+    stored = grant.model_dump(mode="json", exclude_defaults=True) or None
+    tx.turns.change(turn, grant=stored, **more)
+
+
+# The folders that the owner's answers have opened
+
+
+def work_of(tx: Tx, turn: Turn) -> str | None:
+    """Names the work that "This task" is granted to, if that can have many turns."""
+    if turn.lane is Lane.CONVERSATION:
+        return f"conversation:{turn.conversation}"
+    if turn.cause.traits.follows == "plan" and not turn.cause.traits.autonomous:
+        return next((task_work(e.data["key"]) for e in tx.inbox.of_turn(turn.id, 1)), None)
+    return None
+
+
+def task_work(key: str) -> str:
+    return f"task:{key}"
+
+
+def opened_for(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
+    """Returns the folders that the owner has opened to a turn, always or for its task."""
+    if not turn.asked:
+        return []
+    folders = [*tx.state.get(keys.ALWAYS_OPEN), *for_task(tx, turn)]
+    # An answer opens nothing that `dirs` no longer lists.
+    return [name for name in folders if any(map(Path(name).is_relative_to, agent.workspace.dirs))]
+
+
+def for_task(tx: Tx, turn: Turn) -> Sequence[str]:
+    granted = tx.state.get(keys.TASK_GRANTS)
+    grant = granted.get(work_of(tx, turn) or "") if granted else None
+    if not grant or turn.started_at >= grant.until:
+        return ()
+    fresh = tx.state.get(keys.NEW_CONVERSATION.of(turn.conversation))
+    return () if turn.lane is Lane.CONVERSATION and fresh.at >= grant.since else grant.folders
+
+
+def open_for_task(tx: Tx, work: str, folders: Iterable[str]) -> None:
+    granted = _standing(tx)
+    before = granted[work].folders if work in granted else ()
+    seconds = SILENCE if work.startswith("conversation:") else _TASK_SECONDS
+    granted[work] = keys.TaskGrant(sorted({*before, *folders}), tx.now, tx.now + seconds)
+    tx.state.set(keys.TASK_GRANTS, granted)
+
+
+def keep_open(tx: Tx, turn: Turn) -> None:
+    """Lets a conversation's grant last until the next long silence."""
+    if for_task(tx, turn) and (work := work_of(tx, turn)):
+        granted = dict(tx.state.get(keys.TASK_GRANTS))
+        granted[work] = replace(granted[work], until=tx.now + SILENCE)
+        tx.state.set(keys.TASK_GRANTS, granted)
+
+
+def close(tx: Tx, work: str | None) -> None:
+    """Ends the grant of work that is finished."""
+    tx.state.set(keys.TASK_GRANTS, {one: g for one, g in _standing(tx).items() if one != work})
+
+
+def _standing(tx: Tx) -> dict[str, keys.TaskGrant]:
+    def stands(work: str, grant: keys.TaskGrant) -> bool:
+        fresh = tx.state.get(keys.NEW_CONVERSATION.of(work.removeprefix("conversation:")))
+        return tx.now < grant.until and fresh.at < grant.since
+
+    return {work: g for work, g in tx.state.get(keys.TASK_GRANTS).items() if stands(work, g)}

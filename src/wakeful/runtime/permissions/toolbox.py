@@ -3,6 +3,7 @@
 from wakeful.config.settings import Settings
 from wakeful.domain.approvals import Action
 from wakeful.runtime import mail_tools
+from wakeful.runtime.permissions import opening
 from wakeful.tools import catalogue, mcp_tools
 from wakeful.tools.mcp import Listings
 from wakeful.tools.tool import Tool
@@ -19,5 +20,5 @@ def tools_for(settings: Settings, listings: Listings) -> dict[str, Tool]:
 
 def tool_of(action: Action) -> Tool:
     """Returns the tool that describes and runs a stored action, whether or not it is offered."""
-    tools = (*catalogue.TOOLS, *mail_tools.TOOLS, mcp_tools.ANY_TOOL)
+    tools = (*catalogue.TOOLS, *mail_tools.TOOLS, mcp_tools.ANY_TOOL, opening.TOOL)
     return {tool.action_name or tool.name: tool for tool in tools}[action["tool"]]

@@ -28,6 +28,15 @@ def first(tx: Tx, settings: Settings) -> str:
     return _configured(tx, settings)[0]
 
 
+def for_result(tx: Tx, settings: Settings, conversation: str | None) -> str | None:
+    """Returns where the result of work that was asked for in a conversation goes.
+
+    None stands for where unasked messages go, which has failover and the digest. That serves the
+    first route's own conversation, and the terminal, where nobody may be looking by then.
+    """
+    return None if conversation in (TERMINAL, first(tx, settings)) else conversation
+
+
 def unasked(tx: Tx, settings: Settings) -> list[str]:
     down = tx.state.get(keys.ROUTES_DOWN)
     return open_routes(_configured(tx, settings), down, settings.delivery.failover, tx.now)

@@ -80,7 +80,7 @@ def _settle_events(tx: Tx, cause: Cause, ending: Ending) -> None:
     elif turn.outcome is Outcome.STEP_CAP:
         _capped(tx, turn, spoke=bool(ending.sent))
     elif turn.outcome is Outcome.STOPPED:
-        state = EventState.HANDLED if turn.conversation else EventState.SET_ASIDE
+        state = EventState.HANDLED if turn.lane is Lane.CONVERSATION else EventState.SET_ASIDE
         tx.inbox.end_taken(turn, state, Reason.STOPPED)
     elif turn.outcome is Outcome.FAILED:
         _failed(tx, turn)
@@ -117,20 +117,41 @@ def _report_actions(tx: Tx, agent: Agent, ending: Ending) -> None:
     """Tells the owner what the turn has set or asks for, and notes the turn in PROGRESS.md."""
     turn = ending.turn
     if receipts := routine_book.receipts(tx, turn, take=True):
-        own = " ".join(e.text for e in tx.inbox.of_turn(turn.id, 10) if not e.outside)
-        _notice(tx, turn, "\n".join(receipts), outside=True, links=sorted(links_in(own)))
+        _send_receipts(tx, turn, receipts)
     tools = {call.tool for call in tx.calls.of_turns(turn.attempts)}
+    if turn.outcome in _RAN_ITS_COURSE:
+        only_talked = turn.lane is Lane.CONVERSATION and tools <= {"finish"}
+        if not turn.progress_saved and not only_talked:
+            tx.after_commit(partial(_record_progress, agent, ending, tx.now))
+        if turn.lane is Lane.BACKGROUND and tx.state.get(keys.ANNOUNCE_TURNS):
+            cost = usd(tx.ledger.of_turn(turn.id).usd)
+            text = f"Turn {turn.id} ran because {turn.reason.sentence}: {turn.outcome}, {cost}."
+            _notice(tx, turn, text)
+    # The question comes last, so that a plain "yes" can answer it.
     if tools:
         approvals.ask(tx, turn)
-    if turn.outcome not in _RAN_ITS_COURSE:
-        return
-    only_talked = turn.lane is Lane.CONVERSATION and tools <= {"finish"}
-    if not turn.progress_saved and not only_talked:
-        tx.after_commit(partial(_record_progress, agent, ending, tx.now))
-    if turn.lane is Lane.BACKGROUND and tx.state.get(keys.ANNOUNCE_TURNS):
-        cost = usd(tx.ledger.of_turn(turn.id).usd)
-        text = f"Turn {turn.id} ran because {turn.reason.sentence}: {turn.outcome}, {cost}."
-        _notice(tx, turn, text)
+
+
+def _send_receipts(tx: Tx, turn: Turn, receipts: Sequence[str]) -> None:
+    changes = [one for one in tx.undoables.of_turn(turn.id) if one.kind == "routine"]
+    routines = [change.after or change.before for change in changes]
+    text, buttons = "\n".join(receipts), []
+    if changes and turn.exposed:
+        # A stranger may have put the model up to it.
+        text, buttons = f"{text}\n/undo {turn.id} takes that back.", [("Undo", f"/undo {turn.id}")]
+    own = " ".join(e.text for e in tx.inbox.of_turn(turn.id, 10) if not e.outside)
+    # A watch's receipt has its first value.
+    quotes = any(one["outside"] for one in routines) or any(" Now: " in one for one in receipts)
+    receipt = Draft(
+        kind=Kind.NOTICE,
+        text=text,
+        conversation=turn.conversation,
+        outside=turn.exposed or quotes,
+        links=sorted(links_in(own)),
+        buttons=buttons,
+        turn=turn.id,
+    )
+    tx.outbox.add(receipt)
 
 
 def _record_progress(agent: Agent, ending: Ending, now: float) -> None:

@@ -175,6 +175,7 @@ class TurnSession:
         return TurnFacts(
             turn.cause,
             turn.exposed,
+            asked=turn.asked,
             commands=self._agent.settings.commands,
             refuses_outside_text=self._mind.refuses_outside_text,
         )

@@ -13,6 +13,7 @@ from wakeful.policy.checks import CheckChange, changes, remembered
 from wakeful.policy.schedule import on_the_beat
 from wakeful.policy.triage import ACTION, for_digest, of_check
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.state import routes
 from wakeful.runtime.state.triage import classify
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
@@ -37,15 +38,16 @@ async def run(agent: Agent, routine: Routine) -> None:
         if tx.routines.get(routine.kind, routine.name) != routine:
             return
         memo = remembered(routine.memo, reading, tx.now)
+        where = routes.for_result(tx, agent.settings, routine.conversation)
         if routine.configured:
             tx.accept_events(triaged)
         elif routine.memo:
             for arrival in arrivals:
-                _tell(tx, routine, check, arrival, memo)
+                _tell(tx, routine, check, arrival, memo, where)
         else:
             # It was approved, so nobody has seen its value yet.
             text = routine_book.receipt(replace(routine, memo=memo), agent.settings.zone, tx.now)
-            tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, outside=True))
+            tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True))
         next_at = (
             on_the_beat(routine.next_at or tx.now, check.every, tx.now) if check.every else None
         )
@@ -81,7 +83,12 @@ def _arrival(
 
 
 def _tell(
-    tx: Tx, routine: Routine, check: CheckSettings, arrival: Arrival, memo: dict[str, Any]
+    tx: Tx,
+    routine: Routine,
+    check: CheckSettings,
+    arrival: Arrival,
+    memo: dict[str, Any],
+    where: str | None,
 ) -> None:
     """Tells the owner what a watch found, without a model.
 
@@ -90,6 +97,10 @@ def _tell(
     memo["told"] = [at for at in memo.get("told", []) if at > tx.now - 86400]
     snoozed = {routine.key, routine.name, arrival.source, arrival.type} & snoozes(tx).keys()
     if snoozed or len(memo["told"]) >= _MESSAGES_A_DAY:
+        if where:
+            # The digest goes to the first owner, whom this watch is not for.
+            tx.inbox.record(arrival, Reason.CHECK, Reason.SNOOZED if snoozed else Reason.REPEAT)
+            return
         verdict = for_digest(Reason.CHECK, ACTION)
         tx.inbox.add([(replace(arrival, key=routine.key), verdict)])
         return
@@ -97,6 +108,7 @@ def _tell(
     tx.outbox.add(
         Draft(
             kind=Kind.REPORT,
+            conversation=where,
             text=clip(arrival.text, 2 * _MESSAGE_BYTES),
             bypasses_hold=check.health,
             key=routine.key,

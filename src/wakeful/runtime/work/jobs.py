@@ -6,7 +6,7 @@ from typing import Any
 from wakeful.checks.probes import wake_word
 from wakeful.config.routines import JobSettings
 from wakeful.domain.causes import Queue
-from wakeful.domain.events import RUNTIME, Arrival, JobData, Triage
+from wakeful.domain.events import RUNTIME, Arrival, JobData, Origin, Triage
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import Routine
@@ -15,7 +15,7 @@ from wakeful.plumbing.shell import Ran
 from wakeful.policy.checks import opens, remembered
 from wakeful.policy.schedule import is_silent, late_mark, next_due
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.state import sleep
+from wakeful.runtime.state import routes, sleep
 from wakeful.runtime.work import routines
 from wakeful.store.transaction import Tx
 
@@ -58,6 +58,13 @@ def _take(tx: Tx, agent: Agent, routine: Routine) -> tuple[JobSettings, Arrival]
     if next_at is None and not (routine.configured or job.run):
         tx.routines.remove(routine)
     data = JobData(name=routine.name, due=due, skipped=skipped, silent=is_silent(job, zone, tx.now))
+    if job.prompt and not routine.configured:
+        data["origin"] = Origin(
+            asked=routine.asked,
+            exposed=routine.outside,
+            conversation=routes.for_result(tx, agent.settings, routine.conversation),
+            links=routine.memo.get("links", []),
+        )
     return job, Arrival(channel=RUNTIME, type=f"job.{routine.name}", key=routine.key, data=data)
 
 
@@ -74,7 +81,7 @@ async def run(agent: Agent, routine: Routine) -> None:
             if not reading or reading.broken:
                 why = reading.text if reading else "it is no longer in wakeful.toml"
                 ran = Ran(trouble=f"its check {job.gate} cannot be run: {why}")
-                _report(tx, routine, _take(tx, agent, routine)[1], ran, memo, "")
+                _report(tx, agent, routine, _take(tx, agent, routine)[1], ran, memo, "")
                 return
             routines.note_gate_run(tx, job.gate, reading)
             skipped = opens(before, reading) == bool(job.unless)
@@ -93,11 +100,17 @@ async def run(agent: Agent, routine: Routine) -> None:
         tx.routines.change(routine, running=True)
     ran = await agent.prober.run(job.run, job.secrets, job.timeout)
     with agent.store.write() as tx:
-        _report(tx, routine, arrival, ran, memo, late)
+        _report(tx, agent, routine, arrival, ran, memo, late)
 
 
 def _report(
-    tx: Tx, routine: Routine, arrival: Arrival, ran: Ran, memo: dict[str, Any], late: str
+    tx: Tx,
+    agent: Agent,
+    routine: Routine,
+    arrival: Arrival,
+    ran: Ran,
+    memo: dict[str, Any],
+    late: str,
 ) -> None:
     """Records a script's run, and tells the owner its output or its failure.
 
@@ -113,6 +126,7 @@ def _report(
         tx.outbox.add(
             Draft(
                 kind=Kind.REPORT,
+                conversation=routes.for_result(tx, agent.settings, routine.conversation),
                 text=late + clip(text, _REPORT_BYTES),
                 bypasses_hold=not (data["silent"] or sleep.asleep(tx)),
                 outside=True,

@@ -63,7 +63,7 @@ def _pending(tx: Tx, agent: Agent) -> list[Json]:
             "id": approval.id,
             "turn": approval.turn,
             "at": iso(approval.at, agent.settings.zone),
-            "actions": approvals.describe(approval),
+            "actions": approvals.describe(tx, approval),
         }
         for approval in tx.approvals.in_state(ApprovalState.PENDING)
     ]

@@ -9,7 +9,7 @@ from functools import partial
 
 from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, Arrival, Event, Triage
+from wakeful.domain.events import RUNTIME, Arrival, Event, Origin, Triage
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.plan import Checkbox, Task, TaskData, TaskState
 from wakeful.domain.reasons import Reason
@@ -223,11 +223,18 @@ def _arrival(plan: Plan, state: TaskState, task: Task | None) -> Arrival:
         lines.append(f"You have begun. Your note on what is left: {state.rest}")
     return Arrival(
         channel=RUNTIME,
-        type="plan.task",
+        type=task_state.TASK_EVENT,
         key=state.key,
         text="\n".join(filter(None, lines)),
         quoted=state.rest if state.outside else "",
-        data=TaskData(key=state.key, title=state.title, check=task.check if task else None),
+        data=TaskData(
+            key=state.key,
+            title=state.title,
+            check=task.check if task else None,
+            origin=Origin(
+                asked=state.asked, exposed=False, conversation=state.conversation, links=[]
+            ),
+        ),
         outside=False,
     )
 

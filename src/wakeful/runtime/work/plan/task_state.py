@@ -3,16 +3,23 @@
 from dataclasses import replace
 
 from wakeful.domain.causes import Lane
+from wakeful.domain.events import RUNTIME, Event
 from wakeful.domain.plan import TaskData, TaskState
-from wakeful.domain.text import clip, one_line, span
+from wakeful.domain.reasons import Reason
+from wakeful.domain.spans import DAY
+from wakeful.domain.text import clip, clip_start, one_line, span
 from wakeful.domain.turns import Finish, Outcome, Turn
 from wakeful.policy.plan import MOST_STALLS, continued, failed
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.state import routes
 from wakeful.runtime.work.plan import log as plan_log
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
 
+TASK_EVENT = "plan.task"
 _REST_BYTES = 4000
+# By then a question that has had no answer is put again.
+_LONGEST_WAIT = 7 * DAY
 
 
 def account(tx: Tx, turn: Turn) -> str:
@@ -24,13 +31,14 @@ def account(tx: Tx, turn: Turn) -> str:
 def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
     """Makes long work of a turn that was not plan work, and ended with `finish(more)`."""
     events = tx.inbox.of_turn(turn.id, 5)[::-1]
-    asked = " ".join(event.text for event in events if not event.outside)
+    asked = " ".join(event.text for event in events if _is_owners(event))
     state = TaskState(
         key=f"t{turn.id}",
         title=one_line(asked, 1000) or f"What turn {turn.id} began",
         rest=clip(account(tx, turn), _REST_BYTES),
         outside=turn.exposed,
-        asked=bool(asked) or not turn.exposed,
+        asked=turn.asked or not turn.exposed,
+        conversation=routes.for_result(tx, agent.settings, turn.conversation),
         retry_at=tx.now + agent.settings.batching.gap,
     )
     tx.task_states.put(state)
@@ -41,12 +49,59 @@ def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
         )
 
 
+def _is_owners(event: Event) -> bool:
+    """Says whether an event's text is an owner's wish, which can then be the work's title."""
+    if event.outside or event.triage is Reason.APPROVED:
+        return False
+    stored = (
+        event.data.get("origin")
+        if event.channel == RUNTIME and isinstance(event.data, dict)
+        else None
+    )
+    return not (stored and stored["exposed"])
+
+
+def _state_of(tx: Tx, turn: Turn) -> TaskState | None:
+    """Returns the state of the task that a turn worked on, if it was plan work."""
+    events = tx.inbox.of_turn(turn.id, 1)
+    if not events or events[0].type != TASK_EVENT or events[0].channel != RUNTIME:
+        return None
+    task: TaskData = events[0].data
+    state = tx.task_states.get(task["key"]) or TaskState(key=task["key"], title=task["title"])
+    # Long work with no note has been cancelled meanwhile.
+    return state if state.planned or state.rest else None
+
+
+def wait_for_answer(tx: Tx, agent: Agent, turn: Turn) -> None:
+    """Sets a task aside while its question stands, whatever its turn said. Other work goes on."""
+    if state := _state_of(tx, turn):
+        tx.task_states.put(replace(state, retry_at=tx.now + _LONGEST_WAIT))
+        outcome = "waits for your approval"
+        plan_log.record(tx, agent, [state.title], outcome, account(tx, turn), outside=turn.exposed)
+
+
+def answered(tx: Tx, turn: Turn, result: str | None) -> bool:
+    """Lets a task go on with its approval's result, or with None gives it up for now.
+
+    Returns whether the turn that asked was working on a task that still stands.
+    """
+    if not (state := _state_of(tx, turn)):
+        return False
+    if result is not None:
+        note = f"{state.rest}\nThe owner approved what you asked for. The result:\n{result}"
+        rest = clip_start(note.strip(), 2 * _REST_BYTES)
+        tx.task_states.put(replace(state, rest=rest, outside=True, retry_at=0, checked_at=None))
+    elif state.planned:
+        tx.task_states.put(replace(failed(state, tx.now), retry_at=tx.now + DAY))
+    else:
+        tx.task_states.remove(state.key)
+    return True
+
+
 def after_turn(tx: Tx, agent: Agent, turn: Turn) -> None:
     """Updates the task's state after plan work whose event will get no other turn."""
     task: TaskData = tx.inbox.of_turn(turn.id, 1)[0].data
-    state = tx.task_states.get(task["key"]) or TaskState(key=task["key"], title=task["title"])
-    if not state.planned and not state.rest:
-        # It was cancelled meanwhile.
+    if not (state := _state_of(tx, turn)):
         return
     finish = turn.finish if turn.outcome is Outcome.DONE else None
     # Only its note says what long work is, so one bad turn must not end it.
