@@ -137,3 +137,12 @@ def test_an_exception_that_is_only_logged_still_fails_a_test(world, monkeypatch,
     world.telegram.write("hi again")
     with pytest.raises(AssertionError, match="ZeroDivisionError"):
         world.run(20)
+
+
+def test_a_fault_in_ending_a_turn_is_logged_and_does_not_loop(world, monkeypatch):
+    world.start()
+    monkeypatch.setattr("wakeful.runtime.turns.end._send_final_text", lambda *_: 1 / 0)
+    with pytest.raises(AssertionError, match="ZeroDivisionError"):
+        world.tell("hi", wait=10 * MINUTE)
+    assert len(world.model.requests) == 3
+    assert "I set aside your message" in world.telegram.texts[-1]

@@ -8,6 +8,7 @@ from wakeful.config.routines import JobSettings
 from wakeful.config.settings import Rule
 from wakeful.domain.causes import Queue, Share
 from wakeful.domain.events import Event
+from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.turns import Briefing, Finish, Outcome, Turn
 from wakeful.policy.admission import Situation, Start
 from wakeful.runtime.agent import Agent
@@ -140,7 +141,18 @@ class Cause:
 
     def send_final_text(self, tx: Tx, ending: Ending) -> None:
         """Queues the mind's last words, for a cause with the trait `sends_final_text`."""
-        raise NotImplementedError
+        turn = ending.turn
+        if ending.text and ending.text not in ending.sent:
+            result = Draft(
+                kind=Kind.RESULT,
+                text=ending.text,
+                conversation=turn.conversation,
+                bypasses_hold=self.bypasses_hold(tx, turn),
+                outside=turn.exposed,
+                links=ending.links,
+                turn=turn.id,
+            )
+            tx.outbox.add(result)
 
     def after_turn(self, tx: Tx, ending: Ending) -> None:
         """Keeps the books for a turn whose events get no other turn."""

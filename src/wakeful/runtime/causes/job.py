@@ -5,7 +5,6 @@ from dataclasses import replace
 from wakeful.config.minds import MindSettings
 from wakeful.config.routines import JobSettings
 from wakeful.domain.events import JobData
-from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.text import links_in, moment
 from wakeful.domain.turns import Turn
 from wakeful.policy.schedule import LATE, late_mark
@@ -53,15 +52,7 @@ class Job(Cause):
         if len(ending.sent) >= allowance.MOST_MESSAGES[turn.lane]:
             return
         late = late_mark(job["due"], self.agent.settings.zone, turn.started_at)
-        result = Draft(
-            kind=Kind.RESULT,
-            text=f"{late}\n\n{ending.text}".strip(),
-            bypasses_hold=self.bypasses_hold(tx, turn),
-            outside=turn.exposed,
-            links=ending.links,
-            turn=turn.id,
-        )
-        tx.outbox.add(result)
+        super().send_final_text(tx, replace(ending, text=f"{late}\n\n{ending.text}".strip()))
 
 
 CAUSE = Job

@@ -65,6 +65,7 @@ class TurnRunner:
             if not talking or await voice.transcribe(self._agent, self._spender, self.turn):
                 text = await self._think_within(cause_of(self._agent, self.turn.cause).limits, mind)
             await self.session.wait_for_silence()
+            await self._commit(self._agent.secrets.redact(text))
         except OverLimit as error:
             self._end(Outcome.STEP_CAP, str(error))
         except Yielding as error:
@@ -78,8 +79,6 @@ class TurnRunner:
         except Exception as error:
             log.exception("Turn %d failed", self.turn.id)
             self._end(Outcome.FAILED, f"internal error ({type(error).__name__}); see the log")
-        else:
-            await self._commit(self._agent.secrets.redact(text))
 
     async def _think_within(self, limits: Limits, mind: Mind) -> str:
         rounds_used, seconds_used = self._used_by_earlier_attempts()

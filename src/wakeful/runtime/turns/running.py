@@ -5,6 +5,7 @@ cancelled. That one rule serves crashes, `stop` and follow-ups.
 """
 
 import asyncio
+import logging
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,6 +19,8 @@ from wakeful.runtime.turns.end import end_turn
 from wakeful.runtime.turns.runner import TurnRunner
 from wakeful.runtime.turns.spending import OpenRequests
 from wakeful.store.transaction import Tx
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class RunningTurns:
 
     def _task_ended(self, turn_id: int, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("Turn %d could not be ended", turn_id, exc_info=error)
         if turn_id in self._running:
             # If its end was not committed, nothing else would have the engine look.
             self._agent.changes.fire(Change.WORK)
