@@ -1,5 +1,6 @@
 """Sends the owner's messages from a command, waits for their answers and prints them."""
 
+import math
 import threading
 import time
 from collections.abc import Collection, Sequence
@@ -70,6 +71,13 @@ class Terminal:
                 if not tx.approvals.in_state(ApprovalState.APPROVED, ApprovalState.RUNNING):
                     break
             self._let_work([])
+        self.show_new()
+        # An approval continues the work, and the conversation's share of that is printed too.
+        with self._agent.store.read() as tx:
+            latest = tx.inbox.conversation(TERMINAL, 1, math.inf)
+        for event in latest:
+            if event.triage is Reason.APPROVED and not event.state.ended:
+                self.await_answer(event)
         self.show_new()
 
     def show_new(self, *, aside: bool = False) -> None:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from wakeful.config.minds import MindSettings
-from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.turns import Turn
 from wakeful.policy.admission import Situation, Start
 from wakeful.runtime.causes.cause import Cause, Ending
@@ -31,18 +30,8 @@ class Continuation(Cause):
         return turn.asked
 
     def send_final_text(self, tx: Tx, ending: Ending) -> None:
-        turn = ending.turn
-        if turn.asked and ending.text and ending.text not in ending.sent:
-            result = Draft(
-                kind=Kind.RESULT,
-                text=ending.text,
-                conversation=turn.conversation,
-                bypasses_hold=True,
-                outside=True,
-                links=ending.links,
-                turn=turn.id,
-            )
-            tx.outbox.add(result)
+        if ending.turn.asked:
+            super().send_final_text(tx, ending)
 
 
 CAUSE = Continuation
