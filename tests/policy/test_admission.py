@@ -139,8 +139,16 @@ def test_each_cause_in_each_state(state):
     assert decided == {c: [cell(text)] for c, text in zip(COLUMNS, ROWS[state], strict=True)}
 
 
-def test_the_table_has_a_column_for_every_cause_but_the_digest():
-    assert {*COLUMNS, Queue.DIGEST} == set(CAUSES)
+@pytest.mark.parametrize("state", STATES)
+def test_a_continuation_is_admitted_as_a_poke_is(state):
+    continuation, poke = (
+        decide(cause, **STATES[state]) for cause in (Queue.CONTINUATION, Queue.POKE)
+    )
+    assert [*map(words, continuation)] == [*map(words, poke)]
+
+
+def test_every_cause_is_tried_here():
+    assert {*COLUMNS, Queue.DIGEST, Queue.CONTINUATION} == set(CAUSES)
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_a_link_in_the_wiki_does_not_lead_to_a_standing_file(world):
 def test_what_an_exposed_turn_left_exposes_whoever_opens_it(world, opening):
     inject(world.start(), call("write", path="wiki/notes/a.md", content=PLANT))
     world.restart(down=HOUR).model.script = [opening, append("SOUL.md")]
-    assert "Approval 1" in "".join(world.tell("look at your notes"))
+    assert "May I edit `SOUL.md`" in "".join(world.tell("look at your notes"))
     assert PLANT not in world.file("SOUL.md")
 
 
@@ -117,7 +117,7 @@ def test_an_approval_waits_across_a_restart_and_runs_once(world):
     world.start()
     inject(world, append("MEMORY.md", "one"), append("MEMORY.md", "two"))
     [asked] = world.telegram.sent
-    assert "> one" in asked["text"] and "> two" in asked["text"]
+    assert "> +one" in asked["text"] and "> +two" in asked["text"]
     assert world.tell("other work") == ["ok"]
     world.restart(down=5 * HOUR)
     yes = asked["reply_markup"]["inline_keyboard"][0][0]["callback_data"]
@@ -128,7 +128,7 @@ def test_an_approval_waits_across_a_restart_and_runs_once(world):
     world.run(5)
     assert "answered already" in world.tell("/approve 1")[0]
     assert world.file("MEMORY.md") == "# Memory\none\ntwo"
-    assert "Approval 1 is done" in world.model.requests[-1].last
+    assert "Done: edit `MEMORY.md`" in world.model.requests[-1].last
     world.tell("what do you remember")
     assert "one\ntwo" in world.model.requests[-1].messages[0]["content"]
 
@@ -147,11 +147,11 @@ def test_an_approval_does_not_overwrite_what_the_owner_wrote_meanwhile(world):
     assert world.file("MEMORY.md") == "the owner's edit"
 
 
-def test_an_approval_can_become_a_grant_but_not_for_a_standing_file(world):
+def test_always_grants_nothing_to_events_or_for_a_standing_file(world):
     inject(world.start(), append("log.txt", "one"))
     world.tell("/approve 1 always")
     inject(world, append("log.txt", "two"), append("SOUL.md"))
-    assert world.file("log.txt") == "one\ntwo"
+    assert world.file("log.txt") == "one"
     assert "cannot be granted" in world.tell("/approve 2 always")[0]
     assert world.status()["approvals"] == 1
 

@@ -14,7 +14,7 @@ from tests.support.virtual import MINUTE
 from wakeful.domain.approvals import OtherAction
 from wakeful.domain.text import tokens
 from wakeful.policy.permissions import Act
-from wakeful.runtime.permissions.approvals import title
+from wakeful.runtime.permissions.question import sentence
 from wakeful.tools import catalogue
 from wakeful.tools.approvals import ask
 from wakeful.tools.tool import RunProgram, Tool
@@ -116,5 +116,5 @@ def test_a_tool_is_offered_only_under_its_setting(world, monkeypatch):
         ("mail", {"from": "a@a.example", "to": "b@b.example", "text": "Hi"}, "b@b.example"),
     ],
 )
-def test_every_stored_kind_of_action_has_its_title(tool, arguments, subject):
-    assert title({"tool": tool, "arguments": arguments}) == f"{tool} {subject!r}"
+def test_every_stored_kind_of_action_is_named_in_a_sentence(tool, arguments, subject):
+    assert f"`{subject}" in sentence({"tool": tool, "arguments": arguments})

@@ -101,13 +101,17 @@ def test_a_job_cannot_schedule_another(world):
 def test_a_command_runs_only_once_it_is_approved(world, tool, arguments):
     world.start().use(tool, every="5m", **arguments)
     world.restart().run(HOUR)
-    assert "> touch ran" in world.telegram.texts[-1] and not (world.home / "ran").exists()
-    assert "only files" in world.tell("/approve 1 always")[0].lower()
+    assert (
+        "outside the sandbox, as you, in Wakeful's home folder, every 5m: `touch ran`"
+        in world.telegram.texts[-1]
+        and not (world.home / "ran").exists()
+    )
+    assert "cannot be granted" in world.tell("/approve 1 always")[0].lower()
     assert "every 5m" in world.tell("/approve 1", wait=6 * MINUTE)[-1]
     assert (world.home / "ran").exists() and len(world.turns()) == 1
 
 
-def test_an_exposed_turn_sets_only_fixed_reminders_and_watches_what_the_owner_typed(world):
+def test_an_events_turn_sets_two_one_off_reminders_and_asks_for_all_else(world):
     world.start().write("HEARTBEAT.md", "Look at nas.local/health now and then", wait=30)
     world.web.addresses["nas.local"] = ["192.168.1.9"]
     world.web.pages["nas.local/health"] = 200
@@ -118,9 +122,10 @@ def test_an_exposed_turn_sets_only_fixed_reminders_and_watches_what_the_owner_ty
         ("watch", {"kind": "url", "target": "https://linked.example/a"}),
         ("watch", {"kind": "url", "target": "http://nas.local/health", "every": "6h"}),
         ("routines", {"cancel": "r1"}),
+        ("remind", {"text": "a second", "at": "23:30"}),
         ("remind", {"text": "a third", "at": "23:30"}),
     )
-    starts = ["Set:", "Not", "Not", "Watching", "Not", "Error:"]
+    starts = ["Set:", "Not", "Not", "Not", "Not", "Set:", "Not"]
     assert [result.split()[0] for result in results] == starts
     before = len(world.telegram.sent)
     world.run_until("07:59")

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from wakeful.config.routines import CheckSettings, JobSettings
 from wakeful.config.when import parse_when
-from wakeful.domain.approvals import OtherAction
+from wakeful.domain.approvals import Action, OtherAction
 from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import MOST_MESSAGES, TERMINAL
@@ -25,7 +25,7 @@ from wakeful.policy.schedule import shortest_gap, stated_interval
 from wakeful.store.transaction import Tx
 from wakeful.tools import allowance, routine_book
 from wakeful.tools.approvals import ask
-from wakeful.tools.tool import ChangeStore, Result, Scope, Tool, TurnScope
+from wakeful.tools.tool import ChangeStore, Result, Scope, Tool, TurnScope, every_argument
 from wakeful.workspace import checklist
 
 FOLLOW_UP = "tf"
@@ -274,11 +274,18 @@ def _describe(kind: RoutineKind, spec: dict[str, Any]) -> str:
     when = f"at `{spec['at']}`" if "at" in spec else routine_book.how_often(routine)
     if "run" in spec:
         command = one_line(spec["run"], 200)
-        return f"run `{command}` {when}, outside the sandbox, as you, in Wakeful's home folder"
+        # Where it runs comes first, so that no command can be made to read as the end of this.
+        return f"run outside the sandbox, as you, in Wakeful's home folder, {when}: `{command}`"
     what = routine_book.what(routine, 200)
     if kind is RoutineKind.CHECK:
         return f"watch `{what}` {when}"
     return f"remind you of `{what}` {when}" if "message" in spec else f"set the job `{what}` {when}"
+
+
+def _details(action: Action) -> dict[str, str]:
+    """Leaves out the timing, which the sentence has in words."""
+    shown = every_argument(action)
+    return {name: text for name, text in shown.items() if name not in ("every", "cron")}
 
 
 def _add_approved(tx: Tx, scope: TurnScope, kind: RoutineKind, spec: dict[str, Any]) -> Routine:
@@ -322,6 +329,7 @@ SCHEDULE = Tool(
     _schedule,
     effects=True,
     describe=partial(_describe, RoutineKind.JOB),
+    details=_details,
     run_approved=ChangeStore(_schedule_approved),
 )
 WATCH = Tool(
@@ -332,6 +340,7 @@ WATCH = Tool(
     _watch,
     effects=True,
     describe=partial(_describe, RoutineKind.CHECK),
+    details=_details,
     run_approved=ChangeStore(_watch_approved),
 )
 ROUTINES = Tool(

@@ -53,7 +53,7 @@ def approve(id: str, always: bool) -> None:
     """Run the actions, and let the work go on."""
     terminal = Terminal(agent := the_agent())
     with changing(agent) as tx:
-        waiting.approve(tx, id, TERMINAL, always=always)
+        waiting.approve(tx, agent, id, TERMINAL, always=always)
     terminal.await_approvals()
 
 

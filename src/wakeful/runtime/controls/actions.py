@@ -153,9 +153,9 @@ def show_approvals(tx: Tx, _: Agent, number: str) -> str:
     return approvals.describe(tx, approvals.find(tx, number)) if number else approvals.listing(tx)
 
 
-def approve(tx: Tx, _: Agent, number: str, conversation: str | None, always: bool) -> None:
+def approve(tx: Tx, agent: Agent, number: str, conversation: str | None, always: bool) -> None:
     """Gives the approval. The engine runs its actions next, and reports the result."""
-    approvals.approve(tx, number, conversation, always=always)
+    approvals.approve(tx, agent, number, conversation, always=always)
 
 
 def deny(tx: Tx, _: Agent, number: str) -> str:

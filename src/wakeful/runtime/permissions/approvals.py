@@ -2,13 +2,15 @@
 
 import os
 import re
+from pathlib import Path
 
-from wakeful.domain.approvals import Approval, ApprovalState, opened_by
+from wakeful.domain.approvals import Approval, ApprovalState, on_files, opened_by
 from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.text import count
 from wakeful.domain.turns import Turn
+from wakeful.policy.trust import Zone
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.permissions import question
 from wakeful.runtime.work.plan import task_state
@@ -70,18 +72,24 @@ def _pending(tx: Tx, typed: str) -> Approval:
     return approval
 
 
-def approve(tx: Tx, typed: str, conversation: str | None, *, always: bool) -> None:
+def approve(tx: Tx, agent: Agent, typed: str, conversation: str | None, *, always: bool) -> None:
     approval = _pending(tx, typed)
     if always:
-        if not (folders := opened_by(approval.actions)):
-            raise BadInput(
-                "only a folder of `dirs` can be granted, and only to work that you ask for; "
-                f"send /approve {approval.id} to allow it this once"
-            )
+        _open_always(tx, agent, approval, conversation)
+    tx.approvals.change(approval, state=ApprovalState.APPROVED, conversation=conversation)
+
+
+def _open_always(tx: Tx, agent: Agent, approval: Approval, conversation: str | None) -> None:
+    if folders := opened_by(approval.actions):
         tx.state.set(
             keys.ALWAYS_OPEN, sorted({*tx.state.get(keys.ALWAYS_OPEN), *map(str, folders)})
         )
-    tx.approvals.change(approval, state=ApprovalState.APPROVED, conversation=conversation)
+        return
+    zones = [agent.workspace.zone(Path(action["path"])) for action in on_files(approval.actions)]
+    if len(zones) < len(approval.actions) or Zone.STANDING in zones:
+        raise BadInput(f"that cannot be granted; /approve {approval.id} allows it this once")
+    text = "That is allowed this once. For events, only a grant in wakeful.toml lasts."
+    tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=conversation))
 
 
 def deny(tx: Tx, typed: str) -> str:
