@@ -119,7 +119,7 @@ class Run:
             dirs=["~/shop"],
             quiet={"hours": "off"},
             autonomy={"enabled": False},
-            search={"url": "https://search.example"},
+            search={"provider": "searxng", "url": "https://search.example"},
         )
         world.write("MEMORY.md", "# Memory\n- The safe opens with PRIVATEmemory\n")
         world.write(SCRIPT, "true\n")

@@ -91,7 +91,7 @@ PRINT = Tool(
 def test_a_tool_that_needs_approval_takes_only_its_line_in_the_catalogue(world, monkeypatch):
     monkeypatch.setattr(catalogue, "TOOLS", (*catalogue.TOOLS, PRINT))
     assert "needs approval 1" in world.start().use("print", path="a.pdf")
-    assert "print\npath:\n> a.pdf" in world.tell("/approvals 1")[0].replace("\n\n", "\n")
+    assert "May I print `a.pdf`" in world.tell("/approvals 1")[0]
     assert world.tell("/approve 1")[0] == "Approval 1 is done: print 'a.pdf'\nPrinted a.pdf"
 
 
