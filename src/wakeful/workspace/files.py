@@ -13,7 +13,7 @@ MAX_BYTES = 5_000_000
 
 
 @contextmanager
-def _folder_of(path: Path, *, create: bool = False) -> Iterator[int]:
+def folder_of(path: Path, *, create: bool = False) -> Iterator[int]:
     """Opens the folder of a path whose links have been followed and checked.
 
     A sandboxed program could have put a link in its way since, so none is followed now.
@@ -44,7 +44,7 @@ def read_raw(path: Path, head: int | None = None, most: int = MAX_BYTES) -> byte
         raise BadInput("it is not a file" if path.exists() else "there is no such file")
     if head is None and path.stat().st_size > most:
         raise BadInput(f"it is over the limit of {most // 10**6} MB")
-    with _folder_of(path) as folder:
+    with folder_of(path) as folder:
         handle = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     with open(handle, "rb") as file:
         return file.read(most if head is None else head) or b""
@@ -75,7 +75,7 @@ def replace(
     file must still hold those bytes. It keeps its mode, or takes `like`'s.
     """
     draft = f".wakeful-{token_hex(8)}"
-    with _folder_of(path, create=True) as folder:
+    with folder_of(path, create=True) as folder:
         try:
             handle = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
             with open(handle, "wb") as file:
