@@ -1,12 +1,35 @@
 """What turns have changed that the owner can take back."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from wakeful.store.rows import Records
 from wakeful.store.schema import changes
 
 c = changes.c
+
+
+class Before(TypedDict):
+    """A folder before one step of a turn. Its paths are within the folder, and escaped."""
+
+    tree: str
+    at_ns: int
+    """By the system's clock. It tells whether two steps overlapped."""
+    only: list[str] | None
+    """The paths that the snapshot covers, or None for the whole folder."""
+    marked: list[str]
+    marked_whole: list[str]
+
+
+class After(TypedDict):
+    """A folder after that step, with enough for a report that opens no file."""
+
+    tree: str
+    at_ns: int
+    files: list[str]
+    """The first few of the `count` changed files, as the owner is shown them."""
+    count: int
+    commits: list[str]
 
 
 @dataclass(frozen=True)
@@ -16,10 +39,13 @@ class Undoable:
     at: float
     kind: Literal["folder", "routine"]
     subject: str
-    """The folder's path, or the routine's name."""
+    """The folder's path, from the home if it is in there, or the routine's name."""
     before: Any
     after: Any
-    """For a routine, these two are its fields, or None where it did not exist."""
+    """For a routine, these two are its fields, or None where it did not exist.
+
+    For a folder they are a `Before` and an `After`, which is None until the step has ended.
+    """
     undone: bool
 
 
@@ -34,6 +60,14 @@ class Undoables(Records[Undoable]):
 
     def change(self, undoable: Undoable, **values: Any) -> None:
         self._update_one(undoable.id, **values)
+
+    def remove(self, undoable: Undoable) -> None:
+        self._delete(c.id == undoable.id)
+
+    def last_turn(self) -> int | None:
+        """Returns the turn with the latest change that has not been undone."""
+        last = self._first(~c.undone, order=c.id.desc())
+        return last.turn if last else None
 
     def of_turn(self, turn: int) -> list[Undoable]:
         return self._find(c.turn == turn, order=c.id)

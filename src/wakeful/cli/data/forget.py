@@ -12,6 +12,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.text import count
 from wakeful.policy.recall import UNSPACED
 from wakeful.runtime.agent import Agent
+from wakeful.snapshots import archive
 from wakeful.workspace import files, recalling
 from wakeful.workspace.places import IDLE_LOG, PENDING, PROGRESS
 
@@ -70,6 +71,8 @@ def forget(words: tuple[str, ...], yes: bool) -> None:
             raise BadInput("nothing was removed; add --yes to remove those lines")
         click.confirm(f"Remove {count(len(found), 'line')} for good?", abort=True)
     _erase(agent, lines, really=True)
+    # The snapshots hold earlier copies of the notes.
+    archive.discard(agent.home.root, agent.workspace.root)
     agent.store.database.compact()
     show(
         "Forgotten. Backups, other files, jobs and the chat's own service still have what they had."

@@ -68,6 +68,7 @@ async def prune(host: Host) -> None:
     store, keep = host.main.store, host.main.settings.retention
     # Files first, since their removal needs no room on a full disk.
     await _search(store, partial(_prune_files, host, list(host.agents)))
+    await asyncio.to_thread(_prune_snapshots, host.main.home.root, keep.days)
     for stale in await _search(store, lambda pruning: pruning.survey(keep)):
         await _prune_rows(store, stale, keep.rows)
     await _prune_state(host)
@@ -152,6 +153,12 @@ def _has(host: Host, account: str) -> bool:
     return any(account in listener.ids for listener in host.listeners.values()) or any(
         agent.settings.calendar and account == of_calendar(agent) for agent in agents
     )
+
+
+def _prune_snapshots(home: Path, days: float) -> None:
+    from wakeful.snapshots import archive
+
+    archive.prune(home, days)
 
 
 def _prune_files(host: Host, agents: Sequence[str], pruning: Pruning) -> None:
