@@ -1,5 +1,8 @@
 """The tools that change files."""
 
+import hashlib
+import re
+from collections import Counter
 from difflib import unified_diff
 from functools import partial
 from pathlib import Path
@@ -8,8 +11,10 @@ from pydantic import BaseModel
 
 from wakeful.domain.approvals import Action, FileAction, on_files
 from wakeful.domain.errors import BadInput
+from wakeful.domain.text import visible
 from wakeful.policy.permissions import Act, Ruling
 from wakeful.policy.trust import Zone
+from wakeful.snapshots.keeping import keeping
 from wakeful.store import keys
 from wakeful.store.transaction import Store
 from wakeful.tools.approvals import ask, draft_of
@@ -24,6 +29,22 @@ _ACT_IN_ZONE = {
     Zone.WORKSPACE: Act.WRITE_WORKSPACE,
     Zone.DIRS: Act.WRITE_DIRS,
 }
+
+_REDACTED = "[secret]"
+# Invisible characters that ordinary text needs.
+_FLAG = "\U0001f3f4\U000e0067\U000e0062(?:{})\U000e007f".format(
+    "|".join("".join(chr(0xE0000 + ord(one)) for one in land) for land in ("eng", "sct", "wls"))
+)
+_NEEDED = re.compile(
+    # The flags of England, Scotland and Wales are spelt with tag characters.
+    f"{_FLAG}"
+    # One joiner or direction mark beside a letter of another script, or within an emoji.
+    r"|(?<=[^\x00-\u036f\u200b-\u200f])[\u200c-\u200f]"
+    # One selector that chooses between an emoji and its plain form.
+    r"|(?<=[^\x00-\x7f\ufe00-\ufe0f\u200b-\u200f])[\ufe0e\ufe0f]\u200d?|(?<=[0-9#*])\ufe0f(?=\u20e3)"
+    # Line endings, the common wide and unbreakable spaces, and a byte order mark.
+    r"|\r(?=\n)|[\u00a0\u202f\u3000]|\A\ufeff"
+)
 
 
 class Write(BaseModel):
@@ -75,20 +96,48 @@ async def _change(scope: Scope, change: Write | Edit) -> Result:
         within = path if act is Act.WRITE_DIRS and not _is_in_git(path) else None
         return _ask(scope, ruling, change, path, within)
     after = change.applied_to(before)
+    _check_text(scope, path, before, after)
     if is_checklist and _open_lines(after) - _open_lines(before):
         scope.require(Act.ADD_TO_CHECKLIST)
     if after == before and path.exists():
         return Result("The file already reads so.")
     new_folders = [folder for folder in path.parents if not folder.exists()]
     did = "progress_saved" if path == workspace.own(PROGRESS) else "changed"
-    # The mark commits before the bytes land, so that a crash cannot leave them unmarked.
-    with scope.store.write() as tx:
-        if turn.exposed:
-            tx.marks.add([path, *new_folders])
-        tx.calls.keep_replaced(scope.call, files.as_text(before))
-        tx.turns.change(turn.id, **{did: True})
-    _store(scope.store, path, after, cleans=isinstance(change, Write) and not turn.exposed)
+    async with keeping(scope.store, workspace, turn, [path]):
+        if _contents(path) != before:
+            raise BadInput("the file has just changed; read it again")
+        # The mark commits before the bytes land, so that a crash cannot leave them unmarked.
+        with scope.store.write() as tx:
+            if turn.exposed:
+                tx.marks.add([path, *new_folders])
+            tx.calls.keep_replaced(scope.call, scope.redact(files.as_text(before)))
+            tx.turns.change(turn.id, **{did: True})
+        _store(scope.store, path, after, cleans=isinstance(change, Write) and not turn.exposed)
     return Result("Saved.")
+
+
+def _check_text(scope: TurnScope, path: Path, before: bytes, after: bytes) -> None:
+    """Refuses a change that would destroy a secret, or hide text from the owner."""
+    old, new = (data.decode(errors="replace") for data in (before, after))
+    redact = scope.prober.secrets.redact
+    if redact(old) != old and new.count(_REDACTED) > old.count(_REDACTED):
+        raise BadInput(
+            f"the file holds a secret, which you are shown as {_REDACTED}, and this would put that "
+            "word in its place; use `edit` on the other lines"
+        )
+    standing = scope.workspace.zone(path) is Zone.STANDING
+    if standing and scope.turn.exposed and (added := _unseen(new) - _unseen(old)):
+        raise BadInput(
+            f"it adds characters that the owner cannot see, such as {visible(min(added))}, to a "
+            "file that later turns obey; write it without them"
+        )
+
+
+def _unseen(text: str) -> Counter[str]:
+    """Counts the invisible characters that could carry a hidden message."""
+    found = Counter(_NEEDED.sub("", text))
+    # `visible` lets the emoji selector pass, but a run of them can spell something.
+    return Counter({one: n for one, n in found.items() if visible(one) != one or one == "\ufe0f"})
 
 
 def _is_granted(scope: Scope, path: Path) -> bool:
@@ -132,12 +181,12 @@ def _ask(
         draft = draft_of(tx, scope.turn)
     earlier = draft.actions if draft else []
     # An edit may build on an earlier one that is still waiting.
-    before = _outcome(scope.workspace, earlier).get(path, _contents(path))
+    before = _outcome(scope, earlier).get(path, _contents(path))
     if before and action not in [_without_diff(one) for one in on_files(earlier)]:
         action["diff"] = scope.redact(_diff(before, change.applied_to(before)))
     elif before:
         action = next(one for one in on_files(earlier) if _without_diff(one) == action)
-    return ask(scope, ruling, action, partial(_outcome, scope.workspace), within=within)
+    return ask(scope, ruling, action, partial(_outcome, scope), within=within)
 
 
 def _without_diff(action: FileAction) -> FileAction:
@@ -154,25 +203,29 @@ def _diff(before: bytes, after: bytes) -> str:
     return "\n".join(list(unified_diff(old, new, n=2, lineterm=""))[2:]) or "Only its line endings."
 
 
-def _outcome(workspace: Workspace, actions: list[Action]) -> dict[Path, bytes]:
+def _outcome(scope: TurnScope, actions: list[Action]) -> dict[Path, bytes]:
     """Returns what each file would hold after the actions."""
     outcome: dict[Path, bytes] = {}
     for action in on_files(actions):
         change = _CHANGES[action["tool"]].model_validate(action["arguments"])
-        path = workspace.locate(change.path)
+        path = scope.workspace.locate(change.path)
         if str(path) != action["path"]:
             raise BadInput(f"{change.path} now leads somewhere else")
         if isinstance(change, Write) and files.hash_of(path) != action["before"]:
             raise BadInput(f"{change.path} has changed since, and that change would be lost")
-        outcome[path] = change.applied_to(outcome[path] if path in outcome else _contents(path))
+        before = outcome[path] if path in outcome else _contents(path)
+        outcome[path] = change.applied_to(before)
+        _check_text(scope, path, before, outcome[path])
     return outcome
 
 
 async def _run_approved(scope: TurnScope, actions: list[Action]) -> None:
     """Changes the files. If any of the actions no longer fits its file, none is done."""
     whole = {Path(action["path"]) for action in on_files(actions) if action["tool"] == "write"}
-    for path, data in _outcome(scope.workspace, actions).items():
-        _store(scope.store, path, data, cleans=path in whole)
+    paths = [Path(action["path"]) for action in on_files(actions)]
+    async with keeping(scope.store, scope.workspace, scope.turn, paths):
+        for path, data in _outcome(scope, actions).items():
+            _store(scope.store, path, data, cleans=path in whole)
 
 
 def _describe(verb: str, arguments: dict[str, str]) -> str:
@@ -181,10 +234,13 @@ def _describe(verb: str, arguments: dict[str, str]) -> str:
 
 def _details(action: Action) -> dict[str, str]:
     if "path" in action and "diff" in action:
-        return {"What would change in that file": action["diff"]}
+        return {"That file exists. What would change in it": action["diff"]}
     texts = {name: text for name, text in action["arguments"].items() if name != "path"}
     if "path" in action and not action["before"]:
         return {"It is a new file, with this text": texts.get("content") or texts.get("new", "")}
+    if "path" in action and action["before"] == hashlib.sha256().hexdigest():
+        text = texts.get("content") or texts.get("new", "")
+        return {"That file exists, and is empty. It would get this text": text}
     return texts
 
 
