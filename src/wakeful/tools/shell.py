@@ -4,6 +4,7 @@ import asyncio
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from wakeful.sandbox import backends, gate
 from wakeful.sandbox.changes import watching
 from wakeful.sandbox.process import Launch, scratch_folder, started, tail
 from wakeful.sandbox.view import View, view_for
+from wakeful.snapshots.keeping import keeping
 from wakeful.tools.approvals import ask, is_asking_for
 from wakeful.tools.tool import Result, RunProgram, Scope, Tool, TurnScope
 from wakeful.workspace.places import as_typed
@@ -54,7 +56,7 @@ async def _shell(scope: Scope, wanted: Shell) -> Result:
         return _ask(scope, ruling, command, folder, "in the sandbox")
     if exposing and not view.exposed:
         view = _view(scope, exposed=True, granted=grant.dirs)
-    async with watching(scope.store, view, turn.id):
+    async with _undoable(scope, folder, view.writable), watching(scope.store, view, turn.id):
         output = await _confined(command, folder, view, grant, scope.prober)
     text = scope.redact(output)
     text = text if len(text) <= scope.room // 2 else "…" + text[-scope.room // 2 :]
@@ -65,6 +67,15 @@ def _ask(scope: Scope, ruling: Ruling, command: str, folder: Path, where: str) -
     arguments = {"command": command, "folder": str(folder), "runs": where}
     within = None if where.startswith("outside") else folder
     return ask(scope, ruling, OtherAction(tool="shell", arguments=arguments), within=within)
+
+
+def _undoable(
+    scope: TurnScope, cwd: Path, folders: Sequence[Path]
+) -> AbstractAsyncContextManager[None]:
+    """Also names the command's own project, in case the folder around it is too large to keep."""
+    project = scope.workspace.project_of(cwd)
+    own = [project] if project and any(map(project.is_relative_to, folders)) else []
+    return keeping(scope.store, scope.workspace, scope.turn, [*folders, *own])
 
 
 def _view(scope: TurnScope, *, exposed: bool, granted: Sequence[str]) -> View:
@@ -107,7 +118,9 @@ async def _run_approved(scope: TurnScope, arguments: dict[str, str]) -> tuple[bo
     if folder != folder.resolve() or not folder.is_dir():
         raise BadInput(f"{folder} is gone, or leads somewhere else now")
     if outside:
-        ran = await prober.run(f"cd {shlex.quote(str(folder))} || exit\n{command}", (), _SECONDS)
+        script = f"cd {shlex.quote(str(folder))} || exit\n{command}"
+        async with _undoable(scope, folder, [scope.workspace.root, *scope.workspace.dirs]):
+            ran = await prober.run(script, (), _SECONDS)
         return not ran.trouble, ran.account
     if not backends.find():
         raise BadInput(f"there is no sandbox now; {backends.FIX}")
@@ -117,7 +130,7 @@ async def _run_approved(scope: TurnScope, arguments: dict[str, str]) -> tuple[bo
     around = max(f for f in (workspace.root, *workspace.dirs) if folder.is_relative_to(f))
     scope = replace(scope, workspace=workspace)
     view = _view(scope, exposed=True, granted=[*grant.dirs, str(around)])
-    async with watching(scope.store, view, None):
+    async with _undoable(scope, folder, view.writable), watching(scope.store, view, None):
         output = await _confined(command, folder, view, grant, prober)
     return output.endswith("[Exit status 0]"), prober.secrets.redact(output)
 

@@ -27,6 +27,7 @@ from wakeful.runtime.turns.briefing import brief
 from wakeful.runtime.turns.spending import Spender
 from wakeful.sandbox.changes import watching
 from wakeful.sandbox.view import closed_view, view_for
+from wakeful.snapshots.keeping import keeping
 from wakeful.store.transaction import Tx
 from wakeful.tools.allowance import MOST_MESSAGES
 from wakeful.tools.mcp import Servers
@@ -239,7 +240,10 @@ class TurnSession:
         self.working = False
         for call in list(self._open):
             self.ended(call, "Cut off; its outcome is unknown")
-        async with watching(agent.store, view, turn.id):
+        async with (
+            keeping(agent.store, workspace, turn, view.writable),
+            watching(agent.store, view, turn.id),
+        ):
             yield Place(view, agent.settings.timezone, restricted=not self._unrestricted)
 
     def step(self) -> None:
