@@ -1,0 +1,51 @@
+"""Defines the `diff` and `undo` commands."""
+
+import asyncio
+import sys
+
+import click
+
+from wakeful.cli.common import changing, show, the_agent
+from wakeful.cli.main import where
+from wakeful.domain.errors import BadInput
+from wakeful.runtime.undo import record, take_back
+from wakeful.runtime.undo.diff import as_text
+
+
+@click.command()
+@click.argument("turn", default="")
+@where
+def diff(turn: str) -> None:
+    """Without TURN, it shows the last turn whose changes still stand."""
+    agent = the_agent()
+    try:
+        found = record.find(agent, turn)
+    except record.NoChanges:
+        show("No turn has changes that still stand.")
+        return
+    show(as_text(agent, found))
+
+
+@click.command()
+@click.argument("turn", default="")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@where
+def undo(turn: str, yes: bool) -> None:
+    """Without TURN, it takes back the last turn whose changes still stand.
+
+    A file that has changed since is left alone, and the exit status is then 1.
+    """
+    agent = the_agent()
+    found = record.find(agent, turn)
+    planned = take_back.prepare(agent, found)
+    if not yes and (lines := take_back.preview(agent, found, planned)):
+        show(agent.secrets.redact("\n".join(lines)))
+        if not sys.stdin.isatty():
+            raise BadInput("nothing was undone; add --yes to do that")
+        click.confirm(f"Undo turn {found.turn}?", abort=True)
+    finish = asyncio.run(take_back.undo(agent, found, planned))
+    with changing(agent) as tx:
+        answer = finish(tx)
+    show(answer)
+    if not planned.is_whole:
+        sys.exit(1)
