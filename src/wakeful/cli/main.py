@@ -39,6 +39,8 @@ COMMANDS = {
     "poke": ("control.actions", "Start a background turn now."),
     "events": ("show.reports", "List events, or retry those set aside."),
     "turns": ("show.reports", "List turns, or show one's transcript."),
+    "diff": ("control.undo", "Show what a turn changed."),
+    "undo": ("control.undo", "Take back what a turn changed."),
     "cost": ("show.reports", "Show what has been spent."),
     "budget": ("control.actions", "Show today's budget, or top it up."),
     "briefing": ("show.briefing", "Show what a turn would see, in tokens per part."),

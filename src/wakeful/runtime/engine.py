@@ -149,8 +149,11 @@ class Engine:
         # The owner's commands come before any turn, and need no model.
         if Queue.COMMAND in tx.glance().waiting:
             [command] = tx.inbox.waiting(Queue.COMMAND, 1)
-            tx.after_commit(partial(chat_commands.obey, agent, command))
-            return _Pass(again=True)
+            if not chat_commands.is_slow(command):
+                tx.after_commit(partial(chat_commands.obey, agent, command))
+                return _Pass(again=True)
+            work = partial(chat_commands.obey_slowly, agent, command)
+            self.scheduler.workers.start_after(tx, f"Command {command.seq}", work)
         if cut_off:
             return _Pass(again=True)
 

@@ -49,6 +49,10 @@ class Scheduler:
         self._causes = [cause_of(self._agent, queue) for queue in CAUSES]
 
     @property
+    def workers(self) -> Workers:
+        return self._workers
+
+    @property
     def work(self) -> list[asyncio.Task[None]]:
         return list(self._workers.tasks.values())
 

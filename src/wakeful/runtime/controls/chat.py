@@ -2,6 +2,9 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
 from wakeful.config.spelling import did_you_mean, nearest
 from wakeful.domain.errors import BadInput, StoreError
@@ -9,6 +12,7 @@ from wakeful.domain.events import Event
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.controls.command import Call
 from wakeful.runtime.controls.table import IN_CHAT
 from wakeful.runtime.controls.table import MENU as MENU
 from wakeful.store.transaction import Tx
@@ -36,28 +40,51 @@ def is_command(text: str) -> bool:
     return len(rest.split()) <= 2 and nearest(name, MENU) is not None
 
 
+def is_slow(event: Event) -> bool:
+    command = IN_CHAT.get(_name_and_rest(event.text)[0])
+    return bool(command and command.slow)
+
+
 def obey(agent: Agent, event: Event) -> None:
     """Runs the command. Its answer and the end of its event commit together."""
     name, rest = _name_and_rest(event.text)
-    command = IN_CHAT.get(name)
-
-    def send(tx: Tx, text: str) -> None:
-        tx.inbox.end(event, Reason.COMMAND)
-        if text:
-            answer = Draft(
-                kind=Kind.NOTICE,
-                text=text,
-                conversation=event.conversation,
-                outside=bool(command and command.quotes_outside),
-                event=event.seq,
-            )
-            tx.outbox.add(answer)
-
-    try:
-        if not command:
+    with _answering_failure(agent, event):
+        if not (command := IN_CHAT.get(name)):
             hint = did_you_mean(name, MENU, "/{}") or "see /help"
             raise BadInput(f"there is no /{name}; {hint}")
-        command.obey(agent, event, rest, send)
+        command.obey(agent, event, rest, partial(_send, event))
+
+
+async def obey_slowly(agent: Agent, event: Event) -> None:
+    """Does the same for a command that `is_slow`."""
+    name, rest = _name_and_rest(event.text)
+    command = IN_CHAT[name]
+    assert command.parse and command.slow
+    with _answering_failure(agent, event):
+        call = Call(rest, agent.store.clock(), agent.settings.zone, event=event)
+        finish = await command.slow(agent, *command.parse(call))
+        with agent.store.write() as tx:
+            _send(event, tx, finish(tx))
+
+
+def _send(event: Event, tx: Tx, text: str) -> None:
+    command = IN_CHAT.get(_name_and_rest(event.text)[0])
+    tx.inbox.end(event, Reason.COMMAND)
+    if text:
+        answer = Draft(
+            kind=Kind.NOTICE,
+            text=text,
+            conversation=event.conversation,
+            outside=bool(command and command.quotes_outside),
+            event=event.seq,
+        )
+        tx.outbox.add(answer)
+
+
+@contextmanager
+def _answering_failure(agent: Agent, event: Event) -> Iterator[None]:
+    try:
+        yield
         return
     except StoreError:
         raise
@@ -67,4 +94,4 @@ def obey(agent: Agent, event: Event) -> None:
         log.exception("A command failed")
         problem = f"That failed ({type(error).__name__}); see the log."
     with agent.store.write() as tx:
-        send(tx, problem)
+        _send(event, tx, problem)

@@ -1,6 +1,6 @@
 """Declares what an owner's command consists of, and runs one. `table.py` lists them all."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Generic, TypeVarTuple
@@ -43,6 +43,8 @@ class Command(Generic[*Arguments]):
     """Makes the change and returns the answer. It runs under the write lock, so opens no file."""
     report: Callable[[Agent, *Arguments], str] | None = None
     """Returns the answer, outside any transaction and after the control has committed."""
+    slow: Callable[[Agent, *Arguments], Awaitable[Callable[[Tx], str]]] | None = None
+    """Works beside the engine, in place of those two. What it returns commits with the answer."""
     quotes_outside: bool = False
     """Says whether the answer can quote an event or a model."""
     button: Callable[[Call], tuple[*Arguments]] | None = None

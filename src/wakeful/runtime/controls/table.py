@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.controls import actions
+from wakeful.runtime.controls import actions, undo
 from wakeful.runtime.controls import arguments as parse
 from wakeful.runtime.controls.command import Command, reading
 from wakeful.runtime.reports import cost, routines, why
@@ -138,6 +138,20 @@ _ROWS = (
     ),
     Command(
         "deny", "Refuse an action: /deny ID", parse.text, actions.deny, button=parse.id_of_button
+    ),
+    Command(
+        "diff",
+        "What the last turn changed, or another: /diff TURN",
+        parse.event_and_text,
+        slow=undo.diff,
+        quotes_outside=True,
+    ),
+    Command(
+        "undo",
+        "Take back what the last turn changed, or another: /undo TURN",
+        parse.event_and_text,
+        slow=undo.undo,
+        quotes_outside=True,
     ),
     Command("help", "These commands", parse.nothing, report=_help),
     # Pairing turns the owner's first message into this one.
