@@ -170,7 +170,7 @@ def test_quiet_hours_go_by_the_owners_clock_and_end_with_one_summary(world):
     assert world.sent_at() == ["Wed 22:50", "Thu 08:00"]
     assert world.telegram.texts[1] == (
         "The night (23:00 to 08:00).\n\nFrom me:\n1. night news\n\n"
-        "Work at 23:10: Sorted the mail\nSpent overnight: $0.0004, 3 requests."
+        "Work at 23:10: Sorted the mail (/diff 2)\nSpent overnight: $0.0004, 3 requests."
     )
 
 

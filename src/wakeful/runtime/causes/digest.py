@@ -12,12 +12,13 @@ from wakeful.domain.causes import Queue
 from wakeful.domain.events import RUNTIME, Event
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.spans import Span
-from wakeful.domain.text import clip, count, moment, one_line, quote, usd
+from wakeful.domain.text import clip, count, moment, one_line, quote, size, usd
 from wakeful.domain.turns import Briefing, Outcome, Turn
 from wakeful.policy.admission import Situation, Start
 from wakeful.policy.attention import Occasion
 from wakeful.policy.digest import compose, heading
 from wakeful.runtime.causes.cause import Cause, Ending, Limits
+from wakeful.runtime.state import routes
 from wakeful.runtime.work.plan import log as plan_log
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
@@ -33,7 +34,7 @@ _TASK = (
 _SECONDS = 20
 _ITEM_BYTES = 240
 _LEAST_ITEM_BYTES = 80
-_SUMMARY_BYTES = 700
+_REPORT_BYTES = 700
 _TURNS_SHOWN = 3
 
 
@@ -87,25 +88,40 @@ class Digest(Cause):
         sleep, night = occasion.sleep, occasion.night
         # The owner who set a sleep expects to hear that it is over; an empty meeting is no news.
         if contents.newest or night or (sleep and (sleep.woken or not sleep.meeting)):
+            report = plan_log.take_report(tx, [None]) if night else ""
+            # A digest has to fit one message, and a report is never cut.
+            apart = size(report) > _REPORT_BYTES
             notes = self._night_notes(tx, night) if night else []
+            if report:
+                notes.insert(0, "The report of the night's work follows." if apart else report)
             if waiting := tx.approvals.in_state(ApprovalState.PENDING):
                 notes.append(f"Waiting for you: {count(len(waiting), 'approval')}; see /approvals")
             text = compose(heading(occasion, self.agent.settings.zone), contents, notes, highlights)
             tx.outbox.add(
                 Draft(kind=Kind.DIGEST, text=text, bypasses_hold=True, outside=True, turn=turn)
             )
+            if apart:
+                tx.outbox.add(
+                    Draft(kind=Kind.NOTICE, text=report, bypasses_hold=True, outside=True)
+                )
+        if night:
+            plan_log.report_to_others(tx)
         tx.digest_items.clear(cursor)
         tx.state.clear(keys.DIGESTING)
 
     def _night_notes(self, tx: Tx, night: Span) -> list[str]:
         notes = []
-        if summary := plan_log.take_summary(tx):
-            notes.append(clip(summary, _SUMMARY_BYTES))
-        # That summary has the plan's work already.
-        worked = [turn for turn in tx.turns.worked(*night) if turn.cause is not Queue.PLAN]
+        # The report has the plan's work already, and another conversation's work is its own.
+        worked = [
+            turn
+            for turn in tx.turns.worked(*night)
+            if turn.cause is not Queue.PLAN
+            if not routes.for_result(tx, self.agent.settings, turn.conversation)
+        ]
         for turn in worked[-_TURNS_SHOWN:]:
             when = moment(turn.started_at, self.agent.settings.zone, turn.started_at)[:5]
-            notes.append(f"Work at {when}: {one_line(turn.summary, 80) or 'changed files'}")
+            review = f" (/diff {turn.id})" if tx.undoables.of_turn(turn.id) else ""
+            notes.append(f"Work at {when}: {one_line(turn.summary, 80) or 'changed files'}{review}")
         if len(worked) > _TURNS_SHOWN:
             notes.append(f"{count(len(worked) - _TURNS_SHOWN, 'earlier turn')} changed files too.")
         spent = tx.ledger.between(*night)
