@@ -76,11 +76,30 @@ class BegunDigest:
 
 
 @dataclass(frozen=True)
+class Worked:
+    """What has come of one task since its owner last heard of it."""
+
+    key: str
+    title: str
+    outcome: str
+    results: Sequence[str]
+    """What each finished run said, and the latest run."""
+    turns: Sequence[int]
+    conversation: str | None
+    finished: bool
+    outside: bool
+    told: bool = False
+
+
+@dataclass(frozen=True)
 class Away:
     """The plan work since the owner last heard of any."""
 
+    tasks: Sequence[Worked] = ()
     lines: Sequence[str] = ()
+    """One short line each for tasks that `tasks` has no room for."""
     turns: int = 0
+    """How many such lines there have been."""
     checked: int = 0
     outside: bool = False
     told: bool = False

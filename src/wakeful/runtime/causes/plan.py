@@ -16,7 +16,8 @@ from wakeful.workspace.cause import Part, own_event
 
 _OPENING = (
     "The owner is away. Work on this one task, then call finish with a short summary: done only "
-    "if it is really done, more with what is left, or blocked. The runtime updates the plan."
+    "if it is really done, more with what is left, or blocked. If there was nothing to do, say "
+    'only "Nothing to do". The runtime updates the plan.'
 )
 
 

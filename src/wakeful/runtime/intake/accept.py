@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from wakeful.channels.channel import Incoming
 from wakeful.config.channels import MAIL
+from wakeful.config.settings import Settings
 from wakeful.config.spelling import did_you_mean
 from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput, TooLarge
@@ -159,7 +160,7 @@ def accept_message(
             if _loops(tx, arrival):
                 return _add(tx, _as_event(incoming), for_digest(Reason.LOOP))
             own = replace(arrival, outside=False, type="message", source="message")
-            event = _from_owner(tx, own, incoming.group)
+            event = _from_owner(tx, settings, own, incoming.group)
             tx.alerts.acknowledge()
             tx.state.set(keys.HEARD_AT, tx.now)
             return event
@@ -209,7 +210,7 @@ def _add(tx: Tx, arrival: Arrival, verdict: Triage) -> Event:
     return _stored(tx, arrival)
 
 
-def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
+def _from_owner(tx: Tx, settings: Settings, arrival: Arrival, group: str | None) -> Event:
     data: MessageData = arrival.data or MessageData()
     unreadable = data.get("unreadable")
     readable = bool(arrival.text.strip() or arrival.quoted or data.get("files"))
@@ -227,17 +228,7 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
     if queue is Queue.MESSAGE:
         tx.alerts.clear_missed(tx.now - _IN_TIME_SECONDS)
         tx.state.set(keys.OWNER_AT, tx.now)
-        if not event.shared and (summary := plan_log.take_summary(tx)):
-            where = event.conversation
-            tx.outbox.add(
-                Draft(
-                    kind=Kind.NOTICE,
-                    text=summary,
-                    conversation=where,
-                    outside=True,
-                    event=event.seq,
-                )
-            )
+        plan_log.report_to_sender(tx, settings, event)
     if unreadable:
         rest = "I will answer the rest." if readable else "The message is kept."
         tx.outbox.add(

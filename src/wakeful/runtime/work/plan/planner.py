@@ -267,7 +267,7 @@ async def _run_check(agent: Agent, tasks: Sequence[Task]) -> None:
             else:
                 tx.task_states.put(replace(state, checked_at=tx.now, finding=finding.id))
         if unaided:
-            plan_log.record(tx, agent, unaided, f"its check {name} passed")
+            plan_log.record_checks(tx, agent, unaided, f"its check {name} passed")
 
 
 def _write_pending(

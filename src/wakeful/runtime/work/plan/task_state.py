@@ -77,7 +77,7 @@ def wait_for_answer(tx: Tx, agent: Agent, turn: Turn) -> None:
     if state := _state_of(tx, turn):
         tx.task_states.put(replace(state, retry_at=tx.now + _LONGEST_WAIT))
         outcome = "waits for your approval"
-        plan_log.record(tx, agent, [state.title], outcome, account(tx, turn), outside=turn.exposed)
+        plan_log.record_turn(tx, agent, state, turn, outcome, account(tx, turn), ended=False)
 
 
 def answered(tx: Tx, turn: Turn, result: str | None) -> bool:
@@ -128,9 +128,7 @@ def _go_on(tx: Tx, agent: Agent, turn: Turn, state: TaskState) -> None:
     )
     if following:
         tx.task_states.put(following)
-        plan_log.record(
-            tx, agent, [state.title], "goes on", account(tx, turn), outside=turn.exposed
-        )
+        plan_log.record_turn(tx, agent, state, turn, "goes on", account(tx, turn), ended=False)
     else:
         stalled = "in a row changed nothing" if state.asked else "are the most for an event"
         conclude(tx, agent, state, turn, f"{MOST_STALLS} turns {stalled}")
@@ -145,4 +143,4 @@ def conclude(tx: Tx, agent: Agent, state: TaskState, turn: Turn, trouble: str | 
         tx.task_states.put(TaskState(key=state.key, title=state.title, done_at=tx.now))
     outcome = f"not done, {trouble}" if trouble else "done"
     said = account(tx, turn).removeprefix("Blocked: ")
-    plan_log.record(tx, agent, [state.title], outcome, said, outside=turn.exposed)
+    plan_log.record_turn(tx, agent, state, turn, outcome, said, ended=True)
