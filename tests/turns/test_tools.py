@@ -92,7 +92,7 @@ def test_a_tool_that_needs_approval_takes_only_its_line_in_the_catalogue(world, 
     monkeypatch.setattr(catalogue, "TOOLS", (*catalogue.TOOLS, PRINT))
     assert "needs approval 1" in world.start().use("print", path="a.pdf")
     assert "May I print `a.pdf`" in world.tell("/approvals 1")[0]
-    assert world.tell("/approve 1")[0] == "Approval 1 is done: print 'a.pdf'\nPrinted a.pdf"
+    assert world.tell("/approve 1")[0] == "Done: print `a.pdf`\nPrinted a.pdf"
 
 
 def test_a_tool_is_offered_only_under_its_setting(world, monkeypatch):
