@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -65,7 +66,12 @@ class Home:
         return self.root / "agents" / agent
 
     def create(self) -> None:
+        """Makes the home if it is missing, and closes it to other users if it is open."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        store = self.root.glob(f"{self.store_file.name}*")
+        backups = self.backups.glob("wakeful-*.zip")
+        for path in (self.root, self.env_file, *store, self.backups, *backups):
+            _make_private(path)
 
     def roster(self) -> dict[str, Settings]:
         """Returns each agent's settings, as they are saved."""
@@ -75,3 +81,11 @@ class Home:
         """Returns the secrets of all agents together, so that none reaches another's prompt."""
         named = {name for settings in roster.values() for name in settings.secret_names}
         return Secrets(self.env_file, os.environ, named)
+
+
+def _make_private(path: Path) -> None:
+    # A file may be missing, or mounted read-only. What a link leads to is not Wakeful's to change.
+    with suppress(OSError):
+        mode = path.lstat().st_mode
+        if mode & 0o077 and not stat.S_ISLNK(mode):
+            path.chmod(stat.S_IMODE(mode) & ~0o077)
