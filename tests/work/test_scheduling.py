@@ -211,13 +211,13 @@ def test_fetch_sends_nothing_to_a_private_address_unless_it_is_listed(world):
     assert world.use("fetch", url="http://nas.local:8080") == "> fine"
 
 
-def test_an_exposed_turn_fetches_only_its_own_links_and_listed_hosts(world):
+def test_an_exposed_turn_fetches_only_its_own_links(world):
     world.start(fetch={"hosts": ["api.example"]})
     world.web.pages = {"linked.example/a": "a", "api.example": "b"}
     urls = ("https://linked.example/a", "https://api.example/?q=1", "https://linked.example/a?me=1")
     results = exposed(world, *[("fetch", {"url": url}) for url in urls])
-    assert results[:2] == ["> a", "> b"] and "stood in its input" in results[2]
-    assert len(world.web.requests) == 2
+    assert results[0] == "> a" and all("stood in its input" in one for one in results[1:])
+    assert len(world.web.requests) == 1
 
 
 def test_a_link_that_a_listed_host_echoes_is_not_input(world):

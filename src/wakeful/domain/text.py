@@ -85,6 +85,19 @@ def links_in(text: str) -> frozenset[str]:
     return frozenset(url.rstrip(_TRAILING) for url in _URL.findall(text))
 
 
+def strings_in(value: object) -> Iterator[str]:
+    """Yields each text among the values of some JSON, however deep it lies."""
+    left = [value]
+    while left:
+        one = left.pop()
+        if isinstance(one, str):
+            yield one
+        elif isinstance(one, dict):
+            left += one.values()
+        elif isinstance(one, list):
+            left += one
+
+
 def split_links(text: str) -> Iterator[tuple[str, bool]]:
     """Yields the text in parts, each with whether it is a URL."""
     done = 0

@@ -52,6 +52,8 @@ class Turn:
     changed: bool = False
     """Whether it changed a file other than PROGRESS.md."""
     progress_saved: bool = False
+    fetches: int = 0
+    """How many links it has fetched on the allowance of a turn that nobody asked for."""
     summary: str = ""
     """The model's own account; outside text if the turn was exposed."""
     finish: Finish | None = None

@@ -83,14 +83,23 @@ class Web:
     most_bytes: int = 5_000_000
 
     async def get(
-        self, url: str, hosts: Collection[str], timeout: float, *, body: bool = True
+        self,
+        url: str,
+        hosts: Collection[str],
+        timeout: float,
+        *,
+        body: bool = True,
+        only: Collection[str] | None = None,
     ) -> Response:
+        """`hosts` may have private addresses. With `only`, no other host is sent anything."""
         import httpx2
 
         try:
             async with asyncio.timeout(timeout):
                 target = httpx2.URL(url)
                 for _ in range(_MOST_REDIRECTS):
+                    if only is not None and not is_listed(str(target), only):
+                        raise BadInput("it redirects to a host that this turn may not reach")
                     answer = await self._hop(target, hosts, body)
                     if isinstance(answer, Response):
                         return answer

@@ -59,6 +59,7 @@ turns = _table(
     _needed("exposed", Boolean, default=False),
     _needed("changed", Boolean, default=False),
     _needed("progress_saved", Boolean, default=False),
+    _needed("fetches", Integer, default=0),
     _needed("summary", Text, default=""),
     Column("finish", _word(Finish)),
     Column("grant", JSON(none_as_null=True)),
@@ -150,6 +151,14 @@ calls = _table(
     Column("result", Text),
     Column("replaced", Text),
     Index("calls_by_turn", "turn", "agent"),
+)
+
+written_links = _table(
+    "written_links",
+    "id",
+    _needed("fingerprint", Text),
+    _needed("at", Double),
+    Index("one_written_link", "agent", "fingerprint", unique=True),
 )
 
 briefings = _table(

@@ -16,6 +16,7 @@ from wakeful.domain.approvals import Action
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import links_in
 from wakeful.domain.turns import ToolSpec, Turn
+from wakeful.plumbing.web import Response
 from wakeful.policy.permissions import Act, Intent, Ruling, TurnFacts, may
 from wakeful.store.transaction import Store, Tx
 from wakeful.tools.mcp import Servers
@@ -74,6 +75,8 @@ class Scope(TurnScope):
     """Bytes that the result may take."""
     links: frozenset[str]
     """The URLs that have stood in the turn's input."""
+    pages: dict[str, Response]
+    """The pages that the turn may read again but not fetch again, by URL."""
     most_messages: int
     bypasses_hold: bool
     """Whether its messages go out while unasked ones are held."""
@@ -88,6 +91,8 @@ class Result:
     exposes: bool = False
     original: bool = False
     """Whether no exposed turn wrote it, so that its links count as input."""
+    links: frozenset[str] = frozenset()
+    """The links that count as input, where the tool itself knows their source."""
     finishes: bool = False
     skill: str | None = None
     """The skill whose SKILL.md this is."""
@@ -134,6 +139,8 @@ class Tool:
     run: Callable[[Scope, Any], Awaitable[Result]]
     effects: bool = False
     """Whether it changes anything. If so, it waits until no follow-up can restart the turn."""
+    keeps_text: bool = True
+    """Whether its arguments may be stored somewhere, and so come back to a later turn."""
     writes_files: bool = False
     """If so, in conversation it waits for idle work that is yielding."""
     offered: Callable[[Settings], bool] = lambda _: True

@@ -11,6 +11,7 @@ from wakeful.domain.turns import Said
 from wakeful.policy.trust import live_since
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
+from wakeful.workspace.cause import shown_links
 from wakeful.workspace.wording import owner_message
 
 MOST_ENTRIES = 60
@@ -65,7 +66,9 @@ def recent(
         history.exposed |= outside and not stub
         if isinstance(entry, Event) and outside and not stub:
             history.carrying.insert(0, entry)
-        if isinstance(entry, Event) or not outside:
+        if isinstance(entry, Event):
+            history.links |= shown_links([entry], said.text)
+        elif not outside:
             history.links |= links_in(said.text)
         elif not stub:
             history.links |= set(entry.links)

@@ -23,7 +23,9 @@ class Continuation(Cause):
         event = self.event_of(tx, turn)
         before = what_led_up(tx, event.data["turn"], room // 6)
         part = own_event(event, room // 4, quoting="The result")
-        return replace(part, text=f"{before}\n\n{part.text}", answer_is_sent=turn.asked)
+        # The event repeats what the asking turn wrote, so none of its links counts as input.
+        text = f"{before}\n\n{part.text}"
+        return replace(part, text=text, links=frozenset(), answer_is_sent=turn.asked)
 
     def bypasses_hold(self, tx: Tx, turn: Turn) -> bool:
         """The owner has just answered, so they are there to hear how work of theirs went."""
