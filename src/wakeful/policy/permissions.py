@@ -10,6 +10,8 @@ from wakeful.domain.causes import Lane, Queue, Share
 
 FEW_ROUTINES = 2
 """How many routines a turn sets before the row `SET_MANY_ROUTINES` applies."""
+FEW_FETCHES = 3
+"""How many links of its events a turn fetches before the row `FETCH_LINK_FROM_INPUT` applies."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class TurnFacts:
     commands: bool = False
     """The agent's `commands` setting."""
     refuses_outside_text: bool = False
-    """Whether its mind is an external agent with no sandbox."""
+    """Whether its mind is an external agent with the whole network."""
 
 
 class Cell(Enum):
@@ -134,12 +136,17 @@ class Act(Enum):
     LEAVE_WORK_FOR_LATER   = Row(YES,     YES,         YES,        autonomous=NO)
 
     SEE_OUTSIDE_TEXT       = Row(YES,     YES,         YES)
-    SEARCH_WEB             = Row(YES,     YES,         YES)
-    FETCH_LINK_FROM_INPUT  = Row(YES,     YES,         YES)
-    FETCH_LISTED_HOST      = Row(YES,     YES,         YES)
+    # A query can hold private text, and a choice among many links can spell it.
+    SEARCH_WEB             = Row(YES,     YES,         GRANT)
+    FETCH_LINK_FROM_INPUT  = Row(YES,     YES,         GRANT)
+    FETCH_LINK_FROM_EVENT  = Row(YES,     YES,         YES)
+    # A URL of the turn's own making, on a host that the owner has named, is a search there.
+    FETCH_LISTED_HOST      = Row(YES,     YES,         GRANT)
     # A URL of the turn's own making could carry the workspace's contents away.
     FETCH_OTHER_URL        = Row(YES,     NO,          NO)
     CALL_MCP_TOOL          = Row(YES,     GRANT,       GRANT)
+    # A tool that changes nothing still takes its arguments to its server, as a search does.
+    CALL_SAFE_MCP_TOOL     = Row(YES,     YES,         GRANT)
     DRAFT_MAIL             = Row(YES,     YES,         YES)
     SEND_MAIL              = Row(ASK,     ASK,         ASK)
     # An exposed turn could be told to open a skill for the sake of its grant.
@@ -152,7 +159,7 @@ _OWNER_ONLY = "only the owner can allow that"
 _CAUSED_THIS_TURN = "this turn cannot change that file; the runtime keeps its books"
 _JOB_FROM_JOB = "a job cannot schedule another; do the work now"
 _NO_COMMANDS = "this agent may not set commands; `commands = true` allows it"
-_WITHHELD = "that gives outside text, which an agent with no sandbox is not shown"
+_WITHHELD = "that gives outside text, which an agent with the whole network is not shown"
 
 # What the model is told where a row says NO.
 _REFUSALS = {
@@ -166,8 +173,8 @@ _REFUSALS = {
         "a wake cannot leave plan work; put it under `next` with save_progress"
     ),
     Act.FETCH_OTHER_URL: (
-        f"{_EXPOSED}, so it fetches only URLs that stood in its input, "
-        "and hosts that the owner lists in `fetch.hosts` in wakeful.toml"
+        f"{_EXPOSED}, so it fetches only URLs that stood in its input and, "
+        "in work that the owner asked for, the hosts in `fetch.hosts` in wakeful.toml"
     ),
 }
 

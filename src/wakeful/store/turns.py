@@ -1,18 +1,24 @@
 """Turns and their transcripts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from hashlib import blake2b
 from typing import Any
 
-from sqlalchemy import bindparam, or_
+from sqlalchemy import Text, bindparam, cast, or_, select
 
 from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.changes import Change
+from wakeful.domain.events import RUNTIME
+from wakeful.domain.links import outline, outlines_in
+from wakeful.domain.text import links_in, strings_in
 from wakeful.domain.turns import Call, Outcome, Turn
 from wakeful.policy.admission import Start
 from wakeful.store.rows import Records, Rows, prepared
-from wakeful.store.schema import briefings, calls, turns
+from wakeful.store.schema import briefings, calls, events, turns, written_links
 
 KEPT_BRIEFINGS = 200
+_LINKS_A_QUERY = 500
+_EVENTS_A_LINK = 5
 c = turns.c
 _RUNNING = or_(*(c.running_in == lane for lane in Lane))
 _ALL_RUNNING = prepared(turns, Turn).where(_RUNNING)
@@ -150,6 +156,70 @@ class Calls(Records[Call]):
     def of_turns(self, turn_ids: Collection[int]) -> list[Call]:
         found = (call for turn in set(turn_ids) for call in self._read(_CALLS, turn=turn))
         return sorted(found, key=lambda call: call.id)
+
+
+class WrittenLinks(Rows):
+    """The links that exposed turns have written, so that a made-up one is known if it comes back.
+
+    It can come back as a quoted reply, a mail or what a watch has read. Only fingerprints are kept,
+    since such a link may hold private text.
+    """
+
+    table = written_links
+
+    def note(self, text: str, from_input: Collection[str]) -> None:
+        """Records the links in what an exposed turn has written."""
+        self.vouch_for(link for link in links_in(text) if link in from_input)
+        self._keep({_fingerprint("made up", one) for one in outlines_in(text)})
+
+    def vouch_for(self, links: Iterable[str]) -> None:
+        """Records that these exact links had another source, whoever repeats them later."""
+        self._keep({_fingerprint("real", link) for link in links})
+
+    def made_up(self, links: Iterable[str]) -> set[str]:
+        """Returns those of the links that an exposed turn wrote without having been given them.
+
+        A link that was cut short cannot be recognised, so it counts as made up.
+        """
+        outlines = {link: _fingerprint("made up", outline(link)) for link in links}
+        written_at = self._times(set(outlines.values()))
+        suspects = {link: written_at[one] for link, one in outlines.items() if one in written_at}
+        real = self._times({_fingerprint("real", link) for link in suspects})
+        return {link for link in outlines if "…" in link} | {
+            link
+            for link, at in suspects.items()
+            if _fingerprint("real", link) not in real and not self._came_in_before(link, at)
+        }
+
+    def _came_in_before(self, link: str, at: float) -> bool:
+        """Says whether an event had the link first. A digest, for one, only repeats such links."""
+        e = events.c
+        parts = (e.text, e.quoted, cast(e.data, Text))
+        found = select(e.text, e.quoted, e.data).where(
+            e.agent == self._agent,
+            e.channel != RUNTIME,
+            e.at <= at,
+            or_(*(part.contains(link, autoescape=True) for part in parts)),
+        )
+        rows = self._db.execute(found.order_by(e.seq.desc()).limit(_EVENTS_A_LINK)).all()
+        return any(link in links_in(text) for row in rows for text in strings_in(list(row)))
+
+    def _keep(self, fingerprints: set[str]) -> None:
+        for fingerprint in fingerprints - self._times(fingerprints).keys():
+            self._add(fingerprint=fingerprint, at=self._now)
+
+    def _times(self, fingerprints: Collection[str]) -> dict[str, float]:
+        """Returns when each fingerprint was first recorded, if it has been."""
+        w, wanted = written_links.c, list(fingerprints)
+        found: dict[str, float] = {}
+        for start in range(0, len(wanted), _LINKS_A_QUERY):
+            some = w.fingerprint.in_(wanted[start : start + _LINKS_A_QUERY])
+            found |= self._pairs(self._select(w.fingerprint, w.at).where(some))
+        return found
+
+
+def _fingerprint(kind: str, link: str) -> str:
+    return blake2b(f"{kind}:{link}".encode(errors="replace"), digest_size=12).hexdigest()
 
 
 class Briefings(Rows):

@@ -6,15 +6,21 @@ from pydantic import BaseModel
 
 from wakeful.checks import parts, reading
 from wakeful.domain.errors import BadInput
-from wakeful.domain.text import quote
-from wakeful.plumbing.web import is_listed
-from wakeful.policy.permissions import Act
+from wakeful.domain.links import links_of, without_echoes
+from wakeful.domain.text import links_in, quote
+from wakeful.plumbing.web import Response, is_listed
+from wakeful.policy.permissions import FEW_FETCHES, Act
 from wakeful.tools.reading import window
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import documents
 
 _SECONDS = 30
 _READABLE = ("text/", "json", "xml", "javascript")
+_MOST_EVENTS = 500
+_NEEDS_GRANT = (
+    f"nobody asked for this turn, so it fetches at most {FEW_FETCHES} links, and only from its own "
+    "events; the owner can name more hosts in its rule's grant.hosts"
+)
 
 
 class Fetch(BaseModel):
@@ -23,15 +29,43 @@ class Fetch(BaseModel):
     offset: int = 0
 
 
+async def _get(scope: Scope, url: str) -> Response:
+    """Gets the page, under the first row of the table that allows it."""
+    web, hosts = scope.prober.web, scope.settings.fetch.hosts + scope.grant.hosts
+    granted, from_input = is_listed(url, scope.grant.hosts), url in scope.links
+    if scope.may(Act.FETCH_OTHER_URL).allows:
+        return await web.get(url, hosts, _SECONDS)
+    if from_input and scope.may(Act.FETCH_LINK_FROM_INPUT, granted=granted).allows:
+        return await web.get(url, hosts, _SECONDS)
+    if from_input:
+        # Each request tells its server something, so `offset` and `select` make no second one.
+        if url not in scope.pages:
+            _use_allowance(scope, url)
+            scope.pages[url] = await web.get(url, hosts, _SECONDS)
+        return scope.pages[url]
+    if is_listed(url, hosts) and scope.may(Act.FETCH_LISTED_HOST, granted=granted).allows:
+        # A redirect could hand what the turn wrote into the URL to any host.
+        return await web.get(url, hosts, _SECONDS, only=hosts)
+    raise BadInput(scope.may(Act.FETCH_OTHER_URL).reason)
+
+
+def _use_allowance(scope: Scope, url: str) -> None:
+    """Counts a fetch before it is made, so that a crash cannot give it back."""
+    scope.require(Act.FETCH_LINK_FROM_EVENT)
+    with scope.store.read() as tx:
+        events = tx.inbox.of_turn(scope.turn.id, _MOST_EVENTS)
+    # The task is what the owner's rule says to do about these events.
+    if url not in links_in(scope.turn.task) and not any(url in links_of(e) for e in events):
+        raise BadInput(_NEEDS_GRANT)
+    with scope.store.write() as tx:
+        turn = tx.turns.current(scope.turn.id)
+        if sum(one.fetches for one in map(tx.turns.get, turn.attempts) if one) >= FEW_FETCHES:
+            raise BadInput(_NEEDS_GRANT)
+        tx.turns.change(turn.id, fetches=turn.fetches + 1)
+
+
 async def _fetch(scope: Scope, wanted: Fetch) -> Result:
-    hosts = scope.settings.fetch.hosts + scope.grant.hosts
-    if wanted.url in scope.links:
-        scope.require(Act.FETCH_LINK_FROM_INPUT)
-    elif is_listed(wanted.url, hosts):
-        scope.require(Act.FETCH_LISTED_HOST)
-    else:
-        scope.require(Act.FETCH_OTHER_URL)
-    response = await scope.prober.web.get(wanted.url, hosts, _SECONDS)
+    response = await _get(scope, wanted.url)
     if not response.ok:
         raise BadInput(f"its server answered HTTP {response.status}")
     kind, text = response.type.lower(), response.text
@@ -47,12 +81,19 @@ async def _fetch(scope: Scope, wanted: Fetch) -> Result:
         text = "\n\n".join(parts.json_text(text, path) for path in wanted.select.split(","))
     elif "xml" in kind or wanted.select:
         text = await asyncio.to_thread(parts.html_text, text, wanted.select or None)
-    text, note = window(scope.redact(text), wanted.offset, scope.room)
-    # A page can echo its query, and so hand back a link that the turn made up.
-    original = not scope.turn.exposed or wanted.url in scope.links
-    return Result(quote(text) + note, exposes=True, original=original)
+    text = scope.redact(text)
+    shown, note = window(text, wanted.offset, scope.room)
+    # Where the turn has the text cut, the rest of a link could pass for another.
+    links = links_in(shown) & links_in(text)
+    if scope.turn.exposed and wanted.url not in scope.links:
+        links = without_echoes(links, wanted.url)
+    return Result(quote(shown) + note, exposes=True, links=links)
 
 
 FETCH = Tool(
-    "fetch", "Get a URL's text. `select` is CSS, or JSON paths: items.*.name", Fetch, _fetch
+    "fetch",
+    "Get a URL's text. `select` is CSS, or JSON paths: items.*.name",
+    Fetch,
+    _fetch,
+    keeps_text=False,
 )

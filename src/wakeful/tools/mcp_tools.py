@@ -43,9 +43,8 @@ def _full_name(server: str, name: str) -> str:
 async def _call(scope: Scope, given: _Anything, server: str = "", name: str = "") -> Result:
     arguments, full_name = given.model_dump(), _full_name(server, name)
     granted = any(fnmatchcase(full_name, pattern) for pattern in scope.grant.tools)
-    ruling = scope.allow_or_ask(
-        Act.CALL_MCP_TOOL, granted=granted or scope.servers.is_safe(server, name)
-    )
+    act = Act.CALL_SAFE_MCP_TOOL if scope.servers.is_safe(server, name) else Act.CALL_MCP_TOOL
+    ruling = scope.allow_or_ask(act, granted=granted)
     if ruling.asks:
         stored = {"server": server, "name": name, "with": arguments}
         return ask(scope, ruling, OtherAction(tool="mcp", arguments=stored))

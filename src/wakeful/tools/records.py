@@ -5,11 +5,13 @@ import re
 from pydantic import BaseModel, Field
 
 from wakeful.domain.errors import BadInput
+from wakeful.domain.events import RUNTIME, Event
 from wakeful.domain.text import quote
 from wakeful.store.transaction import Tx
 from wakeful.tools.reading import window
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import history, recalling
+from wakeful.workspace.cause import shown_links
 from wakeful.workspace.wording import event_body, outside_event, tool_call
 
 _LISTED_BYTES = 400
@@ -41,7 +43,8 @@ async def _events(scope: Scope, wanted: Events) -> Result:
     lines = [outside_event(event, scope.zone, _LISTED_BYTES) for event in page]
     if len(page) == most:
         lines.append(f"[For older ones, pass before={page[-1].seq}]")
-    return Result("\n\n".join(lines), exposes=True, original=True)
+    text = "\n\n".join(lines)
+    return Result(text, exposes=True, links=_links(scope, page, text))
 
 
 def _one_event(scope: Scope, wanted: Events) -> Result:
@@ -50,9 +53,21 @@ def _one_event(scope: Scope, wanted: Events) -> Result:
     if event is None or event.conversation not in (None, scope.turn.conversation):
         raise BadInput("there is no such event")
     text, note = window(scope.redact(event_body(event)), wanted.offset, scope.room)
-    if event.outside or event.quoted:
-        return Result(quote(text) + note, exposes=True, original=True)
-    return Result(text + note, original=True)
+    links = _links(scope, [event], text)
+    if event.outside or event.quoted or _set_by_exposed_turn(event):
+        return Result(quote(text) + note, exposes=True, links=links)
+    return Result(text + note, links=links)
+
+
+def _set_by_exposed_turn(event: Event) -> bool:
+    data = event.data if event.channel == RUNTIME and isinstance(event.data, dict) else {}
+    return bool(data.get("origin", {}).get("exposed"))
+
+
+def _links(scope: Scope, events: list[Event], text: str) -> frozenset[str]:
+    links = shown_links(events, text)
+    with scope.store.read() as tx:
+        return links - tx.written_links.made_up(links)
 
 
 async def _history(scope: Scope, wanted: History) -> Result:

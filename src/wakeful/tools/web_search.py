@@ -3,12 +3,13 @@
 import asyncio
 import json
 from typing import Any
-from urllib.parse import unquote, urlencode
+from urllib.parse import urlencode
 
 from pydantic import BaseModel, Field
 
 from wakeful.domain.errors import BadInput
-from wakeful.domain.text import clip, one_line, quote, without_surrogates
+from wakeful.domain.links import without_echoes
+from wakeful.domain.text import clip, links_in, one_line, quote, without_surrogates
 from wakeful.plumbing.web import host_of
 from wakeful.policy.permissions import Act
 from wakeful.tools.tool import Result, Scope, Tool
@@ -17,6 +18,10 @@ _MOST_RESULTS = 8
 _SECONDS = 10
 # The library's own choice would also send the query to engines that few would expect.
 _USUAL = ("duckduckgo", "startpage", "yahoo")
+_NEEDS_GRANT = (
+    "nobody asked for this turn and it has seen outside text, so it may not search; "
+    'the owner can give its rule grant.tools = ["web_search"]'
+)
 
 
 class WebSearch(BaseModel):
@@ -52,7 +57,8 @@ async def _searxng(scope: Scope, query: str, server: str) -> list[dict[str, Any]
 
 
 async def _search(scope: Scope, wanted: WebSearch) -> Result:
-    scope.require(Act.SEARCH_WEB)
+    if not scope.may(Act.SEARCH_WEB, granted="web_search" in scope.grant.tools).allows:
+        raise BadInput(_NEEDS_GRANT)
     settings, query = scope.settings.search, wanted.query
     if settings.url:
         found = await _searxng(scope, query, settings.url)
@@ -63,10 +69,9 @@ async def _search(scope: Scope, wanted: WebSearch) -> Result:
         for one in found
     )
     text = scope.redact(without_surrogates(text))
-    # An engine can echo a URL that the turn made up, which must not then count as its input.
-    echoes = any(mark in unquote(query) for mark in "/=")
     shown = quote(clip(text, scope.room) or "No results")
-    return Result(shown, exposes=True, original=not (scope.turn.exposed and echoes))
+    links = without_echoes(links_in(shown), query if scope.turn.exposed else "")
+    return Result(shown, exposes=True, links=links)
 
 
 WEB_SEARCH = Tool(
@@ -74,5 +79,6 @@ WEB_SEARCH = Tool(
     "Search the web.",
     WebSearch,
     _search,
+    keeps_text=False,
     offered=lambda settings: settings.search.provider != "off",
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 
 from wakeful.domain.events import Event
+from wakeful.domain.links import links_of
 from wakeful.domain.text import clip, count, links_in, one_line, quote, shares, size
 from wakeful.domain.turns import Turn
 from wakeful.store.transaction import Tx
@@ -25,13 +26,20 @@ class Part:
     """Whether a background turn is to be told that its answer goes to the owner."""
 
 
+def shown_links(events: Sequence[Event], text: str) -> frozenset[str]:
+    """Returns the links that came in with these events, as far as the text shows them."""
+    # An event's data is shown as JSON, where an escape can follow a link with no space between.
+    shown = links_in(text) | links_in(text.replace("\\", " "))
+    return shown and shown & frozenset().union(*map(links_of, events))
+
+
 def messages(events: Sequence[Event], zone: tzinfo, room: int, *, stub: bool = False) -> Part:
     ordered = sorted(events, key=lambda event: (event.since, event.seq))
     rooms = shares([size(event.text) + size(quote(event.quoted)) for event in ordered], room)
     text = "\n\n".join(
         owner_message(e, zone, r, stub=stub) for e, r in zip(ordered, rooms, strict=True)
     )
-    return Part(text, not stub and any(event.quoted for event in events), links_in(text))
+    return Part(text, not stub and any(event.quoted for event in events), shown_links(events, text))
 
 
 def background(tx: Tx, turn: Turn, zone: tzinfo, room: int) -> Part:
@@ -64,7 +72,7 @@ def background(tx: Tx, turn: Turn, zone: tzinfo, room: int) -> Part:
             listed = clip(quote("\n".join(known)), room // 4)
             sections.insert(0, f"Open incidents, by their key for notify:\n{listed}")
     text = "\n\n".join(sections)
-    return Part(text, bool(outside) or total > len(samples), links_in(text))
+    return Part(text, bool(outside) or total > len(samples), shown_links(outside, text))
 
 
 def own_event(event: Event, room: int, opening: str = "", *, quoting: str = "It quotes") -> Part:

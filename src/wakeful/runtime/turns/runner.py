@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from wakeful.domain.causes import Lane, Share
 from wakeful.domain.errors import StoreError
+from wakeful.domain.links import outlines_in
 from wakeful.domain.text import links_in, span
 from wakeful.domain.turns import ROUND, Briefing, Outcome, Turn
 from wakeful.minds.mind import Mind, MindError, OverLimit, Session, Trouble
@@ -159,10 +160,12 @@ class TurnRunner:
 
     async def _commit(self, text: str) -> None:
         """Ends the turn with its answer. That is paid for, so it waits out a store that is down."""
-        links = sorted(links_in(text) & self.session.links)
+        links = sorted(links_in(text) & self.session.links.known)
         while True:
             try:
                 with self._record.committing() as tx:
+                    if outlines_in(text):
+                        self.session.links.note_written(tx, tx.turns.current(self.turn.id), text)
                     end_turn(tx, self._agent, self.turn.id, Outcome.DONE, text=text, links=links)
                 return
             except StoreError as error:

@@ -16,6 +16,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.text import links_in
 from wakeful.domain.turns import Briefing, ToolSpec, Turn, Usage
 from wakeful.minds.mind import OverLimit, Place, Rates, Send
+from wakeful.plumbing.web import Response
 from wakeful.policy.admission import must_yield
 from wakeful.policy.permissions import Act, Intent, Ruling, TurnFacts, may
 from wakeful.runtime.agent import Agent
@@ -24,6 +25,7 @@ from wakeful.runtime.permissions import grants
 from wakeful.runtime.permissions.toolbox import tools_for
 from wakeful.runtime.state import situation
 from wakeful.runtime.turns.briefing import brief
+from wakeful.runtime.turns.links import InputLinks
 from wakeful.runtime.turns.spending import Spender
 from wakeful.sandbox.changes import watching
 from wakeful.sandbox.view import closed_view, view_for
@@ -63,7 +65,7 @@ class TurnSession:
         self.finished = False
         self.working = False
         self.summary = ""
-        self.links: frozenset[str] = frozenset()
+        self.links = InputLinks(agent.store, turn.id)
         self.steps = 0
         self.most_steps = grants.of(turn).steps or MOST_STEPS
         self.most_messages = MOST_MESSAGES[turn.lane]
@@ -76,6 +78,7 @@ class TurnSession:
         self._room = room_for(self._mind) // 4
         self._servers = Servers(agent.settings.mcp, agent.secrets, agent.home.root)
         self._tools: dict[str, Tool] = {}
+        self._pages: dict[str, Response] = {}
         self._has_tools = False
         self._unrestricted = False
         self._open: set[int] = set()
@@ -97,7 +100,7 @@ class TurnSession:
 
     def brief(self) -> Briefing:
         briefing, self._has_tools = brief(self._agent, self.turn.id, self._mind)
-        self.links |= briefing.links
+        self.links.add_briefing(briefing)
         return briefing
 
     async def wait_for_silence(self) -> None:
@@ -161,6 +164,8 @@ class TurnSession:
             turn = tx.turns.current(self.turn.id)
             if effects:
                 tx.turns.change(turn.id, open_until=None)
+            if found and found.keeps_text:
+                self.links.note_arguments(tx, turn, arguments)
             scope = self._scope(tx, turn, tx.calls.begin(turn.id, tool, arguments))
         result = await _use(found, scope, arguments) if found else Result("Error: no such tool")
         if result.exposes and not (ruling := self._may(Act.SEE_OUTSIDE_TEXT, turn)).allows:
@@ -195,7 +200,8 @@ class TurnSession:
             turn=turn,
             call=call,
             room=self._room,
-            links=self.links,
+            links=self.links.known,
+            pages=self._pages,
             grant=grant,
             most_messages=self.most_messages,
             bypasses_hold=cause_of(agent, turn.cause).bypasses_hold(tx, turn),
@@ -210,7 +216,8 @@ class TurnSession:
                 self._take_skill_grant(tx, result.skill)
             tx.calls.complete(scope.call, text)
         if result.original:
-            self.links |= links_in(text)
+            self.links.add(links_in(text))
+        self.links.known |= result.links
         if result.exposes and self._unrestricted:
             raise Exposing
         if result.finishes:
@@ -278,7 +285,7 @@ class TurnSession:
             part = cause.messages(events, self._agent.settings.zone, self._room)
             if part.exposed:
                 tx.turns.change(turn.id, exposed=True)
-        self.links |= part.links
+        self.links.add(part.links)
         return self._agent.secrets.redact(f"[The owner adds this; answer both:]\n{part.text}")
 
 
