@@ -35,6 +35,7 @@ class Secrets:
         self._names = names
         self.has_stored = bool(stored)
         self._hidden = {s[name] for name in names for s in (stored, self._values) if name in s}
+        self._spellings = _spellings(self._hidden)
 
     def same_as(self, other: "Secrets") -> bool:
         return (self._values, self._hidden) == (other._values, other._hidden)
@@ -48,6 +49,7 @@ class Secrets:
         set_key(self._path, name, value, quote_mode="never", follow_symlinks=True)
         self._values[name] = value
         self._hidden.add(value)
+        self._spellings = _spellings(self._hidden)
         self.has_stored = True
 
     def add_missing_tokens(self) -> None:
@@ -70,17 +72,23 @@ class Secrets:
         return {name: value for name, value in self._values.items() if name not in withheld}
 
     def redact(self, text: str) -> str:
-        for secret in sorted(self._hidden, key=len, reverse=True):
-            if len(secret) >= _SHORTEST:
+        for secret in self._spellings:
+            if secret in text:
                 text = text.replace(secret, "[secret]")
         return text
 
     def redact_altered(self, text: str) -> str:
-        """Redacts secrets, also where JSON has escaped one or clipping has left only its start."""
+        """Redacts secrets, also where clipping has left only the start of one."""
         text = self.redact(text)
-        for secret in (secret for secret in self._hidden if len(secret) >= _SHORTEST):
-            text = text.replace(json.dumps(secret, ensure_ascii=False)[1:-1], "[secret]")
+        for secret in self._spellings:
             if "…" in text and secret[:_SHORTEST] in text:
                 for length in range(len(secret), _SHORTEST - 1, -1):
                     text = text.replace(f"{secret[:length]}…", "[secret]…")
         return text
+
+
+def _spellings(secrets: Iterable[str]) -> list[str]:
+    """Returns each secret as it is and as JSON escapes it. The longest come first."""
+    plain = {secret for secret in secrets if len(secret) >= _SHORTEST}
+    escaped = {json.dumps(secret, ensure_ascii=False)[1:-1] for secret in plain}
+    return sorted(plain | escaped, key=len, reverse=True)

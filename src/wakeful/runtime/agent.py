@@ -45,6 +45,13 @@ class Agent:
     random: Random = field(default_factory=Random)
     changes: ChangeSignal = field(default_factory=ChangeSignal)
 
+    def __post_init__(self) -> None:
+        self.store = replace(self.store, redact=self._redact)
+
+    def _redact(self, text: str) -> str:
+        """Redacts the secrets that are in force now, which a reload may have replaced."""
+        return self.secrets.redact(text)
+
     @property
     def settings(self) -> Settings:
         return self.roster[self.name]

@@ -1,5 +1,6 @@
 """One agent's rows of one table, within one transaction."""
 
+import json
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -26,6 +27,33 @@ from wakeful.store.statements import Statement as Statement
 T = TypeVar("T")
 R = TypeVar("R", bound="Rows")
 Condition = ColumnElement[bool]
+Redact = Callable[[str], str]
+
+# The columns that hold free text, by table. Secrets are redacted there on the way in, and again on
+# the way out, since a row can be older than the secret's place in the settings.
+_FREE_TEXT = {
+    "events": ("type", "text", "key", "quoted", "data"),
+    "incidents": ("key", "title", "type"),
+    "turns": ("summary", "task", "detail"),
+    "calls": ("arguments", "result", "replaced"),
+    "briefings": ("text",),
+    "outbox": ("text", "key", "links", "error"),
+    "approvals": ("actions",),
+    "passages": ("text",),
+    "efforts": ("rest", "finding"),
+}
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def _redacted(value: Any, redact: Redact) -> Any:
+    """Redacts a text, or each text within a JSON value."""
+    if isinstance(value, str):
+        return redact(value)
+    if not isinstance(value, dict | list | tuple) or redact(whole := _as_json(value)) == whole:
+        return value
+    if isinstance(value, dict):
+        return {_redacted(name, redact): _redacted(one, redact) for name, one in value.items()}
+    return [_redacted(one, redact) for one in value]
 
 
 @cache
@@ -80,6 +108,7 @@ class Transaction:
     connection: Connection
     now: float
     home: Path
+    redact: Redact
     changes: dict[str, Change] = field(default_factory=dict)
     """What it has changed, by agent."""
     effects: list[Callable[[], object]] = field(default_factory=list)
@@ -108,6 +137,11 @@ class Rows:
     @property
     def _mine(self) -> Condition:
         return self.table.c.agent == self._agent
+
+    def _redact(self, row: dict[str, Any]) -> None:
+        for name in _FREE_TEXT.get(self.table.name, ()):
+            if value := row.get(name):
+                row[name] = _redacted(value, self._transaction.redact)
 
     # Reading
 
@@ -147,6 +181,7 @@ class Rows:
             changes[self._agent] = changes.get(self._agent, change) | change
 
     def _add(self, **values: Any) -> None:
+        self._redact(values)
         values["agent"] = self._agent
         self._execute(_insertion(self.table, *values), values)
         self._changed()
@@ -156,12 +191,14 @@ class Rows:
         return int(self._inserted(None, values)[0])
 
     def _inserted(self, value: Any, values: dict[str, Any]) -> Sequence[Any]:
+        self._redact(values)
         values["agent"] = self._agent
         rows, _ = self._execute(_returning(_insertion(self.table, *values), value), values)
         self._changed()
         return list(rows[0])
 
     def _update(self, *where: Condition, **values: Any) -> int:
+        self._redact(values)
         statement = self.table.update().where(self._mine, *where).values(**values)
         return self._changed(self._db.execute(statement).rowcount)
 
@@ -172,6 +209,7 @@ class Rows:
 
         `where` takes only a module's constants, whose values are `bound`.
         """
+        self._redact(values)
         statement = _change(self.table, where, *values)
         return self._changed(self._execute(statement, {"whose": self._agent, **bound, **values})[1])
 
@@ -206,6 +244,7 @@ class Records(Rows, Generic[T]):
         found, names = [object.__new__(self.value) for _ in rows], _names(self.value)
         for value, row in zip(found, rows, strict=True):
             vars(value).update(zip(names, row, strict=True))
+            self._redact(vars(value))
         return found
 
     def _first(self, *where: Condition, order: Any = None) -> T | None:

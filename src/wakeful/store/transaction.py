@@ -20,12 +20,12 @@ from wakeful.store.passages import Passages
 from wakeful.store.periods import Periods
 from wakeful.store.pruning import Pruning
 from wakeful.store.routines import Routines, TaskStates
-from wakeful.store.rows import Rows, Transaction
+from wakeful.store.rows import Redact, Rows, Transaction
 from wakeful.store.sqlite import Sqlite
 from wakeful.store.state import Holds, State
 from wakeful.store.timeline import Timeline
 from wakeful.store.trust import Approvals, Marks
-from wakeful.store.turns import Briefings, Calls, Turns
+from wakeful.store.turns import Briefings, Calls, Turns, WrittenLinks
 from wakeful.store.undoable import Undoables
 
 Clock = Callable[[], float]
@@ -52,6 +52,7 @@ class Tx:
     incidents = _Part(Incidents)
     turns = _Part(Turns)
     calls = _Part(Calls)
+    written_links = _Part(WrittenLinks)
     briefings = _Part(Briefings)
     periods = _Part(Periods)
     timeline = _Part(Timeline)
@@ -119,6 +120,8 @@ class Store:
     home: Path
     on_change: Callable[[str, Change], None] | None = None
     """Is told, after each commit, which agents it changed and how."""
+    redact: Redact = str
+    """Hides secrets in what is stored and in what is read."""
 
     def of(self, agent: str) -> "Store":
         return replace(self, agent=agent)
@@ -142,7 +145,9 @@ class Store:
     @contextmanager
     def _begin(self, *, writes: bool) -> Iterator[Tx]:
         with self.database.transaction(writes=writes) as connection:
-            transaction = Transaction(self.database, connection, self.clock(), self.home)
+            transaction = Transaction(
+                self.database, connection, self.clock(), self.home, self.redact
+            )
             yield Tx(transaction, self.agent)
         if self.on_change:
             for agent, change in transaction.changes.items():
