@@ -49,7 +49,8 @@ class Passages(Records[Passage]):
 
     def add(self, *sources: Source) -> None:
         for source in sources:
-            parts = list(recall.passages(source.text))
+            # A secret that was split into passages or terms would no longer be recognised.
+            parts = list(recall.passages(self._transaction.redact(source.text)))
             # An empty file needs a row too, or it would be read again and again.
             if source.signature and not parts:
                 parts = [""]

@@ -23,7 +23,7 @@ class Job(Cause):
     def granted_by(self, tx: Tx, turn: Turn) -> JobSettings | None:
         event = self.event_of(tx, turn)
         job = self.agent.settings.jobs.get(event.data["name"])
-        return job if job and job.prompt == event.text else None
+        return job if job and self.agent.secrets.redact(job.prompt or "") == event.text else None
 
     def explain(self, tx: Tx, turn: Turn, mind: MindSettings, room: int) -> Part:
         event, job = self.event_of(tx, turn), self._data(tx, turn)
