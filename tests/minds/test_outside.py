@@ -129,7 +129,7 @@ def test_an_agent_with_no_sandbox_is_shown_no_outside_text(world):
     assert world.status()["waiting"] == {"digest": 1}
     world.telegram.write("STRANGER", forward_origin={"type": "hidden_user"})
     world.tell("what is that?", wait=MINUTE)
-    assert "STRANGER" not in world.file("shown") and "no sandbox is not shown" in world.file(
+    assert "STRANGER" not in world.file("shown") and "network is not shown" in world.file(
         "shown"
     )
     assert [turn.exposed for turn in world.turns()] == [False, False]

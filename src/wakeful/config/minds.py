@@ -6,11 +6,26 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from wakeful.config.fields import Amount, Count, Duration, Folder, Table, Url, Variable, Within
+from wakeful.config.fields import (
+    Amount,
+    Count,
+    Duration,
+    Folder,
+    Host,
+    Table,
+    Url,
+    Variable,
+    Within,
+)
 from wakeful.domain.causes import CAUSES, Queue
 
 DEFAULT, FALLBACK = "default", "fallback"
 PROGRAMS = {"claude-code": "claude", "codex": "codex"}
+# Where these programs reach their models and renew their logins.
+_LOGIN_HOSTS: dict[str | None, tuple[str, ...]] = {
+    "claude-code": ("api.anthropic.com", "claude.ai", "platform.claude.com"),
+    "codex": ("chatgpt.com", "auth.openai.com", "api.openai.com"),
+}
 # The providers that the api mind speaks to, and the variable that usually holds each one's key.
 PROVIDERS = {
     "anthropic": "ANTHROPIC_API_KEY",
@@ -46,6 +61,7 @@ class MindSettings(Table):
     allow_unbounded: StrictBool = False
     max_time: Annotated[Duration, Field(gt=0)] = 1800
     login: tuple[Folder, ...] = ()
+    hosts: tuple[Host, ...] | None = None
     secrets: tuple[Variable, ...] = ()
 
     @model_validator(mode="after")
@@ -68,6 +84,8 @@ class MindSettings(Table):
             raise Within("claude-code takes an anthropic: model, or none for its login", "model")
         if self.model and self.kind == "codex" and self.provider == "anthropic":
             raise Within("codex takes an openai: model, or none for its login", "model")
+        if self.hosts and (self.unconfined or not self.unmetered):
+            raise Within("goes with an agent that has its own login and the sandbox", "hosts")
         return self
 
     @property
@@ -81,9 +99,31 @@ class MindSettings(Table):
         return self.external and not self.model
 
     @property
+    def confined_to(self) -> tuple[str, ...]:
+        """Returns the only hosts that an agent with its own login can reach, if it has a list."""
+        if self.unconfined or not self.unmetered:
+            return ()
+        return _LOGIN_HOSTS.get(self.kind, ()) if self.hosts is None else self.hosts
+
+    @property
     def refuses_outside_text(self) -> bool:
-        """Says whether the mind must be shown no outside text, since nothing confines it."""
-        return self.external and self.unconfined
+        """Says whether the mind has the whole network, and so must be shown no outside text.
+
+        It reads private files, and a stranger's text could have it send them anywhere.
+        """
+        return self.external and (self.unconfined or (self.unmetered and not self.confined_to))
+
+    @property
+    def confinement(self) -> str:
+        """Says what an external agent can reach, for `status` and `doctor`."""
+        if self.unconfined:
+            return "has no sandbox, so it is shown no outside text"
+        if self.refuses_outside_text:
+            return (
+                "has the whole network, so it is shown no outside text "
+                "until `hosts` in its settings lists what it needs"
+            )
+        return f"reaches only {', '.join(self.confined_to) or 'its model'}"
 
     @property
     def label(self) -> str:

@@ -52,6 +52,7 @@ class _Peer:
         self._events: AsyncIterator[Json] = driver.events(process)
         self._asked = 0
         self._calls: dict[str, int | None] = {}
+        self._described: dict[str, Json] = {}
         self._fresh = False
 
     def _send(self, message: Json) -> None:
@@ -83,6 +84,7 @@ class _Peer:
             self.text, self._fresh = ("" if self._fresh else self.text) + said, False
         elif kind in ("tool_call", "tool_call_update"):
             name = update["toolCallId"]
+            self._describe(update)
             if name not in self._calls:
                 self._session.step()
                 what = driver.as_text(update.get("rawInput"))
@@ -95,10 +97,22 @@ class _Peer:
                     call, driver.as_text(update.get("rawOutput") or update["status"])
                 )
 
+    def _describe(self, update: Json) -> Json:
+        """Returns all that is known of a tool call. An update holds only what has changed."""
+        call = self._described.setdefault(str(update.get("toolCallId")), {})
+        call.update({name: update[name] for name in ("kind", "title") if update.get(name)})
+        return call
+
+    def _allows(self, call: Json) -> bool:
+        if _is_ours(call):
+            return True
+        if not call or self._setup.restricted:
+            return False
+        # A call that does not say what kind it is could be a command.
+        return self._setup.own_shell or call.get("kind") not in (None, "execute", "fetch")
+
     def _permit(self, params: Json) -> Json:
-        call = params["toolCall"]
-        reaches_out = call.get("kind") in ("execute", "fetch") and not self._setup.own_shell
-        allowed = _is_ours(call) or not (self._setup.restricted or reaches_out)
+        allowed = self._allows(self._describe(params["toolCall"]))
         wanted = "allow_once" if allowed else "reject_once"
         option = next((o["optionId"] for o in params["options"] if o["kind"] == wanted), None)
         return {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}

@@ -69,9 +69,13 @@ class ExternalMind:
         named = {name: value for name in settings.secrets if (value := self._secrets.get(name))}
         return replace(
             launch,
-            env=named | {"TZ": setup.timezone} | setup.turn_env | dict(launch.env),
+            env=named
+            | {"TZ": setup.timezone}
+            | setup.turn_env
+            | _proxy_env(setup)
+            | dict(launch.env),
             login=[*launch.login, *(Path(folder).expanduser() for folder in settings.login)],
-            network=settings.unmetered,
+            network=settings.unmetered and not settings.confined_to,
         )
 
     async def run(self, briefing: Briefing, session: Session) -> str:
@@ -103,7 +107,7 @@ class ExternalMind:
         argv, folder = self._argv(view), view.workspace
         dirs = [d for d in view.readable if d != folder and d not in view.hidden]
         with scratch_folder() as scratch:
-            async with gate.opened(scratch, visit.handle, ()) as entry:
+            async with gate.opened(scratch, visit.handle, settings.confined_to) as entry:
                 setup = Setup(
                     settings,
                     argv,
@@ -147,6 +151,15 @@ class ExternalMind:
             for task in (talk, errors):
                 task.cancel()
             await asyncio.gather(talk, errors, return_exceptions=True)
+
+
+def _proxy_env(setup: Setup) -> dict[str, str]:
+    """Returns the variables that lead an agent to its hosts, which only the gate can reach."""
+    if not setup.settings.confined_to:
+        return {}
+    proxy = f"http://wakeful:{setup.gate.token}@127.0.0.1:{setup.gate.port}"
+    # Node's own fetch ignores the other two unless it is told.
+    return {"HTTPS_PROXY": proxy, "https_proxy": proxy, "NODE_USE_ENV_PROXY": "1"}
 
 
 class _Visit:
