@@ -63,7 +63,7 @@ class Reason(StrEnum):
     NO_AUTONOMY = "no_autonomy", "autonomy is off"
     CROWDED = "crowded", "as many turns are running as all agents together may have"
     LOGIN_CAP = "login_cap", "the day's background turns for a mind with its own login are used"
-    UNCONFINED = "unconfined", "an agent with no sandbox is shown no outside text"
+    UNCONFINED = "unconfined", "an agent with the whole network is shown no outside text"
     SNOOZED = "snoozed", "its key or source is snoozed"
     REPEAT = "repeat", "the owner has been told of this incident already"
 

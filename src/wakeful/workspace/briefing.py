@@ -53,7 +53,7 @@ _KIND_RULES = dict.fromkeys(
     "command": " From a shell, `wakeful notify TEXT` is notify, and `wakeful tool NAME JSON` calls "
     "any other tool; `wakeful tool` lists them."
 }
-_WITHHELD = cause.Part("[Outside text is left out here, because this agent has no sandbox.]")
+_WITHHELD = cause.Part("[Outside text is left out here, because this agent has the whole network.]")
 _RESULT_RULE = "Your answer is sent to the owner, so you need not call notify."
 
 

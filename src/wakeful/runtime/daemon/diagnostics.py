@@ -70,8 +70,8 @@ async def _converse(agent: Agent, mind: PricedMind) -> Finding:
         minds.note_tools(tx, mind.settings, has=not refused)
     if mind.settings.external:
         text = f"{model} answers; {minds.limit_in_force(mind.settings, agent.settings)}."
-        if mind.settings.refuses_outside_text:
-            text += " It has no sandbox, so it is shown no outside text."
+        if mind.settings.external:
+            text += f" It {mind.settings.confinement}."
         return Finding(True, text)
     if refused:
         return Finding(None, f"{model} answers, but cannot call tools. {notices.NO_TOOLS}")

@@ -25,6 +25,7 @@ class MindStatus:
     """They are counted only for a mind that is not metered."""
     external: bool
     unconfined: bool
+    confinement: str
 
 
 @dataclass(frozen=True)

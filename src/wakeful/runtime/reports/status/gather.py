@@ -114,6 +114,7 @@ def _minds(agent: Agent, situation: Situation) -> list[MindStatus]:
             background_turns_today=len(situation.login_turns) if mind.unmetered else None,
             external=mind.external,
             unconfined=mind.refuses_outside_text,
+            confinement=mind.confinement,
         )
         for name, mind in agent.settings.all_minds.items()
         if mind.label

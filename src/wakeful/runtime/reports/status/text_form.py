@@ -65,8 +65,8 @@ def _mind(mind: MindStatus) -> str:
     line += f": {mind.limit}"
     if not mind.metered:
         line += f" ({mind.background_turns_today} used)"
-    if mind.unconfined:
-        line += "; no sandbox, so it is shown no outside text"
+    if mind.external:
+        line += f"; it {mind.confinement}"
     return f"{line}."
 
 
