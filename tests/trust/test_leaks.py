@@ -6,6 +6,7 @@ import sqlite3
 import stat
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -206,6 +207,15 @@ def test_a_made_up_url_stays_on_listed_hosts(world):
     urls = (f"https://api.example/go?to={LEAK}", f"https://api.example/echo?q={LEAK}", LEAK, REAL)
     on_message(world, *map(fetch, urls))
     assert reached(world) == ["api.example/go", "api.example/echo", "ci.example/run"]
+
+
+@pytest.mark.slow
+def test_a_safe_mcp_tool_is_free_only_in_work_that_the_owner_asked_for(world):
+    server = [sys.executable, str(Path(__file__).parents[1] / "support" / "mcp_server.py")]
+    world.start(mcp={"notes": {"command": server, "safe": ["look"]}})
+    look = ("notes_look", {"word": "4711"})
+    assert "4711 means" in on_message(world, look)[0]
+    assert "needs approval" in on_event(world, look)[0]
 
 
 # External agents
