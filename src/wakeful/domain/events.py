@@ -71,6 +71,8 @@ class MessageData(TypedDict, total=False):
     written_at: float
     edited: bool
     replying_to: str
+    inert_links: list[str]
+    """The links that it quotes from what an exposed turn wrote."""
     files: list[Received]
     unreadable: str
     """What it carries that cannot be read, such as "a video"."""
@@ -130,6 +132,11 @@ class Arrival:
     def __post_init__(self) -> None:
         if not self.source:
             object.__setattr__(self, "source", re.split("[./:]", self.type)[0] or self.type)
+
+    @property
+    def private_conversation(self) -> str | None:
+        """Where its sender is told what others must not read."""
+        return f"{self.channel}:{self.sender}" if self.shared else self.conversation
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,14 @@ class ToolSpec:
 class Said:
     role: Literal["user", "assistant"]
     text: str
+    from_runtime: bool = False
+    """Whether it is the runtime's note, which has the user's role without being their words."""
+
+    @property
+    def speaker(self) -> str:
+        if self.from_runtime:
+            return "Runtime"
+        return "You" if self.role == "assistant" else "Owner"
 
 
 @dataclass(frozen=True)

@@ -57,12 +57,14 @@ _OF_TURN_AND_TYPE = _OF_TURN.where(c.type == bindparam("type"))
 _OF_CONVERSATION = _NEWEST.where(
     c.conversation == bindparam("where"), IS_MESSAGE, c.at < bindparam("before")
 )
+_FROM_OWNERS = _NEWEST.where(c.conversation == bindparam("where"), c.channel != RUNTIME, ~c.outside)
 _LAST_PRIVATE = (
     prepared(events, c.conversation)
     .where(c.state == EventState.HANDLED, IS_MESSAGE, ~c.shared)
     .order_by(c.at.desc())
     .limit(1)
 )
+_LATEST_PRIVATE = _LAST_PRIVATE.limit(1000)
 _TIMES = (
     prepared(events, c.at)
     .where(c.conversation == bindparam("where"), IS_MESSAGE)
@@ -280,6 +282,10 @@ class Inbox(EventRows):
         """Returns the owner's messages in a conversation, newest first."""
         return self._read(_OF_CONVERSATION, where=conversation, before=before, most=limit)
 
+    def from_owners(self, conversation: str, limit: int) -> list[Event]:
+        """Returns the owners' messages and commands in a conversation, newest first."""
+        return self._read(_FROM_OWNERS, where=conversation, most=limit)
+
     def written_under(self, prefix: str, since: float, limit: int) -> list[tuple[float, str]]:
         """Returns the time and text of the owner's messages, newest first.
 
@@ -294,6 +300,10 @@ class Inbox(EventRows):
 
     def last_private_conversation(self) -> str | None:
         return next(iter(self._values_of(_LAST_PRIVATE)), None)
+
+    def private_conversations(self) -> list[str]:
+        """Returns the private conversations of the latest answered messages, newest first."""
+        return list(dict.fromkeys(self._values_of(_LATEST_PRIVATE)))
 
     def message_times(self, conversation: str, sender: str | None, limit: int) -> list[float]:
         """Returns when the sender's latest messages arrived, oldest first."""
