@@ -76,8 +76,9 @@ def test_an_edit_replaces_a_message_that_is_not_answered_yet(world):
 
 def test_replies_go_to_the_topic_but_not_to_an_ordinary_thread(world):
     group = {"chat": {"id": -100, "type": "supergroup"}, "message_thread_id": 7}
-    world.start().tell("in a topic", is_topic_message=True, **group)
-    world.tell("in a thread", **group)
+    group["entities"] = [{"type": "mention", "offset": 0, "length": 9}]
+    world.start().tell("@test_bot in a topic", is_topic_message=True, **group)
+    world.tell("@test_bot in a thread", **group)
     assert [message.get("message_thread_id") for message in world.telegram.sent] == [7, None]
     assert "in a topic" not in world.model.requests[-1].text
 

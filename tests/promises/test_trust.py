@@ -224,7 +224,11 @@ def test_a_turn_in_a_shared_chat_sees_only_the_soul_and_that_chat(world):
     for name in ("MEMORY.md", "USER.md", "PROGRESS.md", "memory/a.md"):
         (world.workspace / name).write_text("private notes")
     world.model.script = [Answer(calls=[("read", {"path": "MEMORY.md"})])]
-    world.tell("hello all", chat={"id": -100, "type": "supergroup"})
+    world.tell(
+        "@test_bot hello all",
+        chat={"id": -100, "type": "supergroup"},
+        entities=[{"type": "mention", "offset": 0, "length": 9}],
+    )
     request = world.model.requests[-1]
     assert "personal assistant" in request.text
     assert "private" not in request.text and "tools" not in request.body

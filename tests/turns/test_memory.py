@@ -50,7 +50,11 @@ def test_a_marked_match_is_a_stub_that_exposes_only_when_opened(world):
 
 def test_a_shared_chat_recalls_nothing(world):
     world.start().tell("My safe's code is 4711")
-    world.tell("What is my safe's code?", chat={"id": -5, "type": "group"})
+    world.tell(
+        "@test_bot What is my safe's code?",
+        chat={"id": -5, "type": "group"},
+        entities=[{"type": "mention", "offset": 0, "length": 9}],
+    )
     assert "4711" not in world.model.requests[-1].text
 
 

@@ -241,10 +241,12 @@ class Discord(SocketChat):
         # The picker offers the bot's role under the same name as the bot.
         role = getattr(getattr(place, "guild", None), "self_role", None)
         mention = re.compile(rf"<@(!?{self._me}|&{role.id if role else 'none'})>[ ,:]*")
+        # A reply whose ping is switched off does not list its addressee as mentioned.
+        answered = (message.get("referenced_message") or {}).get("author", {})
         if private:
             conversation = f"{NAME}:{user}"
         elif mention.search(message["content"]) or any(
-            one["id"] == self._me for one in message["mentions"]
+            one.get("id") == self._me for one in (answered, *message["mentions"])
         ):
             if not isinstance(place, discord.Thread):
                 # A thread that starts from a message has that message's id.

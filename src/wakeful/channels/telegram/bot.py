@@ -1,6 +1,7 @@
 """Sends to Telegram, and receives by long polling that confirms only what is stored."""
 
 import asyncio
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -19,7 +20,7 @@ from wakeful.channels.channel import (
 )
 from wakeful.channels.markup import CODE, pieces
 from wakeful.channels.registry import Supplies
-from wakeful.channels.telegram.updates import KINDS, NAME, Json, parse
+from wakeful.channels.telegram.updates import KINDS, NAME, Json, is_for_bot, message_of, parse
 from wakeful.config.channels import TelegramSettings
 from wakeful.domain.events import Event
 from wakeful.domain.messages import Message
@@ -31,6 +32,8 @@ _CALL_SECONDS = 20
 _UPLOAD_SECONDS = 120
 _CONNECT_SECONDS = 8
 _COURTESY_SECONDS = 3
+_MOST_ALBUMS = 100
+_UNKNOWN_SHAPE = (KeyError, TypeError, AttributeError)
 _NOT_WRITTEN = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 _FIXES = {
     401: "check the bot token in .env",
@@ -60,9 +63,13 @@ class Telegram(Channel):
         self._bot: Json = {}
         self._offset: int | None = None
         self._batch: list[Json] = []
+        self._commands: frozenset[str] = frozenset()
+        self._albums: deque[str] = deque(maxlen=_MOST_ALBUMS)
+        """The latest albums of which some part was for this bot."""
 
     async def connect(self, commands: Mapping[str, str]) -> str:
         self._bot = await self._call("getMe", {})
+        self._commands = frozenset(commands)
         if commands:
             menu = [{"command": name, "description": text} for name, text in commands.items()]
             await self._courtesy("setMyCommands", {"commands": menu})
@@ -76,13 +83,27 @@ class Telegram(Channel):
         self._batch = await self._call("getUpdates", body, seconds + _CALL_SECONDS / 2)
         # The offset has done its work. Kept, it would hide ids that start lower after a week.
         self._offset = None
+        self._note_albums()
         items = [incoming for update in self._batch if (incoming := self._parse(update))]
         return Batch(items, more=bool(self._batch))
 
+    def _note_albums(self) -> None:
+        """Each part of an album is a message, and only the one with the caption has a mention."""
+        for message in map(message_of, self._batch):
+            with suppress(*_UNKNOWN_SHAPE):
+                if (album := message.get("media_group_id")) and self._is_for_bot(message):
+                    self._albums.append(album)
+
+    def _is_for_bot(self, message: Json) -> bool:
+        known = message.get("media_group_id") in self._albums
+        return known or is_for_bot(message, self._bot, self._commands)
+
     def _parse(self, update: Json) -> Incoming | None:
         try:
+            if (message := message_of(update)) and not self._is_for_bot(message):
+                return None
             return parse(update, self._bot, self._fetch)
-        except (KeyError, TypeError, AttributeError):
+        except _UNKNOWN_SHAPE:
             number = f"{self._bot['id']}:{update.get('update_id')}"
             return skipped(NAME, number, "its shape is unknown")
 

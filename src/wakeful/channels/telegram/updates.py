@@ -1,7 +1,7 @@
 """Turns Telegram's updates into arrivals."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -33,6 +33,50 @@ _UNREADABLE = {
 _FILES = {"photo": "photo.jpg", "voice": "voice.ogg", "audio": "audio.mp3", "document": "file"}
 Fetch = Callable[[str], Awaitable[bytes]]
 _ADDRESSED = re.compile(r"^(/\w+)@(\w+)")
+_COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?:\s|$)")
+
+
+def message_of(update: Json) -> Json:
+    return update.get("message") or update.get("edited_message") or {}
+
+
+def is_for_bot(message: Json, bot: Json, commands: Collection[str]) -> bool:
+    """Says whether a message is private, or mentions, answers or commands this bot."""
+    if not _where(message)["shared"]:
+        return True
+    replied_to = message.get("reply_to_message", {})
+    # In a forum, every message that is no reply "replies" to the one that made its topic.
+    if "forum_topic_created" not in replied_to and _is_bot(replied_to.get("from", {}), bot):
+        return True
+    if _relayed(message):
+        return False
+    name: str = bot.get("username", "").lower()
+    text = message.get("text") or message.get("caption") or ""
+    if command := _COMMAND.match(text):
+        if command[2]:
+            return command[2].lower() == name
+        if command[1].lower() in commands:
+            return True
+    return any(
+        _is_bot(entity.get("user", {}), bot)
+        or (entity["type"] == "mention" and _covered(text, entity).lower() == f"@{name}")
+        for entity in _entities(message)
+    )
+
+
+def _is_bot(user: Json, bot: Json) -> bool:
+    return bool(user.get("id") == bot["id"])
+
+
+def _entities(message: Json) -> list[Json]:
+    return message.get("entities") or message.get("caption_entities") or []
+
+
+def _covered(text: str, entity: Json) -> str:
+    """Returns an entity's text. Telegram counts in UTF-16 units, of which an emoji takes two."""
+    start = 2 * entity["offset"]
+    units = text.encode("utf-16-le", "surrogatepass")[start : start + 2 * entity["length"]]
+    return units.decode("utf-16-le", "replace")
 
 
 def parse(update: Json, bot: Json, fetch: Fetch) -> Incoming | None:
@@ -43,13 +87,15 @@ def parse(update: Json, bot: Json, fetch: Fetch) -> Incoming | None:
         where: Json = _where(press["message"]) | {"sender": str(press["from"]["id"])}
         text = press.get("data", "")
         return Incoming(Arrival(id=f"{bot['id']}:press:{press['id']}", text=text, **where))
-    message = update.get("message") or update.get("edited_message")
-    if not message or "from" not in message:
+    message = message_of(update)
+    if "from" not in message:
         return None
 
     text, quoted = _text(message), _replied_to(message)
     if _relayed(message):
         text, quoted = "", f"{quoted}\n{text}".strip()
+    # What follows the bot's name can be a command.
+    text = re.sub(rf"(?i)^@{re.escape(bot.get('username', ''))}[\s,:]+(?=\S)", "", text)
     if addressed := _ADDRESSED.match(text):
         if addressed[2].lower() != bot.get("username", "").lower():
             return None
@@ -106,8 +152,7 @@ def _relayed(message: Json) -> bool:
 
 
 def _text(message: Json) -> str:
-    entities = message.get("entities") or message.get("caption_entities") or []
-    hidden = [entity["url"] for entity in entities if entity["type"] == "text_link"]
+    hidden = [entity["url"] for entity in _entities(message) if entity["type"] == "text_link"]
     text = "\n".join([message.get("text") or message.get("caption") or "", *hidden])
     return without_surrogates(text)
 
