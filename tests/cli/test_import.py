@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from dotenv import dotenv_values
 
+from tests.support.process import Screen
+
 KEY, TOKEN = "sk-made-up-key-of-the-peer", "777:made-up-token-of-the-peer"
 NANOBOT = Path(__file__).parents[2] / ".tools" / "nanobot" / "bin"
 SKILL = "---\nname: notes\ndescription: Keeps notes\n---\nRun sync.sh.\n"
@@ -210,8 +212,37 @@ def test_hermes_brings_the_owners_skills_and_no_script(site):
     job = {"every": "1h", "prompt": "Look", "silent": True, "skill": "notes"}
     assert settings(site) == before | {"jobs": before["jobs"] | {"daily-notes": job}}
     assert TOKEN not in (site.home / ".env").read_text()
-    for what in ("job probe", "job thrice", "job mine", "OTHER", "openrouter:", "owned by 7, 8"):
+    for what in (
+        "job probe",
+        "job thrice",
+        "job mine",
+        "OTHER",
+        "openrouter:",
+        "still to be paired",
+    ):
         assert why(said, what)
+
+
+def bot_with_three_users(site):
+    variables = f"TELEGRAM_BOT_TOKEN={TOKEN}\nTELEGRAM_ALLOWED_USERS=7,8,9\n"
+    return lay(site.root / "hermes", {"config.yaml": "model: anthropic/x\n", ".env": variables})
+
+
+def test_several_allowed_users_do_not_become_owners_unasked(site):
+    said = move(site, bot_with_three_users(site))
+    assert settings(site)["channels"]["telegram"]["owners"] == []
+    assert "7, 8, 9" in said and "`owners` under [channels.telegram]" in said
+
+
+def test_in_a_terminal_it_asks_who_the_owners_are(site):
+    source = bot_with_three_users(site)
+    terminal = Screen(site, "import", str(source))
+    for question, answer in [("Which id is yours?", "8"), ("Make 7", "n"), ("Make 9", "y")]:
+        terminal.expect(question)
+        terminal.type(f"{answer}\n")
+    terminal.expect("Next: wakeful doctor")
+    assert settings(site)["channels"]["telegram"]["owners"] == [8, 9]
+    assert "Nothing changed." in move(site, source)
 
 
 def test_alive_replaces_only_untouched_templates_and_its_scripts_stay_behind(site):

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -31,10 +32,15 @@ _SERVERS = {
     "mistral": "https://api.mistral.ai/v1",
     "moonshot": "https://api.moonshot.ai/v1",
 }
+ChooseOwners = Callable[[list[int]], list[int]]
+"""Picks the owners from several users whom a bot allowed. The first gets unasked messages."""
 
 
 class SettingsDraft:
-    def __init__(self, home: Home, agent: str, report: Report, done: set[str]) -> None:
+    def __init__(
+        self, home: Home, agent: str, report: Report, done: set[str], choose: ChooseOwners
+    ) -> None:
+        self._choose = choose
         self.file = SettingsFile(home.settings_file)
         self.secrets: dict[str, str] = {}
         self._agent, self._report, self._done = agent, report, done
@@ -144,17 +150,18 @@ class SettingsDraft:
             self._report.notes.append("The model's price is unknown; it waits for mind.price.")
 
     def _bot(self, bot: Bot, peer: str) -> None:
-        owners: dict[int, None] = {}
+        allowed: dict[int, None] = {}
         for entry in bot.allowed:
             if user := re.fullmatch(r"(?i)(?:telegram:|tg:)?([1-9]\d{0,17})(?:\|.*)?", entry):
-                owners[int(user[1])] = None
+                allowed[int(user[1])] = None
             else:
                 self._report.left.append((f"Telegram user {entry}", "an owner is one user's id"))
+        owners = self._owners(list(allowed))
         usual = _BOT_TOKEN
         if self._agent != MAIN and self._stored.get(_BOT_TOKEN) != bot.token.value:
             usual += f"_{self._agent.upper().replace('-', '_')}"
         variable = self._variable(bot.token, usual)
-        value = {"token_env": variable, "owners": list(owners)}
+        value = {"token_env": variable, "owners": owners}
         if bot.url:
             value["api_url"] = bot.url
         who = f"owned by {', '.join(map(str, owners))}" if owners else "still to be paired"
@@ -162,8 +169,20 @@ class SettingsDraft:
             self._keep(bot.token, variable, "the bot's token")
             note = f"Only one program can poll a Telegram bot: stop {peer} before Wakeful runs."
             self._report.notes.append(note)
-            if len(owners) > 1:
-                self._report.notes.append("Each Telegram owner can give orders; check the list.")
+            if others := [str(user) for user in allowed if user not in owners]:
+                self._report.notes.append(
+                    f"{peer} also answered the Telegram users {', '.join(others)}. An owner can "
+                    "give any order, so they were not made owners. To add some, list them in "
+                    "`owners` under [channels.telegram], after your own id."
+                )
+
+    def _owners(self, allowed: list[int]) -> list[int]:
+        """To be allowed to chat is less than to own, so of several users only the chosen own."""
+        if len(allowed) < 2:
+            return allowed
+        if present := self._own("channels", "telegram"):
+            return [user for user in present.get("owners", []) if user in allowed]
+        return [] if "channels.telegram" in self._done else self._choose(allowed)
 
     def _job(self, job: Job, name: str, skills: set[str], now: datetime) -> None:
         try:

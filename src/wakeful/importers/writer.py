@@ -12,7 +12,7 @@ from wakeful.config.secrets import Secrets
 from wakeful.domain.errors import BadInput
 from wakeful.importers import alive, hermes, nanobot, openclaw
 from wakeful.importers.found import File, Found, Report
-from wakeful.importers.settings import EARLIER, SettingsDraft
+from wakeful.importers.settings import EARLIER, ChooseOwners, SettingsDraft
 from wakeful.importers.source import items, table
 from wakeful.workspace import files, skills
 from wakeful.workspace.places import BRIEFED, CHECKLIST, Workspace
@@ -39,7 +39,9 @@ def read(path: Path) -> Found:
 class Import:
     """Works out one import. Nothing is written until `write` is called."""
 
-    def __init__(self, found: Found, home: Home, agent: str, now: datetime) -> None:
+    def __init__(
+        self, found: Found, home: Home, agent: str, now: datetime, choose: ChooseOwners
+    ) -> None:
         self.report = Report(left=list(found.left))
         self._home = home
         self._workspace = Workspace(home.workspace(agent), home.root, ())
@@ -66,7 +68,7 @@ class Import:
             # Last, so that a skill which is half copied does not count as one.
             order = sorted(tree, key=lambda inner: inner == "SKILL.md")
             self._add(f"skill {name}", {f"skills/{name}/{inner}": tree[inner] for inner in order})
-        self._draft = SettingsDraft(home, agent, self.report, self._done)
+        self._draft = SettingsDraft(home, agent, self.report, self._done, choose)
         jobs = [replace(job, prompt=self.redact(job.prompt)) for job in found.jobs]
         known = {*found.skills, *skills.find(self._workspace)}
         self._draft.add(replace(found, jobs=jobs), known, now)

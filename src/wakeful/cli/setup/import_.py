@@ -1,5 +1,6 @@
 """Defines the `import` command."""
 
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -23,7 +24,8 @@ def import_(path: Path, dry_run: bool) -> None:
     if name not in home.roster():
         raise BadInput(f"there is no agent {name!r}; `wakeful agents add {name}` makes it")
     found = writer.read(path)
-    pending = writer.Import(found, home, name, datetime.now(UTC))
+    choose = _ask_for_owners if sys.stdin.isatty() and not dry_run else _nobody
+    pending = writer.Import(found, home, name, datetime.now(UTC), choose)
     if not dry_run:
         home.create()
         pending.write()
@@ -37,6 +39,21 @@ def import_(path: Path, dry_run: bool) -> None:
     else:
         lines.append("\nNothing changed.")
     show(pending.redact("\n".join(lines)))
+
+
+def _ask_for_owners(allowed: list[int]) -> list[int]:
+    show("The Telegram bot answered several users. An owner can give any order and read any file.")
+    choices = click.Choice([*map(str, allowed), "none"])
+    own = click.prompt("Which id is yours? With none, you pair by a code", "none", type=choices)
+    if own == "none":
+        return []
+    others = [user for user in allowed if user != int(own)]
+    return [int(own), *(user for user in others if click.confirm(f"Make {user} an owner too?"))]
+
+
+def _nobody(_: list[int]) -> list[int]:
+    """The list does not say who runs the bot, so pairing has to."""
+    return []
 
 
 def _lines(report: Report, dry_run: bool) -> list[str]:
