@@ -1,12 +1,15 @@
 """The one outbox."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import bindparam, func, select
 
 from wakeful.domain.changes import Change
+from wakeful.domain.events import Event
 from wakeful.domain.messages import Delivery, Draft, Kind, Message
+from wakeful.store.inbox import Inbox
 from wakeful.store.rows import Records, prepared
 from wakeful.store.schema import outbox
 
@@ -23,10 +26,14 @@ _OF_TURN = prepared(outbox, Message).where(c.turn == bindparam("turn"))
 _SAID = (
     prepared(outbox, Message)
     .where(c.conversation.is_not_distinct_from(bindparam("where")))
-    .where(c.kind != Kind.NOTICE, c.at < bindparam("before"))
+    .where(c.at < bindparam("before"))
     .order_by(c.id.desc())
     .limit(bindparam("most"))
 )
+_WORDS = _SAID.where(c.kind != Kind.NOTICE)
+_NOTICES = _SAID.where(c.kind == Kind.NOTICE)
+_LOOKED_BACK = 10
+_SENT_IN_PRIVATE = "I will answer that in our private chat."
 
 
 class Outbox(Records[Message]):
@@ -34,13 +41,19 @@ class Outbox(Records[Message]):
     signals = Change.OUTBOX
     value = Message
 
-    def add(self, draft: Draft) -> bool:
+    def add(self, draft: Draft, *, public: bool = False) -> bool:
         """Queues a message.
+
+        The runtime's notices and questions are private, unless `public` says otherwise. One for a
+        shared chat goes to the private chat of the owner who wrote there.
 
         Returns False, and queues nothing, if its `once` key was used before.
         """
         if draft.once and self.has(draft.once):
             return False
+        if not public and (asking := self._in_shared_chat(draft)):
+            self.point_to_private(asking)
+            draft = replace(draft, conversation=asking.private_conversation)
         answers = draft.conversation and not draft.kind.can_be_unasked
         state = Delivery.WAITING if answers or draft.bypasses_hold else Delivery.HELD
         self._add(**vars(draft), at=self._now, state=state)
@@ -48,6 +61,26 @@ class Outbox(Records[Message]):
             # The engine decides whether it goes out or waits for a digest.
             self._signal(Change.WORK)
         return True
+
+    def point_to_private(self, asking: Event) -> None:
+        """Says in a shared chat, once, that the answer to this message comes in private."""
+        line = Draft(
+            kind=Kind.NOTICE,
+            text=_SENT_IN_PRIVATE,
+            conversation=asking.conversation,
+            once=f"private:{asking.seq}",
+            event=asking.seq,
+        )
+        self.add(line, public=True)
+
+    def _in_shared_chat(self, draft: Draft) -> Event | None:
+        """Returns the message that a notice or a question answers, if its chat is shared."""
+        if not draft.conversation or draft.kind not in (Kind.NOTICE, Kind.APPROVAL):
+            return None
+        inbox = self._transaction.rows(Inbox, self._agent)
+        written = [e for e in inbox.from_owners(draft.conversation, _LOOKED_BACK) if e.shared]
+        its_own = (e for e in written if e.seq == draft.event or (e.turn and e.turn == draft.turn))
+        return next(its_own, written[0] if written else None)
 
     def get(self, message_id: int) -> Message | None:
         return self._first(c.id == message_id)
@@ -95,4 +128,8 @@ class Outbox(Records[Message]):
 
     def conversation(self, conversation: str | None, limit: int, before: float) -> list[Message]:
         """Returns what the agent said in a conversation, newest first, without notices."""
-        return self._read(_SAID, where=conversation, before=before, most=limit)
+        return self._read(_WORDS, where=conversation, before=before, most=limit)
+
+    def notices(self, conversation: str | None, limit: int, before: float) -> list[Message]:
+        """Returns the runtime's notices in a conversation, newest first."""
+        return self._read(_NOTICES, where=conversation, before=before, most=limit)

@@ -1,7 +1,7 @@
 """The full-text index over conversations and notes."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -86,7 +86,10 @@ class Passages(Records[Passage]):
         database = self._transaction.database
         return database.matching_passages(self._db, self._agent, queries, _MOST_MATCHES)
 
-    def search(self, query: str, most: int) -> list[Passage]:
+    def search(
+        self, query: str, most: int, visible: Callable[[Passage], bool] = lambda _: True
+    ) -> list[Passage]:
+        """Returns the best matches among the passages that `visible` allows."""
         distinct = dict.fromkeys(recall.words(query[:2000]))
         words = sorted(distinct, key=lambda word: -len(word[0]))[: recall.MOST_WORDS]
         matches = self._matching([word] for word in words)
@@ -108,6 +111,11 @@ class Passages(Records[Passage]):
         scores: Counter[int] = Counter()
         for word, numbers in found.items():
             scores.update(dict.fromkeys(numbers, weights[word]))
-        top = sorted(scores, key=lambda number: (-scores[number], -number))[:_MOST_RATED]
-        rows = self._db.execute(_BY_IDS, {"ids": top})
-        return recall.best([Passage(*row) for row in rows], scores, query, most)
+        ranked = sorted(scores, key=lambda number: (-scores[number], -number))
+        rated: list[Passage] = []
+        # Reading goes on past another owner's matches, or they would crowd out this one's.
+        while ranked and len(rated) < _MOST_RATED:
+            top, ranked = ranked[:_MOST_RATED], ranked[_MOST_RATED:]
+            rows = self._db.execute(_BY_IDS, {"ids": top})
+            rated += filter(visible, (Passage(*row) for row in rows))
+        return recall.best(rated, scores, query, most)

@@ -109,6 +109,13 @@ class Timeline(Rows):
         )
         return self._db.execute(found.order_by(e.seq.desc()).limit(most)).all()
 
+    def commands(self, seqs: Sequence[int]) -> dict[int, str]:
+        """Returns the text of those events that are commands, by their `seq`."""
+        if not seqs:
+            return {}
+        found = self._db.execute(select(e.seq, e.queue, _start_of(e.text)).where(e.seq.in_(seqs)))
+        return {row.seq: row.text for row in found if row.queue is Queue.COMMAND}
+
     def sent_to(self, route: str, most: int) -> list[int]:
         """Returns the ids of the latest answers and of the latest unasked messages sent there."""
         answers = self._own(outbox, m.id).where(m.conversation == route, _WAS_SENT)

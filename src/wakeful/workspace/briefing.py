@@ -12,12 +12,13 @@ from wakeful.config.minds import MindSettings
 from wakeful.config.settings import Settings
 from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import Event, Received
+from wakeful.domain.events import RUNTIME, Event, Received
 from wakeful.domain.text import BYTES_PER_TOKEN, clip, links_in, moment, shares, size, tokens, usd
 from wakeful.domain.turns import Briefing, Picture, Turn
 from wakeful.policy.budget import Money
 from wakeful.store.transaction import Tx
 from wakeful.workspace import cause, files, history, progress, recalling, skills
+from wakeful.workspace.audience import Audience
 from wakeful.workspace.places import BRIEFED, PROGRESS, SOUL, Workspace
 
 _MOST_TOKENS = 24_000
@@ -55,6 +56,7 @@ _KIND_RULES = dict.fromkeys(
 }
 _WITHHELD = cause.Part("[Outside text is left out here, because this agent has no sandbox.]")
 _RESULT_RULE = "Your answer is sent to the owner, so you need not call notify."
+_CONTINUATION_RULE = "Your answer is sent to the owner, who has written nothing new."
 
 
 def room_for(mind: MindSettings) -> int:
@@ -105,6 +107,8 @@ def brief(
     zone, draft = settings.zone, _Layout(room_for(mind))
     asked = tx.inbox.messages_of(turn)
     shared = any(event.shared for event in asked)
+    written = [event for event in asked if event.channel != RUNTIME]
+    audience = Audience(tx, settings, turn.conversation)
 
     rules = draft.add("instructions", _RULES + (_tool_rules(workspace) if tools else ""))
     if tools:
@@ -118,6 +122,8 @@ def brief(
 
     why, earlier = explain(draft.room), cause.earlier_attempts(tx, turn, draft.room // 8)
     rule = _RESULT_RULE if why.answer_is_sent else _LANE_RULES[turn.lane]
+    if asked and not written:
+        rule = _CONTINUATION_RULE
     if mind.refuses_outside_text:
         why, earlier = (_WITHHELD if part.exposed else part for part in (why, earlier))
     draft.add("cause", why.text + earlier.text)
@@ -126,12 +132,12 @@ def brief(
     notes = "" if shared else _progress(tx, workspace, draft)
     if tools:
         standing.append(_skills(tx, workspace, draft))
-    past = _conversation(tx, turn, mind, zone, draft)
+    past = _conversation(tx, audience, turn, mind, zone, draft)
     recalled, memory = "", []
     if not shared:
         shown = [*standing, *(said.text for said in past.said)]
-        recalled = _recalled(tx, workspace, asked, shown, zone, draft)
-        memory = _memory(tx, workspace, draft)
+        recalled = _recalled(tx, workspace, audience, written, shown, zone, draft)
+        memory = _memory(tx, workspace, audience, draft)
     in_view = _pictures_in_view(asked, past, draft)
 
     left_out = tuple(map(files.printed, draft.left_out))
@@ -157,7 +163,7 @@ def brief(
 
 
 def _conversation(
-    tx: Tx, turn: Turn, mind: MindSettings, zone: tzinfo, draft: _Layout
+    tx: Tx, audience: Audience, turn: Turn, mind: MindSettings, zone: tzinfo, draft: _Layout
 ) -> history.History:
     asked = tx.inbox.messages_of(turn)
     shared = any(event.shared for event in asked)
@@ -165,9 +171,8 @@ def _conversation(
     # Scheduled work has no use for the conversation's outside text, which would only expose it.
     if turn.cause.traits.scheduled or mind.refuses_outside_text:
         spoke_at = math.inf
-    where = turn.conversation or tx.inbox.last_private_conversation()
     room = min(HISTORY_BYTES, draft.room * 3 // 4)
-    past = history.recent(tx, where, zone, room, shared=shared, spoke_at=spoke_at)
+    past = history.recent(tx, audience, zone, room, spoke_at=spoke_at)
     draft.add("conversation", "".join(said.text for said in past.said))
     if past.more_before and not shared:
         draft.left_out.append(f"earlier conversation (history(before={past.more_before}) reads it)")
@@ -175,10 +180,17 @@ def _conversation(
 
 
 def _recalled(
-    tx: Tx, workspace: Workspace, asked: list[Event], shown: list[str], zone: tzinfo, draft: _Layout
+    tx: Tx,
+    workspace: Workspace,
+    audience: Audience,
+    asked: list[Event],
+    shown: list[str],
+    zone: tzinfo,
+    draft: _Layout,
 ) -> str:
     """Finds passages that match the owner's messages, and that the briefing does not show yet."""
-    found = tx.passages.search("\n".join(event.text for event in asked), 2 * _RECALLED)
+    words = "\n".join(event.text for event in asked)
+    found = tx.passages.search(words, 2 * _RECALLED, audience.sees_passage)
     seen = " ".join(" ".join(shown).split()) if found else ""
     new = [one for one in found if one.text not in seen][:_RECALLED]
     if not (lines := recalling.lines(tx, workspace, new, zone)):
@@ -259,7 +271,7 @@ def _skills(tx: Tx, workspace: Workspace, draft: _Layout) -> str:
     return draft.add("skills", "\n".join([head, *lines]) if lines else "")
 
 
-def _memory(tx: Tx, workspace: Workspace, draft: _Layout) -> list[str]:
+def _memory(tx: Tx, workspace: Workspace, audience: Audience, draft: _Layout) -> list[str]:
     """Returns the newest files of memory/ that fit.
 
     They are shown oldest first, so that a new one keeps the cache warm.
@@ -268,7 +280,8 @@ def _memory(tx: Tx, workspace: Workspace, draft: _Layout) -> list[str]:
     for folder, _, names in os.walk(workspace.root / "memory"):
         for name in names:
             path = os.path.join(folder, name)
-            if not name.startswith(".") and os.path.isfile(path):
+            theirs = audience.sees_file(path.removeprefix(f"{workspace.root}/"))
+            if theirs and not name.startswith(".") and os.path.isfile(path):
                 stat = os.stat(path)
                 found.append((stat.st_mtime, path, stat.st_size))
     room = min(_MEMORY_BYTES, draft.room - 300)

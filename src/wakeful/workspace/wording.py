@@ -3,8 +3,8 @@
 import json
 from datetime import tzinfo
 
-from wakeful.domain.events import Event, MessageData
-from wakeful.domain.text import clip, moment, quote, shares, size
+from wakeful.domain.events import RUNTIME, Event, MessageData
+from wakeful.domain.text import clip, links_in, moment, quote, shares, size
 from wakeful.domain.turns import Call
 
 _LATE = 120
@@ -17,7 +17,10 @@ def cut(text: str, room: int, event: Event) -> str:
 
 
 def owner_message(event: Event, zone: tzinfo, room: int, *, stub: bool = False) -> str:
-    """Returns the owner's words, then any outside text that they carry, or its stub."""
+    """Returns the owner's words, then any outside text that they carry, or its stub.
+
+    The event that continues approved work is the runtime's note, and carries the result.
+    """
     data: MessageData = event.data or MessageData()
     lines = []
     if event.at - (written := data.get("written_at", event.at)) > _LATE:
@@ -31,11 +34,29 @@ def owner_message(event: Event, zone: tzinfo, room: int, *, stub: bool = False) 
     quoted = quote(event.quoted) if event.quoted and not stub else ""
     own_room, quoted_room = shares([size(event.text), size(quoted)], room)
     lines.append(cut(event.text, own_room, event))
+    carries, carried = "It carries this outside text", "It carried outside text"
+    if event.channel == RUNTIME:
+        carries, carried = "The result", "The result is outside text"
     if quoted:
-        lines.append(f"[It carries this outside text:]\n{cut(quoted, quoted_room, event)}")
+        lines.append(f"[{carries}:]\n{cut(quoted, quoted_room, event)}")
     elif event.quoted:
-        lines.append(f'[It carried outside text; events(id="{event.id}") opens it]')
+        lines.append(f'[{carried}; events(id="{event.id}") opens it]')
     return "\n".join(filter(None, lines))
+
+
+def input_links(event: Event, shown: str) -> frozenset[str]:
+    """Returns the links that count as input, of those in what is shown of an owner's message.
+
+    What an exposed turn wrote does not count, whether it comes back in a result or in a quotation.
+    """
+    if event.channel == RUNTIME:
+        return frozenset()
+    data: MessageData = event.data or MessageData()
+    inert = data.get("inert_links", [])
+    # A link that was cut short is a part of the whole one.
+    return frozenset(
+        link for link in links_in(shown) if not any(link.rstrip("…") in one for one in inert)
+    ) | (links_in(shown) & links_in(event.text))
 
 
 def event_body(event: Event) -> str:

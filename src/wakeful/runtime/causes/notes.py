@@ -19,6 +19,7 @@ from wakeful.store import keys
 from wakeful.store.passages import Source
 from wakeful.store.transaction import Tx
 from wakeful.workspace import files, recalling
+from wakeful.workspace.audience import Audience
 from wakeful.workspace.briefing import HISTORY_BYTES, room_for
 from wakeful.workspace.history import MOST_ENTRIES
 
@@ -55,12 +56,13 @@ class Notes(Cause):
         summarised = {**tx.state.get(keys.SUMMARISED), conversation: ending.turn.started_at}
         tx.state.set(keys.SUMMARISED, summarised)
         if notes := clip(ending.text.strip(), _NOTE_BYTES):
-            tx.after_commit(partial(self._save, notes, tx.now))
+            folder = Audience(tx, self.agent.settings, conversation).summaries
+            tx.after_commit(partial(self._save, folder, notes, tx.now))
 
-    def _save(self, notes: str, now: float) -> None:
+    def _save(self, folder: str, notes: str, now: float) -> None:
         day = datetime.fromtimestamp(now, self.agent.settings.zone)
         try:
-            path = self.agent.workspace.locate(f"memory/{day:%Y-%m-%d}.md")
+            path = self.agent.workspace.locate(f"{folder}/{day:%Y-%m-%d}.md")
             files.append(path, f"{notes}\n".encode())
         except (BadInput, OSError) as error:
             log.warning("The notes of a conversation were not saved: %s", error)

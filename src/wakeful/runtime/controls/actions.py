@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.causes import CAUSES, Share
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, TERMINAL, Arrival, Event, Triage
@@ -11,6 +12,7 @@ from wakeful.domain.text import count, iso, moment, usd
 from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Pause
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.controls.command import answer_of
 from wakeful.runtime.delivery import incidents
 from wakeful.runtime.permissions import approvals
 from wakeful.runtime.reports import forecast
@@ -68,7 +70,8 @@ def after_poke(tx: Tx, agent: Agent) -> str:
     answer = f"Poked. {forecast.of_new_event(tx, agent, poked)}"
     if sleep.attention(tx, agent.settings).holds_messages:
         answer += " What it says waits for a digest."
-    return answer
+    # The forecast quotes the error of a model that is failing.
+    return answer_of(answer, outside=bool(tx.state.get(keys.OUTAGES)))
 
 
 def fall_asleep(tx: Tx, agent: Agent, until: float | None, reason: str) -> str:
@@ -85,7 +88,8 @@ def wake(tx: Tx, agent: Agent, asked_in: str | None) -> str:
 
 
 def snooze(tx: Tx, agent: Agent, name: str | None, seconds: float) -> str:
-    return incidents.snooze(tx, agent.settings, name, seconds)
+    lists_keys = not name and bool(tx.state.get(keys.SNOOZES) or tx.incidents.latest(1))
+    return answer_of(incidents.snooze(tx, agent.settings, name, seconds), outside=lists_keys)
 
 
 def switch_mind(tx: Tx, agent: Agent, name: str) -> str:
@@ -146,11 +150,18 @@ def remind(tx: Tx, agent: Agent, at: float, text: str, conversation: str | None)
 def cancel(tx: Tx, _: Agent, name: str) -> str:
     if not name:
         raise BadInput("name one of those that /jobs lists; /stop ends the running turn")
-    return routine_book.cancel(tx, name)
+    outside = any(one.outside for one in tx.routines.all() if one.name.lower() == name.lower())
+    return answer_of(routine_book.cancel(tx, name), outside=outside)
 
 
 def show_approvals(tx: Tx, _: Agent, number: str) -> str:
-    return approvals.describe(tx, approvals.find(tx, number)) if number else approvals.listing(tx)
+    if number:
+        shown = [approvals.find(tx, number)]
+        text = approvals.describe(tx, shown[0])
+    else:
+        shown, text = tx.approvals.in_state(ApprovalState.PENDING), approvals.listing(tx)
+    asking = [tx.turns.get(approval.turn) for approval in shown]
+    return answer_of(text, outside=any(not turn or turn.exposed for turn in asking))
 
 
 def approve(tx: Tx, _: Agent, number: str, conversation: str | None, always: bool) -> None:

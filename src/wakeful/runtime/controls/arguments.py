@@ -25,6 +25,10 @@ def text(call: Call) -> tuple[str]:
     return (call.text,)
 
 
+def text_and_conversation(call: Call) -> tuple[str, str | None]:
+    return call.text, call.conversation
+
+
 def event_and_text(call: Call) -> tuple[Event, str]:
     assert call.event
     return call.event, call.text
@@ -63,7 +67,9 @@ def approval_of_button(call: Call) -> tuple[str, str | None, bool]:
 
 
 def reminder(call: Call) -> tuple[float, str, str | None]:
-    return *time_and_text(call.text, call.zone, call.now), call.conversation
+    """A reminder that was typed in a shared chat comes there."""
+    where = call.event.conversation if call.event else call.conversation
+    return *time_and_text(call.text, call.zone, call.now), where
 
 
 def end_with_no_reason(call: Call) -> tuple[float | None, str]:

@@ -9,6 +9,7 @@ from wakeful.domain.events import Event
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.controls.command import Clean
 from wakeful.runtime.controls.table import IN_CHAT
 from wakeful.runtime.controls.table import MENU as MENU
 from wakeful.store.transaction import Tx
@@ -40,18 +41,22 @@ def obey(agent: Agent, event: Event) -> None:
     """Runs the command. Its answer and the end of its event commit together."""
     name, rest = _name_and_rest(event.text)
     command = IN_CHAT.get(name)
+    public = not command or command.public
+    quotes_outside = bool(command and command.quotes_outside)
 
     def send(tx: Tx, text: str) -> None:
         tx.inbox.end(event, Reason.COMMAND)
+        if event.shared and not public:
+            tx.outbox.point_to_private(event)
         if text:
             answer = Draft(
                 kind=Kind.NOTICE,
-                text=text,
-                conversation=event.conversation,
-                outside=bool(command and command.quotes_outside),
+                text=str(text),
+                conversation=event.conversation if public else event.private_conversation,
+                outside=quotes_outside and not isinstance(text, Clean),
                 event=event.seq,
             )
-            tx.outbox.add(answer)
+            tx.outbox.add(answer, public=public)
 
     try:
         if not command:

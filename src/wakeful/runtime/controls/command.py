@@ -12,6 +12,14 @@ from wakeful.store.transaction import Tx
 Arguments = TypeVarTuple("Arguments")
 
 
+class Clean(str):
+    """An answer that holds no outside text, from a command whose answers can."""
+
+
+def answer_of(text: str, *, outside: bool) -> str:
+    return text if outside else Clean(text)
+
+
 @dataclass(frozen=True)
 class Call:
     """Holds what the owner typed or pressed, for a parser to turn into arguments."""
@@ -27,7 +35,8 @@ class Call:
 
     @property
     def conversation(self) -> str | None:
-        return self.event.conversation if self.event else TERMINAL
+        """Where the owner is told in private what comes of the command."""
+        return self.event.private_conversation if self.event else TERMINAL
 
 
 @dataclass(frozen=True)
@@ -44,11 +53,13 @@ class Command(Generic[*Arguments]):
     report: Callable[[Agent, *Arguments], str] | None = None
     """Returns the answer, outside any transaction and after the control has committed."""
     quotes_outside: bool = False
-    """Says whether the answer can quote an event or a model."""
+    """Says whether the answer can quote an event or a model. One that is `Clean` does not."""
     button: Callable[[Call], tuple[*Arguments]] | None = None
     """Reads the arguments of the dashboard's button, if it has one."""
     confirmation: str = ""
     """The button shows this if the control has no answer. `{id}` stands for the button's id."""
+    public: bool = False
+    """Says whether a shared chat may see the answer. If not, it goes to the owner in private."""
 
     def obey(self, agent: Agent, event: Event, text: str, send: Callable[[Tx, str], None]) -> None:
         """Runs it from a chat. Unless it has a report, the change and `send` commit together.

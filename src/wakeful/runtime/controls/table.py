@@ -9,10 +9,13 @@ from typing import Any
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls import actions
 from wakeful.runtime.controls import arguments as parse
-from wakeful.runtime.controls.command import Command, reading
+from wakeful.runtime.controls.command import Command, answer_of, reading
 from wakeful.runtime.reports import cost, routines, why
 from wakeful.runtime.reports.status import text_form
 from wakeful.runtime.reports.status.gather import current_status
+from wakeful.store.transaction import Tx
+from wakeful.tools import routine_book
+from wakeful.workspace.audience import Audience
 
 
 def _help(_: Agent) -> str:
@@ -25,7 +28,22 @@ def _welcome(agent: Agent) -> str:
 
 
 def _status(agent: Agent) -> str:
-    return text_form.as_text(current_status(agent))
+    status = current_status(agent)
+    return answer_of(text_form.as_text(status), outside=text_form.quotes_outside(status))
+
+
+def _jobs(tx: Tx, agent: Agent) -> str:
+    listed = routine_book.listing(tx, agent.settings.zone)
+    return answer_of(routines.as_text(tx, agent), outside=any(outside for _, outside in listed))
+
+
+def _why(tx: Tx, agent: Agent, subject: str, conversation: str | None) -> str:
+    return why.why(tx, agent, subject, Audience(tx, agent.settings, conversation))
+
+
+def _events(tx: Tx, agent: Agent, event_id: str, conversation: str | None) -> str:
+    text = why.events(tx, agent, event_id, Audience(tx, agent.settings, conversation))
+    return answer_of(text, outside=text != why.NO_EVENTS)
 
 
 # It has no declared type, so that mypy checks each row's parsers against its own functions.
@@ -34,11 +52,17 @@ _ROWS = (
     Command(
         "why",
         "The reasons for the silence, or for an event or turn: /why ID",
-        parse.text,
-        report=reading(why.why),
+        parse.text_and_conversation,
+        report=reading(_why),
         quotes_outside=True,
     ),
-    Command("new", "Start a new conversation", parse.event_and_text, actions.new_conversation),
+    Command(
+        "new",
+        "Start a new conversation",
+        parse.event_and_text,
+        actions.new_conversation,
+        public=True,
+    ),
     Command(
         "model",
         "The minds, or which one has the conversation: /model NAME",
@@ -90,6 +114,7 @@ _ROWS = (
         parse.nothing,
         actions.poke,
         report=reading(actions.after_poke),
+        quotes_outside=True,
         button=parse.nothing,
     ),
     Command(
@@ -97,12 +122,13 @@ _ROWS = (
         "A reminder: /remind in 20m tea, or /remind tomorrow 9am bins",
         parse.reminder,
         actions.remind,
+        public=True,
     ),
     Command(
         "jobs",
         "Reminders, jobs, watches and pending work",
         parse.nothing,
-        report=reading(routines.as_text),
+        report=reading(_jobs),
         quotes_outside=True,
     ),
     Command(
@@ -115,8 +141,8 @@ _ROWS = (
     Command(
         "events",
         "The latest events, or one in full: /events ID",
-        parse.text,
-        report=reading(why.events),
+        parse.text_and_conversation,
+        report=reading(_events),
         quotes_outside=True,
     ),
     Command("cost", "What has been spent", parse.nothing, report=reading(cost.as_text)),
@@ -139,7 +165,7 @@ _ROWS = (
     Command(
         "deny", "Refuse an action: /deny ID", parse.text, actions.deny, button=parse.id_of_button
     ),
-    Command("help", "These commands", parse.nothing, report=_help),
+    Command("help", "These commands", parse.nothing, report=_help, public=True),
     # Pairing turns the owner's first message into this one.
     Command("start", "", parse.nothing, report=_welcome),
     Command("retry", "", None, actions.retry, button=parse.id_of_button),

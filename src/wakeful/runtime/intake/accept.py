@@ -24,7 +24,7 @@ from wakeful.domain.events import (
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY
-from wakeful.domain.text import one_line, size, without_surrogates
+from wakeful.domain.text import links_in, one_line, size, without_surrogates
 from wakeful.policy import loops
 from wakeful.policy.triage import for_digest, says_resolved
 from wakeful.runtime.agent import Agent
@@ -35,11 +35,14 @@ from wakeful.runtime.state.triage import classify
 from wakeful.runtime.work.plan import log as plan_log
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
+from wakeful.workspace.audience import Audience
 
 EMIT = "emit"
 """The channel of `emit` and the HTTP API, which therefore share ids and keys."""
 MOST_EVENTS = 50_000
 _IN_TIME_SECONDS = 900
+_QUOTABLE = 50
+_REPEATS_A_MODEL = (Kind.NOTICE, Kind.REMINDER, Kind.DIGEST)
 _STRANGER = Triage(Queue.LOG, Reason.STRANGER)
 Name = Annotated[str, Field(min_length=1, max_length=500)]
 
@@ -159,7 +162,7 @@ def accept_message(
             if _loops(tx, arrival):
                 return _add(tx, _as_event(incoming), for_digest(Reason.LOOP))
             own = replace(arrival, outside=False, type="message", source="message")
-            event = _from_owner(tx, own, incoming.group)
+            event = _from_owner(tx, agent, own, incoming.group)
             tx.alerts.acknowledge()
             tx.state.set(keys.HEARD_AT, tx.now)
             return event
@@ -209,7 +212,33 @@ def _add(tx: Tx, arrival: Arrival, verdict: Triage) -> Event:
     return _stored(tx, arrival)
 
 
-def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
+def _inert_links(tx: Tx, arrival: Arrival) -> list[str]:
+    """Returns the links that a reply or a forward quotes from the agent's own outside text."""
+    if not (quoted := links_in(arrival.quoted)):
+        return []
+    sent = tx.outbox.with_ids(tx.timeline.sent_to(arrival.conversation or "", _QUOTABLE))
+    # What a relay or a report quotes is as it came, and no model's work.
+    made_up = [one for one in sent if one.outside and (one.turn or one.kind in _REPEATS_A_MODEL)]
+    return sorted(
+        link for link in quoted if any(link in m.text and link not in m.links for m in made_up)
+    )
+
+
+def _tell_of_work_while_away(tx: Tx, event: Event) -> None:
+    away = tx.state.get(keys.AWAY)
+    if away and (summary := plan_log.take_summary(tx)):
+        tx.outbox.add(
+            Draft(
+                kind=Kind.NOTICE,
+                text=summary,
+                conversation=event.conversation,
+                outside=away.outside,
+                event=event.seq,
+            )
+        )
+
+
+def _from_owner(tx: Tx, agent: Agent, arrival: Arrival, group: str | None) -> Event:
     data: MessageData = arrival.data or MessageData()
     unreadable = data.get("unreadable")
     readable = bool(arrival.text.strip() or arrival.quoted or data.get("files"))
@@ -217,6 +246,8 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
         arrival = replace(arrival, text=command, quoted="")
     if arrival.text and "files" not in data and (known := answers.own_quotation(tx, arrival)):
         arrival = replace(arrival, quoted="", data=data | {"replying_to": one_line(known, 500)})
+    if inert := _inert_links(tx, arrival):
+        arrival = replace(arrival, data=data | {"inert_links": inert})
     before = tx.inbox.latest_with_key(arrival.channel, arrival.key) if arrival.key else None
     unchanged = before and (before.text, before.quoted) == (arrival.text, arrival.quoted)
     spoken = any("speech" in one for one in data.get("files", []))
@@ -227,17 +258,8 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
     if queue is Queue.MESSAGE:
         tx.alerts.clear_missed(tx.now - _IN_TIME_SECONDS)
         tx.state.set(keys.OWNER_AT, tx.now)
-        if not event.shared and (summary := plan_log.take_summary(tx)):
-            where = event.conversation
-            tx.outbox.add(
-                Draft(
-                    kind=Kind.NOTICE,
-                    text=summary,
-                    conversation=where,
-                    outside=True,
-                    event=event.seq,
-                )
-            )
+        if Audience(tx, agent.settings, event.conversation).is_first_owner:
+            _tell_of_work_while_away(tx, event)
     if unreadable:
         rest = "I will answer the rest." if readable else "The message is kept."
         tx.outbox.add(
@@ -246,7 +268,8 @@ def _from_owner(tx: Tx, arrival: Arrival, group: str | None) -> Event:
                 text=f"I cannot read {unreadable}. {rest}",
                 conversation=event.conversation,
                 once=f"unreadable:{group or event.key or event.id}",
-            )
+            ),
+            public=True,
         )
         if not readable:
             tx.inbox.end(event, Reason.UNREADABLE)

@@ -15,38 +15,43 @@ from wakeful.runtime.reports import autonomy as autonomy_report
 from wakeful.runtime.reports import forecast
 from wakeful.runtime.state.situation import observe_from_outside
 from wakeful.store.transaction import Tx
+from wakeful.workspace.audience import Audience
 from wakeful.workspace.wording import event_body
 
+NO_EVENTS = "No events."
 _MOST_HOLDS = 10
 _MOST_LISTED = 30
 _MOST_SHOWN_BYTES = 20_000
 
 
-def why(tx: Tx, agent: Agent, subject: str | None) -> str:
-    """Explains the subject, or the silence. A number that names an event and a turn gives both."""
+def why(tx: Tx, agent: Agent, subject: str | None, audience: Audience | None = None) -> str:
+    """Explains the subject, or the silence. A number that names an event and a turn gives both.
+
+    With an audience, it leaves out what is another owner's.
+    """
     if not subject:
-        return "\n".join(_silence(tx, agent))
+        return "\n".join(_silence(tx, agent, audience))
     event = tx.inbox.get(subject)
     number = re.fullmatch(r"t?(\d{1,15})", subject)
     turn = tx.turns.get(int(number[1])) if number else None
     if not event and not turn:
         raise BadInput(f"there is no event or turn {one_line(subject)!r} in what is kept")
-    lines = of_event(tx, agent, event) if event else []
-    return "\n".join(lines + (of_turn(tx, agent, turn) if turn else []))
+    lines = of_event(tx, agent, event, audience) if event else []
+    return "\n".join(lines + (of_turn(tx, agent, turn, audience) if turn else []))
 
 
-def events(tx: Tx, agent: Agent, event_id: str) -> str:
+def events(tx: Tx, agent: Agent, event_id: str, audience: Audience) -> str:
     if not event_id:
-        latest = tx.inbox.page(_MOST_LISTED, chat=False)[::-1]
+        latest = filter(audience.sees_event, tx.inbox.page(_MOST_LISTED, chat=False)[::-1])
         lines = [f"{e.id} {one_line(f'{e.type}: {e.text}', 80)}" for e in latest]
-        return "\n".join(lines) or "No events."
-    if not (event := tx.inbox.get(event_id)):
+        return "\n".join(lines) or NO_EVENTS
+    if not (event := tx.inbox.get(event_id)) or not audience.sees_event(event):
         raise BadInput(f"there is no event {one_line(event_id)!r}")
     head = f"{event.type}, {moment(event.at, agent.settings.zone, tx.now)}"
     return clip(f"{head}\n{event_body(event)}", _MOST_SHOWN_BYTES)
 
 
-def _silence(tx: Tx, agent: Agent) -> list[str]:
+def _silence(tx: Tx, agent: Agent, audience: Audience | None) -> list[str]:
     situation = observe_from_outside(tx, agent)
     lines = forecast.waiting_lines(tx, agent, situation)
     if undelivered := tx.outbox.count_undelivered():
@@ -63,11 +68,11 @@ def _silence(tx: Tx, agent: Agent) -> list[str]:
     if not lock.running(agent.home):
         lines.append(forecast.NOT_RUNNING)
     for turn in situation.running.values() or tx.turns.latest(1):
-        lines += of_turn(tx, agent, turn)
+        lines += of_turn(tx, agent, turn, audience)
     return lines
 
 
-def of_event(tx: Tx, agent: Agent, event: Event) -> list[str]:
+def of_event(tx: Tx, agent: Agent, event: Event, audience: Audience | None = None) -> list[str]:
     def at(when: float) -> str:
         return moment(when, agent.settings.zone, tx.now)
 
@@ -99,14 +104,14 @@ def of_event(tx: Tx, agent: Agent, event: Event) -> list[str]:
         lines.append(f"It is waiting. {forecast.of_queue(tx, agent, event.queue)}")
     if event.relay_at:
         lines.append("The owner has not been told yet; its relay is still to come.")
-    lines += map(_message, tx.outbox.of_event(event.seq))
-    return lines + (of_turn(tx, agent, turn) if turn else [])
+    lines += [_message(message, audience) for message in tx.outbox.of_event(event.seq)]
+    return lines + (of_turn(tx, agent, turn, audience) if turn else [])
 
 
-def of_turn(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
+def of_turn(tx: Tx, agent: Agent, turn: Turn, audience: Audience | None = None) -> list[str]:
     started = moment(turn.started_at, agent.settings.zone, tx.now)
     lines = [f"Turn {turn.id} started at {started}: {turn.reason.sentence}."]
-    if turn.cause.traits.scheduled:
+    if turn.cause.traits.scheduled and (not audience or audience.sees_turn(turn)):
         lines += [one_line(e.text.partition("\n")[0], 300) for e in tx.inbox.of_turn(turn.id, 1)]
     if turn.exposed:
         lines.append("It saw outside text, which limits what it may change.")
@@ -120,12 +125,15 @@ def of_turn(tx: Tx, agent: Agent, turn: Turn) -> list[str]:
         f"{count(spending.requests, 'request')} and {usd(spending.usd)}: "
         f"{turn.outcome}{turn.detail and f' ({turn.detail})'}."
     )
-    messages = [_message(message) for message in tx.outbox.of_turns([turn.id])]
+    messages = [_message(message, audience) for message in tx.outbox.of_turns([turn.id])]
     silent = "It sent nothing" + ("." if turn.conversation else ": it did not call notify.")
     return lines + (messages or [silent])
 
 
-def _message(message: Message) -> str:
+def _message(message: Message, audience: Audience | None) -> str:
     state = "unconfirmed" if message.unconfirmed else message.state.value
     error = f" ({message.error})" if message.error and message.state is not Delivery.SENT else ""
-    return f"Its {message.kind.replace('_', '-')} is {state}{error}: {one_line(message.text, 120)}"
+    line = f"Its {message.kind.replace('_', '-')} is {state}{error}"
+    if audience and not audience.sees_message(message):
+        return f"{line}."
+    return f"{line}: {one_line(message.text, 120)}"

@@ -8,15 +8,9 @@ from wakeful.config.settings import Settings
 from wakeful.domain.events import TERMINAL, Arrival
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
+from wakeful.workspace.audience import owners as owners
 
 _ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
-
-
-def owners(tx: Tx, settings: Settings, channel: str) -> list[str]:
-    """Returns a channel's owners. Those in the settings replace a paired one."""
-    if (listed := settings.channels.owners.get(channel)) is None:
-        return []
-    return listed or list(tx.state.get(keys.PAIRED.of(channel)))
 
 
 def clashes(tx: Tx, name: str, roster: Mapping[str, Settings]) -> list[str]:

@@ -8,6 +8,7 @@ from wakeful.policy.routes import open_routes
 from wakeful.runtime.state.owners import owners
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
+from wakeful.workspace.audience import Audience
 
 
 def resolve(tx: Tx, settings: Settings, route: str) -> str | None:
@@ -32,9 +33,10 @@ def for_result(tx: Tx, settings: Settings, conversation: str | None) -> str | No
     """Returns where the result of work that was asked for in a conversation goes.
 
     None stands for where unasked messages go, which has failover and the digest. That serves the
-    first route's own conversation, and the terminal, where nobody may be looking by then.
+    first owner on the first route, and in the terminal, where nobody may be looking by then.
     """
-    return None if conversation in (TERMINAL, first(tx, settings)) else conversation
+    usual = conversation in (TERMINAL, first(tx, settings))
+    return None if usual and Audience(tx, settings, conversation).is_first_owner else conversation
 
 
 def unasked(tx: Tx, settings: Settings) -> list[str]:

@@ -30,6 +30,19 @@ def as_text(status: Status) -> str:
     return "\n".join(lines)
 
 
+def quotes_outside(status: Status) -> bool:
+    """Says whether the text has an error, a check's result or other words from outside."""
+    sleep = status.attention.sleep
+    return bool(
+        status.problems
+        or status.snoozed
+        or status.plan.problems
+        or (sleep and sleep.reason)
+        or any(check.ok is False for check in status.checks)
+        or any(job.error for job in status.jobs)
+    )
+
+
 def _clock(at: float, status: Status) -> str:
     return f"{datetime.fromtimestamp(at, status.zone):%a %H:%M}"
 
