@@ -11,6 +11,7 @@ from wakeful.policy.permissions import Act
 from wakeful.policy.trust import own_words
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import files, recalling
+from wakeful.workspace.audience import Audience
 
 _MEMORY_BYTES = 4000
 _MOST_FOUND = 12
@@ -59,7 +60,8 @@ async def _recall(scope: Scope, wanted: Recall) -> Result:
         with scope.store.read() as tx:
             stale = recalling.stale_files(tx, scope.workspace)
             if not stale:
-                found = tx.passages.search(wanted.words, _MOST_FOUND)
+                audience = Audience(tx, scope.settings, scope.turn.conversation)
+                found = tx.passages.search(wanted.words, _MOST_FOUND, audience.sees_passage)
                 lines = recalling.lines(tx, scope.workspace, found, scope.zone)
                 return Result("\n".join(lines)[: scope.room] or "[No match; try other words]")
         recalling.index(scope.store, scope.workspace, stale)

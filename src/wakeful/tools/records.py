@@ -5,11 +5,13 @@ import re
 from pydantic import BaseModel, Field
 
 from wakeful.domain.errors import BadInput
+from wakeful.domain.events import RUNTIME
 from wakeful.domain.text import quote
 from wakeful.store.transaction import Tx
 from wakeful.tools.reading import window
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import history, recalling
+from wakeful.workspace.audience import Audience
 from wakeful.workspace.wording import event_body, outside_event, tool_call
 
 _LISTED_BYTES = 400
@@ -28,6 +30,10 @@ class History(BaseModel):
     before: float = 0
 
 
+def _audience(tx: Tx, scope: Scope) -> Audience:
+    return Audience(tx, scope.settings, scope.turn.conversation)
+
+
 async def _events(scope: Scope, wanted: Events) -> Result:
     if wanted.id:
         return _one_event(scope, wanted)
@@ -36,9 +42,10 @@ async def _events(scope: Scope, wanted: Events) -> Result:
         page = tx.inbox.page(
             most, before=wanted.before, type=wanted.type, containing=wanted.containing, chat=False
         )
-    if not page:
+        theirs = list(filter(_audience(tx, scope).sees_event, page))
+    if not theirs and len(page) < most:
         return Result("[No events]")
-    lines = [outside_event(event, scope.zone, _LISTED_BYTES) for event in page]
+    lines = [outside_event(event, scope.zone, _LISTED_BYTES) for event in theirs]
     if len(page) == most:
         lines.append(f"[For older ones, pass before={page[-1].seq}]")
     return Result("\n\n".join(lines), exposes=True, original=True)
@@ -47,11 +54,17 @@ async def _events(scope: Scope, wanted: Events) -> Result:
 def _one_event(scope: Scope, wanted: Events) -> Result:
     with scope.store.read() as tx:
         event = tx.inbox.get(wanted.id)
-    if event is None or event.conversation not in (None, scope.turn.conversation):
-        raise BadInput("there is no such event")
+        # What a stranger writes to the bot is only recorded.
+        strangers = event and event.outside and event.conversation
+        if not event or strangers or not _audience(tx, scope).sees_event(event):
+            raise BadInput("there is no such event")
     text, note = window(scope.redact(event_body(event)), wanted.offset, scope.room)
     if event.outside or event.quoted:
-        return Result(quote(text) + note, exposes=True, original=True)
+        # The result of an approval, or a quotation, can repeat what an exposed turn wrote.
+        repeats = not event.outside and (
+            event.channel == RUNTIME or "inert_links" in (event.data or {})
+        )
+        return Result(quote(text) + note, exposes=True, original=not repeats)
     return Result(text + note, original=True)
 
 
@@ -59,11 +72,10 @@ async def _history(scope: Scope, wanted: History) -> Result:
     with scope.store.read() as tx:
         if wanted.open:
             return _open(tx, scope, wanted.open)
-        conversation = scope.turn.conversation or tx.inbox.last_private_conversation()
         past = history.recent(
-            tx, conversation, scope.zone, scope.room, before=wanted.before or tx.now
+            tx, _audience(tx, scope), scope.zone, scope.room, before=wanted.before or tx.now
         )
-    lines = [f"{'You' if said.role == 'assistant' else 'Owner'}: {said.text}" for said in past.said]
+    lines = [f"{said.speaker}: {said.text}" for said in past.said]
     if past.more_before:
         lines.append(f"[For more, pass before={past.more_before}]")
     return Result("\n\n".join(lines) or "[Nothing earlier]", exposes=past.exposed)
@@ -72,13 +84,13 @@ async def _history(scope: Scope, wanted: History) -> Result:
 def _open(tx: Tx, scope: Scope, stub: str) -> Result:
     match = re.fullmatch(r"([mtp])(\d{1,15})", stub)
     kind, number = (match[1], int(match[2])) if match else ("", 0)
-    message = tx.outbox.get(number) if kind == "m" else None
-    if message and message.conversation in (None, scope.turn.conversation):
-        text, outside = message.text, message.outside
-    elif kind == "t" and (turn := tx.turns.get(number)):
+    audience = _audience(tx, scope)
+    if kind == "m" and (message := tx.outbox.get(number)) and audience.sees_message(message):
+        text, outside = history.text_of(tx, message), message.outside
+    elif kind == "t" and (turn := tx.turns.get(number)) and audience.sees_turn(turn):
         calls = [tool_call(call, _LISTED_BYTES) for call in tx.calls.of_turns([turn.id])]
         text, outside = "\n".join([turn.summary, *calls]), turn.exposed
-    elif kind == "p" and (passage := tx.passages.get(number)):
+    elif kind == "p" and (passage := tx.passages.get(number)) and audience.sees_passage(passage):
         text = f"{recalling.source(passage, scope.zone)}: {passage.text}"
         outside = recalling.is_outside(tx, scope.workspace, passage)
     else:
