@@ -8,7 +8,7 @@ from wakeful.domain.events import Event
 from wakeful.domain.text import clip, count, links_in, one_line, quote, shares, size
 from wakeful.domain.turns import Turn
 from wakeful.store.transaction import Tx
-from wakeful.workspace.wording import cut, outside_event, owner_message, tool_call
+from wakeful.workspace.wording import cut, input_links, outside_event, owner_message, tool_call
 
 _SAMPLES = 40
 _TYPES = 20
@@ -28,10 +28,9 @@ class Part:
 def messages(events: Sequence[Event], zone: tzinfo, room: int, *, stub: bool = False) -> Part:
     ordered = sorted(events, key=lambda event: (event.since, event.seq))
     rooms = shares([size(event.text) + size(quote(event.quoted)) for event in ordered], room)
-    text = "\n\n".join(
-        owner_message(e, zone, r, stub=stub) for e, r in zip(ordered, rooms, strict=True)
-    )
-    return Part(text, not stub and any(event.quoted for event in events), links_in(text))
+    texts = [owner_message(e, zone, r, stub=stub) for e, r in zip(ordered, rooms, strict=True)]
+    links = frozenset[str]().union(*map(input_links, ordered, texts))
+    return Part("\n\n".join(texts), not stub and any(event.quoted for event in events), links)
 
 
 def background(tx: Tx, turn: Turn, zone: tzinfo, room: int) -> Part:

@@ -56,10 +56,7 @@ class Setup:
 
     @property
     def conversation(self) -> str:
-        past = [
-            f"{'You' if s.role == 'assistant' else 'Owner'}: {s.text}"
-            for s in self.briefing.history
-        ]
+        past = [f"{s.speaker}: {s.text}" for s in self.briefing.history]
         earlier = ["[The conversation so far:]", *past, "[Now:]"] if past else []
         return "\n\n".join([*earlier, self.briefing.prompt])
 

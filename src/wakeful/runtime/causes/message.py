@@ -49,7 +49,8 @@ class Conversation(Cause):
         elif not ending.sent and any(e.text or e.quoted for e in tx.inbox.messages_of(turn)):
             text = "The model ended its turn without an answer."
             tx.outbox.add(
-                Draft(kind=Kind.NOTICE, text=text, conversation=turn.conversation, turn=turn.id)
+                Draft(kind=Kind.NOTICE, text=text, conversation=turn.conversation, turn=turn.id),
+                public=True,
             )
 
     def after_turn(self, tx: Tx, ending: Ending) -> None:

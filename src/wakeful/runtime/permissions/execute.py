@@ -147,7 +147,14 @@ def _tell(tx: Tx, approval: Approval, scope: TurnScope, record: _Record) -> None
     text = record.as_text(_OWNERS_BYTES) or f"Agreed: I may {sentence(approval.actions[0])}."
     outside = scope.turn.exposed or any(output for _, output in record.entries)
     tx.outbox.add(
-        Draft(kind=Kind.NOTICE, text=text, conversation=approval.conversation, outside=outside)
+        Draft(
+            kind=Kind.NOTICE,
+            text=text,
+            conversation=approval.conversation,
+            outside=outside,
+            # By this key a briefing leaves it out where the continuation has the same result.
+            once=f"result:{approval.id}",
+        )
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.causes import Lane
-from wakeful.domain.turns import Briefing, Said, Turn
+from wakeful.domain.turns import Briefing, Turn
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.state import minds
@@ -40,7 +40,7 @@ def prepare(tx: Tx, agent: Agent, turn: Turn, mind: MindSettings) -> tuple[Brief
     redacted = replace(
         briefing,
         system=redact(briefing.system),
-        history=tuple(Said(said.role, redact(said.text)) for said in briefing.history),
+        history=tuple(replace(said, text=redact(said.text)) for said in briefing.history),
         prompt=redact(briefing.prompt),
     )
     return redacted, tools
