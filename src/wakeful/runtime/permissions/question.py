@@ -96,6 +96,7 @@ def _subject_of_conversation(tx: Tx, turn: Turn) -> str:
         one
         for where in (None, turn.conversation)
         for one in tx.outbox.conversation(where, 1, last.at)
+        if turn.conversation in (one.conversation, one.route)
     ]
     answered = max(told, key=lambda message: message.id, default=None)
     recent = answered and answered.kind.from_model and last.at - answered.at < 86400

@@ -22,6 +22,7 @@ from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
 from wakeful.workspace import progress
+from wakeful.workspace.audience import has_several_people
 
 log = logging.getLogger(__name__)
 
@@ -158,7 +159,9 @@ def _record_progress(agent: Agent, ending: Ending, now: float) -> None:
     """Writes the runtime's line in PROGRESS.md. None of an exposed turn's words get in there."""
     turn = ending.turn
     account = f'history(open="t{turn.id}") shows its notes'
-    if not turn.exposed:
+    # Every owner's briefing shows the file, so an answer to one of several stays out of it.
+    private = turn.conversation and has_several_people(agent.settings)
+    if not turn.exposed and not private:
         account = one_line(ending.text, 240) or account
     line = f"{turn.id}, {moment(now, agent.settings.zone)}, {turn.cause}, {turn.outcome}: {account}"
     try:
