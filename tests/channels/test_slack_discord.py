@@ -64,6 +64,25 @@ def test_discord_mentions_while_disconnected_get_one_reply_each_in_a_thread(worl
     assert it.sent[-1]["message_reference"]["message_id"] == last and len(world.turns()) == 4
 
 
+@pytest.mark.parametrize(("name", "chat"), [("slack", slack), ("discord", discord)])
+def test_a_command_in_a_channel_is_answered_in_private(world, service, name, chat):
+    it = begin(world, service(name))
+    it.tell("hello")
+    wait(world, it, lambda: it.sent)
+    it.add(f"<@{chat.BOT}> /budget", chat.OWNER)
+    wait(world, it, lambda: len(it.sent) == 3)
+    private = [sent["channel"] == it.sent[0]["channel"] for sent in it.sent]
+    assert private[1:] == ["is used today" in text for text in it.texts[1:]]
+    assert private.count(False) == 1
+
+
+def test_a_discord_reply_without_a_ping_is_answered(world, service):
+    it = begin(world, service("discord"))
+    it.add("and then?", discord.OWNER, referenced_message={"author": {"id": discord.BOT}})
+    wait(world, it, lambda: it.sent)
+    assert len(world.turns()) == 1
+
+
 def test_pinning_an_old_discord_message_does_not_run_it(world, service):
     (it := service("discord")).tell("/pause")
     world.run(3600)
