@@ -131,6 +131,11 @@ class Arrival:
         if not self.source:
             object.__setattr__(self, "source", re.split("[./:]", self.type)[0] or self.type)
 
+    @property
+    def private_conversation(self) -> str | None:
+        """Where its sender is told what others must not read."""
+        return f"{self.channel}:{self.sender}" if self.shared else self.conversation
+
 
 @dataclass(frozen=True)
 class Triage:

@@ -12,7 +12,7 @@ from wakeful.domain.events import Event
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.controls.command import Call
+from wakeful.runtime.controls.command import Call, Clean
 from wakeful.runtime.controls.table import IN_CHAT
 from wakeful.runtime.controls.table import MENU as MENU
 from wakeful.store.transaction import Tx
@@ -69,16 +69,19 @@ async def obey_slowly(agent: Agent, event: Event) -> None:
 
 def _send(event: Event, tx: Tx, text: str) -> None:
     command = IN_CHAT.get(_name_and_rest(event.text)[0])
+    public = not command or command.public
     tx.inbox.end(event, Reason.COMMAND)
+    if event.shared and not public:
+        tx.outbox.point_to_private(event)
     if text:
         answer = Draft(
             kind=Kind.NOTICE,
-            text=text,
-            conversation=event.conversation,
-            outside=bool(command and command.quotes_outside),
+            text=str(text),
+            conversation=event.conversation if public else event.private_conversation,
+            outside=bool(command and command.quotes_outside) and not isinstance(text, Clean),
             event=event.seq,
         )
-        tx.outbox.add(answer)
+        tx.outbox.add(answer, public=public)
 
 
 @contextmanager

@@ -237,7 +237,8 @@ def _from_owner(tx: Tx, settings: Settings, arrival: Arrival, group: str | None)
                 text=f"I cannot read {unreadable}. {rest}",
                 conversation=event.conversation,
                 once=f"unreadable:{group or event.key or event.id}",
-            )
+            ),
+            public=True,
         )
         if not readable:
             tx.inbox.end(event, Reason.UNREADABLE)
