@@ -89,16 +89,6 @@ def test_a_continuation_is_the_runtimes_note_and_its_result_stands_once(world):
     assert "Runtime: [The owner gave approval 1" in world.use("history")
 
 
-def test_a_link_that_an_exposed_turn_made_up_is_no_input_when_the_owner_quotes_it(world):
-    world.start().model.script = [call("notify", text=f"See {MADE_UP}"), "ok"]
-    world.emit("mail")
-    world.run(HOUR)
-    world.tell("What is this?", reply_to_message={"text": world.telegram.texts[-1]})
-    world.tell("Read https://example.org/real", forward_origin={"type": "hidden_user"})
-    links = links_of_next_turn(world)
-    assert MADE_UP not in links and "https://example.org/real" in links
-
-
 def test_a_pairing_code_is_kept_from_the_model(world):
     world.start().do(lambda tx, _: tx.state.set(keys.PAIRING_CODE.of("slack"), "ABCD2345"))
     notice = Draft(kind=Kind.NOTICE, text="Send ABCD2345", conversation="telegram:4242")

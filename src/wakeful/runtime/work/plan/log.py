@@ -198,8 +198,9 @@ def take_report(tx: Tx, conversations: Collection[str | None]) -> str:
 
 def report_to_sender(tx: Tx, settings: Settings, message: Event) -> None:
     """Greets an owner who is back with the report of their own work."""
-    if not tx.state.get(keys.AWAY):
+    if not (away := tx.state.get(keys.AWAY)):
         return
+    outside = away.outside or any(one.outside for one in away.tasks if not one.told)
     conversations = [message.conversation]
     first = owners(tx, settings, message.channel)[:1] == [message.sender]
     usual = routes.for_result(tx, settings, message.conversation) is None
@@ -208,7 +209,7 @@ def report_to_sender(tx: Tx, settings: Settings, message: Event) -> None:
     if text := take_report(tx, conversations):
         where, seq = message.conversation, message.seq
         tx.outbox.add(
-            Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True, event=seq)
+            Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=outside, event=seq)
         )
 
 
