@@ -6,6 +6,11 @@ from enum import Enum, auto
 from fnmatch import fnmatchcase
 
 SILENCE = 1800.0
+STANDING = (
+    *("SOUL.md", "USER.md", "AGENTS.md", "MEMORY.md", "HEARTBEAT.md"),
+    *("PROGRESS.md", "PLAN.md", "plan-tree.md", "memory", "skills"),
+)
+"""The files and folders of a workspace that steer later turns."""
 _REMEMBER = re.compile(r"^(please,? )?(remember|note)( that|:|,)? ")
 
 

@@ -185,6 +185,10 @@ RECEIPTS = Key[Sequence[str]]("receipts", ())
 ROUTINE_SERIAL = Key[int]("routine_serial", 0)
 ROUTINE_ZONE = Key[str | None]("routine_zone", None)
 """The time zone in which the jobs' next times were worked out."""
+SHOWN_FILES = Key[Mapping[str, str]]("shown_files", {})
+"""For each routine: the fingerprints of the marked files that its command may use."""
+ROUTINE_HELD = Key[bool]("routine_held", False)
+"""For each routine: whether the owner has been told that a marked file holds it."""
 POKED_BY = Key[str | None]("poked_by", None)
 """The signature of the last `.wake-now` file that was taken."""
 CHECKLIST_LINES = Key[Sequence[str]]("checklist", ())

@@ -10,6 +10,8 @@ from secrets import token_hex
 from wakeful.domain.errors import BadInput
 
 MAX_BYTES = 5_000_000
+_MOST_REMEMBERED = 1000
+_last_written: dict[str, "Signature | None"] = {}
 
 
 @contextmanager
@@ -89,9 +91,30 @@ def replace(
                 if not before or path.read_bytes() != unless_not or signature(path) != before:
                     raise Changed(f"{path.name} is being edited; try again")
             os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+            _remember(path)
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(draft, dir_fd=folder)
+
+
+def _remember(path: Path) -> None:
+    _last_written.pop(str(path), None)
+    _last_written[str(path)] = _exact_signature(path)
+    if len(_last_written) > _MOST_REMEMBERED:
+        del _last_written[next(iter(_last_written))]
+
+
+def _exact_signature(path: Path | str) -> "Signature | None":
+    """Returns a signature that no program can forge, as it cannot set a file's ctime."""
+    with suppress(OSError):
+        stat = os.lstat(path)
+        return stat.st_ctime, stat.st_size, stat.st_ino
+    return None
+
+
+def is_as_we_left_it(path: str) -> bool:
+    """Says whether the last write to a file was this process's, and so not a command's."""
+    return path in _last_written and _last_written[path] == _exact_signature(path)
 
 
 def append(path: Path, lines: bytes) -> None:
