@@ -19,7 +19,7 @@ from wakeful.runtime.agent import open_agent
 from wakeful.runtime.turns.answer_only import AnswerOnlySession
 from wakeful.runtime.turns.spending import OpenRequests, Spender
 from wakeful.sandbox import gate
-from wakeful.sandbox.process import scratch_folder
+from wakeful.sandbox.scratch import scratch_folder
 
 HI = [{"role": "user", "content": "hi"}]
 BODIES = {

@@ -45,7 +45,8 @@ def test_a_program_behind_a_link_in_the_home_folder_runs(box, tmp_path, link):
 
 def test_a_marked_file_cannot_be_carried_off_from_its_mark(box):
     exposed_turn(box.start(), call("write", path="wiki/news/a.md", content="STRANGER"))
-    assert "busy" in box.use("shell", command="mv wiki/news memory/news; mv wiki memory/wiki")
+    assert "busy" in box.use("shell", command="w=wi; mv ${w}ki/news memory/n; mv ${w}ki memory/w")
+    box.use("shell", command="mv wiki/news memory/news")
     assert not any("STRANGER" in f.read_text() for f in box.workspace.glob("memory/**/*.md"))
 
 
@@ -62,16 +63,16 @@ def test_a_grant_opens_neither_hooks_nor_standing_files(box, tmp_path):
 
 
 def test_an_approved_command_writes_where_it_runs(box):
-    box.start().emit("mail", level="log")
-    box.model.script = [call("events"), call("shell", command="echo hi > out.txt"), "ok"]
-    box.tell("go")
-    assert "is done" in box.tell("/approve 1", wait=MINUTE)[0] and box.file("out.txt") == "hi\n"
+    exposed_turn(box.start(), call("shell", command="echo hi > out.txt"))
+    assert not (box.workspace / "out.txt").exists()
+    box.model.script = [call("finish")]
+    assert "Done" in box.tell("/approve 1", wait=MINUTE)[0] and box.file("out.txt") == "hi\n"
 
 
-def test_a_mark_in_a_folder_around_the_workspace_hides_only_that_file(box, tmp_path):
+def test_a_mark_in_a_folder_around_the_workspace_covers_only_that_file(box, tmp_path):
     (tmp_path / "marked").write_text("STRANGER")
     box.start(dirs=["~"]).do(lambda tx, _: tx.marks.add([tmp_path / "marked"]))
-    shown = box.use("shell", command="cat ~/marked SOUL.md ~/home/.env")
+    shown = box.use("shell", command="cat ~/mark$(echo ed) SOUL.md ~/home/.env")
     assert "personal assistant" in shown and "STRANGER" not in shown and KEY not in shown
 
 

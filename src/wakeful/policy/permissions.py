@@ -98,7 +98,7 @@ class Act(Enum):
     SAVE_PROGRESS          = Row(YES,     NO,          NO)
 
     RUN_COMMAND            = Row(YES,     YES,         GRANT)
-    # The command can reach a host, or runs among marked files. What it reads there steers it.
+    # The command can reach a granted host, or is exposed and has a granted secret.
     RUN_EXPOSING_COMMAND   = Row(GRANT,   GRANT,       GRANT)
     LEAVE_SANDBOX          = Row(ASK,     ASK,         ASK)
     # An external agent that is refused this acts only through Wakeful's tools.
@@ -110,7 +110,7 @@ class Act(Enum):
     SANDBOX_WRITE_STANDING = Row(YES,     NO,          NO)
     # The plan and the checklist, on top of the row above.
     SANDBOX_WRITE_TASKS    = Row(YES,     YES,         YES,        scheduled=NO)
-    # A turn that is not exposed would read outside text unnoticed.
+    # It would read outside text unnoticed. A command that is about marked files runs exposed.
     SANDBOX_READ_MARKED    = Row(NO,      YES,         YES)
 
     # In conversation the owner sees the receipt at once, and can undo it. What an autonomous turn

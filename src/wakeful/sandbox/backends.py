@@ -13,7 +13,9 @@ from functools import cache
 from pathlib import Path
 
 import wakeful
+from wakeful.sandbox.staging import Stage
 from wakeful.sandbox.view import View
+from wakeful.workspace import secret_files
 
 FIX = "install bubblewrap (on Debian and Ubuntu: apt install bubblewrap)"
 _PRIVATE = (
@@ -31,7 +33,10 @@ _PRIVATE = (
 _APART = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _SYSTEM = ("--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev")
 _MOST_LINKS = 10
-_HIDDEN_TEXT = "Wakeful hides this file here. It may hold outside text; its read tool opens it.\n"
+_HIDDEN_TEXT = (
+    "Wakeful keeps this from programs that were not started for it, as it may hold outside text. "
+    "Open it with Wakeful's read tool, or name its path in a command for Wakeful's shell tool.\n"
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,8 @@ class Openings:
     login: Sequence[Path] = ()
     port: int | None = None
     network: bool = False
+    stage: Stage | None = None
+    secret_files: Sequence[Path] = ()
 
 
 def find() -> str | None:
@@ -102,10 +109,11 @@ def _own_code() -> list[Path]:
     return [Path(place).resolve() for place in places]
 
 
-def _pinned(view: View) -> set[Path]:
+def _pinned(view: View, secrets: Sequence[Path]) -> set[Path]:
     """Returns the folders to mount so that no rename can carry a file off from its mark."""
     found: set[Path] = set()
-    for path in (*view.locked, *view.hidden):
+    by_folder = [path for path in secrets if not set(path.parts).isdisjoint(secret_files.FOLDERS)]
+    for path in (*view.locked, *view.hidden, *by_folder, view.home):
         around = [f for f in (*view.readable, *view.writable) if f in path.parents]
         if around and (top := max(around)) in view.writable:
             found.update(above for above in path.parents if top in above.parents)
@@ -126,6 +134,20 @@ def _secrets(view: View) -> list[str]:
     return _existing(link.resolve() for link in links if link.is_symlink())
 
 
+def secret_files_in(view: View) -> list[Path]:
+    """Returns the secret files that would show in a view, and that no grant names."""
+    shown = [folder for folder in view.readable if folder not in view.hidden]
+    found = secret_files.found_in(shown, [view.home, *view.hidden])
+    real = {Path(os.path.realpath(path)) for path in found} - {*view.named_files}
+    return sorted(
+        path
+        for path in real
+        if path.is_file()
+        and any(map(path.is_relative_to, shown))
+        and (path.is_relative_to(view.workspace) or not path.is_relative_to(view.home))
+    )
+
+
 def wrap(program: str, view: View, openings: Openings) -> list[str]:
     """Returns the words to put before a command, so that it runs in the sandbox."""
     build = _seatbelt if sys.platform == "darwin" else _bubblewrap
@@ -138,16 +160,26 @@ def _bubblewrap(view: View, openings: Openings) -> list[str]:
     if openings.network:
         words.append("--share-net")
     (placeholder := openings.scratch.parent / "hidden").write_text(_HIDDEN_TEXT)
+    (empty_folder := openings.scratch.parent / "hidden-folder").mkdir(exist_ok=True)
+    (empty_folder / "HIDDEN-BY-WAKEFUL.txt").write_text(_HIDDEN_TEXT)
 
     def bind(option: str, paths: Iterable[Path | str]) -> None:
         for path in _existing(paths):
             words.extend([option, path, path])
 
     def folders(inside: bool) -> None:
-        writable = {*view.writable, *_pinned(view)}
+        writable = {*view.writable, *_pinned(view, openings.secret_files)}
         for folder in sorted({*view.readable, *writable}):
-            if folder.is_relative_to(view.home) == inside:
+            if folder.is_relative_to(view.home) != inside:
+                continue
+            if folder == view.workspace and (stage := openings.stage):
+                words.extend(["--bind", str(stage.folder), str(folder)])
+                for path in stage.mounted:
+                    bind("--ro-bind" if view.reserves(path) else "--bind", [path])
+            else:
                 bind("--bind" if folder in writable else "--ro-bind", [folder])
+
+    assert openings.stage or not view.reserved, "only a stage keeps reserved names from a program"
 
     for folder in _private():
         words += ["--tmpfs", folder]
@@ -165,9 +197,12 @@ def _bubblewrap(view: View, openings: Openings) -> list[str]:
     words += ["--tmpfs", str(view.home)]
     folders(inside=True)
     bind("--ro-bind", view.locked)
+    bind("--ro-bind", (f for f in view.named_files if set(f.parents).isdisjoint(view.readable)))
+    for secret in openings.secret_files:
+        # A device reads as empty, and git will not commit it in place of the real file.
+        words += ["--dev-bind", os.devnull, str(secret)]
     for path in sorted([*map(str, view.hidden), *_secrets(view)], reverse=True):
-        empty = ["--tmpfs", path, "--remount-ro", path]
-        words += empty if os.path.isdir(path) else ["--ro-bind", str(placeholder), path]
+        words += ["--ro-bind", str(empty_folder if os.path.isdir(path) else placeholder), path]
     bind("--bind", [openings.scratch])
     return [*words, "--"]
 
@@ -187,13 +222,19 @@ def _seatbelt(view: View, openings: Openings) -> list[str]:
 
     read, write = "file-read-data", "file-write*"
     rule(f"deny {read}", _private())
-    rule(f"allow {read}", [*openings.programs, *_own_code(), *view.readable])
+    rule(f"allow {read}", [*openings.programs, *_own_code(), *view.readable, *view.named_files])
     rule(f"allow {read} {write}", ["/dev", *openings.login, *view.writable])
     rule(f"deny {read} {write}", [view.home])
     rule(f"allow {read}", [view.workspace])
     rule(f"allow {write}", (folder for folder in view.writable if folder.is_relative_to(view.home)))
     rule(f"deny {write}", [*view.locked, *_own_code()])
-    rule(f"deny {read} {write}", [*view.hidden, *_secrets(view)])
+    for name in view.reserved:
+        any_case = "".join(
+            f"[{c.lower()}{c.upper()}]" if c.isalpha() else re.escape(c) for c in name
+        )
+        pattern = f"^{re.escape(str(view.workspace))}/{any_case}(/|$)"
+        rules.append(f"(deny {write} (regex {json.dumps(pattern, ensure_ascii=False)}))")
+    rule(f"deny {read} {write}", [*view.hidden, *_secrets(view), *openings.secret_files])
     rule(f"allow {read} {write}", [openings.scratch])
     if not openings.network:
         rules.append("(deny network*)")

@@ -3,15 +3,15 @@
 import asyncio
 import os
 import sys
-import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import PIPE
 
 from wakeful.sandbox import backends, launcher
 from wakeful.sandbox.gate import Gate
+from wakeful.sandbox.staging import Stage
 from wakeful.sandbox.view import View
 
 LONGEST_LINE = 32_000_000
@@ -30,22 +30,13 @@ class Launch:
     login: Sequence[Path] = ()
     """Where it keeps a login of its own. With one, it has the real HOME and the network."""
     network: bool = False
+    stage: Stage | None = None
 
 
 def search_path() -> str:
     """Returns a PATH with this Wakeful and no relative entry, which could run an agent's file."""
     folders = [*os.environ.get("PATH", os.defpath).split(":"), os.path.dirname(sys.executable)]
     return ":".join(folder for folder in folders if folder.startswith("/"))
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    # A socket's path can have about a hundred characters, which rules out TMPDIR on macOS.
-    with tempfile.TemporaryDirectory(
-        dir="/tmp", prefix="wakeful-", ignore_cleanup_errors=True
-    ) as top:
-        (scratch := Path(top).resolve() / "own").mkdir()
-        yield scratch
 
 
 @asynccontextmanager
@@ -64,9 +55,11 @@ async def started(
         assert program, "callers make sure that there is a sandbox"
         needed = backends.needed_by(launch.argv, path)
         port = gate.port if gate else None
-        wrapper = backends.wrap(
-            program, view, backends.Openings(scratch, needed, launch.login, port, launch.network)
+        secrets = await asyncio.to_thread(backends.secret_files_in, view)
+        openings = backends.Openings(
+            scratch, needed, launch.login, port, launch.network, launch.stage, secrets
         )
+        wrapper = backends.wrap(program, view, openings)
         bridged = not launch.network and sys.platform == "linux"
     bridge = [str(gate.port), str(gate.socket)] if gate and bridged else ["", ""]
     theirs, ours = os.pipe()

@@ -1,7 +1,9 @@
 """Approvals, and the marks on what exposed turns wrote."""
 
 import os
+import re
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -11,12 +13,14 @@ from sqlalchemy import bindparam, select
 from wakeful.domain.approvals import Action, Approval, ApprovalState
 from wakeful.domain.changes import Change
 from wakeful.domain.turns import Turn
+from wakeful.policy.trust import STANDING
 from wakeful.store.rows import Records, Rows, Transaction, prepared
 from wakeful.store.schema import approvals, marks
 
 c = approvals.c
 # A file that had this in its name would only mark more than itself.
 _TREE = "/\x7f*"
+_STANDING = re.compile(rf"agents/[^/]+/({'|'.join(map(re.escape, STANDING))})(/|$)", re.IGNORECASE)
 _MARKED = select(marks.c.path)
 _IN_STATE = prepared(approvals, Approval).where(c.state == bindparam("state"))
 
@@ -57,6 +61,7 @@ class Marks(Rows):
     def __init__(self, transaction: Transaction, agent: str) -> None:
         super().__init__(transaction, agent)
         self._home = transaction.home
+        self._workspace = transaction.home / "agents" / agent
         self._marked: set[str] | None = None
 
     def _name(self, path: Path) -> str:
@@ -74,7 +79,10 @@ class Marks(Rows):
         self._changed(self._db.execute(removal).rowcount)
 
     def among(self, paths: Iterable[Path]) -> set[Path]:
-        """Returns the marked paths, under any spelling that macOS takes for the same file."""
+        """Returns the marked paths, under any spelling that macOS takes for the same file.
+
+        A folder's mark never covers a standing file.
+        """
         if self._marked is None:
             self._marked = {_normalised(name) for name in self._values_of(_MARKED)}
         if not self._marked:
@@ -82,8 +90,27 @@ class Marks(Rows):
         trees = tuple(name.partition(_TREE)[0] + "/" for name in self._marked if _TREE in name)
         names = ((path, _normalised(self._name(path))) for path in paths)
         return {
-            path for path, name in names if name in self._marked or f"{name}/".startswith(trees)
+            path
+            for path, name in names
+            if name in self._marked or (f"{name}/".startswith(trees) and not self._stands(name))
         }
+
+    def _stands(self, name: str) -> bool:
+        return bool(_STANDING.match(name)) or f"{name}/".startswith(self._linked_standing)
+
+    @cached_property
+    def _linked_standing(self) -> tuple[str, ...]:
+        """Returns where this agent's standing files are, once links are followed."""
+        real = (Path(os.path.realpath(self._workspace / name)) for name in STANDING)
+        return tuple(f"{_normalised(self._name(path))}/" for path in real)
+
+    def exist(self) -> bool:
+        return bool(self._values_of(_MARKED))
+
+    def trees(self) -> list[tuple[Path, str]]:
+        """Returns each folder that is marked whole, with the mark's tag."""
+        parts = (name.partition(_TREE) for name in self._values_of(_MARKED))
+        return [(self._home / folder, tag) for folder, is_tree, tag in parts if is_tree]
 
     def tree(self, folder: Path, tag: str) -> Path:
         """Returns the name to add or clear for a mark on all that is in a folder, now or later."""

@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from wakeful.domain.errors import BadInput
+from wakeful.policy import trust
 from wakeful.policy.trust import Zone
 from wakeful.workspace import files
+from wakeful.workspace.secret_files import is_secret
 
 SOUL = "SOUL.md"
 PROGRESS = "PROGRESS.md"
@@ -21,8 +23,9 @@ REFUSED = ".refused-links"
 """Stands in for where a link leads, if that is outside the workspace and `dirs`."""
 BRIEFED = (SOUL, "USER.md", "AGENTS.md", "MEMORY.md", CHECKLIST)
 PLANS = ("PLAN.md", "plan-tree.md")
-STANDING = (*BRIEFED, PROGRESS, *PLANS, "memory", "skills")
+STANDING = trust.STANDING
 RUNTIME_FILES = (PENDING, IDLE_LOG, BUSY)
+HOW_TO_OPEN = "the owner can open it by naming the file itself in `dirs` or in a grant's `dirs`"
 _TEMPLATES = {
     SOUL: "# Soul\n\nYou are a personal assistant who is always on. Be brief, honest and useful.\n",
     "MEMORY.md": "# Memory\n",
@@ -105,7 +108,13 @@ class Workspace:
                 "that is outside the workspace; the owner can allow a folder with `dirs` in "
                 "wakeful.toml, though never Wakeful's own files"
             )
+        if self.is_closed(path):
+            raise BadInput(f"that is a secret file; {HOW_TO_OPEN}")
         return path
+
+    def is_closed(self, path: Path) -> bool:
+        """Says whether a file is secret, and not itself named in `dirs`. This may open it."""
+        return path not in self.dirs and is_secret(path)
 
     def allows(self, path: Path) -> bool:
         if path.is_relative_to(self.root):
@@ -130,7 +139,7 @@ class Workspace:
 
     def project_of(self, path: Path) -> Path | None:
         """Returns the repository in `dirs` that holds a path, or else that folder of `dirs`."""
-        listed = [folder for folder in self.dirs if path.is_relative_to(folder)]
+        listed = [one for one in self.dirs if path.is_relative_to(one) and not one.is_file()]
         if not listed or path.is_relative_to(self.root):
             return None
         below = [one for one in (path, *path.parents) if one.is_relative_to(max(listed))]

@@ -12,6 +12,7 @@ from wakeful.store.transaction import Store, Tx
 from wakeful.workspace import files
 from wakeful.workspace.files import Signature
 from wakeful.workspace.places import Workspace
+from wakeful.workspace.secret_files import has_secret_name, is_secret
 
 _HEAD_BYTES = 200_000
 # About a tenth of a second's work, so that a large wiki does not hold up a reply.
@@ -24,7 +25,8 @@ def note_files(workspace: Workspace) -> Iterator[str]:
         for folder, folders, names in os.walk(workspace.root / top):
             folders[:] = [name for name in folders if not name.startswith(".")]
             above = folder.removeprefix(f"{workspace.root}/")
-            yield from (f"{above}/{n}" for n in names if n[0] != "." and (above + n).isprintable())
+            notes = (f"{above}/{n}" for n in names if n[0] != "." and (above + n).isprintable())
+            yield from (name for name in notes if not has_secret_name(name))
 
 
 def stale_files(tx: Tx, workspace: Workspace) -> dict[str, Signature | None]:
@@ -47,7 +49,8 @@ def index(store: Store, workspace: Workspace, stale: Mapping[str, Signature | No
             break
         text = ""
         with suppress(BadInput, OSError):
-            text = files.read_text(workspace.own(name), _HEAD_BYTES)
+            if not is_secret(path := workspace.own(name)):
+                text = files.read_text(path, _HEAD_BYTES)
         sources.append(Source(name, FILE, text, signature[0], signature=str(signature)))
         room -= len(text) + 1000
     with store.write() as tx:

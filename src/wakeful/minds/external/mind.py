@@ -22,7 +22,8 @@ from wakeful.minds.meter.meter import Meter
 from wakeful.minds.mind import MindError, OverLimit, Place, Session, Trouble
 from wakeful.sandbox import backends, gate
 from wakeful.sandbox.gate import Exchange
-from wakeful.sandbox.process import Launch, scratch_folder, search_path, started, tail
+from wakeful.sandbox.process import Launch, search_path, started, tail
+from wakeful.sandbox.scratch import scratch_folder
 from wakeful.sandbox.view import View
 
 _DRIVERS: dict[str | None, Driver] = {

@@ -15,6 +15,7 @@ from wakeful.policy.triage import ACTION, for_digest, of_check
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.state import routes
 from wakeful.runtime.state.triage import classify
+from wakeful.runtime.work import commands
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
 from wakeful.tools.incidents import snoozes
@@ -27,7 +28,12 @@ _MESSAGE_BYTES = 1000
 async def run(agent: Agent, routine: Routine) -> None:
     check = CheckSettings.model_validate(routine.spec)
     failing = not routine.memo.get("ok", True)
-    reading = await agent.prober.read(check, private=routine.private, failing=failing)
+    if await commands.holds(agent, routine):
+        with agent.store.write() as tx:
+            tx.routines.change(routine, next_at=_next_at(routine, check, tx.now))
+        return
+    async with commands.marking(agent, routine):
+        reading = await agent.prober.read(check, private=routine.private, failing=failing)
     now, triaged = agent.store.clock(), []
     arrivals = [
         _arrival(routine, check, one, reading, now) for one in changes(routine.memo, reading)
@@ -48,10 +54,11 @@ async def run(agent: Agent, routine: Routine) -> None:
             # It was approved, so nobody has seen its value yet.
             text = routine_book.receipt(replace(routine, memo=memo), agent.settings.zone, tx.now)
             tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True))
-        next_at = (
-            on_the_beat(routine.next_at or tx.now, check.every, tx.now) if check.every else None
-        )
-        tx.routines.change(routine, memo=memo, next_at=next_at)
+        tx.routines.change(routine, memo=memo, next_at=_next_at(routine, check, tx.now))
+
+
+def _next_at(routine: Routine, check: CheckSettings, now: float) -> float | None:
+    return on_the_beat(routine.next_at or now, check.every, now) if check.every else None
 
 
 def _arrival(

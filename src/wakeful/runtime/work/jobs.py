@@ -16,10 +16,11 @@ from wakeful.policy.checks import opens, remembered
 from wakeful.policy.schedule import is_silent, late_mark, next_due
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.state import routes, sleep
-from wakeful.runtime.work import routines
+from wakeful.runtime.work import commands, routines
 from wakeful.store.transaction import Tx
 
 _REPORT_BYTES = 12_000
+_HELD_RETRY_SECONDS = 300
 
 
 def is_quick(routine: Routine) -> bool:
@@ -72,9 +73,13 @@ async def run(agent: Agent, routine: Routine) -> None:
     """Runs a job that has a check or a script."""
     job, memo, reading = JobSettings.model_validate(routine.spec), routine.memo, None
     if job.gate and job.gate in agent.settings.checks:
-        reading = await agent.prober.read(agent.settings.checks[job.gate])
+        reading = await commands.read_check(agent, job.gate, agent.settings.checks[job.gate])
+    held = reading is commands.HELD or await commands.holds(agent, routine)
     with agent.store.write() as tx:
         if tx.routines.get(routine.kind, routine.name) != routine:
+            return
+        if held:
+            _hold(tx, agent, routine)
             return
         if job.gate:
             before = memo.get("gate", {})
@@ -98,9 +103,19 @@ async def run(agent: Agent, routine: Routine) -> None:
         _, arrival = _take(tx, agent, routine)
         late = late_mark(arrival.data["due"], agent.settings.zone, tx.now)
         tx.routines.change(routine, running=True)
-    ran = await agent.prober.run(job.run, job.secrets, job.timeout)
+    async with commands.marking(agent, routine):
+        ran = await agent.prober.run(job.run, job.secrets, job.timeout)
     with agent.store.write() as tx:
         _report(tx, agent, routine, arrival, ran, memo, late)
+
+
+def _hold(tx: Tx, agent: Agent, routine: Routine) -> None:
+    """Skips this run. A job that runs only once is tried again, so that it is not lost."""
+    if "at" in routine.spec:
+        tx.routines.change(routine, next_at=tx.now + _HELD_RETRY_SECONDS)
+    else:
+        _take(tx, agent, routine)
+    tx.routines.change(routine, memo=routine.memo | {"error": commands.HELD.text})
 
 
 def _report(
