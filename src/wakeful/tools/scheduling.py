@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from wakeful.config.routines import CheckSettings, JobSettings
 from wakeful.config.when import parse_when
-from wakeful.domain.approvals import OtherAction
+from wakeful.domain.approvals import Action, OtherAction
 from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import MOST_MESSAGES, TERMINAL
@@ -22,10 +22,12 @@ from wakeful.domain.turns import Turn
 from wakeful.policy.checks import remembered
 from wakeful.policy.permissions import FEW_ROUTINES, Act, Ruling
 from wakeful.policy.schedule import shortest_gap, stated_interval
+from wakeful.sandbox.outside import to_show
+from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.tools import allowance, routine_book
 from wakeful.tools.approvals import ask
-from wakeful.tools.tool import ChangeStore, Result, Scope, Tool, TurnScope
+from wakeful.tools.tool import ChangeStore, Result, Scope, Tool, TurnScope, every_argument
 from wakeful.workspace import checklist
 
 FOLLOW_UP = "tf"
@@ -140,9 +142,21 @@ def _set(tx: Tx, scope: Scope, routine: Routine) -> Result:
     return Result(f"{shown}\nThe runtime gives the owner this receipt; do not repeat it.")
 
 
+def _to_ask(scope: Scope, routine: Routine) -> dict[str, Any]:
+    """Returns a routine's fields, with the marked files that its command would use."""
+    workspace, command = scope.workspace, routine.spec.get("run")
+    shown = command and to_show(scope.store, workspace, command, workspace.home, scope.redact)
+    return routine.spec | {"marked": shown} if shown else routine.spec
+
+
+def _details(action: Action) -> dict[str, str]:
+    fields = {name: text for name, text in every_argument(action).items() if name != "marked"}
+    return {**fields, **action["arguments"].get("marked", {}).get("details", {})}
+
+
 def _set_job(scope: Scope, act: Act, routine: Routine) -> Result:
     if (ruling := _ruling(scope, act)).asks:
-        return ask(scope, ruling, OtherAction(tool="schedule", arguments=routine.spec))
+        return ask(scope, ruling, OtherAction(tool="schedule", arguments=_to_ask(scope, routine)))
     with scope.store.write() as tx:
         return _set(tx, scope, routine)
 
@@ -202,7 +216,7 @@ async def _watch(scope: Scope, wanted: Watch) -> Result:
     ruling = _ruling(scope, act)
     routine = _draft(scope, RoutineKind.CHECK, _watch_fields(scope, wanted))
     if ruling.asks:
-        return ask(scope, ruling, OtherAction(tool="watch", arguments=routine.spec))
+        return ask(scope, ruling, OtherAction(tool="watch", arguments=_to_ask(scope, routine)))
     check = CheckSettings.model_validate(routine.spec)
     reading = await scope.prober.read(check, private=typed)
     if reading.broken:
@@ -270,6 +284,7 @@ def _cancel(scope: Scope, name: str) -> Result:
 
 
 def _describe(kind: RoutineKind, spec: dict[str, Any]) -> str:
+    spec = {name: value for name, value in spec.items() if name != "marked"}
     routine = Routine(kind=kind, name="", spec=spec, next_at=None)
     when = f"at `{spec['at']}`" if "at" in spec else routine_book.how_often(routine)
     if "run" in spec:
@@ -285,11 +300,15 @@ def _add_approved(tx: Tx, scope: TurnScope, kind: RoutineKind, spec: dict[str, A
     with_command = Act.SET_SCRIPT_JOB if kind is RoutineKind.JOB else Act.WATCH_COMMAND
     if "run" in spec and scope.may(with_command).refuses:
         raise BadInput("this agent may no longer set commands")
+    spec = dict(spec)
+    shown = spec.pop("marked", {}).get("fingerprints", {})
     routine = _inherited(scope.turn, routine_book.drafted(kind, spec, scope.zone, tx.now))
     if "message" in spec:
         # The owner has read this reminder, and wants it.
         routine = replace(routine, asked=True)
-    return routine_book.add(tx, routine, scope.turn)
+    routine = routine_book.add(tx, routine, scope.turn)
+    tx.state.set(keys.SHOWN_FILES.of(routine.key), shown)
+    return routine
 
 
 def _schedule_approved(tx: Tx, scope: TurnScope, spec: dict[str, Any]) -> str:
@@ -322,6 +341,7 @@ SCHEDULE = Tool(
     _schedule,
     effects=True,
     describe=partial(_describe, RoutineKind.JOB),
+    details=_details,
     run_approved=ChangeStore(_schedule_approved),
 )
 WATCH = Tool(
@@ -332,6 +352,7 @@ WATCH = Tool(
     _watch,
     effects=True,
     describe=partial(_describe, RoutineKind.CHECK),
+    details=_details,
     run_approved=ChangeStore(_watch_approved),
 )
 ROUTINES = Tool(

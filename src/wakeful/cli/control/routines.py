@@ -20,7 +20,7 @@ from wakeful.domain.routines import RoutineKind
 from wakeful.domain.text import one_line
 from wakeful.runtime.process import lock
 from wakeful.runtime.reports import routines as routine_report
-from wakeful.runtime.work import routines
+from wakeful.runtime.work import commands, routines
 from wakeful.tools import routine_book
 
 
@@ -74,6 +74,9 @@ def run_check(context: click.Context, name: str) -> None:
         check, private = CheckSettings.model_validate(watch.spec), watch.private
     if not check:
         raise BadInput(f"there is no check {name!r}; `wakeful checks` lists them")
+    own = watch if watch and not watch.configured else None
+    if asyncio.run(commands.is_held(agent, f"check:{name}", check.run, own)):
+        raise BadInput(f"{commands.HELD.text}; read it, and then run `wakeful approvals unmark`")
     reading = asyncio.run(agent.prober.read(check, private=private))
     show(f"{'ok' if reading.ok else 'FAILS'}: {reading.text}".removesuffix(": "))
     context.exit(0 if reading.ok else 1)

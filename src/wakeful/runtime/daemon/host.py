@@ -25,6 +25,8 @@ from wakeful.runtime.state import minds, periods, situation
 from wakeful.runtime.turns.slots import TurnSlots
 from wakeful.runtime.turns.spending import OpenRequests
 from wakeful.runtime.work import jobs
+from wakeful.sandbox.changes import narrow_after_crash
+from wakeful.sandbox.scratch import remove_stale
 from wakeful.store import keys
 
 log = logging.getLogger(__name__)
@@ -196,6 +198,8 @@ def _take_over(agent: Agent, problems: dict[str, str | None], *, fresh_try: bool
     with agent.store.write() as tx:
         tx.ledger.estimate()
         jobs.report_cut_off(tx)
+    remove_stale(agent.home.root)
+    narrow_after_crash(agent.store, agent.workspace)
     _note_minds(agent, problems, fresh_try=fresh_try)
 
 

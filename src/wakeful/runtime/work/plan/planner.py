@@ -20,7 +20,7 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.process import lock
 from wakeful.runtime.process.workers import Workers
 from wakeful.runtime.state import situation
-from wakeful.runtime.work import routines
+from wakeful.runtime.work import commands, routines
 from wakeful.runtime.work.plan import folding, task_state
 from wakeful.runtime.work.plan import log as plan_log
 from wakeful.store import keys
@@ -248,7 +248,7 @@ def _projects(plan: Plan) -> list[str]:
 async def _run_check(agent: Agent, tasks: Sequence[Task]) -> None:
     """Runs a check once, and judges by it all the due tasks that name it."""
     name = tasks[0].check or ""
-    reading = await agent.prober.read(agent.settings.checks[name])
+    reading = await commands.read_check(agent, name, agent.settings.checks[name])
     with agent.store.write() as tx:
         routines.note_gate_run(tx, name, reading)
         ok = passes(reading)
