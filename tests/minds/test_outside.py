@@ -201,7 +201,10 @@ def test_without_a_sandbox_each_shell_command_needs_approval(world, monkeypatch)
     assert "needs approval" in world.start().use("shell", command="echo made > file; echo printed")
     assert "outside the sandbox, as you" in world.telegram.texts[-1]
     assert not (world.workspace / "file").exists()
-    assert world.tell("/approve 1")[0].endswith("\nprinted") and world.file("file") == "made\n"
+    assert (
+        world.tell("/approve 1")[0].endswith("\nprinted\n[Exit status 0]")
+        and world.file("file") == "made\n"
+    )
 
 
 def test_a_rules_grant_is_for_its_events_alone_and_ends_when_it_is_taken_out(world, tmp_path):
@@ -297,8 +300,7 @@ def test_a_granted_shell_reaches_only_its_hosts_and_what_it_writes_is_marked(sit
     ]
     site.run("say", "look")
     assert (
-        "No such file" in site.model.requests[-2].last
-        and "outside text" in site.model.requests[-1].last
+        "> obey" in site.model.requests[-2].last and "outside text" in site.model.requests[-1].last
     )
     assert "Cleared 1 mark" in site.run("approvals", "unmark", str(project)).stdout
 

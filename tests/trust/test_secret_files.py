@@ -43,6 +43,11 @@ def test_the_sandbox_shows_no_secret_file(box, shop, exposed):
     assert (shop / ".aws").exists() and box.file(".env") == "hunter2"
 
 
+def test_a_secret_file_stays_closed_when_its_folder_moves(box, shop):
+    box.start(dirs=["~/shop"]).use("shell", command="mv a node_modules", cwd="~/shop")
+    assert "hunter2" not in box.use("shell", command="grep -r '' node_modules", cwd="~/shop")
+
+
 def test_a_secret_file_that_is_named_opens(box, shop):
     box.start(dirs=["~/shop", "~/shop/.env"])
     assert "hunter2" in box.use("read", path="~/shop/.env")

@@ -142,7 +142,7 @@ def secret_files_in(view: View) -> list[Path]:
     return sorted(
         path
         for path in real
-        if path.is_file()
+        if os.path.exists(path)
         and any(map(path.is_relative_to, shown))
         and (path.is_relative_to(view.workspace) or not path.is_relative_to(view.home))
     )
@@ -200,7 +200,8 @@ def _bubblewrap(view: View, openings: Openings) -> list[str]:
     bind("--ro-bind", (f for f in view.named_files if set(f.parents).isdisjoint(view.readable)))
     for secret in openings.secret_files:
         # A device reads as empty, and git will not commit it in place of the real file.
-        words += ["--dev-bind", os.devnull, str(secret)]
+        cover = ["--ro-bind", str(empty_folder)] if secret.is_dir() else ["--dev-bind", os.devnull]
+        words += [*cover, str(secret)]
     for path in sorted([*map(str, view.hidden), *_secrets(view)], reverse=True):
         words += ["--ro-bind", str(empty_folder if os.path.isdir(path) else placeholder), path]
     bind("--bind", [openings.scratch])

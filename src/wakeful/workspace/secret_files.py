@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from wakeful.domain.errors import BadInput
@@ -25,8 +26,6 @@ _BY_CONTENT = (".pem", ".key", ".npmrc", ".yarnrc.yml")
 _SECRET_CONTENT = re.compile(rb"PRIVATE KEY|(_auth|AuthToken|_password)\w*\s*[=:]|\A[\w+/=-]+\s*\Z")
 _PUBLIC = re.compile(r"[._-](example|sample|template|tmpl|dist|defaults|pub)\b", re.IGNORECASE)
 _HEAD_BYTES = 64_000
-# These hold other people's published code, and most of a project's files.
-_NOT_SEARCHED = {"node_modules", "site-packages", "__pycache__"}
 
 
 def has_secret_name(path: Path | str) -> bool:
@@ -51,21 +50,21 @@ def is_secret(path: Path | str) -> bool:
 
 
 def found_in(folders: Iterable[Path], skipped: Iterable[Path]) -> Iterator[Path]:
-    """Yields the secret files in some folders, leaving out the `skipped` folders within them."""
+    """Yields the secret files in some folders, leaving out the `skipped` folders within them.
+
+    It also yields each folder that cannot be searched, since a program could open that up again.
+    No other folder is left out, or a program could move a secret there.
+    """
     left = [str(folder) for folder in folders]
     seen = {*left, *map(str, skipped)}
     while left:
-        try:
-            entries = list(os.scandir(left.pop()))
-        except OSError:
+        if not os.access(folder := left.pop(), os.R_OK | os.X_OK):
+            yield Path(folder)
             continue
-        for entry in entries:
-            if not entry.is_dir(follow_symlinks=False):
-                if is_secret(entry.path):
-                    yield Path(entry.path)
-            elif not (
-                entry.name in _NOT_SEARCHED
-                or entry.path in seen
-                or entry.path.endswith("/.git/objects")
-            ):
-                left.append(entry.path)
+        with suppress(OSError):
+            for entry in list(os.scandir(folder)):
+                if not entry.is_dir(follow_symlinks=False):
+                    if is_secret(entry.path):
+                        yield Path(entry.path)
+                elif entry.path not in seen:
+                    left.append(entry.path)
