@@ -1,5 +1,6 @@
 """HEARTBEAT.md has new lines. They get one turn to become checks or jobs."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from wakeful.config.minds import MindSettings
@@ -83,7 +84,10 @@ class Checklist(Cause):
             tx.inbox.add([(arrival, Triage(self.queue, Reason.CHECKLIST))])
 
     def explain(self, tx: Tx, turn: Turn, mind: MindSettings, room: int) -> Part:
-        return own_event(self.event_of(tx, turn), room // 3, _OPENING)
+        part = own_event(self.event_of(tx, turn), room // 3, _OPENING)
+        # A command outside the sandbox may have written the lines.
+        marked = tx.marks.among([self.agent.workspace.own(CHECKLIST)])
+        return replace(part, exposed=True, links=frozenset()) if marked else part
 
 
 CAUSE = Checklist
