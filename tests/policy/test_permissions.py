@@ -6,56 +6,68 @@ from wakeful.domain.causes import CAUSES, Queue
 from wakeful.policy.permissions import Act, Intent, TurnFacts, Verdict, may
 
 COLUMNS = ["message", "urgent", "poke", "normal", "job", "checklist", "plan", "autonomy"]
+COLUMNS += ["continuation"]
+ASKED_FOR = ["message", "job", "checklist", "plan", "continuation"]
+UNASKED = ["urgent", "poke", "normal", "job", "plan", "autonomy", "continuation"]
 # y: yes. g: yes with a grant, otherwise ask. a: ask. -: no.
 TABLE = """
-                        not exposed      exposed
-                        m u p n j c p a  m u p n j c p a
-WRITE_WIKI              y y y y y y y y  y y y y y y y y
-WRITE_WORKSPACE         y y y y y y y y  y g g g g g g g
-WRITE_DIRS              y y y y y y y y  g g g g g g g g
-WRITE_STANDING_FILE     y y y y y y y y  a a a a a a a a
-WRITE_RUNTIME_FILE      - - - - - - - -  - - - - - - - -
-CHANGE_PLAN             y y y y y y - -  y y y y y y - -
-CHANGE_CHECKLIST        y y y y y - y y  y y y y y - y y
-ADD_TO_CHECKLIST        y y y y - - - -  y y y y - - - -
-REMEMBER                y y y y y y y y  - - - - - - - -
-REMEMBER_OWNERS_WORDS   y y y y y y y y  y y y y y y y y
-SAVE_PROGRESS           y y y y y y y y  - - - - - - - -
-RUN_COMMAND             y y y y y y y y  g g g g g g g g
-RUN_EXPOSING_COMMAND    g g g g g g g g  g g g g g g g g
-LEAVE_SANDBOX           a a a a a a a a  a a a a a a a a
-USE_OWN_TOOLS           y y y y y y y y  - - - - - - - -
-SANDBOX_WRITE_WIKI      y y y y y y y y  y y y y y y y y
-SANDBOX_WRITE_FOLDER    y y y y y y y y  g g g g g g g g
-SANDBOX_WRITE_STANDING  y y y y y y y y  - - - - - - - -
-SANDBOX_WRITE_TASKS     y y y y - - - -  y y y y - - - -
-SANDBOX_READ_MARKED     - - - - - - - -  y y y y y y y y
-SET_REMINDER            y y y y y y y a  y y y y y y y a
-SET_REPEATING_REMINDER  y y y y y y y a  y - - - - y - a
-SET_PROMPT_JOB          y y y y - y a a  a a a a - a a a
-SET_SCRIPT_JOB          a a a a - a a a  a a a a - a a a
-SET_WATCH               y y y y y y y a  a a a a a a a a
-WATCH_OWNERS_URL        y y y y y y y a  y y y y y y y a
-WATCH_COMMAND           a a a a a a a a  a a a a a a a a
-ADD_NOTE_TO_WATCH       y y y y y y y y  - - - - - - - -
-SET_MANY_ROUTINES       y y y y y y y y  y - - - - - - -
-CANCEL                  y y y y y y y a  a a a a a a a a
-LEAVE_WORK_FOR_LATER    y y y y y y y -  y y y y y y y -
-SEE_OUTSIDE_TEXT        y y y y y y y y  y y y y y y y y
-SEARCH_WEB              y y y y y y y y  y y y y y y y y
-FETCH_LINK_FROM_INPUT   y y y y y y y y  y y y y y y y y
-FETCH_LISTED_HOST       y y y y y y y y  y y y y y y y y
-FETCH_OTHER_URL         y y y y y y y y  - - - - - - - -
-CALL_MCP_TOOL           y y y y y y y y  g g g g g g g g
-DRAFT_MAIL              y y y y y y y y  y y y y y y y y
-SEND_MAIL               a a a a a a a a  a a a a a a a a
-TAKE_SKILL_GRANT        y y y y y y y y  - - - - - - - -
+                        not exposed        exposed,   exposed,
+                                           asked for  unasked
+                        m u p n j c p a c  m j c p c  u p n j p a c
+WRITE_WIKI              y y y y y y y y y  y y y y y  y y y y y y y
+WRITE_WORKSPACE         y y y y y y y y y  y y y y y  g g g g g g g
+WRITE_DIRS              y y y y y y y y y  g g g g g  g g g g g g g
+WRITE_STANDING_FILE     y y y y y y y y y  a a a a a  a a a a a a a
+WRITE_RUNTIME_FILE      - - - - - - - - -  - - - - -  - - - - - - -
+CHANGE_PLAN             y y y y y y - - y  y y y - y  y y y y - - y
+CHANGE_CHECKLIST        y y y y y - y y y  y y - y y  y y y y y y y
+ADD_TO_CHECKLIST        y y y y - - - - y  y - - - y  y y y - - - y
+REMEMBER                y y y y y y y y y  - - - - -  - - - - - - -
+REMEMBER_OWNERS_WORDS   y y y y y y y y y  y y y y y  y y y y y y y
+SAVE_PROGRESS           y y y y y y y y y  - - - - -  - - - - - - -
+RUN_COMMAND             y y y y y y y y y  y y y y y  g g g g g g g
+RUN_EXPOSING_COMMAND    g g g g g g g g g  g g g g g  g g g g g g g
+LEAVE_SANDBOX           a a a a a a a a a  a a a a a  a a a a a a a
+USE_OWN_TOOLS           y y y y y y y y y  - - - - -  - - - - - - -
+SANDBOX_WRITE_WIKI      y y y y y y y y y  y y y y y  y y y y y y y
+SANDBOX_WRITE_FOLDER    y y y y y y y y y  g g g g g  g g g g g g g
+SANDBOX_WRITE_STANDING  y y y y y y y y y  - - - - -  - - - - - - -
+SANDBOX_WRITE_TASKS     y y y y - - - - y  y - - - y  y y y - - - y
+SANDBOX_READ_MARKED     - - - - - - - - -  y y y y y  y y y y y y y
+SET_REMINDER            y y y y y y y y y  y y y y y  y y y y y y y
+SET_REPEATING_REMINDER  y y y y y y y a y  y a y a a  a a a a a a a
+SET_PROMPT_JOB          y y y y - y a a y  y - a a a  a a a - a a a
+SET_FOLLOW_UP           - - - - - - y y -  - - - y -  - - - - y y -
+SET_SCRIPT_JOB          a a a a - a a a a  a - a a a  a a a - a a a
+SET_WATCH               y y y y y y y a y  y a a a a  a a a a a a a
+WATCH_OWNERS_URL        y y y y y y y a y  y y y y y  a a a a a a a
+WATCH_OTHER_URL         y y y y y y y a y  a a a a a  a a a a a a a
+WATCH_COMMAND           a a a a a a a a a  a a a a a  a a a a a a a
+ADD_NOTE_TO_WATCH       y y y y y y y y y  - - - - -  - - - - - - -
+SET_MANY_ROUTINES       y y y y y y y y y  y a a a a  a a a a a a a
+CANCEL                  y y y y y y y a y  y a a a a  a a a a a a a
+LEAVE_WORK_FOR_LATER    y y y y y y y - y  y y y y y  y y y y y - y
+SEE_OUTSIDE_TEXT        y y y y y y y y y  y y y y y  y y y y y y y
+SEARCH_WEB              y y y y y y y y y  y y y y y  g g g g g g g
+FETCH_LINK_FROM_INPUT   y y y y y y y y y  y y y y y  g g g g g g g
+FETCH_LINK_FROM_EVENT   y y y y y y y y y  y y y y y  y y y y y y y
+FETCH_LISTED_HOST       y y y y y y y y y  y y y y y  g g g g g g g
+FETCH_OTHER_URL         y y y y y y y y y  - - - - -  - - - - - - -
+CALL_MCP_TOOL           y y y y y y y y y  g g g g g  g g g g g g g
+CALL_SAFE_MCP_TOOL      y y y y y y y y y  y y y y y  g g g g g g g
+DRAFT_MAIL              y y y y y y y y y  y y y y y  y y y y y y y
+SEND_MAIL               a a a a a a a a a  a a a a a  a a a a a a a
+TAKE_SKILL_GRANT        y y y y y y y y y  - - - - -  - - - - - - -
 """
-EXPECTED = {name: cells for name, *cells in map(str.split, TABLE.splitlines()[3:])}
+EXPECTED = {name: cells for name, *cells in map(str.split, TABLE.splitlines()[4:])}
 TURNS = [
-    TurnFacts(Queue(cause), exposed, commands=True)
-    for exposed in (False, True)
-    for cause in COLUMNS
+    TurnFacts(Queue(cause), exposed, asked, commands=True)
+    for causes, exposed, asked in (
+        (COLUMNS, False, False),
+        (ASKED_FOR, True, True),
+        (UNASKED, True, False),
+    )
+    for cause in causes
 ]
 # The verdicts without a grant and with one.
 LETTERS = {

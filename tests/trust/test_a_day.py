@@ -103,6 +103,7 @@ def test_an_ordinary_day_needs_one_approval(world, shop):
     world.run_until("08:05")
     everything = "\n".join(telegram.texts)
     assert "Your brief: port 8080 it is." in everything and "Reminder: bins" not in everything
-    assert all(word in everything for word in ("README.md", "Document the port", "/undo"))
+    [report] = [text for text in telegram.texts if "While you were away" in text]
+    assert "README.md" in report and "Document the port" in report and "/undo" in report
     assert sum(text.startswith("May I") for text in telegram.texts) == 1
     assert world.status()["approvals"] == 0

@@ -132,6 +132,11 @@ class Arrival:
             object.__setattr__(self, "source", re.split("[./:]", self.type)[0] or self.type)
 
     @property
+    def by_owner(self) -> bool:
+        """Whether an owner wrote its text just so. A job's prompt or a task may be a model's."""
+        return not self.outside and self.channel != RUNTIME
+
+    @property
     def private_conversation(self) -> str | None:
         """Where its sender is told what others must not read."""
         return f"{self.channel}:{self.sender}" if self.shared else self.conversation

@@ -35,7 +35,7 @@ async def _remember(scope: Scope, wanted: Remember) -> Result:
         raise BadInput("say what to remember")
     with scope.store.read() as tx:
         day = f"{datetime.fromtimestamp(tx.now, scope.zone):%Y-%m-%d}"
-        said = [e.text for e in tx.inbox.of_turn(turn.id, MOST_MESSAGES) if not e.outside]
+        said = [e.text for e in tx.inbox.of_turn(turn.id, MOST_MESSAGES) if e.by_owner]
     trusted = scope.may(Act.REMEMBER_OWNERS_WORDS if own_words(text, said) else Act.REMEMBER).allows
     line, memory = f"- {text}\n".encode(), workspace.own("MEMORY.md")
     kept = files.read_bytes(memory) if memory.exists() else b""

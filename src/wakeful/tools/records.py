@@ -5,7 +5,7 @@ import re
 from pydantic import BaseModel, Field
 
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, Event
+from wakeful.domain.events import Event
 from wakeful.domain.text import quote
 from wakeful.store.transaction import Tx
 from wakeful.tools.reading import window
@@ -62,14 +62,9 @@ def _one_event(scope: Scope, wanted: Events) -> Result:
             raise BadInput("there is no such event")
     text, note = window(scope.redact(event_body(event)), wanted.offset, scope.room)
     links = _links(scope, [event], text)
-    if event.outside or event.quoted or _set_by_exposed_turn(event):
+    if event.outside or event.quoted:
         return Result(quote(text) + note, exposes=True, links=links)
     return Result(text + note, links=links)
-
-
-def _set_by_exposed_turn(event: Event) -> bool:
-    data = event.data if event.channel == RUNTIME and isinstance(event.data, dict) else {}
-    return bool(data.get("origin", {}).get("exposed"))
 
 
 def _links(scope: Scope, events: list[Event], text: str) -> frozenset[str]:

@@ -150,7 +150,9 @@ def _to_ask(scope: Scope, routine: Routine) -> dict[str, Any]:
 
 
 def _details(action: Action) -> dict[str, str]:
-    fields = {name: text for name, text in every_argument(action).items() if name != "marked"}
+    """Leaves out the timing, which the sentence has in words."""
+    shown = every_argument(action).items()
+    fields = {name: text for name, text in shown if name not in ("marked", "every", "cron")}
     return {**fields, **action["arguments"].get("marked", {}).get("details", {})}
 
 
@@ -256,7 +258,7 @@ def _owner_typed(scope: Scope, url: str) -> bool:
     if conversation := scope.turn.conversation:
         with scope.store.read() as tx:
             events = tx.inbox.conversation(conversation, MOST_MESSAGES, math.inf)
-        texts += [event.text for event in events if not event.outside]
+        texts += [event.text for event in events if event.by_owner]
     words = re.findall(r"""[^\s<>"'`()]+""", " ".join(texts))
     return any(plain(url) == plain(word) and re.search("[.:]", plain(word)) for word in words)
 
@@ -295,12 +297,6 @@ def _describe(kind: RoutineKind, spec: dict[str, Any]) -> str:
     if kind is RoutineKind.CHECK:
         return f"watch `{what}` {when}"
     return f"remind you of `{what}` {when}" if "message" in spec else f"set the job `{what}` {when}"
-
-
-def _details(action: Action) -> dict[str, str]:
-    """Leaves out the timing, which the sentence has in words."""
-    shown = every_argument(action)
-    return {name: text for name, text in shown.items() if name not in ("every", "cron")}
 
 
 def _add_approved(tx: Tx, scope: TurnScope, kind: RoutineKind, spec: dict[str, Any]) -> Routine:

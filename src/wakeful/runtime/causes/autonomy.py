@@ -44,7 +44,7 @@ class Autonomy(Cause):
         self._notes = autonomy.read_notes(self.agent)
 
     def advance(self, tx: Tx, workers: Workers) -> float | None:
-        state = autonomy.with_threads(autonomy.current(tx, self.agent), self._notes, tx.now)
+        state = autonomy.with_threads(tx, autonomy.current(tx, self.agent), self._notes)
         tx.state.set(keys.AUTONOMY, state)
         causes = autonomy.coming(tx, self.agent, state, self._notes)
         dormant_at = autonomy.dormant_at(tx, state)

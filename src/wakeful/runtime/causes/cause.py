@@ -18,6 +18,9 @@ from wakeful.runtime.work.plan import task_state
 from wakeful.store.transaction import Tx
 from wakeful.workspace.briefing import brief
 from wakeful.workspace.cause import Part, own_event
+from wakeful.workspace.places import CHECKLIST, PLANS
+
+_FOLLOWED: dict[str | None, Sequence[str]] = {"plan": PLANS, "checklist": [CHECKLIST]}
 
 
 @dataclass(frozen=True)
@@ -96,11 +99,18 @@ class Cause:
         if origin := head and origin_of(head):
             asked, exposed = origin["asked"], origin["exposed"]
             start = replace(start, conversation=origin["conversation"])
+        if asked and self.follows_marked_file(tx):
+            asked, exposed = False, True
         earlier = cut_off_attempts(tx, tried)
         turn = tx.turns.start(start, mind.label, earlier, asked=asked, exposed=exposed)
         for queue in queues:
             tx.inbox.take_queue(turn.id, queue, part)
         return turn
+
+    def follows_marked_file(self, tx: Tx) -> bool:
+        """Says whether outside text has got into the file that causes its turns."""
+        names = _FOLLOWED.get(self.queue.traits.follows, ())
+        return bool(names and tx.marks.among(map(self.agent.workspace.own, names)))
 
     def do_without_turn(self, tx: Tx, seen: Situation) -> None:
         """Does the work with no model, for a cause whose work admission lets wait for none."""

@@ -86,7 +86,7 @@ class Checklist(Cause):
     def explain(self, tx: Tx, turn: Turn, mind: MindSettings, room: int) -> Part:
         part = own_event(self.event_of(tx, turn), room // 3, _OPENING)
         # A command outside the sandbox may have written the lines.
-        marked = tx.marks.among([self.agent.workspace.own(CHECKLIST)])
+        marked = self.follows_marked_file(tx)
         return replace(part, exposed=True, links=frozenset()) if marked else part
 
 

@@ -13,7 +13,6 @@ from wakeful.runtime.work.plan.planner import Planner
 from wakeful.store.transaction import Tx
 from wakeful.tools.approvals import draft_of
 from wakeful.workspace.cause import Part, own_event
-from wakeful.workspace.places import PLANS
 
 _OPENING = (
     "The owner is away. Work on this one task, then call finish with a short summary: done only "
@@ -50,7 +49,7 @@ class PlanWork(Cause):
             event = replace(event, quoted="")
         part = own_event(event, room // 3, _OPENING, quoting="Your note on what is left")
         # A command outside the sandbox may have written the task.
-        marked = tx.marks.among(map(self.agent.workspace.own, PLANS))
+        marked = self.follows_marked_file(tx)
         return replace(part, exposed=True, links=frozenset()) if marked else part
 
     def after_turn(self, tx: Tx, ending: Ending) -> None:

@@ -34,7 +34,7 @@ class AutonomyReport:
 
 def overview(tx: Tx, agent: Agent, now: Situation) -> AutonomyReport:
     settings, notes = agent.settings, autonomy.read_notes(agent)
-    state = autonomy.with_threads(autonomy.current(tx, agent), notes, tx.now)
+    state = autonomy.with_threads(tx, autonomy.current(tx, agent), notes)
     first = next(iter(autonomy.coming(tx, agent, state, notes)), None)
     dormant_at = autonomy.dormant_at(tx, state)
     limits = [situation.wake_at(tx, settings), now.silent_at]

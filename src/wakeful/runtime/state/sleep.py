@@ -5,6 +5,7 @@ from dataclasses import replace
 from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.reasons import Reason
+from wakeful.domain.spans import Span
 from wakeful.domain.text import moment, one_line, span
 from wakeful.policy import attention as policy
 from wakeful.policy.attention import Attention, Backlog, Sleep
@@ -81,9 +82,18 @@ def attention(tx: Tx, settings: Settings) -> Attention:
     quiet = policy.quiet_spans(settings, tx.now)
     night = policy.last_night(quiet, tx.now)
     digested_at = tx.state.get(keys.DIGESTED_AT)
-    work = bool(night and night.end > digested_at and tx.turns.worked(*night))
+    work = bool(night and night.end > digested_at and _has_night_work(tx, night))
     backlog = Backlog(tx.digest_items.oldest(), tx.state.get(keys.SLEPT), work, digested_at)
     found = policy.attention(present(tx), backlog, quiet, settings, tx.now)
     if not found.due or tx.state.get(keys.DIGESTING):
         return replace(found, due=None)
     return replace(found, worth_a_model=tx.digest_items.has_others())
+
+
+def _has_night_work(tx: Tx, night: Span) -> bool:
+    """Says whether the morning has work to report, also work from the evening before."""
+    away = tx.state.get(keys.AWAY) or keys.Away()
+    untold = (one.turns[-1] for one in away.tasks if one.turns and not one.told)
+    if any(turn and turn.started_at < night.end for turn in map(tx.turns.get, untold)):
+        return True
+    return bool(tx.turns.worked(*night))

@@ -2,7 +2,6 @@
 
 import stat
 from difflib import unified_diff
-from fnmatch import fnmatch
 from pathlib import Path
 
 from wakeful.domain.text import clip, count, visible
@@ -13,14 +12,10 @@ from wakeful.snapshots.keeping import label
 from wakeful.snapshots.restoring import Changed
 from wakeful.snapshots.scan import Version
 from wakeful.store.undoable import Undoable
+from wakeful.workspace.secret_files import has_secret_name
 
 # Comparing lines takes time that grows faster than the text does.
 _MOST_COMPARED_BYTES = 500_000
-_SECRET_FILES = (
-    *(".env*", "*.env", "*.pem", "*.key", "*.p12", "*.pfx", "id_rsa*", "id_ecdsa*", "id_ed25519*"),
-    *(".netrc", ".npmrc", ".pypirc", ".pgpass", "*credentials*", "secrets.*"),
-    *(".ssh", ".aws", ".gnupg"),
-)
 
 
 def as_text(agent: Agent, record: Record, room: int | None = None) -> str:
@@ -67,7 +62,7 @@ def _file(agent: Agent, change: Changed) -> str:
     if not all(one.kept for one in (before, after) if one):
         return f"{head}: too large to keep, or unreadable"
     old, new = _bytes(change.archive, before), _bytes(change.later_archive, after)
-    if _is_secret(change.path) or b"PRIVATE KEY-----" in old + new:
+    if has_secret_name(change.path) or b"PRIVATE KEY-----" in old + new:
         return f"{head}: a secret file, so its text is not shown"
     if b"\0" in old + new or max(len(old), len(new)) > _MOST_COMPARED_BYTES:
         return f"{head}: {len(old):,} to {len(new):,} bytes"
@@ -86,7 +81,3 @@ def _lines(text: str) -> list[str]:
 
 def _bytes(archive: Archive, version: Version | None) -> bytes:
     return b"".join(archive.contents([version])) if version else b""
-
-
-def _is_secret(path: Path) -> bool:
-    return any(fnmatch(part.lower(), name) for part in path.parts for name in _SECRET_FILES)

@@ -15,12 +15,14 @@ from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.workspace import progress
 from wakeful.workspace.fragments import fragments
+from wakeful.workspace.places import PROGRESS
 
 
 @dataclass(frozen=True)
 class Notes:
     """What autonomy reads from the workspace."""
 
+    progress: Path
     threads: Sequence[str]
     """What PROGRESS.md names as next."""
     fragments: Mapping[Path, Sequence[str]]
@@ -40,7 +42,8 @@ def read_notes(agent: Agent) -> Notes:
     except (BadInput, OSError):
         threads = []
     noisy = agent.settings.autonomy.causes.noise
-    return Notes(threads, fragments(agent.workspace) if noisy else {})
+    path = agent.workspace.own(PROGRESS) if threads else Path(PROGRESS)
+    return Notes(path, threads, fragments(agent.workspace) if noisy else {})
 
 
 def _stored(tx: Tx, agent: Agent) -> AutonomyState:
@@ -66,8 +69,10 @@ def current(tx: Tx, agent: Agent) -> AutonomyState:
     return replace(state, drives=stirred, seen=seen)
 
 
-def with_threads(state: AutonomyState, notes: Notes, now: float) -> AutonomyState:
-    threads = {thread: state.threads.get(thread, now) for thread in notes.threads}
+def with_threads(tx: Tx, state: AutonomyState, notes: Notes) -> AutonomyState:
+    marked = notes.threads and tx.marks.among([notes.progress])
+    found = [] if marked else notes.threads
+    threads = {thread: state.threads.get(thread, tx.now) for thread in found}
     return replace(state, threads=threads)
 
 

@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from wakeful.config.routines import CheckSettings
+from wakeful.config.settings import Settings
 from wakeful.domain.events import Arrival
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import Reading, Routine
 from wakeful.domain.text import clip, one_line, span
+from wakeful.policy.budget import day_of
 from wakeful.policy.checks import CheckChange, changes, remembered
 from wakeful.policy.schedule import on_the_beat
 from wakeful.policy.triage import ACTION, for_digest, of_check
@@ -19,6 +21,7 @@ from wakeful.runtime.work import commands
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
 from wakeful.tools.incidents import snoozes
+from wakeful.workspace.audience import Audience
 
 CHANNEL = "check"
 _MESSAGES_A_DAY = 6
@@ -44,13 +47,13 @@ async def run(agent: Agent, routine: Routine) -> None:
         if tx.routines.get(routine.kind, routine.name) != routine:
             return
         memo = remembered(routine.memo, reading, tx.now)
-        where = routes.for_result(tx, agent.settings, routine.conversation)
         if routine.configured:
             tx.accept_events(triaged)
         elif routine.memo:
             for arrival in arrivals:
-                _tell(tx, routine, check, arrival, memo, where)
+                _tell(tx, agent.settings, routine, check, arrival, memo)
         else:
+            where = routes.for_result(tx, agent.settings, routine.conversation)
             # It was approved, so nobody has seen its value yet.
             text = routine_book.receipt(replace(routine, memo=memo), agent.settings.zone, tx.now)
             tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True))
@@ -91,25 +94,35 @@ def _arrival(
 
 def _tell(
     tx: Tx,
+    settings: Settings,
     routine: Routine,
     check: CheckSettings,
     arrival: Arrival,
     memo: dict[str, Any],
-    where: str | None,
 ) -> None:
     """Tells the owner what a watch found, without a model.
 
     One that is snoozed or never rests goes to the digest.
     """
+    where = routes.for_result(tx, settings, routine.conversation)
     memo["told"] = [at for at in memo.get("told", []) if at > tx.now - 86400]
     snoozed = {routine.key, routine.name, arrival.source, arrival.type} & snoozes(tx).keys()
     if snoozed or len(memo["told"]) >= _MESSAGES_A_DAY:
-        if where:
-            # The digest goes to the first owner, whom this watch is not for.
-            tx.inbox.record(arrival, Reason.CHECK, Reason.SNOOZED if snoozed else Reason.REPEAT)
+        if Audience(tx, settings, where).is_first_owner:
+            verdict = for_digest(Reason.CHECK, ACTION)
+            tx.inbox.add([(replace(arrival, key=routine.key), verdict)])
             return
-        verdict = for_digest(Reason.CHECK, ACTION)
-        tx.inbox.add([(replace(arrival, key=routine.key), verdict)])
+        # Only the first owner gets a digest, so anyone else is told once what they will miss.
+        tx.inbox.record(arrival, Reason.CHECK, Reason.SNOOZED if snoozed else Reason.REPEAT)
+        if not snoozed:
+            text = (
+                f"{clip(arrival.text, _MESSAGE_BYTES)}\nThat changes so often that I will tell you "
+                f"of it at most {_MESSAGES_A_DAY} times a day; ask me how it stands."
+            )
+            once = f"restless:{routine.key}:{day_of(tx.now, settings.zone).name}"
+            tx.outbox.add(
+                Draft(kind=Kind.REPORT, text=text, conversation=where, outside=True, once=once)
+            )
         return
     memo["told"].append(tx.now)
     tx.outbox.add(

@@ -33,7 +33,9 @@ def fire(tx: Tx, agent: Agent, routine: Routine, found: str = "") -> None:
     if job.prompt:
         # Its key makes one run of the times that gather, and its part keeps other jobs out.
         verdict = Triage(Queue.JOB, Reason.JOB, during_sleep=job.during_sleep, part=routine.key)
-        tx.inbox.add([(replace(arrival, text=job.prompt, quoted=found, outside=False), verdict)])
+        tx.inbox.add(
+            [(replace(arrival, text=job.prompt, quoted=found, outside=routine.outside), verdict)]
+        )
         return
     text = job.message or ""
     event = tx.inbox.record(replace(arrival, text=text), Reason.JOB, Reason.RAN)

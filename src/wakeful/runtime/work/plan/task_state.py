@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from wakeful.domain.causes import Lane
-from wakeful.domain.events import RUNTIME, Event
+from wakeful.domain.events import RUNTIME
 from wakeful.domain.plan import TaskData, TaskState
 from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY
@@ -31,7 +31,8 @@ def account(tx: Tx, turn: Turn) -> str:
 def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
     """Makes long work of a turn that was not plan work, and ended with `finish(more)`."""
     events = tx.inbox.of_turn(turn.id, 5)[::-1]
-    asked = " ".join(event.text for event in events if _is_owners(event))
+    wishes = [one for one in events if not one.outside and one.triage is not Reason.APPROVED]
+    asked = " ".join(event.text for event in wishes)
     state = TaskState(
         key=f"t{turn.id}",
         title=one_line(asked, 1000) or f"What turn {turn.id} began",
@@ -47,18 +48,6 @@ def leave_for_later(tx: Tx, agent: Agent, turn: Turn) -> None:
         routine_book.note(
             tx, turn, f"The work goes on once you have been away {after} ({state.key})."
         )
-
-
-def _is_owners(event: Event) -> bool:
-    """Says whether an event's text is an owner's wish, which can then be the work's title."""
-    if event.outside or event.triage is Reason.APPROVED:
-        return False
-    stored = (
-        event.data.get("origin")
-        if event.channel == RUNTIME and isinstance(event.data, dict)
-        else None
-    )
-    return not (stored and stored["exposed"])
 
 
 def _state_of(tx: Tx, turn: Turn) -> TaskState | None:
