@@ -1,5 +1,6 @@
 """External agents with scripts in their place, a mind for each cause, grants, and MCP."""
 
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -16,6 +17,14 @@ from wakeful.minds.external.codex import _wait
 from wakeful.policy.trust import granted_command
 
 FREE = {"model": "openai-chat:local", "base_url": f"{URL}/v1", "price": {"input": 0, "output": 0}}
+
+
+@pytest.fixture
+def only_git(monkeypatch, tmp_path):
+    """Leaves no program on the PATH but git, which snapshots need."""
+    (folder := tmp_path / "bin").mkdir()
+    (folder / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(folder))
 
 
 def models(world):
@@ -61,9 +70,8 @@ def test_a_command_gets_the_briefing_in_the_workspace_with_a_clean_environment(w
     ],
 )
 def test_an_agent_that_cannot_answer_names_the_fix_and_the_message_waits(
-    world, monkeypatch, mind, fix
+    world, only_git, mind, fix
 ):
-    monkeypatch.setenv("PATH", "/nowhere")
     [notice] = world.start(mind=mind).tell("hello", wait=8)
     assert fix in notice and world.events()[0].state != "handled"
     world.reconfigure(mind=script("echo mended")).run(MINUTE)
@@ -194,8 +202,7 @@ def test_the_fallback_takes_over_while_the_provider_is_down_and_when_money_is_lo
     assert models(world) == ["test", "local", "test", "local", "local"]
 
 
-def test_without_a_sandbox_each_shell_command_needs_approval(world, monkeypatch):
-    monkeypatch.setenv("PATH", "/nowhere")
+def test_without_a_sandbox_each_shell_command_needs_approval(world, only_git):
     assert "needs approval" in world.start().use("shell", command="echo made > file; echo printed")
     assert "outside the sandbox, as you" in world.telegram.texts[-1]
     assert not (world.workspace / "file").exists()

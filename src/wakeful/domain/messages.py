@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+SET_ASIDE = "set-aside:"
+"""Starts the `once` key of a notice that quotes something which made its turns fail."""
+
 
 class Kind(StrEnum):
     REPLY = "reply"

@@ -6,7 +6,7 @@ from datetime import tzinfo
 
 from wakeful.config.channels import CHATS
 from wakeful.domain.events import RUNTIME, Event, EventState
-from wakeful.domain.messages import Delivery, Kind, Message
+from wakeful.domain.messages import SET_ASIDE, Delivery, Kind, Message
 from wakeful.domain.text import clip, links_in, moment, one_line, quote, size
 from wakeful.domain.turns import Said
 from wakeful.policy.trust import live_since
@@ -66,6 +66,8 @@ def recent(
             said = Said("user", text, from_runtime=entry.channel == RUNTIME)
             links = shown_links([entry], text)
         elif entry.kind is Kind.NOTICE:
+            # What it quotes has failed its own turns, and would fail every later one too.
+            stub |= (entry.once or "").startswith(SET_ASIDE)
             command = typed.get(entry.event or 0, "")
             share = max(_LEAST_NOTICE_BYTES, for_notices * 2 // 3)
             said = _notice(tx, entry, command, zone, share, stub)

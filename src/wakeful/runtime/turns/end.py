@@ -8,7 +8,7 @@ from functools import partial
 from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import EventState
-from wakeful.domain.messages import Draft, Kind
+from wakeful.domain.messages import SET_ASIDE, Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import links_in, moment, one_line, usd
 from wakeful.domain.turns import Outcome, Turn
@@ -111,7 +111,15 @@ def _failed(tx: Tx, turn: Turn) -> None:
     tx.inbox.end_taken(turn, EventState.SET_ASIDE, Reason.FAILED)
     what = "your message" if event.conversation else f"the event {one_line(event.type)}"
     text = f'I set aside {what} "{one_line(event.text)}" after three failed turns: {turn.detail}'
-    _notice(tx, turn, f"{text}\n{RETRY}", outside=True)
+    notice = Draft(
+        kind=Kind.NOTICE,
+        text=f"{text}\n{RETRY}",
+        conversation=turn.conversation,
+        outside=True,
+        once=f"{SET_ASIDE}{turn.id}",
+        turn=turn.id,
+    )
+    tx.outbox.add(notice)
 
 
 def _report_actions(tx: Tx, agent: Agent, ending: Ending) -> None:
@@ -170,15 +178,5 @@ def _record_progress(agent: Agent, ending: Ending, now: float) -> None:
         log.warning("PROGRESS.md was not updated: %s", error)
 
 
-def _notice(
-    tx: Tx, turn: Turn, text: str, *, outside: bool = False, links: Sequence[str] = ()
-) -> None:
-    notice = Draft(
-        kind=Kind.NOTICE,
-        text=text,
-        conversation=turn.conversation,
-        outside=outside,
-        links=links,
-        turn=turn.id,
-    )
-    tx.outbox.add(notice)
+def _notice(tx: Tx, turn: Turn, text: str) -> None:
+    tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=turn.conversation, turn=turn.id))
