@@ -11,7 +11,12 @@ from wakeful.domain.causes import Queue
 from wakeful.runtime.agent import open_agent
 from wakeful.runtime.daemon.run import run_once
 
-_PRELOADED = [__name__, "wakeful.minds.api", "pydantic_ai.models.openai", "openai.resources.chat"]
+_PRELOADED = [
+    __name__,
+    "wakeful.minds.api.mind",
+    "pydantic_ai.models.openai",
+    "openai.resources.chat",
+]
 
 
 def _run(home, fatal):

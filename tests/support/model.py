@@ -26,6 +26,8 @@ class Answer:
     usage: tuple | None = (100, 10)
     gate: object = None
     """A threading.Event that a stream waits for after its first event."""
+    rewrite: object = None
+    """A function of the response's body and the request, which returns the body to send."""
 
 
 def call(tool, seconds=0, **arguments):
@@ -91,6 +93,8 @@ class Model:
         self.requests = []
         self.script = []
         self.default = "ok"
+        self.refusals = []
+        """Functions of a request. Each returns the error that a provider would give, or None."""
         self.routes = [
             Route("/v1/chat/completions", self._serving(_chat), methods=["POST"]),
             Route("/v1/messages", self._serving(_anthropic), methods=["POST"]),
@@ -102,18 +106,22 @@ class Model:
             raw = await http.body()
             request = Request(self.clock(), json.loads(raw), len(raw), dict(http.headers))
             self.requests.append(request)
-            answer = self.script.pop(0) if self.script else self.default
+            answer = next(filter(None, (refuse(request) for refuse in self.refusals)), None)
+            if answer is None:
+                answer = self.script.pop(0) if self.script else self.default
             answer = answer(request) if callable(answer) else answer
             answer = Answer(answer) if isinstance(answer, str) else answer
             await asyncio.sleep(answer.seconds)
             if answer.status != 200:
                 body = {"type": "error", "error": {"type": "error", "message": answer.text}}
+                body = answer.rewrite(body, request) if answer.rewrite else body
                 return JSONResponse(body, answer.status, answer.headers)
             number = len(self.requests)
             calls = [(f"c{number}_{i}", *one) for i, one in enumerate(answer.calls)]
             head = {"id": f"r{number}", "model": request.body["model"]}
             calls = [_as_offered(request.body, *one) for one in calls]
             body = head | shape(answer, calls)
+            body = answer.rewrite(body, request) if answer.rewrite else body
             if not request.body.get("stream"):
                 return JSONResponse(body)
             events = streams.AS_EVENTS[http.url.path](body, request.body)

@@ -64,8 +64,8 @@ async def load_mind(
     http = client()
 
     def load() -> Mind:
-        from wakeful.minds.api import ApiMind
-        from wakeful.minds.providers import build_model
+        from wakeful.minds.api.mind import ApiMind
+        from wakeful.minds.api.providers import build_model
 
         return ApiMind(build_model(settings, secrets.get(settings.key_variable), http), settings)
 

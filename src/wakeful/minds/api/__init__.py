@@ -1,0 +1,1 @@
+"""The `api` mind, which speaks to a model's API itself."""

@@ -1,0 +1,1 @@
+"""What real models and providers do, for the stand-in in `tests/support/model.py`."""
