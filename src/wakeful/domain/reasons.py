@@ -82,4 +82,5 @@ class Reason(StrEnum):
     LOGGED = "logged", "events of level log are only recorded"
     FAILED = "failed", "it failed three turns"
     STEP_CAP = "step_cap", "its turn went round in circles and was ended"
+    NO_ANSWER = "no_answer", "the model gave no usable answer"
     STOPPED = "stopped", "the owner stopped its turn"

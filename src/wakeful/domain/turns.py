@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import Any, Literal
 
 from wakeful.domain.causes import Lane, Queue
@@ -20,17 +20,33 @@ class Finish(StrEnum):
     BLOCKED = "blocked"
 
 
+class AnswerIs(Enum):
+    """What hangs on a turn's final text."""
+
+    OWED = auto()
+    """The owner waits for it, and has heard nothing from the turn."""
+    OPTIONAL = auto()
+    UNREAD = auto()
+    """Only a tool call can reach the owner, and none has yet."""
+
+
 class Outcome(StrEnum):
     DONE = "done"
     STEP_CAP = "step_cap"
     STOPPED = "stopped"
     FAILED = "failed"
     """The request was rejected for what it held. Only this counts against an event."""
+    NO_ANSWER = "no_answer"
+    """The model gave nothing usable, though it was asked again."""
+    REFUSED = "refused"
     RESTARTED = "restarted"
     YIELDED = "yielded"
     HELD = "held"
     OUTAGE = "outage"
     INTERRUPTED = "interrupted"
+
+
+UNANSWERED = (Outcome.NO_ANSWER, Outcome.REFUSED)
 
 
 @dataclass(frozen=True, kw_only=True)

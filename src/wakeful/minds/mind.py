@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol, TypeVar
 
-from wakeful.domain.turns import Briefing, ToolSpec, Turn, Usage
+from wakeful.domain.turns import AnswerIs, Briefing, ToolSpec, Turn, Usage
 from wakeful.sandbox.view import View
 
 T = TypeVar("T")
@@ -43,6 +43,15 @@ class MindError(Exception):
 
 class OverLimit(Exception):
     """The turn has had its steps or its time."""
+
+
+class NoUsableAnswer(OverLimit):
+    """The model has had its tries. `said` is its refusal, or words that were not yet an answer."""
+
+    def __init__(self, text: str, said: str = "", *, refused: bool = False) -> None:
+        super().__init__(text)
+        self.said = said
+        self.refused = refused
 
 
 @dataclass(frozen=True)
@@ -108,6 +117,9 @@ class Session(Protocol):
         """
 
     def ended(self, call: int, result: str) -> None: ...
+
+    def answer_is(self) -> AnswerIs:
+        """Says what hangs on the final text, after all that the turn has done so far."""
 
     def follow_ups(self) -> str:
         """Returns what the owner has written since, to be shown in the next step."""

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, Field
 
 from wakeful.domain.text import clip, count, moment, one_line, usd
-from wakeful.domain.turns import Finish, Outcome, Turn
+from wakeful.domain.turns import UNANSWERED, Finish, Outcome, Turn
 from wakeful.store.transaction import Tx
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import skills
@@ -39,7 +39,7 @@ async def _usage(scope: Scope, wanted: Usage) -> Result:
             calls = tx.calls.of_turns([turn.id])
             used = [n for n in names if any(f"skills/{n}/" in call.arguments for call in calls)]
             errors = sum((call.result or "").startswith("Error:") for call in calls)
-            failed = turn.outcome in (Outcome.FAILED, Outcome.STEP_CAP)
+            failed = turn.outcome in (Outcome.FAILED, Outcome.STEP_CAP, *UNANSWERED)
             failed |= turn.finish is Finish.BLOCKED or bool(used and errors)
             facts = [work, usd(spent.usd), count(spent.requests, "request")]
             facts += [f"{turn.outcome}{f' ({turn.finish})' if turn.finish else ''}"]

@@ -9,13 +9,14 @@ from wakeful.config.settings import Rule
 from wakeful.domain.causes import Queue, Share
 from wakeful.domain.events import RUNTIME, Event, Origin
 from wakeful.domain.messages import Draft, Kind
-from wakeful.domain.turns import Briefing, Finish, Outcome, Turn
+from wakeful.domain.turns import UNANSWERED, AnswerIs, Briefing, Finish, Outcome, Turn
 from wakeful.policy.admission import Situation, Start
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.process.workers import Workers
 from wakeful.runtime.state import situation
 from wakeful.runtime.work.plan import task_state
 from wakeful.store.transaction import Tx
+from wakeful.tools.approvals import draft_of
 from wakeful.workspace.briefing import brief
 from wakeful.workspace.cause import Part, own_event
 from wakeful.workspace.places import CHECKLIST, PLANS
@@ -144,6 +145,16 @@ class Cause:
         """Says whether the turn's messages go out in sleep and quiet hours too."""
         return self.queue.traits.urgent
 
+    def sends_final_text(self, tx: Tx, turn: Turn) -> bool:
+        """Says whether the owner is sent this turn's last words."""
+        return self.queue.traits.sends_final_text
+
+    def answer_is(self, tx: Tx, turn: Turn) -> AnswerIs:
+        sent = any(message.kind is Kind.NOTIFY for message in tx.outbox.of_turns(turn.attempts))
+        if sent or draft_of(tx, turn):
+            return AnswerIs.OPTIONAL
+        return AnswerIs.OWED if self.sends_final_text(tx, turn) else AnswerIs.UNREAD
+
     # When it has ended
 
     @property
@@ -151,11 +162,11 @@ class Cause:
         """Returns the outcomes after which its events count as handled."""
         if self.queue.share is Share.IDLE:
             # Idle work backs off by itself, so its event is never tried again or set aside.
-            return (Outcome.DONE, Outcome.STEP_CAP, Outcome.STOPPED, Outcome.FAILED)
+            return (Outcome.DONE, Outcome.STEP_CAP, Outcome.STOPPED, Outcome.FAILED, *UNANSWERED)
         return (Outcome.DONE,)
 
     def send_final_text(self, tx: Tx, ending: Ending) -> None:
-        """Queues the mind's last words, for a cause with the trait `sends_final_text`."""
+        """Queues the mind's last words, if `sends_final_text` says so."""
         turn = ending.turn
         if ending.text and ending.text not in ending.sent:
             result = Draft(

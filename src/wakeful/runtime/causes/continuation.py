@@ -5,7 +5,7 @@ from dataclasses import replace
 from wakeful.config.minds import MindSettings
 from wakeful.domain.turns import Turn
 from wakeful.policy.admission import Situation, Start
-from wakeful.runtime.causes.cause import Cause, Ending
+from wakeful.runtime.causes.cause import Cause
 from wakeful.store.transaction import Tx
 from wakeful.workspace.cause import Part, own_event, what_led_up
 
@@ -31,9 +31,8 @@ class Continuation(Cause):
         """The owner has just answered, so they are there to hear how work of theirs went."""
         return turn.asked
 
-    def send_final_text(self, tx: Tx, ending: Ending) -> None:
-        if ending.turn.asked:
-            super().send_final_text(tx, ending)
+    def sends_final_text(self, tx: Tx, turn: Turn) -> bool:
+        return turn.asked
 
 
 CAUSE = Continuation

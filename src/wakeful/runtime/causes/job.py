@@ -47,9 +47,12 @@ class Job(Cause):
         """
         return not self._data(tx, turn)["silent"] and not sleep.asleep(tx)
 
+    def sends_final_text(self, tx: Tx, turn: Turn) -> bool:
+        return not self._data(tx, turn)["silent"]
+
     def send_final_text(self, tx: Tx, ending: Ending) -> None:
         turn, job = ending.turn, self._data(tx, ending.turn)
-        if job["silent"] or not ending.text or ending.text in ending.sent:
+        if not ending.text or ending.text in ending.sent:
             return
         if len(ending.sent) >= allowance.MOST_MESSAGES[turn.lane]:
             return

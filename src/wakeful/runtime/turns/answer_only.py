@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from wakeful.domain.turns import ToolSpec, Turn, Usage
+from wakeful.domain.turns import AnswerIs, ToolSpec, Turn, Usage
 from wakeful.minds.mind import OverLimit, Place, Rates, Send
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.turns.spending import Spender
@@ -60,6 +60,9 @@ class AnswerOnlySession:
 
     def ended(self, call: int, result: str) -> None:
         pass
+
+    def answer_is(self) -> AnswerIs:
+        return AnswerIs.OPTIONAL
 
     def follow_ups(self) -> str:
         return ""

@@ -14,7 +14,7 @@ from wakeful.domain.causes import Lane, Share, Yields
 from wakeful.domain.changes import Change
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import links_in
-from wakeful.domain.turns import Briefing, ToolSpec, Turn, Usage
+from wakeful.domain.turns import AnswerIs, Briefing, ToolSpec, Turn, Usage
 from wakeful.minds.mind import OverLimit, Place, Rates, Send
 from wakeful.plumbing.web import Response
 from wakeful.policy.admission import must_yield
@@ -272,6 +272,10 @@ class TurnSession:
         with self._agent.store.write() as tx:
             tx.calls.complete(call, self._agent.secrets.redact(result))
         self._open.discard(call)
+
+    def answer_is(self) -> AnswerIs:
+        with self._agent.store.read() as tx:
+            return cause_of(self._agent, self.turn.cause).answer_is(tx, self.turn)
 
     def follow_ups(self) -> str:
         if self.turn.lane is not Lane.CONVERSATION:

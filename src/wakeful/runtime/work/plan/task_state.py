@@ -8,7 +8,7 @@ from wakeful.domain.plan import TaskData, TaskState
 from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY
 from wakeful.domain.text import clip, clip_start, one_line, span
-from wakeful.domain.turns import Finish, Outcome, Turn
+from wakeful.domain.turns import UNANSWERED, Finish, Outcome, Turn
 from wakeful.policy.plan import MOST_STALLS, continued, failed
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.state import routes
@@ -103,6 +103,7 @@ def after_turn(tx: Tx, agent: Agent, turn: Turn) -> None:
         conclude(tx, agent, state, turn, None)
     else:
         reasons = {Outcome.DONE: "it never said it was done", Outcome.STOPPED: "you stopped it"}
+        reasons |= dict.fromkeys(UNANSWERED, turn.detail)
         reason = "blocked" if finish else reasons.get(turn.outcome or Outcome.FAILED, "it failed")
         conclude(tx, agent, state, turn, reason)
 

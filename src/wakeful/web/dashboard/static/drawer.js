@@ -5,7 +5,7 @@ import { $, empty, fill, h, keyed } from "./dom.js";
 import * as words from "./words.js";
 
 const { dated, plain } = words;
-const TROUBLE = ["failed", "set_aside", "step_cap", "outage", "unconfirmed"];
+const TROUBLE = ["failed", "set_aside", "step_cap", "no_answer", "refused", "outage", "unconfirmed"];
 let trail = [];
 let openedBy = null;
 
