@@ -1,7 +1,8 @@
 """Defines the settings of a mind."""
 
 import ipaddress
-from typing import Annotated, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
@@ -37,6 +38,19 @@ PROVIDERS = {
 }
 # Ollama's smallest default context; it silently drops what does not fit.
 OLLAMA_CONTEXT = 4096
+# Output limits, which thinking counts towards. Claude Opus 4.1 takes no more than the largest.
+PLAIN_OUTPUT, THINKING_OUTPUT, LARGEST_OUTPUT = 4096, 16_000, 32_000
+# The api mind also asks pydantic-ai, which knows of more such models.
+_THINKS = re.compile(r"[:/](gpt-[5-9]|o\d|gemini-(2\.5|[3-9]))")
+
+
+def _suited_output(fields: dict[str, Any]) -> int:
+    """Returns the output limit for a mind whose owner has stated none."""
+    effort = fields.get("effort")
+    if effort:
+        return {"none": PLAIN_OUTPUT, "high": LARGEST_OUTPUT}.get(effort, THINKING_OUTPUT)
+    thinks = fields.get("kind") == "codex" or _THINKS.search(fields.get("model") or "")
+    return THINKING_OUTPUT if thinks else PLAIN_OUTPUT
 
 
 class Price(Table):
@@ -53,7 +67,8 @@ class MindSettings(Table):
     base_url: Url | None = None
     api_key_env: Variable | None = None
     price: Price | None = None
-    max_output_tokens: Annotated[Count, Field(ge=1)] = 4096
+    effort: Literal["none", "low", "medium", "high"] | None = None
+    max_output_tokens: Annotated[Count, Field(ge=1)] = Field(default_factory=_suited_output)
     context_tokens: Annotated[Count, Field(ge=2000)] | None = None
     timeout: Annotated[Duration, Field(gt=0)] = 300
     command: tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...] = ()
@@ -84,9 +99,16 @@ class MindSettings(Table):
             raise Within("claude-code takes an anthropic: model, or none for its login", "model")
         if self.model and self.kind == "codex" and self.provider == "anthropic":
             raise Within("codex takes an openai: model, or none for its login", "model")
+        if self.effort and self.kind in ("acp", "command"):
+            raise Within(f"cannot be passed to a mind of kind {self.kind}", "effort")
         if self.hosts and (self.unconfined or not self.unmetered):
             raise Within("goes with an agent that has its own login and the sandbox", "hosts")
         return self
+
+    @property
+    def states_output_limit(self) -> bool:
+        """Says whether the owner has set `max_output_tokens`, which is then never raised."""
+        return "max_output_tokens" in self.model_fields_set
 
     @property
     def external(self) -> bool:
