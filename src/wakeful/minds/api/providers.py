@@ -7,6 +7,7 @@ import httpx2
 from pydantic_ai.models import Model
 
 from wakeful.config.minds import MindSettings
+from wakeful.minds.api.thinking import UNUSED_TAGS
 
 _OLLAMA = "http://127.0.0.1:11434/v1"
 _OPENAI_MODEL = re.compile(r"gpt-(?!oss)|o\d")
@@ -27,14 +28,14 @@ def build_model(mind: MindSettings, key: str | None, client: httpx2.AsyncClient)
         from pydantic_ai.providers.openrouter import OpenRouterProvider
 
         router = OpenRouterProvider(api_key=key, base_url=url, http_client=client)
-        return OpenRouterModel(mind.name, provider=router)
+        return OpenRouterModel(mind.name, provider=router, profile={"thinking_tags": UNUSED_TAGS})
     if mind.provider == "ollama":
         from pydantic_ai.models.ollama import OllamaModel
         from pydantic_ai.providers.ollama import OllamaProvider
 
         url = url or os.environ.get("OLLAMA_BASE_URL") or _OLLAMA
         ollama = OllamaProvider(api_key=key, base_url=url, http_client=client)
-        return OllamaModel(mind.name, provider=ollama)
+        return OllamaModel(mind.name, provider=ollama, profile={"thinking_tags": UNUSED_TAGS})
 
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
@@ -45,5 +46,7 @@ def build_model(mind: MindSettings, key: str | None, client: httpx2.AsyncClient)
         return OpenAIResponsesModel(mind.name, provider=provider)
     # Other servers, Ollama among them, ignore OpenAI's newer name for the output limit.
     newer = not url or bool(_OPENAI_MODEL.match(mind.name))
-    profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=newer)
+    profile = OpenAIModelProfile(
+        openai_chat_supports_max_completion_tokens=newer, thinking_tags=UNUSED_TAGS
+    )
     return OpenAIChatModel(mind.name, provider=provider, profile=profile)

@@ -11,6 +11,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from wakeful.config.minds import MindSettings
 from wakeful.domain.turns import Usage
 from wakeful.minds.api.failures import classified
+from wakeful.minds.api.thinking import effort_settings
 
 
 async def send(
@@ -31,6 +32,7 @@ async def send(
                 "timeout": settings.timeout,
                 "request_timeout": settings.timeout,
                 "cache": True,
+                **effort_settings(model, settings, limit),
             },
             instrument=False,
         )

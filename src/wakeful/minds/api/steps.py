@@ -21,8 +21,10 @@ from wakeful.domain.text import size, tokens
 from wakeful.domain.turns import Briefing, Usage
 from wakeful.minds.api import request
 from wakeful.minds.api.opening import opening
+from wakeful.minds.api.thinking import first_limit
 from wakeful.minds.meter.requests import CHAT, MESSAGES, PICTURE_TOKENS
-from wakeful.minds.mind import Session
+from wakeful.minds.mind import Rates, Session
+from wakeful.minds.prices import find_pricing
 
 # Providers add a prompt of their own when there are tools.
 _PROVIDER_BYTES = 1000
@@ -39,6 +41,7 @@ class Steps:
         self._settings = settings
         self._session = session
         self._messages = opening(briefing)
+        self.output_limit = first_limit(model, settings)
         each = PICTURE_TOKENS[MESSAGES if settings.provider == "anthropic" else CHAT]
         self._pictures = sum(each - len(picture.data) * 4 // 3 for picture in briefing.pictures)
         self._parameters = ModelRequestParameters(
@@ -66,14 +69,23 @@ class Steps:
                 self._model, self._settings, messages, self._parameters, min(limit, room)
             )
 
-        return await self._session.request(length + self._pictures + _PROVIDER_BYTES, send)
+        return await self._session.request(
+            length + self._pictures + _PROVIDER_BYTES, send, self._rates()
+        )
+
+    def _rates(self) -> Rates | None:
+        """Returns what to reserve by, if the output limit is not the one in the settings."""
+        if self.output_limit == self._settings.max_output_tokens:
+            return None
+        pricing = find_pricing(self._settings)
+        return Rates(pricing, self.output_limit) if pricing else None
 
     def add(self, response: ModelResponse, answers: list[ModelRequestPart]) -> None:
-        self._messages += [response, ModelRequest(answers)]
+        self._messages += [response, ModelRequest(answers)] if answers else [response]
 
     def _fit(self, messages: list[ModelMessage], fixed: int) -> int:
         """Drops the oldest tool results until a stated context has room; returns that room."""
-        context, wanted = self._settings.context_tokens, self._settings.max_output_tokens
+        context, wanted = self._settings.context_tokens, self.output_limit
         if not context:
             return wanted
         results = (p for m in messages[:-1] for p in m.parts if isinstance(p, ToolReturnPart))
