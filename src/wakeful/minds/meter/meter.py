@@ -12,6 +12,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.text import one_line
 from wakeful.domain.turns import Usage
 from wakeful.minds.meter.requests import CHAT, MESSAGES, RESPONSES, Json, bounded, sized
+from wakeful.minds.meter.stops import Stop
 from wakeful.minds.meter.usage import Tally
 from wakeful.minds.mind import Billing, MindError, Rates, Session, Trouble
 from wakeful.minds.prices import Pricing, find_pricing
@@ -67,6 +68,8 @@ class Meter:
         self._session = session
         self._errors = 0
         self.answered = 0
+        self.stop = Stop()
+        """This says how the last response ended."""
         self.failure: MindError | None = None
         """This is the last request's error, if it failed. It says more than the agent will."""
 
@@ -156,7 +159,9 @@ class Meter:
                 tally = Tally(
                     api, streamed="event-stream" in response.headers.get("content-type", "")
                 )
+                stop = self.stop = Stop()
                 async for chunk in response.aiter_bytes():
+                    stop.feed(chunk)
                     plain = tally.feed(chunk)
                     exchange.write(plain if unasked and tally.streamed else chunk)
                 exchange.write(tally.feed(b"\n") if unasked and tally.streamed else b"")

@@ -9,13 +9,13 @@ from wakeful.domain.errors import StoreError
 from wakeful.domain.links import outlines_in
 from wakeful.domain.text import links_in, span
 from wakeful.domain.turns import ROUND, Briefing, Outcome, Turn
-from wakeful.minds.mind import Mind, MindError, OverLimit, Session, Trouble
+from wakeful.minds.mind import Mind, MindError, NoUsableAnswer, OverLimit, Session, Trouble
 from wakeful.policy.retry import after_failure
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.cause import Limits
 from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.state import minds
-from wakeful.runtime.turns import voice
+from wakeful.runtime.turns import answers, voice
 from wakeful.runtime.turns.answer_only import AnswerOnlySession
 from wakeful.runtime.turns.briefing_log import BriefingRecord
 from wakeful.runtime.turns.end import MOST_FAILURES, end_turn
@@ -67,6 +67,9 @@ class TurnRunner:
                 text = await self._think_within(cause_of(self._agent, self.turn.cause).limits, mind)
             await self.session.wait_for_silence()
             await self._commit(self._agent.secrets.redact(text))
+        except NoUsableAnswer as error:
+            outcome = Outcome.REFUSED if error.refused else Outcome.NO_ANSWER
+            self._end(outcome, str(error), self._agent.secrets.redact(error.said))
         except OverLimit as error:
             self._end(Outcome.STEP_CAP, str(error))
         except Yielding as error:
@@ -131,7 +134,9 @@ class TurnRunner:
         if not self.turn.cause.traits.has_tools:
             session = AnswerOnlySession(self._agent, self._spender, self.turn)
         try:
-            return await mind.run(briefing, session)
+            return await answers.run(
+                mind, self._spender.mind, briefing, session, self.session.brief
+            )
         except Exposing:
             return await self._think(mind)
         except MindError as error:
@@ -180,9 +185,11 @@ class TurnRunner:
             counted = [turn.id for turn in earlier if turn.outcome is not Outcome.OUTAGE]
             self.session.steps = sum(tx.ledger.of_turn(turn).requests for turn in counted)
 
-    def _end(self, outcome: Outcome, detail: str) -> None:
+    def _end(self, outcome: Outcome, detail: str, said: str = "") -> None:
         with self._agent.store.write() as tx:
-            end_turn(tx, self._agent, self.turn.id, outcome, detail)
+            if outlines_in(said):
+                self.session.links.note_written(tx, tx.turns.current(self.turn.id), said)
+            end_turn(tx, self._agent, self.turn.id, outcome, detail, text=said)
 
     def _end_in_trouble(self, error: MindError) -> None:
         mind, detail = self._spender.mind, self._agent.secrets.redact(str(error))
