@@ -25,7 +25,8 @@ def test_each_provider_converses_calls_tools_and_never_retries_by_itself(world, 
     assert world.tell("hi") == ["done"]
     assert "personal assistant" in world.model.requests[-1].last
     assert world.cost()["requests_today"] == len(world.model.requests) == 3
-    assert {request.limit for request in world.model.requests} == {4096}
+    limit = 16_000 if "gpt-5" in mind["model"] else 4096
+    assert {request.limit for request in world.model.requests} == {limit}
     assert KEY in json.dumps(world.model.requests[0].headers)
 
 
@@ -117,7 +118,7 @@ def test_a_turn_that_sent_a_message_and_timed_out_does_not_send_it_again(world):
 def test_bad_tool_calls_get_errors_that_the_model_can_act_on(world):
     calls = [("teleport", {}), ("read", {}), ("edit", {"path": "SOUL.md", "old": "zz", "new": ""})]
     world.start().model.script = [Answer(calls=calls)]
-    assert world.tell("hi") == ["ok"]
+    assert world.tell("hi")[0] == "ok"
     shown = world.model.requests[1].text
     assert all(text in shown for text in ("no such tool", "path: Field required", "0 times"))
 

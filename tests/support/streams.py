@@ -14,6 +14,9 @@ def _messages(body, _):
     for index, block in enumerate(body["content"]):
         if block["type"] == "text":
             empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+        elif block["type"] == "thinking":
+            empty = {"thinking": ""}
+            delta = {"type": "thinking_delta", "thinking": block["thinking"]}
         else:
             empty = {"input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
@@ -39,7 +42,7 @@ def _responses(body, _):
     yield {"type": "response.created", "response": body | {"output": [], "usage": None}}
     for index, item in enumerate(body["output"]):
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
-    yield {"type": "response.completed", "response": body}
+    yield {"type": f"response.{body['status']}", "response": body}
 
 
 AS_EVENTS = {"/v1/messages": _messages, "/v1/chat/completions": _chat, "/v1/responses": _responses}

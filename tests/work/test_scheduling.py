@@ -29,7 +29,8 @@ def test_a_past_time_tells_the_model_the_time(world):
     result = world.start().use("remind", text="Too late", at="2026-06-10T11:55")
     assert "in the past; it is Wed 2026-06-10 12:00 now" in result
     world.run(DAY)
-    assert world.telegram.texts == ["ok"]
+    [reply, notice] = world.telegram.texts
+    assert reply == "ok" and notice.startswith("The reminder was not set")
 
 
 def test_a_watch_shows_its_value_and_speaks_with_no_model(world):
@@ -91,7 +92,8 @@ def test_a_job_cannot_schedule_another(world):
     world.model.script = [call("schedule", prompt="remind me in a minute", at="in 1m"), "done"]
     world.run(HOUR)
     assert [turn.cause for turn in world.turns()] == ["message", "job"]
-    assert world.status()["jobs"] == [] and world.telegram.texts[-1] == "done"
+    assert world.status()["jobs"] == [] and world.telegram.texts[-2] == "done"
+    assert world.telegram.texts[-1].startswith("The job was not set")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from wakeful.domain.text import one_line
+from wakeful.minds.answers.flaws import Flaw, refusal
 from wakeful.minds.external import driver
 from wakeful.minds.external.driver import MCP_COMMAND, SERVER, Json, NoAnswer, Setup
 from wakeful.minds.meter.requests import MESSAGES
@@ -54,13 +55,18 @@ class ClaudeCode:
             *("--allowedTools", ",".join([*tools, f"mcp__{SERVER}"])),
             *(word for folder in setup.dirs for word in ("--add-dir", str(folder))),
         ]
+        env, effort = dict(QUIET), setup.settings.effort
+        if effort == "none":
+            env["MAX_THINKING_TOKENS"] = "0"
+        elif effort:
+            argv += ["--effort", effort]
         if setup.settings.unmetered:
-            return Launch(argv, QUIET, [Path.home() / name for name in (".claude", ".claude.json")])
+            return Launch(argv, env, [Path.home() / name for name in (".claude", ".claude.json")])
         # With the real HOME it could prefer the owner's login, and so get round the meter.
         apart = {"CLAUDE_CONFIG_DIR": str(setup.scratch / "claude")}
         return Launch(
             [*argv, "--model", setup.settings.name],
-            QUIET | apart | dict(driver.provider_env(setup)),
+            env | apart | dict(driver.provider_env(setup)),
         )
 
     async def converse(
@@ -94,6 +100,10 @@ class ClaudeCode:
             elif kind == "result":
                 session.report(usage_from(MESSAGES, event.get("usage") or {}))
                 text = str(event.get("result") or "")
+                if event.get("stop_reason") == "refusal":
+                    raise refusal()
+                if event.get("is_error") and error == "max_output_tokens":
+                    raise Flaw.CUT.final()
                 if event.get("is_error"):
                     raise _failure(text or str(event.get("subtype")), error, resets_at)
                 return text

@@ -11,6 +11,7 @@ from wakeful.config.when import parse_when
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import one_line
 from wakeful.domain.turns import Usage
+from wakeful.minds.answers.flaws import Flaw, refusal
 from wakeful.minds.external import driver
 from wakeful.minds.external.driver import MCP_COMMAND, SERVER, NoAnswer, Setup
 from wakeful.minds.mind import Billing, MindError, Session, Trouble
@@ -53,6 +54,8 @@ class Codex:
                 "required": True,
             },
         }
+        if settings.effort:
+            config["model_reasoning_effort"] = settings.effort
         env, login = {}, [Path.home() / ".codex"]
         if not settings.unmetered:
             (own := setup.scratch / "codex").mkdir()
@@ -103,6 +106,8 @@ class Codex:
             kind, item = event.get("type"), event.get("item") or {}
             if kind == "item.started" and item["type"] in (*_OWN_TOOLS, "mcp_tool_call"):
                 session.step()
+                # What it said before a call announced the call, and was not its answer.
+                text = ""
             if kind == "item.started" and item["type"] in _OWN_TOOLS:
                 what = driver.as_text(item.get("command") or item.get("changes"))
                 calls[item["id"]] = session.began(item["type"], what)
@@ -120,7 +125,11 @@ class Codex:
         raise NoAnswer
 
 
-def _failure(message: str, timezone: str) -> MindError:
+def _failure(message: str, timezone: str) -> Exception:
+    if "reason: max_output_tokens" in message:
+        return Flaw.CUT.final()
+    if "reason: content_filter" in message:
+        return refusal()
     text = f"Codex says: {one_line(message, 300)}"
     if "usage limit" in message:
         return MindError(Trouble.OUTAGE, Billing.FREE, text, _wait(message, timezone))

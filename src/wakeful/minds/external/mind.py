@@ -13,12 +13,15 @@ from wakeful.config.minds import PROGRAMS, MindSettings
 from wakeful.config.secrets import Secrets
 from wakeful.domain.text import one_line, span, without_surrogates
 from wakeful.domain.turns import Briefing
+from wakeful.minds.answers.flaws import Flaw, refusal
+from wakeful.minds.answers.reading import read
 from wakeful.minds.external.acp import Acp
 from wakeful.minds.external.claude_code import ClaudeCode
 from wakeful.minds.external.codex import Codex
 from wakeful.minds.external.command import Command
 from wakeful.minds.external.driver import Driver, NoAnswer, Setup, needs_owner
 from wakeful.minds.meter.meter import Meter
+from wakeful.minds.meter.stops import Stop
 from wakeful.minds.mind import MindError, OverLimit, Place, Session, Trouble
 from wakeful.sandbox import backends, gate
 from wakeful.sandbox.gate import Exchange
@@ -88,18 +91,23 @@ class ExternalMind:
         visit = _Visit(session, meter)
         try:
             async with session.place() as place:
-                return await self._run(briefing, session, place, visit)
+                text = await self._run(briefing, session, place, visit)
         except MindError as error:
             if meter and meter.failure:
                 spent = meter.answered and meter.failure.trouble is not Trouble.OUTAGE
                 meter.failure.costly = bool(spent)
                 raise meter.failure from None
+            if meter and meter.stop.refused:
+                raise refusal() from None
+            if meter and meter.stop.cut:
+                raise Flaw.CUT.final() from None
             if meter and meter.answered:
                 error.costly = True
                 # It ran and reached its model, so most likely it failed on what it was given.
                 if error.trouble is Trouble.NEEDS_OWNER:
                     error.trouble = Trouble.REJECTED
             raise
+        return _as_it_stopped(text, meter.stop, session) if meter and not session.finished else text
 
     async def _run(
         self, briefing: Briefing, session: Session, place: Place, visit: "_Visit"
@@ -152,6 +160,18 @@ class ExternalMind:
             for task in (talk, errors):
                 task.cancel()
             await asyncio.gather(talk, errors, return_exceptions=True)
+
+
+def _as_it_stopped(text: str, stop: Stop, session: Session) -> str:
+    """Returns the final text of an agent that may have taken a broken response for a whole one."""
+    if stop.refused:
+        raise refusal()
+    if not stop.cut:
+        return text
+    reading = read(text, session, (), cut=True)
+    if reading.flaw:
+        raise reading.flaw.final()
+    return reading.text
 
 
 def _proxy_env(setup: Setup) -> dict[str, str]:

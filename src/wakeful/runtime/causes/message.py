@@ -6,7 +6,7 @@ from wakeful.config.minds import MindSettings
 from wakeful.domain.causes import Queue
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.domain.turns import Call, Finish, Outcome, Turn
+from wakeful.domain.turns import AnswerIs, Call, Finish, Outcome, Turn
 from wakeful.policy.admission import Situation, Start
 from wakeful.runtime.causes import notes
 from wakeful.runtime.causes.cause import Cause, Ending, cut_off_attempts
@@ -46,7 +46,7 @@ class Conversation(Cause):
                 turn=turn.id,
             )
             tx.outbox.add(reply)
-        elif not ending.sent and any(e.text or e.quoted for e in tx.inbox.messages_of(turn)):
+        elif self.answer_is(tx, turn) is AnswerIs.OWED and _had_words(tx, turn):
             text = "The model ended its turn without an answer."
             tx.outbox.add(
                 Draft(kind=Kind.NOTICE, text=text, conversation=turn.conversation, turn=turn.id),
@@ -73,6 +73,10 @@ class Conversation(Cause):
             opening.ask_at_handover(tx, self.agent, turn, grants.task_work(f"t{turn.id}"), about)
         if planned := [c.arguments for c in calls if _writes_the_plan(c)]:
             opening.ask_at_handover(tx, self.agent, turn, opening.PLAN, " ".join(planned))
+
+
+def _had_words(tx: Tx, turn: Turn) -> bool:
+    return any(event.text or event.quoted for event in tx.inbox.messages_of(turn))
 
 
 def _writes_the_plan(call: Call) -> bool:

@@ -10,14 +10,16 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import EventState
 from wakeful.domain.messages import SET_ASIDE, Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.domain.text import links_in, moment, one_line, usd
-from wakeful.domain.turns import Outcome, Turn
+from wakeful.domain.text import clip, links_in, moment, one_line, usd
+from wakeful.domain.turns import UNANSWERED, Call, Outcome, Turn
 from wakeful.policy.retry import after_success
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.cause import Cause, Ending
 from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.permissions import approvals
+from wakeful.runtime.permissions.toolbox import tools_for
 from wakeful.runtime.state import minds
+from wakeful.runtime.turns import failed_calls
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
@@ -27,9 +29,10 @@ from wakeful.workspace.audience import has_several_people
 log = logging.getLogger(__name__)
 
 MOST_FAILURES = 3
+_SAID_BYTES = 1500
 RETRY = "`wakeful events --retry` tries again."
 # After any other outcome, the turn's events usually get another turn.
-_RAN_ITS_COURSE = (Outcome.DONE, Outcome.STEP_CAP, Outcome.STOPPED)
+_RAN_ITS_COURSE = (Outcome.DONE, Outcome.STEP_CAP, Outcome.STOPPED, *UNANSWERED)
 
 
 def end_turn(
@@ -42,8 +45,14 @@ def end_turn(
     text: str = "",
     links: Sequence[str] = (),
 ) -> None:
-    """Ends a turn, and raises `TurnOver` if it is not running. `text` is the mind's final text."""
+    """Ends a turn, and raises `TurnOver` if it is not running.
+
+    `text` is the mind's final text, or else what it said instead of an answer.
+    """
     turn = tx.turns.current(turn_id)
+    if outcome is Outcome.REFUSED and _has_several_events(tx, turn):
+        # A failed batch is halved, so that the one event that is refused holds up no other.
+        outcome = Outcome.FAILED
     turn = replace(turn, summary=turn.summary or text, outcome=outcome, detail=detail)
     tx.turns.end(turn)
     log.info("Turn %d (%s): %s%s", turn.id, turn.cause, outcome, detail and f", {detail}")
@@ -54,30 +63,29 @@ def end_turn(
 
     cause = cause_of(agent, turn.cause)
     sent = [m.text for m in tx.outbox.of_turns(turn.attempts) if m.kind is Kind.NOTIFY]
-    ending = Ending(turn, text, links, sent)
-    _settle_events(tx, cause, ending)
-    if outcome is Outcome.DONE:
-        _send_final_text(tx, cause, ending)
+    ending = Ending(turn, text if outcome is Outcome.DONE else "", links, sent)
+    _settle_events(tx, cause, ending, text)
+    # Any other turn reaches the owner only by calling `notify`.
+    if outcome is Outcome.DONE and cause.sends_final_text(tx, turn):
+        cause.send_final_text(tx, ending)
     if outcome in _RAN_ITS_COURSE or outcome in cause.final_outcomes:
         cause.after_turn(tx, ending)
     if turn.cause.traits.has_tools:
-        _report_actions(tx, agent, ending)
+        _report_actions(tx, cause, ending)
 
 
-def _send_final_text(tx: Tx, cause: Cause, ending: Ending) -> None:
-    """Sends the mind's final text, if the cause has that trait.
-
-    Any other turn reaches the owner only by calling `notify`.
-    """
-    if cause.queue.traits.sends_final_text:
-        cause.send_final_text(tx, ending)
+def _has_several_events(tx: Tx, turn: Turn) -> bool:
+    return turn.lane is Lane.BACKGROUND and len(tx.inbox.of_turn(turn.id, 2)) > 1
 
 
-def _settle_events(tx: Tx, cause: Cause, ending: Ending) -> None:
+def _settle_events(tx: Tx, cause: Cause, ending: Ending, said: str) -> None:
     """Ends the turn's events, sets them aside, or puts them back to wait."""
     turn = ending.turn
     if turn.outcome in cause.final_outcomes:
-        tx.inbox.end_taken(turn, EventState.HANDLED, Reason.TURN_DONE)
+        reason = Reason.NO_ANSWER if turn.outcome in UNANSWERED else Reason.TURN_DONE
+        tx.inbox.end_taken(turn, EventState.HANDLED, reason)
+    elif turn.outcome in UNANSWERED:
+        _unanswered(tx, turn, said)
     elif turn.outcome is Outcome.STEP_CAP:
         _capped(tx, turn, spoke=bool(ending.sent))
     elif turn.outcome is Outcome.STOPPED:
@@ -103,6 +111,32 @@ def _capped(tx: Tx, turn: Turn, *, spoke: bool) -> None:
         _notice(tx, turn, text)
 
 
+def _unanswered(tx: Tx, turn: Turn, said: str) -> None:
+    """Tells the owner that the model gave nothing usable. Another turn would fare no better."""
+    talking, refused = turn.lane is Lane.CONVERSATION, turn.outcome is Outcome.REFUSED
+    if talking:
+        text = f"{turn.detail[0].upper()}{turn.detail[1:]}."
+    else:
+        newest, *others = tx.inbox.of_turn(turn.id, 2)
+        what = f'the event {one_line(newest.type)} "{one_line(newest.text)}"'
+        text = f"I set aside {what}{' and others' if others else ''}, because {turn.detail}."
+    if said:
+        text += f' It said: "{clip(said, _SAID_BYTES)}"'
+    # A refused message must leave the conversation, or every later one would be refused too.
+    set_aside = refused or not talking
+    state = EventState.SET_ASIDE if set_aside else EventState.HANDLED
+    tx.inbox.end_taken(turn, state, Reason.NO_ANSWER)
+    notice = Draft(
+        kind=Kind.NOTICE,
+        text=text if talking else f"{text}\n{RETRY}",
+        conversation=turn.conversation,
+        outside=turn.exposed or not talking,
+        once=f"{SET_ASIDE}{turn.id}" if set_aside else None,
+        turn=turn.id,
+    )
+    tx.outbox.add(notice, public=talking)
+
+
 def _failed(tx: Tx, turn: Turn) -> None:
     event = tx.inbox.blame(turn.id)
     if event is None or event.failures < MOST_FAILURES:
@@ -122,12 +156,15 @@ def _failed(tx: Tx, turn: Turn) -> None:
     tx.outbox.add(notice)
 
 
-def _report_actions(tx: Tx, agent: Agent, ending: Ending) -> None:
+def _report_actions(tx: Tx, cause: Cause, ending: Ending) -> None:
     """Tells the owner what the turn has set or asks for, and notes the turn in PROGRESS.md."""
-    turn = ending.turn
+    turn, agent = ending.turn, cause.agent
     if receipts := routine_book.receipts(tx, turn, take=True):
         _send_receipts(tx, turn, receipts)
-    tools = {call.tool for call in tx.calls.of_turns(turn.attempts)}
+    calls = tx.calls.of_turns(turn.attempts)
+    if turn.outcome is Outcome.DONE and any(map(failed_calls.has_failed, calls)):
+        _report_failures(tx, cause, ending, calls)
+    tools = {call.tool for call in calls}
     if turn.outcome in _RAN_ITS_COURSE:
         only_talked = turn.lane is Lane.CONVERSATION and tools <= {"finish"}
         if not turn.progress_saved and not only_talked:
@@ -139,6 +176,31 @@ def _report_actions(tx: Tx, agent: Agent, ending: Ending) -> None:
     # The question comes last, so that a plain "yes" can answer it.
     if tools:
         approvals.ask(tx, turn)
+
+
+def _report_failures(tx: Tx, cause: Cause, ending: Ending, calls: Sequence[Call]) -> None:
+    """Says what was not done, wherever the owner could otherwise believe that it was."""
+    turn, agent = ending.turn, cause.agent
+    tools = tools_for(agent.settings, agent.listings).values()
+    failed = failed_calls.never_done(calls, {tool.name for tool in tools if tool.effects})
+    traits = turn.cause.traits
+    if not cause.sends_final_text(tx, turn) and traits.follows != "checklist":
+        # Nobody awaits this work. What it told the owner could be untrue, or a message be lost.
+        # One beyond its allowance is meant to stay unsent, though.
+        if ending.sent:
+            failed = [call for call in failed if call.tool != "notify"]
+        else:
+            failed = [call for call in failed if call.tool == "notify" and not traits.autonomous]
+    if failed:
+        notice = Draft(
+            kind=Kind.NOTICE,
+            text=failed_calls.told(failed),
+            conversation=turn.conversation,
+            bypasses_hold=cause.bypasses_hold(tx, turn),
+            outside=turn.exposed,
+            turn=turn.id,
+        )
+        tx.outbox.add(notice)
 
 
 def _send_receipts(tx: Tx, turn: Turn, receipts: Sequence[str]) -> None:
