@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run demo test test-all lint bench bench-peers faults peers tools
+.PHONY: run demo test test-all lint bench bench-peers faults eval peers tools
 
 run: .venv/.installed
 	@exec $(BIN)/wakeful run
@@ -42,6 +42,10 @@ bench-peers: .venv/.dev peers
 faults: .venv/.dev
 	$(BIN)/python -m benchmarks.faults days
 	$(BIN)/python -m benchmarks.faults kills
+
+# This asks a real model, so it is not part of CI: make eval MODEL=ollama:NAME
+eval: .venv/.dev
+	$(BIN)/python -m benchmarks.everyday --model '$(MODEL)' $(OPTIONS)
 
 # The outside programs that test-all needs. This takes micromamba.
 tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors .tools/agents/.installed
