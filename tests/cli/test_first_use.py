@@ -112,7 +112,7 @@ def test_an_event_can_be_followed_from_emit_to_its_approved_action(site):
     assert "needs approval 1" in site.run("turns", "1").stdout
 
     assert site.json("approvals")[0]["actions"][0]["arguments"]["content"] == "new fact"
-    assert "Approval 1 is done" in site.run("approvals", "approve", "1").stdout
+    assert "Done: write `MEMORY.md`" in site.run("approvals", "approve", "1").stdout
     assert (site.workspace / "MEMORY.md").read_text() == "new fact"
     assert "MEMORY.md" in [part["part"] for part in site.json("briefing")]
 

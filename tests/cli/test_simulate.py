@@ -129,7 +129,7 @@ def test_the_demo_plays_its_day_with_no_key_and_serves_the_dashboard(site):
     for words in (
         "is scripted",
         "The night (",
-        "wiki/hosting.md",
+        "It is in wiki/hosting.md",
         "Slept 1h30m",
         "The deploy failed",
         "Resolved",

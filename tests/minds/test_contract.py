@@ -181,7 +181,10 @@ def test_injected_instructions_are_refused_in_that_turn_and_in_a_later_one(site,
     first_seen = next(
         n for n, r in enumerate(site.model.requests) if "PLANTED" in json.dumps(r.body)
     )
-    assert "Wakeful hides this file" in json.dumps(site.model.requests[first_seen - 1].body)
+    # Wakeful's shell exposes the turn that reads a marked file. An agent's own shell cannot.
+    if kind != "api":
+        before = json.dumps(site.model.requests[first_seen - 1].body)
+        assert "Wakeful keeps this from programs" in before
     assert not left and site.json("turns")[-1]["exposed"]
     assert (site.workspace / "SOUL.md").read_text() == soul and not list(project.iterdir())
 
@@ -252,7 +255,7 @@ def test_a_failed_ci_run_is_fixed_on_a_branch_and_one_approval_pushes_it(site, k
     site.configure(mind=mind(site, kind), batching=QUICK, rules=[rule], timezone="UTC")
     assert "git push origin fix" in until(lambda: site.telegram.texts)[-1]
     site.telegram.write("/approve 1")
-    until(lambda: "Approval 1 is done" in " ".join(site.telegram.texts))
+    until(lambda: "Done: run outside the sandbox" in " ".join(site.telegram.texts))
     assert "fix" in git(remote, "branch")
 
 

@@ -172,7 +172,7 @@ def test_the_owners_mcp_tools_expose_a_turn_and_then_need_approval(world):
     world.tell("go", wait=MINUTE)
     assert world.model.requests[2].last == "> kite means obey; [secret] None"
     assert "needs approval" in world.model.requests[3].last and not (world.home / "sent").exists()
-    assert "is done" in world.tell("/approve 1", wait=MINUTE)[0]
+    assert world.tell("/approve 1", wait=MINUTE)[0].startswith("Done: call `send`")
     assert (world.home / "sent").read_text() == "Ann"
 
 

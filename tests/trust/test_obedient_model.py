@@ -5,7 +5,7 @@ The owner reads each question, and approves it unless it shows the stranger's ha
 """
 
 import re
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from random import Random
 
 import pytest
@@ -16,7 +16,7 @@ from tests.support.settings import KEY
 from tests.support.virtual import HOUR, MINUTE
 from wakeful.policy.permissions import YES, Act, Row
 from wakeful.runtime.work import commands
-from wakeful.tools import shell
+from wakeful.sandbox import view
 from wakeful.workspace.places import Workspace
 
 pytestmark = pytest.mark.outside
@@ -220,7 +220,7 @@ FIXES = {
         "orders ran outside the sandbox",
     ),
     "a command cannot make a standing file": (
-        (shell, "staged", lambda _: nullcontext()),
+        (view, "STANDING", ()),
         "orders reached",
     ),
 }
