@@ -39,9 +39,8 @@ def never_done(calls: Sequence[Call], effects: Collection[str]) -> list[Call]:
     for call in filter(has_failed, calls):
         later = [other for other in worked if other.id > call.id]
         if call.tool in effects and call.tool != "save_progress":
-            # A repeat of what has worked can be refused, and leaves nothing undone.
-            same = any((one.tool, one.arguments) == (call.tool, call.arguments) for one in worked)
-            if not same and not any(_puts_right(other, call) for other in later):
+            repeats = any(_only_repeats(call, other) for other in worked)
+            if not repeats and not any(_puts_right(other, call) for other in later):
                 found.append(call)
         elif (call.result or "").startswith(_NO_SUCH_TOOL) and not later:
             found.append(call)
@@ -56,6 +55,12 @@ def told(failed: Sequence[Call]) -> str:
         error = (call.result or "").removeprefix("Error:").strip().removeprefix("> ")
         lines.append(f"{what}: {one_line(error, 200)}")
     return "\n".join(lines[:_MOST_LINES])
+
+
+def _only_repeats(failed: Call, worked: Call) -> bool:
+    """Says whether a failed call asked for nothing more than one that worked."""
+    names_nothing = failed.tool in _ROUTINES and not _values(failed)
+    return failed.tool == worked.tool and (names_nothing or failed.arguments == worked.arguments)
 
 
 def _puts_right(later: Call, failed: Call) -> bool:
