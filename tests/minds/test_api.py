@@ -62,7 +62,7 @@ def test_a_model_without_tools_converses_and_no_event_is_wasted_on_it(world):
 
 def test_a_model_that_cannot_be_used_this_way_holds_the_message(world):
     [notice] = world.start(mind={"model": "openai-chat:gpt-5.6-terra"}).tell("hi")
-    assert "check mind.model" in notice
+    assert "mind.model" in notice
     assert world.cost()["requests_today"] == 0
     assert world.status()["waiting"] == {"message": 1}
 

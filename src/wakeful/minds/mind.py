@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol, TypeVar
 
+from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Briefing, ToolSpec, Turn, Usage
 from wakeful.sandbox.view import View
 
@@ -20,6 +21,8 @@ class Trouble(Enum):
     """Waiting will not end this outage, as with a refused key."""
     REJECTED = auto()
     """The request failed for what it held."""
+    TOO_LARGE = auto()
+    """The request exceeds the context, or all that a rate limit allows in a minute."""
     NO_TOOLS = auto()
 
 
@@ -39,6 +42,16 @@ class MindError(Exception):
         self.retry_after = retry_after
         self.costly = False
         """This is set if money was spent before the error, as it would be by each new try."""
+        self.context_tokens: int | None = None
+        """For a request that was too large, this is the size to keep to from now on."""
+
+
+class SpendingRefused(Exception):
+    """A request was not sent, because of the budget or a pause. A smaller one may still fit."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason.sentence)
+        self.reason = reason
 
 
 class OverLimit(Exception):
@@ -80,6 +93,10 @@ class Session(Protocol):
     def tools(self) -> Sequence[ToolSpec]: ...
 
     @property
+    def context_tokens(self) -> int | None:
+        """Returns the size of the model's context, if it is set or a refusal has shown it."""
+
+    @property
     def finished(self) -> bool: ...
 
     @property
@@ -87,7 +104,10 @@ class Session(Protocol):
         """Returns what the model gave to `finish`."""
 
     async def request(self, size: int, send: Send[T], rates: Rates | None = None) -> T:
-        """Runs one request of at most `size` bytes through the ledger."""
+        """Runs one request through the ledger.
+
+        `size` is the most input tokens that it can have. Its length in bytes is such a bound.
+        """
 
     async def call(self, tool: str, arguments: str) -> str:
         """Runs a tool on its JSON arguments."""

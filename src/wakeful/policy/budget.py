@@ -15,6 +15,8 @@ BACKGROUND = 0.9
 # equal share to each. The rest goes to whoever has work.
 _SURE, _SURE_FOR_TALK = 0.5, 0.25
 _LEAST_OUTPUT = 256
+# Work stops while this many output tokens are still affordable, which leaves enough to sum it up.
+_LEAST_OUTPUT_TO_GO_ON = 2048
 
 
 @dataclass(frozen=True)
@@ -85,9 +87,15 @@ class Money:
         return used_up or not self.idle_share or Share.IDLE in self.short
 
 
-def affordable_output(left: float, input_usd: float, token_usd: float, wanted: int) -> int | None:
-    """Returns the output limit whose worst case is affordable, or None if no useful one is."""
+def affordable_output(
+    left: float, input_usd: float, token_usd: float, wanted: int, *, going_on: bool = False
+) -> int | None:
+    """Returns the output limit whose worst case is affordable, or None if no useful one is.
+
+    `going_on` is set for a turn's later steps, until it has been told to finish.
+    """
     if input_usd + token_usd * wanted <= max(left, 0):
         return wanted
     limit = int((left - input_usd) / token_usd) if token_usd else 0
-    return limit if limit >= _LEAST_OUTPUT else None
+    least = _LEAST_OUTPUT_TO_GO_ON if going_on else _LEAST_OUTPUT
+    return limit if limit >= least else None

@@ -1,49 +1,42 @@
-"""Works out what a failed request means."""
-
-import re
+"""Works out what a request that failed in pydantic-ai means."""
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai.models import Model
 
 from wakeful.domain.text import one_line
+from wakeful.minds.errors import NEEDS_RESPONSES, from_provider
 from wakeful.minds.mind import Billing, MindError, Trouble
-
-# As Ollama, OpenRouter, vLLM and llama.cpp word it.
-_NO_TOOLS = re.compile(
-    r"does not support tools|support tool use|tool choice requires|tools param requires", re.I
-)
 
 
 def classified(error: errors.AgentRunError, model: Model, *, tools: bool) -> MindError:
-    billing, text = Billing.UNKNOWN, one_line(error.message, 300)
+    text = one_line(error.message, 300)
+    if isinstance(error, errors.ModelConnectionError) and error.phase in ("pool", "connect"):
+        return MindError(Trouble.OUTAGE, Billing.UNSENT, f"cannot connect to {model.base_url}")
     if isinstance(error, errors.ModelHTTPError):
         billing = Billing.UNKNOWN if error.in_stream else Billing.FREE
-        text = f"HTTP {error.status_code}: {one_line(_message_in(error.body), 300)}"
-    elif isinstance(error, errors.ModelConnectionError) and error.phase in ("pool", "connect"):
-        billing, text = Billing.UNSENT, f"cannot connect to {model.base_url}"
-    elif isinstance(error, errors.ModelRequestRejectedError) and error.body is None:
-        # pydantic-ai itself knows that this model cannot take such a request.
-        billing = Billing.UNSENT
+        found = from_provider(
+            error.status_code, error.body, billing, error.retry_after, tools=tools
+        )
+    elif _is_refused_unsent(error):
+        if tools and getattr(error, "feature", None) == "function_tools":
+            return MindError(Trouble.NO_TOOLS, Billing.UNSENT, text)
+        advice = NEEDS_RESPONSES if "OpenAIResponsesModel" in text else f"{text}; check mind.model"
+        return MindError(Trouble.NEEDS_OWNER, Billing.UNSENT, advice)
+    else:
+        retry_after = getattr(error, "retry_after", None)
+        found = from_provider(None, text, Billing.UNKNOWN, retry_after, tools=tools)
 
-    unsupported = getattr(error, "feature", None) == "function_tools"
-    if tools and (unsupported or _NO_TOOLS.search(text)):
-        return MindError(Trouble.NO_TOOLS, billing, text)
-    for kind, trouble, fix in (
-        (errors.ModelAuthenticationError, Trouble.NEEDS_OWNER, "the key in .env"),
-        (errors.ModelNotFoundError, Trouble.NEEDS_OWNER, "mind.model and mind.base_url"),
-        (errors.ModelQuotaExceededError, Trouble.NEEDS_OWNER, "the account's credit"),
-        (errors.ModelContextWindowExceededError, Trouble.REJECTED, "mind.context_tokens"),
-    ):
-        if isinstance(error, kind):
-            return MindError(trouble, billing, f"{text}; check {fix}")
-    if isinstance(error, errors.ModelRequestRejectedError) and billing is Billing.UNSENT:
-        return MindError(Trouble.NEEDS_OWNER, billing, f"{text}; check mind.model")
-    if isinstance(error, errors.ModelRequestRejectedError | errors.ContentFilterError):
-        return MindError(Trouble.REJECTED, billing, text)
-    return MindError(Trouble.OUTAGE, billing, text, getattr(error, "retry_after", None))
+    # pydantic-ai has seen more of an error inside a successful response than it passes on.
+    if isinstance(error, errors.ModelContextWindowExceededError):
+        found.trouble, found.billing = Trouble.TOO_LARGE, Billing.FREE
+    rejected = isinstance(error, errors.ModelRequestRejectedError | errors.ContentFilterError)
+    if rejected and found.trouble is Trouble.OUTAGE:
+        found.trouble = Trouble.REJECTED
+    return found
 
 
-def _message_in(body: object) -> str:
-    while isinstance(body, dict) and (nested := body.get("error") or body.get("message")):
-        body = nested
-    return str(body)
+def _is_refused_unsent(error: errors.AgentRunError) -> bool:
+    """Says whether pydantic-ai itself knows that this model cannot take such a request."""
+    if not isinstance(error, errors.ModelRequestRejectedError):
+        return False
+    return error.body is None and error.provider_error_code is None

@@ -1,34 +1,29 @@
-"""The messages of one turn, and the requests that carry them within the context and the budget."""
+"""The requests of one turn, each kept within the context and the budget."""
 
+import asyncio
 import json
 
-from pydantic_ai.messages import (
-    BinaryContent,
-    InstructionPart,
-    ModelMessage,
-    ModelMessagesTypeAdapter,
-    ModelRequest,
-    ModelRequestPart,
-    ModelResponse,
-    ThinkingPart,
-    ToolReturnPart,
-)
+from pydantic_ai.messages import InstructionPart, ModelRequest, ModelRequestPart, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from wakeful.config.minds import MindSettings
-from wakeful.domain.text import size, tokens
+from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Briefing, Usage
 from wakeful.minds.api import request
 from wakeful.minds.api.opening import opening
+from wakeful.minds.api.transcript import Transcript
 from wakeful.minds.meter.requests import CHAT, MESSAGES, PICTURE_TOKENS
-from wakeful.minds.mind import Session
+from wakeful.minds.mind import Billing, MindError, Session, SpendingRefused, Trouble
+from wakeful.minds.shrinking import (
+    LAST_STEP,
+    LEAST_RESULT,
+    LEAST_RESULT_AT_THE_END,
+    context_after_refusal,
+)
+from wakeful.policy.retry import wait_within_turn
 
-# Providers add a prompt of their own when there are tools.
-_PROVIDER_BYTES = 1000
 _LEAST_OUTPUT = 256
-_USUAL_PICTURE = 1000
-_DROPPED = "[Dropped to fit the context]"
 
 
 class Steps:
@@ -38,9 +33,7 @@ class Steps:
         self._model = model
         self._settings = settings
         self._session = session
-        self._messages = opening(briefing)
-        each = PICTURE_TOKENS[MESSAGES if settings.provider == "anthropic" else CHAT]
-        self._pictures = sum(each - len(picture.data) * 4 // 3 for picture in briefing.pictures)
+        self._has_pictures = bool(briefing.pictures)
         self._parameters = ModelRequestParameters(
             instruction_parts=[InstructionPart(briefing.system)],
             function_tools=[
@@ -53,49 +46,101 @@ class Steps:
                 for tool in session.tools
             ],
         )
-        self._fixed = briefing.system + json.dumps([vars(tool) for tool in session.tools])
+        each = PICTURE_TOKENS[MESSAGES if settings.provider == "anthropic" else CHAT]
+        self._transcript = Transcript(
+            opening(briefing),
+            briefing.system + json.dumps([vars(tool) for tool in session.tools]),
+            sum(each - len(picture.data) * 4 // 3 for picture in briefing.pictures),
+            # The Responses API refuses a call that comes without its reasoning.
+            keeps_thinking=settings.provider in ("openai", "openai-responses"),
+        )
 
     async def ask(self) -> ModelResponse:
-        """Returns the model's response to all that has been said so far."""
-        room = self._fit(self._messages, tokens(self._fixed))
-        messages = list(self._messages)
-        length = size(self._fixed) + len(ModelMessagesTypeAdapter.dump_json(messages))
+        """Returns the model's response to all that has been said so far.
 
-        async def send(limit: int) -> tuple[ModelResponse, Usage]:
-            return await request.send(
-                self._model, self._settings, messages, self._parameters, min(limit, room)
-            )
-
-        return await self._session.request(length + self._pictures + _PROVIDER_BYTES, send)
+        The earlier steps are paid for, so a request that fails is mended here if it can be.
+        """
+        transcript, warned, failures = self._transcript, False, 0
+        while True:
+            context = self._session.context_tokens
+            try:
+                return await self._request()
+            except SpendingRefused as refusal:
+                if refusal.reason is not Reason.BUDGET_SPENT or not transcript.has_steps:
+                    raise
+                if not warned:
+                    transcript.say_last(LAST_STEP)
+                    warned = True
+                elif not transcript.cut_newest(LEAST_RESULT_AT_THE_END):
+                    raise
+            except MindError as error:
+                if error.trouble is Trouble.TOO_LARGE and self._fits_anew(context):
+                    continue
+                failures += 1
+                if (wait := self._wait_after(error, failures)) is None:
+                    raise
+                await asyncio.sleep(wait)
 
     def add(self, response: ModelResponse, answers: list[ModelRequestPart]) -> None:
-        self._messages += [response, ModelRequest(answers)]
+        self._transcript.messages += [response, ModelRequest(answers)]
 
-    def _fit(self, messages: list[ModelMessage], fixed: int) -> int:
-        """Drops the oldest tool results until a stated context has room; returns that room."""
-        context, wanted = self._settings.context_tokens, self._settings.max_output_tokens
-        if not context:
-            return wanted
-        results = (p for m in messages[:-1] for p in m.parts if isinstance(p, ToolReturnPart))
-        while (free := context - fixed - _tokens(messages)) < min(wanted, context // 4):
-            if (oldest := next(results, None)) is None:
-                break
-            oldest.content = _DROPPED
-            # Anthropic rejects thinking whose history changed, and pydantic-ai would then retry.
-            for response in messages:
-                if isinstance(response, ModelResponse):
-                    response.parts = [p for p in response.parts if not isinstance(p, ThinkingPart)]
-        return max(_LEAST_OUTPUT, free * 4 // 5)
+    async def _request(self) -> ModelResponse:
+        transcript = self._transcript
+        free = self._make_room()
+        messages = list(transcript.messages)
 
+        async def send(limit: int) -> tuple[ModelResponse, Usage]:
+            if free is not None:
+                limit = min(limit, max(_LEAST_OUTPUT, free * 4 // 5))
+            try:
+                return await request.send(
+                    self._model, self._settings, messages, self._parameters, limit
+                )
+            except MindError as error:
+                if error.trouble is Trouble.TOO_LARGE:
+                    self._size_up(error, limit)
+                raise
 
-def _tokens(messages: list[ModelMessage]) -> int:
-    bits: list[object] = []
-    for part in (part for message in messages for part in message.parts):
-        content = getattr(part, "content", None) or getattr(part, "args", "")
-        if isinstance(content, list):
-            bits.extend(content)
+        response = await self._session.request(transcript.most_tokens(), send)
+        transcript.note_count(response.usage.input_tokens)
+        return response
+
+    def _output_room(self, context: int) -> int:
+        return min(self._settings.max_output_tokens, context // 4)
+
+    def _make_room(self) -> int | None:
+        """Shrinks the messages to fit the context, if it is known, and returns what is free."""
+        if not (context := self._session.context_tokens):
+            return None
+        transcript, most = self._transcript, context - self._output_room(context)
+        if transcript.likely_tokens() > most:
+            # Each drop makes the cache miss, so it makes room for more than the next step.
+            while transcript.likely_tokens() > most - context // 8 and transcript.drop_oldest():
+                pass
+            while transcript.likely_tokens() > most and transcript.cut_newest(LEAST_RESULT):
+                pass
+        return context - transcript.likely_tokens()
+
+    def _size_up(self, error: MindError, limit: int) -> None:
+        """Gives the error of a request that was too large the size that the next should have."""
+        stated, sent = error.context_tokens, self._transcript.likely_tokens() + limit
+        unexplained = not stated or stated >= sent
+        if unexplained and self._has_pictures and not self._transcript.has_steps:
+            # A picture's tokens cannot be estimated, so it is the likeliest cause.
+            error.trouble = Trouble.REJECTED
         else:
-            bits.append(content)
-    return sum(
-        _USUAL_PICTURE if isinstance(bit, BinaryContent) else tokens(str(bit)) for bit in bits
-    )
+            error.context_tokens = context_after_refusal(stated, self._session.context_tokens, sent)
+
+    def _fits_anew(self, before: int | None) -> bool:
+        """Says whether the context is now known to be smaller, and the turn can go on within it."""
+        context, free = self._session.context_tokens, self._make_room()
+        if context == before or context is None or free is None:
+            return False
+        # Before the first step a new briefing costs nothing, and leaves room for the work.
+        return free >= (self._output_room(context) if self._transcript.has_steps else context // 2)
+
+    def _wait_after(self, error: MindError, failures: int) -> float | None:
+        passing = error.trouble is Trouble.OUTAGE and error.billing is not Billing.UNKNOWN
+        if not passing or not self._transcript.has_steps:
+            return None
+        return wait_within_turn(failures, error.retry_after, self._transcript.likely_tokens())

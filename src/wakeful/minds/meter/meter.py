@@ -3,18 +3,24 @@
 import json
 import os
 import re
+from contextlib import suppress
 from functools import lru_cache
 
 import httpx2
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.errors import BadInput
-from wakeful.domain.text import one_line
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import BYTES_PER_TOKEN, one_line
 from wakeful.domain.turns import Usage
+from wakeful.minds.errors import from_provider
+from wakeful.minds.meter.counted import Counted
+from wakeful.minds.meter.last_step import last_steps
 from wakeful.minds.meter.requests import CHAT, MESSAGES, RESPONSES, Json, bounded, sized
 from wakeful.minds.meter.usage import Tally
-from wakeful.minds.mind import Billing, MindError, Rates, Session, Trouble
+from wakeful.minds.mind import Billing, MindError, Rates, Session, SpendingRefused, Trouble
 from wakeful.minds.prices import Pricing, find_pricing
+from wakeful.minds.shrinking import context_after_refusal
 from wakeful.plumbing.web import parse_retry_after
 from wakeful.sandbox.gate import Exchange
 
@@ -40,6 +46,9 @@ _NOT_PASSED = {
 _NOT_WRITTEN = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 _OPENAI_MODEL = re.compile(r"gpt-(?!oss)|o\d")
 _MOST_ERRORS = 3
+_LAST_EVENT = re.compile(
+    rb'\[DONE\]|"(message_stop|response\.(completed|incomplete))"|"finish_reason"\s*:\s*"'
+)
 
 
 @lru_cache(maxsize=256)
@@ -66,6 +75,9 @@ class Meter:
         self._client = client
         self._session = session
         self._errors = 0
+        self._lost = 0
+        """How many of those errors in a row may have been charged for."""
+        self._counted = Counted()
         self.answered = 0
         self.failure: MindError | None = None
         """This is the last request's error, if it failed. It says more than the agent will."""
@@ -79,30 +91,64 @@ class Meter:
         """Raises whatever ends the turn. An agent that would retry for ever is not left to."""
         try:
             await self._forward(exchange)
-            self.failure, self._errors, self.answered = None, 0, self.answered + 1
+            self.failure, self._errors, self._lost = None, 0, 0
+            self.answered += 1
         except MindError as error:
             self.failure, self._errors = error, self._errors + 1
             exchange.refuse(400 if error.trouble is Trouble.NEEDS_OWNER else 502, str(error))
-            if self._errors >= _MOST_ERRORS:
+            if error.billing is Billing.UNKNOWN:
+                self._lost += 1
+            if not self._may_try_again(error):
                 raise
 
+    def _may_try_again(self, error: MindError) -> bool:
+        if self.answered:
+            # Its work so far is paid for. After an overflow, an agent may compact that itself.
+            return self._errors < _MOST_ERRORS and self._lost < 2
+        hopeless = error.trouble is Trouble.TOO_LARGE
+        return self._errors < _MOST_ERRORS and not self._lost and not hopeless
+
     async def _forward(self, exchange: Exchange) -> None:
-        api, settings = exchange.target.partition("?")[0], self._settings
-        body, tokens, rates = self._read(api, exchange.body)
+        api = exchange.target.partition("?")[0]
+        try:
+            await self._request(exchange, api, exchange.body)
+        except SpendingRefused as refusal:
+            if refusal.reason is not Reason.BUDGET_SPENT or not self.answered:
+                raise
+            for smaller in last_steps(api, json.loads(exchange.body)):
+                with suppress(SpendingRefused):
+                    await self._request(exchange, api, json.dumps(smaller).encode())
+                    return
+            raise
+
+    async def _request(self, exchange: Exchange, api: str, raw: bytes) -> None:
+        settings = self._settings
+        body, tokens, rates = self._read(api, raw)
+        likely = tokens // BYTES_PER_TOKEN
 
         async def send(limit: int) -> tuple[None, Usage]:
+            if context := self._session.context_tokens:
+                limit = min(limit, max(context // 4, (context - likely) * 4 // 5))
             newer = not settings.base_url or bool(_OPENAI_MODEL.match(body["model"]))
             changed = bounded(api, body, limit, newer_name=newer)
-            data = exchange.body if changed == body else json.dumps(changed).encode()
+            data = raw if changed == body else json.dumps(changed).encode()
             unasked = changed.get("stream_options") != body.get("stream_options")
-            usage = await self._pass_on(exchange, api, data, unasked)
+            try:
+                usage = await self._pass_on(exchange, api, data, unasked)
+            except MindError as error:
+                # Only an agent's first request is as large as its briefing makes it.
+                if error.trouble is Trouble.TOO_LARGE and not self.answered:
+                    stated, sent = error.context_tokens, likely + limit
+                    error.context_tokens = context_after_refusal(stated, context, sent)
+                raise
+            self._counted.note(body, raw, usage)
             # An agent tells of its tools late, or never. So it is at work until its next request.
             self._session.working = True
             exchange.end()
             return None, usage
 
         self._session.working = False
-        await self._session.request(tokens, send, rates)
+        await self._session.request(self._counted.most_tokens(api, body, tokens), send, rates)
 
     def _read(self, api: str, raw: bytes) -> tuple[Json, int, Rates]:
         try:
@@ -151,16 +197,24 @@ class Meter:
                     exchange.begin(response.status_code, kept)
                     exchange.write(said)
                     exchange.end()
-                    raise _classified(response, said.decode(errors="replace"))
+                    wait = parse_retry_after(response.headers.get("retry-after"))
+                    text = said.decode(errors="replace")
+                    raise from_provider(response.status_code, text, Billing.FREE, wait)
                 exchange.begin(response.status_code, kept)
                 tally = Tally(
                     api, streamed="event-stream" in response.headers.get("content-type", "")
                 )
+                whole = bytearray()
                 async for chunk in response.aiter_bytes():
+                    whole += chunk
                     plain = tally.feed(chunk)
                     exchange.write(plain if unasked and tally.streamed else chunk)
                 exchange.write(tally.feed(b"\n") if unasked and tally.streamed else b"")
-                return tally.usage()
+                usage = tally.usage()
+                if not usage.input_tokens and (failure := _failure_in(whole, tally.streamed)):
+                    exchange.end()
+                    raise failure
+                return usage
         except httpx2.HTTPError as error:
             billing = Billing.UNSENT if isinstance(error, _NOT_WRITTEN) else Billing.UNKNOWN
             text = f"the provider cannot be reached ({type(error).__name__})"
@@ -174,16 +228,17 @@ def _unambiguous(pairs: list[tuple[str, object]]) -> Json:
     return found
 
 
-def _classified(response: httpx2.Response, said: str) -> MindError:
-    status = response.status_code
-    message = re.search(r'"message"\s*:\s*"((?:\\.|[^"\\])*)"', said)
-    text = f"HTTP {status}: {one_line(message[1] if message else said, 300)}"
-    fixes = {401: "the key in .env", 403: "the key in .env", 404: "mind.model and mind.base_url"}
-    if status == 402 or re.search("insufficient_quota|credit balance", said):
-        fixes = {status: "the account's credit"}
-    if status in fixes:
-        return MindError(Trouble.NEEDS_OWNER, Billing.FREE, f"{text}; check {fixes[status]}")
-    if status in (400, 413, 422):
-        return MindError(Trouble.REJECTED, Billing.FREE, text)
-    seconds = parse_retry_after(response.headers.get("retry-after"))
-    return MindError(Trouble.OUTAGE, Billing.FREE, text, seconds)
+def _failure_in(answer: bytearray, streamed: bool) -> MindError | None:
+    """Finds the error in a response that began as a success, or that it has broken off."""
+    events = [answer]
+    if streamed:
+        events = [line[5:] for line in answer.splitlines() if line.startswith(b"data:")]
+    for event in events[-3:]:
+        with suppress(ValueError, AttributeError, RecursionError):
+            found = json.loads(event)
+            found = found.get("response") or found
+            if found.get("error") or found.get("type") == "error":
+                return from_provider(None, found.get("error") or found, Billing.UNKNOWN)
+    if streamed and not _LAST_EVENT.search(answer):
+        return MindError(Trouble.OUTAGE, Billing.UNKNOWN, "the provider's answer broke off")
+    return None

@@ -1,5 +1,6 @@
 """What the store knows of each of an agent's minds, and which one has the conversation."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from wakeful.config.minds import DEFAULT, MindSettings
@@ -12,6 +13,9 @@ from wakeful.policy.minds import MindState
 from wakeful.policy.retry import Outage
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
+
+# A server or a rate tier can grow, and finding the size again takes only a free refusal.
+_CONTEXT_KEPT_SECONDS = 86400
 
 
 def outage(tx: Tx, label: str) -> Outage | None:
@@ -34,6 +38,23 @@ def has_tools(tx: Tx, mind: MindSettings) -> bool:
 def note_tools(tx: Tx, mind: MindSettings, *, has: bool) -> None:
     lacking, this = set(tx.state.get(keys.NO_TOOLS)), {_served_as(mind)}
     tx.state.set(keys.NO_TOOLS, sorted(lacking - this if has else lacking | this))
+
+
+def fitted(tx: Tx, mind: MindSettings) -> MindSettings:
+    """Returns the settings with the size of context that a refusal has shown, if it is smaller."""
+    known = tx.state.get(keys.CONTEXTS).get(_served_as(mind))
+    if not known or tx.now >= known.until or known.tokens >= (mind.context_tokens or math.inf):
+        return mind
+    return mind.model_copy(update={"context_tokens": known.tokens})
+
+
+def note_context(tx: Tx, mind: MindSettings, tokens: int | None) -> None:
+    """Remembers the size of a model's context at its host. None forgets it."""
+    known = {name: one for name, one in tx.state.get(keys.CONTEXTS).items() if tx.now < one.until}
+    known.pop(_served_as(mind), None)
+    if tokens:
+        known[_served_as(mind)] = keys.Context(tokens, tx.now + _CONTEXT_KEPT_SECONDS)
+    tx.state.set(keys.CONTEXTS, known)
 
 
 def _refusals(tx: Tx, money: Money) -> tuple[str, Mapping[str, Sequence[Share]]]:

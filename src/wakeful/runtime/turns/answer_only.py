@@ -28,6 +28,10 @@ class AnswerOnlySession:
         self.working = False
         self.summary = ""
 
+    @property
+    def context_tokens(self) -> int | None:
+        return self._spender.mind.context_tokens
+
     async def request(self, size: int, send: Send[T], rates: Rates | None = None) -> T:
         self._count()
         return await self._spender.request(self.turn, size, send, rates)

@@ -3,30 +3,45 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 from wakeful.domain.causes import Lane, Share
 from wakeful.domain.errors import StoreError
 from wakeful.domain.links import outlines_in
+from wakeful.domain.messages import Draft, Kind
+from wakeful.domain.reasons import Reason
 from wakeful.domain.text import links_in, span
 from wakeful.domain.turns import ROUND, Briefing, Outcome, Turn
-from wakeful.minds.mind import Mind, MindError, OverLimit, Session, Trouble
+from wakeful.minds.mind import Mind, MindError, OverLimit, Session, SpendingRefused, Trouble
 from wakeful.policy.retry import after_failure
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.cause import Limits
 from wakeful.runtime.causes.registry import cause_of
-from wakeful.runtime.state import minds
+from wakeful.runtime.state import minds, situation
 from wakeful.runtime.turns import voice
 from wakeful.runtime.turns.answer_only import AnswerOnlySession
 from wakeful.runtime.turns.briefing_log import BriefingRecord
 from wakeful.runtime.turns.end import MOST_FAILURES, end_turn
 from wakeful.runtime.turns.session import Exposing, TurnSession, Yielding
-from wakeful.runtime.turns.spending import Spender, SpendingRefused
+from wakeful.runtime.turns.spending import Spender
+from wakeful.store.transaction import Tx
 from wakeful.store.turns import TurnOver
 from wakeful.tools import allowance
 
 log = logging.getLogger(__name__)
 
 _STORE_TROUBLE_SECONDS = 30
+_FOR_ITS_CONTENT = (Trouble.REJECTED, Trouble.TOO_LARGE)
+_LAST_ANSWER = (
+    "[Today's budget is nearly spent, so this is your last step, and you can call no tool. "
+    "Tell the owner what you have found, and what is left undone.]"
+)
+_PAID_FOR = "; each try costs money, so they are spaced out, but /resume tries at once"
+_CUT_SHORT = (
+    "Today's budget ran short during turn {turn}, so the model was told to finish with what it "
+    "had. `wakeful budget 2` or /budget 2 adds $2 for today."
+)
 
 
 class TurnRunner:
@@ -42,6 +57,8 @@ class TurnRunner:
         self._spender = spender
         self.turn = turn
         self._record = BriefingRecord(agent, turn.id)
+        self._outgrown = False
+        """Whether its work has filled the context once already."""
         self.session = TurnSession(agent, spender, turn, speak_at, displaced)
 
     async def run(self, mind: Mind) -> None:
@@ -72,7 +89,7 @@ class TurnRunner:
         except Yielding as error:
             self._end(Outcome.YIELDED, str(error))
         except SpendingRefused as error:
-            self._end(Outcome.HELD, str(error))
+            self._hold(error)
         except MindError as error:
             self._end_in_trouble(error)
         except (TurnOver, StoreError):
@@ -130,14 +147,53 @@ class TurnRunner:
         session: Session = self.session
         if not self.turn.cause.traits.has_tools:
             session = AnswerOnlySession(self._agent, self._spender, self.turn)
+        context, steps = self.session.context_tokens, self.session.steps
         try:
             return await mind.run(briefing, session)
         except Exposing:
             return await self._think(mind)
+        except SpendingRefused as refusal:
+            begun = refusal.reason is Reason.BUDGET_SPENT and self.session.steps > steps
+            if begun and (text := await self._ask_for_a_last_answer(mind)):
+                return text
+            raise
         except MindError as error:
-            if error.trouble is Trouble.REJECTED and self._is_last_chance():
+            if error.trouble is Trouble.TOO_LARGE and self._may_brief_anew(error, context, steps):
+                await self.session.load_tools()
+                return await self._think(mind)
+            if error.trouble in _FOR_ITS_CONTENT and self._is_last_chance():
                 await self._try_without_the_event(mind, briefing)
             raise
+
+    async def _ask_for_a_last_answer(self, mind: Mind) -> str:
+        """Has the mind sum up its calls from a new briefing, if its messages cost too much."""
+        with self._agent.store.read() as tx:
+            calls = tx.calls.of_turns([self.turn.id])
+        if self.turn.lane is not Lane.CONVERSATION or not calls:
+            return ""
+        briefing = self.session.brief()
+        briefing = replace(briefing, prompt=f"{briefing.prompt}\n\n{_LAST_ANSWER}")
+        self._record.note(briefing)
+        session = AnswerOnlySession(self._agent, self._spender, self.turn)
+        with suppress(MindError, OverLimit):
+            text = await mind.run(briefing, session)
+            # Words beside a tool call are no answer.
+            return "" if session.finished else text
+        return ""
+
+    def _may_brief_anew(self, error: MindError, context: int | None, steps: int) -> bool:
+        """Says whether a smaller briefing can help after an overflow. It shows the calls so far.
+
+        `context` and `steps` are the session's from before the mind ran.
+        """
+        if self.session.steps == steps:
+            return self.session.context_tokens != context
+        if self._outgrown:
+            detail = self._agent.secrets.redact(str(error))
+            log.warning("Turn %d outgrew the context again: %s", self.turn.id, detail)
+            raise OverLimit("its work does not fit in the model's context")
+        self._outgrown = True
+        return True
 
     def _is_last_chance(self) -> bool:
         with self._agent.store.read() as tx:
@@ -154,7 +210,7 @@ class TurnRunner:
                 bare, AnswerOnlySession(self._agent, self._spender, self.turn, self.session.tools)
             )
         except MindError as error:
-            if error.trouble is Trouble.REJECTED:
+            if error.trouble in _FOR_ITS_CONTENT:
                 error.trouble = Trouble.NEEDS_OWNER
             raise
 
@@ -166,11 +222,21 @@ class TurnRunner:
                 with self._record.committing() as tx:
                     if outlines_in(text):
                         self.session.links.note_written(tx, tx.turns.current(self.turn.id), text)
+                    self._tell_if_cut_short(tx)
                     end_turn(tx, self._agent, self.turn.id, Outcome.DONE, text=text, links=links)
                 return
             except StoreError as error:
                 log.error("The outcome of turn %d waits: %s", self.turn.id, error)
                 await asyncio.sleep(_STORE_TROUBLE_SECONDS)
+
+    def _tell_if_cut_short(self, tx: Tx) -> None:
+        turn = self.turn
+        # Idle work is expected to use up its share.
+        if self._spender.refused_with and turn.cause.share is not Share.IDLE:
+            text = _CUT_SHORT.format(turn=turn.id)
+            tx.outbox.add(
+                Draft(kind=Kind.NOTICE, text=text, conversation=turn.conversation, turn=turn.id)
+            )
 
     def _count_earlier_steps(self) -> None:
         if not self.turn.earlier:
@@ -184,16 +250,28 @@ class TurnRunner:
         with self._agent.store.write() as tx:
             end_turn(tx, self._agent, self.turn.id, outcome, detail)
 
+    def _hold(self, refusal: SpendingRefused) -> None:
+        """Ends a turn that may not spend. Without new money, another would only pay again."""
+        with self._agent.store.write() as tx:
+            if refusal.reason is Reason.BUDGET_SPENT and (money := self._spender.refused_with):
+                minds.note_short(tx, self._spender.mind, money, self.turn.cause.share)
+            end_turn(tx, self._agent, self.turn.id, Outcome.HELD, str(refusal))
+
     def _end_in_trouble(self, error: MindError) -> None:
         mind, detail = self._spender.mind, self._agent.secrets.redact(str(error))
         with self._agent.store.write() as tx:
-            if error.trouble is Trouble.REJECTED:
+            if error.context_tokens and error.trouble is not Trouble.REJECTED:
+                # Even the smallest size did not help, so it is not worth keeping to.
+                minds.note_context(tx, mind, None)
+            if error.trouble in _FOR_ITS_CONTENT:
                 outcome = Outcome.FAILED
             elif error.trouble is Trouble.NO_TOOLS:
                 outcome = Outcome.HELD
                 minds.note_tools(tx, mind, has=False)
             else:
                 outcome = Outcome.OUTAGE
+                if usd := tx.ledger.of_turn(self.turn.id).usd:
+                    detail = detail.rstrip(".") + _PAID_FOR
                 outage = after_failure(
                     minds.outage(tx, mind.label),
                     self.turn,
@@ -202,6 +280,8 @@ class TurnRunner:
                     retry_after=error.retry_after,
                     needs_owner=error.trouble is Trouble.NEEDS_OWNER,
                     costly=error.costly,
+                    usd=usd,
+                    money=situation.money(tx, self._agent.settings),
                 )
                 minds.set_outage(tx, mind.label, outage)
             end_turn(tx, self._agent, self.turn.id, outcome, detail)

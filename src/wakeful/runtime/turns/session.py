@@ -10,12 +10,13 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from wakeful.config.minds import MindSettings
 from wakeful.domain.causes import Lane, Share, Yields
 from wakeful.domain.changes import Change
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import links_in
 from wakeful.domain.turns import Briefing, ToolSpec, Turn, Usage
-from wakeful.minds.mind import OverLimit, Place, Rates, Send
+from wakeful.minds.mind import MindError, OverLimit, Place, Rates, Send, SpendingRefused, Trouble
 from wakeful.plumbing.web import Response
 from wakeful.policy.admission import must_yield
 from wakeful.policy.permissions import Act, Intent, Ruling, TurnFacts, may
@@ -72,11 +73,9 @@ class TurnSession:
         self.most_messages = MOST_MESSAGES[turn.lane]
         self._agent = agent
         self._spender = spender
-        self._mind = spender.mind
         self._displaced = displaced
         self.turn = turn
         self._speak_at = speak_at
-        self._room = room_for(self._mind) // 4
         self._servers = Servers(agent.settings.mcp, agent.secrets, agent.home.root)
         self._tools: dict[str, Tool] = {}
         self._pages: dict[str, Response] = {}
@@ -84,6 +83,19 @@ class TurnSession:
         self._unrestricted = False
         self._open: set[int] = set()
         self._repeats: Counter[tuple[str, str, str]] = Counter()
+
+    @property
+    def _mind(self) -> MindSettings:
+        """Returns the mind's settings, whose context can turn out smaller during the turn."""
+        return self._spender.mind
+
+    @property
+    def context_tokens(self) -> int | None:
+        return self._mind.context_tokens
+
+    @property
+    def _room(self) -> int:
+        return room_for(self._mind) // 4
 
     async def load_tools(self) -> None:
         """Builds the turn's tools. That may start MCP servers, which `close` stops."""
@@ -149,7 +161,13 @@ class TurnSession:
         while not self._may_go_on(patient=self._agent.store.clock() < deadline):
             await asyncio.sleep(_LOOK_SECONDS)
         self._count_step()
-        return await self._spender.request(self.turn, size, send, rates)
+        try:
+            return await self._spender.request(self.turn, size, send, rates)
+        except (SpendingRefused, MindError) as error:
+            # A request that has to be made smaller is not yet a step.
+            if isinstance(error, SpendingRefused) or error.trouble is Trouble.TOO_LARGE:
+                self.steps -= 1
+            raise
 
     async def call(self, tool: str, arguments: str) -> str:
         found = self._tools.get(tool) if self._has_tools else None

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from copy import copy
 from functools import partial
 from typing import Any, TypeVar
@@ -12,9 +13,10 @@ from wakeful.domain.errors import StoreError
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Turn, Usage
 from wakeful.minds.loader import PricedMind
-from wakeful.minds.mind import Billing, MindError, Rates, Send
+from wakeful.minds.mind import Billing, MindError, Rates, Send, SpendingRefused
 from wakeful.minds.prices import Pricing, worst_case
-from wakeful.policy.budget import affordable_output
+from wakeful.minds.shrinking import LEAST_CONTEXT
+from wakeful.policy.budget import Money, affordable_output
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.state import minds, situation
 from wakeful.store.transaction import Tx
@@ -48,12 +50,6 @@ class OpenRequests:
         ]
 
 
-class SpendingRefused(Exception):
-    def __init__(self, reason: Reason) -> None:
-        super().__init__(reason.sentence)
-        self.reason = reason
-
-
 class Spender:
     def __init__(self, agent: Agent, mind: PricedMind, requests: OpenRequests) -> None:
         self._agent = agent
@@ -61,6 +57,9 @@ class Spender:
         self.mind = mind.settings
         self._rates = Rates(mind.pricing, mind.settings.max_output_tokens)
         self._requests = requests
+        self._answered = False
+        self.refused_with: Money | None = None
+        """The day's money when a request last did not fit."""
 
     def for_service(self, label: str, pricing: Pricing) -> "Spender":
         """Returns a spender for a request that goes to a service other than the turn's mind."""
@@ -95,7 +94,22 @@ class Spender:
         # A paid request that is no longer wanted is left to finish, so that its cost is known.
         if usd:
             await asyncio.wait([request])
-        return (await request)[0]
+        try:
+            answer, _ = await request
+        except MindError as error:
+            if error.context_tokens:
+                self._keep_to(max(LEAST_CONTEXT, error.context_tokens))
+            raise
+        self._answered = True
+        return answer
+
+    def _keep_to(self, tokens: int) -> None:
+        """Lowers the size of the context, for this turn and for later ones."""
+        if tokens < (self.mind.context_tokens or math.inf):
+            log.info("Requests to %s are now kept to %d tokens", self.mind.label, tokens)
+            self.mind = self.mind.model_copy(update={"context_tokens": tokens})
+            with self._agent.store.write() as tx:
+                minds.note_context(tx, self.mind, tokens)
 
     def record(self, turn: Turn | None, usage: Usage) -> None:
         """Records the usage that an agent with a login of its own reports, which has no price."""
@@ -116,8 +130,10 @@ class Spender:
         money = situation.money(tx, settings)
         share = turn.cause.share if turn else Share.CONVERSATION
 
+        going_on = self._answered and not self.refused_with
+
         def fitting(left: float) -> int | None:
-            return affordable_output(left, input_usd, token_usd, wanted)
+            return affordable_output(left, input_usd, token_usd, wanted, going_on=going_on)
 
         if limit := fitting(money.left(share)):
             return limit, []
@@ -125,9 +141,8 @@ class Spender:
         back = money.pot.others_reserved if money.pot else 0
         if fitting(min(money.own_left(share), money.pot_left(share) + back)):
             awaited = self._requests.all()
-        # After a later step is refused, a fresh turn with its smaller request may still fit.
-        if turn and not awaited and not tx.ledger.of_turn(turn.id).requests:
-            minds.note_short(tx, self.mind, money, share)
+        if not awaited:
+            self.refused_with = money
         return None, awaited
 
     def _settle(self, entry: int, pricing: Pricing, request: OpenRequest) -> None:
