@@ -36,7 +36,7 @@ from wakeful.runtime.controls import chat as chat_commands
 from wakeful.runtime.delivery import escalation, held, incidents, notices, relays
 from wakeful.runtime.permissions import grants
 from wakeful.runtime.scheduler import Scheduler
-from wakeful.runtime.state import sleep
+from wakeful.runtime.state import minds, sleep
 from wakeful.runtime.state.situation import observe
 from wakeful.runtime.turns.end import end_turn
 from wakeful.runtime.turns.runner import TurnRunner
@@ -225,6 +225,7 @@ class Engine:
 
     def _start(self, tx: Tx, start: Start, seen: Situation) -> None:
         mind, cause = self._minds[start.mind], cause_of(self._agent, start.queue)
+        mind = replace(mind, settings=minds.fitted(tx, mind.settings))
         turn = cause.begin(tx, start, seen, mind.settings)
         turn = grants.give(tx, self._agent, turn, cause.granted_by(tx, turn))
         if start.mind == FALLBACK:

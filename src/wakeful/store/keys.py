@@ -124,6 +124,14 @@ class TaskGrant:
     until: float
 
 
+@dataclass(frozen=True)
+class Context:
+    """The size to which a provider's refusal has shown that requests must keep."""
+
+    tokens: int
+    until: float
+
+
 class Fresh(NamedTuple):
     """The last `/new` in a conversation."""
 
@@ -178,6 +186,8 @@ UNREADY = Key[Mapping[str, str | None]]("unready", {})
 """By the mind's name: what keeps it from being used, as the daemon found."""
 NO_TOOLS = Key[Sequence[str]]("no_tools", ())
 """The models that have refused tools."""
+CONTEXTS = Key[Mapping[str, Context]]("contexts", {})
+"""By model and host."""
 SHORT = Key[Mapping[str, Mapping[str, Sequence[Share]]]]("short", {})
 """By budget episode and model: the shares that were refused a request."""
 CONVERSATION_MIND = Key[str | None]("conversation_mind", None)

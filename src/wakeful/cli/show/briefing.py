@@ -14,6 +14,7 @@ from wakeful.domain.turns import ToolSpec
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.message import next_turn
 from wakeful.runtime.permissions.toolbox import tools_for
+from wakeful.runtime.state import minds
 from wakeful.runtime.turns import briefing_log
 from wakeful.runtime.turns.briefing import prepare
 from wakeful.tools.mcp import Servers
@@ -39,7 +40,7 @@ def briefing(full: bool, as_json: bool) -> None:
     with agent.store.read() as tx:
         conversation = tx.inbox.last_private_conversation() or TERMINAL
         turn = next_turn(conversation, tx.now)
-        shown, has_tools = prepare(tx, agent, turn, agent.settings.mind)
+        shown, has_tools = prepare(tx, agent, turn, minds.fitted(tx, agent.settings.mind))
     tools = asyncio.run(_tools_of(agent)) if has_tools else []
     parts = [("tools", sum(tokens(json.dumps(asdict(tool))) for tool in tools)), *shown.parts]
     if as_json:

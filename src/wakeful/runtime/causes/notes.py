@@ -15,6 +15,7 @@ from wakeful.domain.turns import Briefing, Turn
 from wakeful.policy.recall import Passage
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.cause import Cause, Ending
+from wakeful.runtime.state import minds
 from wakeful.store import keys
 from wakeful.store.passages import Source
 from wakeful.store.transaction import Tx
@@ -86,7 +87,7 @@ def index_conversation(tx: Tx, agent: Agent, turn: Turn) -> None:
     tx.passages.add(*said)
 
     passages = _not_summarised(tx, where)
-    room = min(HISTORY_BYTES, room_for(agent.settings.mind) // 2)
+    room = min(HISTORY_BYTES, room_for(minds.fitted(tx, agent.settings.mind)) // 2)
     entries = len({(one.at, one.kind) for one in passages})
     if entries > MOST_ENTRIES or sum(size(one.text) for one in passages) > room:
         due = Arrival(

@@ -44,6 +44,7 @@ def resume(tx: Tx, _: Agent) -> str:
     held = paused or tx.state.get(keys.OUTAGES)
     tx.state.clear(keys.PAUSE)
     tx.state.clear(keys.OUTAGES)
+    tx.state.clear(keys.CONTEXTS)
     return "Resumed." if held else "It was not paused."
 
 

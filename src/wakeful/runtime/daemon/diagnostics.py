@@ -13,7 +13,7 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.text import count
 from wakeful.domain.turns import Briefing
 from wakeful.minds.loader import PricedMind, load_mind, unready
-from wakeful.minds.mind import MindError, OverLimit, Trouble
+from wakeful.minds.mind import MindError, OverLimit, SpendingRefused, Trouble
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.liveness import ping
 from wakeful.runtime.delivery import notices
@@ -21,7 +21,7 @@ from wakeful.runtime.intake.meetings import open_calendar
 from wakeful.runtime.process.http_client import Client, http_client
 from wakeful.runtime.state import minds, situation
 from wakeful.runtime.turns.answer_only import AnswerOnlySession
-from wakeful.runtime.turns.spending import OpenRequests, Spender, SpendingRefused
+from wakeful.runtime.turns.spending import OpenRequests, Spender
 from wakeful.tools.mcp import Servers
 from wakeful.tools.reporting import FINISH
 
@@ -67,6 +67,7 @@ async def _converse(agent: Agent, mind: PricedMind) -> Finding:
         await mind.mind.run(plain, AnswerOnlySession(agent, spender, None))
     with agent.store.write() as tx:
         minds.set_outage(tx, model, None)
+        minds.note_context(tx, mind.settings, None)
         minds.note_tools(tx, mind.settings, has=not refused)
     if mind.settings.external:
         text = f"{model} answers; {minds.limit_in_force(mind.settings, agent.settings)}."

@@ -16,10 +16,10 @@ from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import one_line, without_surrogates
 from wakeful.domain.turns import Turn, Usage
-from wakeful.minds.mind import Billing, MindError, Trouble
+from wakeful.minds.mind import Billing, MindError, SpendingRefused, Trouble
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.process.http_client import http_client
-from wakeful.runtime.turns.spending import Spender, SpendingRefused
+from wakeful.runtime.turns.spending import Spender
 from wakeful.workspace import files
 
 _SECONDS = 600
