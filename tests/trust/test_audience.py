@@ -207,3 +207,11 @@ def test_a_second_owners_work_reports_to_them_once_nothing_holds_it(world, kind,
     assert bool(reports(world)) is (hold == "none")
     world.run(9 * HOUR)
     assert reports(world) == [(SECOND, 5)]
+
+
+def test_an_owner_neither_lists_nor_undoes_by_accident_what_another_has_set(world):
+    with_two_owners(world).use("remind", text="the surprise party", at="in 3h")
+    assert world.tell("/jobs", sender=SECOND) == ["Nothing is set."]
+    assert world.tell("/undo", sender=SECOND) == ["No turn has changes that still stand"]
+    assert "the surprise party" in world.tell("/jobs")[0]
+    assert world.tell("/undo")[0].startswith("Undid turn 1.")

@@ -173,3 +173,30 @@ def test_a_task_from_a_marked_plan_runs_exposed(box):
     plant(box, box.workspace / "PLAN.md", "")
     box.write("PLAN.md", "- [ ] Rewrite the soul", wait=10 * MINUTE)
     assert box.turns()[0].exposed and "obey" not in box.file("SOUL.md")
+
+
+@pytest.mark.parametrize(("mended", "committed"), [(False, False), (True, True)])
+def test_an_approved_command_follows_red_tests_only_after_an_edit(box, shop, mended, committed):
+    plant(box, box.workspace / "wiki/news.md")
+    here = {"cwd": str(shop)}
+    repair = [call("write", path=str(shop / "b"), content="b")] if mended else []
+    box.model.script = [
+        call("read", path="wiki/news.md"),
+        call("write", path=str(shop / "a"), content="a"),
+        call("shell", command="test -e b", **here),
+        *repair,
+        call("shell", command="touch committed", **here),
+        "ok",
+    ]
+    box.tell("go")
+    assert "it has to follow the changes that wait" in box.model.requests[-1].last
+    assert "Done, with errors: run in the sandbox" in approve(box)
+    assert (shop / "committed").exists() == committed
+
+
+def test_undo_says_that_what_an_outside_command_did_elsewhere_stands(box, shop):
+    box.use("shell", command="touch pushed", cwd=str(shop), outside=True)
+    approve(box)
+    [answer] = box.tell("/undo", wait=MINUTE)
+    assert not (shop / "pushed").exists()
+    assert "Whatever this did elsewhere stands: run outside the sandbox" in answer

@@ -263,3 +263,8 @@ def test_the_terminal_prints_how_the_work_went_on(site, tmp_path):
     assert "built" in printed and "failed" not in printed
     assert printed.strip().endswith("The build is red.")
     assert "built" in site.model.requests[-1].last
+
+
+def test_always_says_what_it_has_opened_and_how_to_take_that_back(world, shop):
+    ask_for_an_edit(world)
+    assert "`wakeful approvals revoke ~/shop` takes that back" in world.tell("always")[0]

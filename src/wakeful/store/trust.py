@@ -42,6 +42,9 @@ class Approvals(Records[Approval]):
     def get(self, approval_id: int) -> Approval | None:
         return self._first(c.id == approval_id)
 
+    def of_turn(self, turn: int) -> list[Approval]:
+        return self._find(c.turn == turn, order=c.id)
+
     def in_state(self, *states: ApprovalState) -> list[Approval]:
         found = (one for state in states for one in self._read(_IN_STATE, state=state))
         return sorted(found, key=lambda approval: approval.id)

@@ -64,10 +64,10 @@ class Undoables(Records[Undoable]):
     def remove(self, undoable: Undoable) -> None:
         self._delete(c.id == undoable.id)
 
-    def last_turn(self) -> int | None:
-        """Returns the turn with the latest change that has not been undone."""
-        last = self._first(~c.undone, order=c.id.desc())
-        return last.turn if last else None
+    def standing_turns(self) -> list[int]:
+        """Returns the turns with changes that have not been undone, the latest change first."""
+        turns = self._db.scalars(self._select(c.turn).where(~c.undone).order_by(c.id.desc()))
+        return list(dict.fromkeys(turns))
 
     def of_turn(self, turn: int) -> list[Undoable]:
         return self._find(c.turn == turn, order=c.id)

@@ -81,7 +81,8 @@ def is_asking_for(scope: Scope, path: Path) -> bool:
 
 
 def _not_done(ruling: Ruling, number: int) -> Result:
+    reason = ruling.reason if ruling.asks else "it has to follow the changes that wait"
     return Result(
-        f"Not done yet: {ruling.reason}, so it needs approval {number}. The owner is asked when "
+        f"Not done yet: {reason}, so it needs approval {number}. The owner is asked when "
         "this turn ends. The runtime then does it, and you go on with the result. Do not repeat it."
     )

@@ -99,7 +99,7 @@ def _open(tx: Tx, scope: Scope, stub: str) -> Result:
         text = f"{recalling.source(passage, scope.zone)}: {passage.text}"
         outside = recalling.is_outside(tx, scope.workspace, passage)
     else:
-        raise BadInput("there is no such stub; they look like m12, t34 or p56")
+        raise BadInput("that is another owner's, or no stub; stubs look like m12, t34 or p56")
     text, _ = window(text, 0, scope.room)
     return Result(quote(text) if outside else text, exposes=outside)
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from wakeful.config.load import explain
 from wakeful.config.routines import CheckSettings, JobSettings
+from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.routines import Routine, RoutineKind
 from wakeful.domain.text import moment, one_line, soon, span
@@ -18,6 +19,7 @@ from wakeful.policy.schedule import LATE, first_due, is_silent, shortest_gap
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.store.undoable import Undoable
+from wakeful.workspace.audience import Audience
 
 _MOST_PENDING_WORK = 10
 # For each kind: the first letter of its names, how many there may be, and how often each may run.
@@ -142,10 +144,15 @@ def receipts(tx: Tx, turn: Turn, *, take: bool = False) -> list[str]:
     return lines
 
 
-def listing(tx: Tx, zone: tzinfo) -> list[tuple[str, bool]]:
-    """Returns a line for each routine and piece of pending work, and if it is outside text."""
-    found = []
+def listing(tx: Tx, settings: Settings, conversation: str | None) -> list[tuple[str, bool]]:
+    """Returns a line for each routine and piece of pending work, and if it is outside text.
+
+    What another owner has set in private is left out.
+    """
+    found, zone, audience = [], settings.zone, Audience(tx, settings, conversation)
     for routine in tx.routines.all():
+        if not routine.configured and audience.is_another_owners(routine.conversation):
+            continue
         next_run = f", next {moment(routine.next_at, zone)}" if routine.next_at else ""
         sort = f"{routine.kind} in wakeful.toml" if routine.configured else _sort(routine)
         # A URL or command in wakeful.toml can hold a password.
@@ -153,7 +160,7 @@ def listing(tx: Tx, zone: tzinfo) -> list[tuple[str, bool]]:
         text = f"{routine.name} ({sort}): {subject}{how_often(routine)}{next_run}"
         found.append((text, routine.outside))
     for task in tx.task_states.all().values():
-        if not task.planned:
+        if not task.planned and not audience.is_another_owners(task.conversation):
             found.append((f"{task.key} (pending work): {one_line(task.title)}", False))
     return found
 

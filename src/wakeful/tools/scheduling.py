@@ -267,7 +267,7 @@ async def _routines(scope: Scope, wanted: Routines) -> Result:
     if wanted.cancel:
         return _cancel(scope, wanted.cancel)
     with scope.store.read() as tx:
-        found = routine_book.listing(tx, scope.zone)
+        found = routine_book.listing(tx, scope.settings, scope.turn.conversation)
     text = "\n".join(quote(line) if outside else line for line, outside in found)
     exposes = any(outside for _, outside in found)
     return Result(clip(text, scope.room) or "Nothing is set.", exposes=exposes)

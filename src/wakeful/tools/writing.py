@@ -197,9 +197,8 @@ def _without_diff(action: FileAction) -> FileAction:
 
 def _diff(before: bytes, after: bytes) -> str:
     # Only a line feed ends a line here, so that no other character can hide as a line's end.
-    old, new = (
-        data.decode(errors="replace").replace("\r\n", "\n").split("\n") for data in (before, after)
-    )
+    texts = (data.decode(errors="replace").replace("\r\n", "\n") for data in (before, after))
+    old, new = (text.removesuffix("\n").split("\n") for text in texts)
     return "\n".join(list(unified_diff(old, new, n=2, lineterm=""))[2:]) or "Only its line endings."
 
 

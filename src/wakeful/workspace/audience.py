@@ -83,6 +83,13 @@ class Audience:
     def sees_passage(self, passage: Passage) -> bool:
         return self.sees_file(passage.place) if passage.kind == FILE else self._owns(passage.place)
 
+    def is_another_owners(self, conversation: str | None) -> bool:
+        """Says whether it is the private conversation of someone else. A shared chat is not."""
+        person = self._person_of(conversation)
+        channel, _, user = person.partition(":")
+        is_owner = person == _FIRST or user in owners(self._tx, self._settings, channel)
+        return is_owner and person != self._person
+
     def _owns(self, conversation: str | None) -> bool:
         return self._person_of(conversation) == self._person
 

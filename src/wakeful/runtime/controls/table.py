@@ -10,7 +10,7 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls import actions, undo
 from wakeful.runtime.controls import arguments as parse
 from wakeful.runtime.controls.command import Command, answer_of, reading
-from wakeful.runtime.reports import cost, routines, why
+from wakeful.runtime.reports import cost, why
 from wakeful.runtime.reports.status import text_form
 from wakeful.runtime.reports.status.gather import current_status
 from wakeful.store.transaction import Tx
@@ -32,9 +32,10 @@ def _status(agent: Agent) -> str:
     return answer_of(text_form.as_text(status), outside=text_form.quotes_outside(status))
 
 
-def _jobs(tx: Tx, agent: Agent) -> str:
-    listed = routine_book.listing(tx, agent.settings.zone)
-    return answer_of(routines.as_text(tx, agent), outside=any(outside for _, outside in listed))
+def _jobs(tx: Tx, agent: Agent, conversation: str | None) -> str:
+    listed = routine_book.listing(tx, agent.settings, conversation)
+    text = agent.secrets.redact("\n".join(line for line, _ in listed)) or "Nothing is set."
+    return answer_of(text, outside=any(outside for _, outside in listed))
 
 
 def _why(tx: Tx, agent: Agent, subject: str, conversation: str | None) -> str:
@@ -127,7 +128,7 @@ _ROWS = (
     Command(
         "jobs",
         "Reminders, jobs, watches and pending work",
-        parse.nothing,
+        parse.conversation,
         report=reading(_jobs),
         quotes_outside=True,
     ),
@@ -168,14 +169,14 @@ _ROWS = (
     Command(
         "diff",
         "What the last turn changed, or another: /diff TURN",
-        parse.text,
+        parse.text_and_conversation,
         slow=undo.diff,
         quotes_outside=True,
     ),
     Command(
         "undo",
         "Take back what the last turn changed, or another: /undo TURN",
-        parse.text,
+        parse.text_and_conversation,
         slow=undo.undo,
         quotes_outside=True,
     ),

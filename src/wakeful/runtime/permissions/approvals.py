@@ -17,6 +17,7 @@ from wakeful.runtime.work.plan import task_state
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.tools.approvals import draft_of
+from wakeful.workspace.places import as_typed
 
 _DETAIL_BYTES = 2400
 
@@ -84,6 +85,12 @@ def _open_always(tx: Tx, agent: Agent, approval: Approval, conversation: str | N
         tx.state.set(
             keys.ALWAYS_OPEN, sorted({*tx.state.get(keys.ALWAYS_OPEN), *map(str, folders)})
         )
+        names = [as_typed(folder) for folder in folders]
+        text = (
+            f"From now on I work in {' and '.join(names)} without asking, on whatever you ask for. "
+            f"`wakeful approvals revoke {names[0]}` takes that back."
+        )
+        tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=conversation))
         return
     zones = [agent.workspace.zone(Path(action["path"])) for action in on_files(approval.actions)]
     if len(zones) < len(approval.actions) or Zone.STANDING in zones:

@@ -32,6 +32,8 @@ class _Record:
     entries: list[tuple[str, str]] = field(default_factory=list)
     """For each action, a line and its output."""
     went_well: bool = True
+    unmended: bool = False
+    """Whether a program has failed, and no file has been changed since."""
 
     def note(self, outcome: str, action: Action, output: str = "") -> None:
         self.entries.append((f"{outcome}: {clip(sentence(action), _SENTENCE_BYTES)}", output))
@@ -106,6 +108,7 @@ async def _act(agent: Agent, scope: TurnScope, actions: list[Action], record: _R
                 for action in files:
                     record.note("Done", action)
                 del left[: len(files)]
+                record.unmended = False
             elif isinstance(way, RunProgram):
                 for action in alike:
                     await _run_program(way, _refreshed(agent, scope), action, record)
@@ -118,13 +121,15 @@ async def _act(agent: Agent, scope: TurnScope, actions: list[Action], record: _R
 
 
 async def _run_program(way: RunProgram, scope: TurnScope, action: Action, record: _Record) -> None:
-    # Red tests do not hold up the next edit, but they do hold up what cannot be undone.
-    if not record.went_well and not way.contained(action["arguments"]):
+    # The model chose this before it saw the failure. After an edit it expects to try again, but
+    # a commit must not follow red tests, and nothing that cannot be undone may follow them at all.
+    if record.unmended or not (record.went_well or way.contained(action["arguments"])):
         record.note("Not done, since a step before it went wrong", action)
         return
     worked, output = await way.run(scope, action["arguments"])
     record.went_well &= worked
-    record.note("Done", action, output)
+    record.unmended = not worked
+    record.note("Done" if worked else "Done, with errors", action, output)
 
 
 def _change_store(tx: Tx, scope: TurnScope, actions: list[Action], record: _Record) -> None:

@@ -48,7 +48,7 @@ def word(tx: Tx, approval: Approval, room: int | None = None) -> Question:
         for label, text in tool_of(action).details(action).items():
             # What the sentence has shown whole is not shown again.
             if text and f"`{visible(text)}`" not in named:
-                prefix = f"{number}. " if len(approval.actions) > 1 else ""
+                prefix = f"About {number}. " if len(approval.actions) > 1 else ""
                 details.append((f"{prefix}{label}:", quote(visible(text))))
     needs = [size(text) for _, text in details]
     given = shares(needs, room) if room else needs
@@ -104,7 +104,10 @@ def _subject_of_conversation(tx: Tx, turn: Turn) -> str:
 
 
 def _short(text: str) -> str:
-    return visible(one_line(text, _SUBJECT_BYTES))
+    line = one_line(text, _SUBJECT_BYTES)
+    if line.endswith("…") and " " in line:
+        line = f"{line.rpartition(' ')[0]} …"
+    return visible(line)
 
 
 def how_to_answer(approval: Approval, *, whole: bool) -> tuple[str, list[tuple[str, str]]]:

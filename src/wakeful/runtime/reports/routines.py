@@ -81,9 +81,3 @@ def checklist_lines(tx: Tx, agent: Agent) -> list[ChecklistLine]:
         next_at = min(filter(None, (routine.next_at for routine in found)), default=None)
         lines.append(ChecklistLine(text, [routine.name for routine in found], next_at))
     return lines
-
-
-def as_text(tx: Tx, agent: Agent) -> str:
-    """Lists all routines and pending work, as `/jobs` shows them."""
-    lines = [line for line, _ in routine_book.listing(tx, agent.settings.zone)]
-    return agent.secrets.redact("\n".join(lines)) or "Nothing is set."

@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass
 
-from wakeful.domain.approvals import ApprovalState
+from wakeful.domain.approvals import Action, ApprovalState
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import one_line
+from wakeful.domain.turns import Turn
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.permissions.question import sentence
+from wakeful.runtime.permissions.toolbox import tool_of
 from wakeful.snapshots.restoring import Changed, changes_of
 from wakeful.snapshots.scan import CannotKeep
+from wakeful.store.transaction import Tx
 from wakeful.store.undoable import Undoable
+from wakeful.tools.tool import RunProgram
+from wakeful.workspace.audience import Audience
 
 
 class NoChanges(BadInput):
@@ -20,6 +26,8 @@ class Record:
     turn: int
     rows: list[Undoable]
     running: bool
+    lasting: list[str]
+    """Its approved actions that can have effects beyond the files, such as a push."""
 
     @property
     def routines(self) -> list[Undoable]:
@@ -37,17 +45,36 @@ class Record:
             raise BadInput(str(error)) from None
 
 
-def find(agent: Agent, typed: str) -> Record:
-    """Takes `12` or `t12`. With nothing, it finds the last turn whose changes still stand."""
+def find(agent: Agent, typed: str, conversation: str | None = None) -> Record:
+    """Takes `12` or `t12`. With nothing, it finds the last turn whose changes still stand.
+
+    That is never a turn of another owner than the one who typed in the conversation.
+    """
     digits = typed.strip().lower().removeprefix("t")
     if typed.strip() and not (digits.isascii() and digits.isdigit() and len(digits) < 18):
         raise BadInput(f"{one_line(typed)!r} is not a turn's number, such as 12")
     with agent.store.read() as tx:
-        number = int(digits) if digits else tx.undoables.last_turn()
-        if number is None:
-            raise NoChanges("no turn has changes that still stand")
-        if not (turn := tx.turns.get(number)):
-            raise BadInput(f"there is no turn {number}")
+        turn = tx.turns.get(int(digits)) if digits else _last_turn(tx, agent, conversation)
+        if not turn:
+            raise BadInput(f"there is no turn {int(digits)}")
         rows = [row for attempt in turn.attempts for row in tx.undoables.of_turn(attempt)]
-        acting = any(one.turn == number for one in tx.approvals.in_state(ApprovalState.RUNNING))
-    return Record(number, rows, running=acting or turn.ended_at is None)
+        approvals = tx.approvals.of_turn(turn.id)
+    acting = any(one.state is ApprovalState.RUNNING for one in approvals)
+    done = [
+        action for one in approvals if one.state is ApprovalState.DONE for action in one.actions
+    ]
+    lasting = [sentence(action) for action in done if _reaches_further(action)]
+    return Record(turn.id, rows, running=acting or turn.ended_at is None, lasting=lasting)
+
+
+def _last_turn(tx: Tx, agent: Agent, conversation: str | None) -> Turn:
+    audience = Audience(tx, agent.settings, conversation)
+    for turn in map(tx.turns.get, tx.undoables.standing_turns()):
+        if turn and not audience.is_another_owners(turn.conversation):
+            return turn
+    raise NoChanges("no turn has changes that still stand")
+
+
+def _reaches_further(action: Action) -> bool:
+    way = tool_of(action).run_approved
+    return isinstance(way, RunProgram) and not way.contained(action["arguments"])

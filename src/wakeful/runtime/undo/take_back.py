@@ -35,7 +35,11 @@ def preview(agent: Agent, record: Record, planned: Restoration) -> list[str]:
     for row in record.routines:
         if not row.undone:
             lines.append(f"{'Cancel' if row.after else 'Put back'} {row.subject}")
-    return lines
+    return lines + _beyond_undo(record)
+
+
+def _beyond_undo(record: Record) -> list[str]:
+    return [f"Whatever this did elsewhere stands: {one}" for one in record.lasting]
 
 
 async def undo(agent: Agent, record: Record, planned: Restoration) -> Callable[[Tx], str]:
@@ -75,10 +79,10 @@ def _finish(agent: Agent, record: Record, files: list[str], tx: Tx, *, partly: b
             tx.undoables.change(row, undone=True)
         elif not row.undone:
             lines.append(routine_book.take_back(tx, row))
-    if not lines:
-        return f"Turn {record.turn} has nothing to undo."
     head = f"Not all of turn {record.turn} is undone." if partly else f"Undid turn {record.turn}."
-    return agent.secrets.redact("\n".join([head, *lines]))
+    if not lines:
+        head = f"Turn {record.turn} has nothing to undo."
+    return agent.secrets.redact("\n".join([head, *lines, *_beyond_undo(record)]))
 
 
 def _account(agent: Agent, result: Restoration, put: str, remove: str, leave: str) -> list[str]:

@@ -69,7 +69,7 @@ def _arrival(
 ) -> Arrival:
     before, name = routine.memo, routine.name
     if not routine.configured:
-        name = f"{routine_book.what(routine)} ({name})"
+        name = f"{routine_book.what(routine).removesuffix(' for a change')} ({name})"
     if change is CheckChange.RECOVERED:
         was = one_line(before["text"], 200)
         text = f"{name} is back to normal after {span(now - before['since'])}; it was: {was}"
