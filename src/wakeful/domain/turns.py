@@ -92,6 +92,8 @@ class Usage:
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    cache_write_hour_tokens: int = 0
+    """These are among `cache_write_tokens`. They are kept for an hour, which costs more."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The one ledger: a row for every model request."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import bindparam, case, func, or_, select
@@ -55,7 +55,15 @@ class Ledger(Rows):
         )
 
     def settle(self, entry: int, usd: float, usage: Usage) -> None:
-        self._update_one(entry, state=_SETTLED, usd=usd, **asdict(usage))
+        self._update_one(
+            entry,
+            state=_SETTLED,
+            usd=usd,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+        )
 
     def estimate(self, entry: int | None = None) -> None:
         """Lets one reservation, or every open one, stand as the cost."""

@@ -38,5 +38,9 @@ async def send(
         raise classified(error, model, tools=bool(parameters.function_tools)) from None
     used = response.usage
     return response, Usage(
-        used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens
+        used.input_tokens,
+        used.output_tokens,
+        used.cache_read_tokens,
+        used.cache_write_tokens,
+        used.cache_write_1h_tokens,
     )

@@ -33,8 +33,6 @@ PICTURE_TOKENS = {MESSAGES: 5000, CHAT: 50_000, RESPONSES: 50_000}
 # Providers add a prompt of their own when there are tools.
 _PROVIDER_TOKENS = 2500
 _LEAST_THINKING = 1024
-# An hour's cache costs twice the input price, where five minutes' costs 1.25 times.
-_HOUR_OVER_MINUTES = 2 / 1.25
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,6 @@ def sized(api: str, body: Json, raw: bytes) -> Sized:
     limits = [body[name] for name in _LIMITS[api] if body.get(name) is not None]
     if any(type(limit) is not int or not 0 < limit < 10**9 for limit in limits):
         raise BadInput("its output limit is not a whole number above zero")
-    tokens = round(tokens * _HOUR_OVER_MINUTES) if b'"ttl"' in raw else tokens
     return Sized(tokens, max(limits, default=None), next(iter(found), None))
 
 

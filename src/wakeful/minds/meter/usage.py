@@ -8,8 +8,6 @@ from typing import Any
 from wakeful.domain.turns import Usage
 from wakeful.minds.meter.requests import CHAT, MESSAGES
 
-# What an hour's cache costs beyond five minutes', in input tokens.
-_HOUR_EXTRA = 0.75
 _ONLY_USAGE = re.compile(rb'data:(?=.*"usage"\s*:\s*\{).*"choices"\s*:\s*\[\s*\]')
 
 
@@ -60,11 +58,9 @@ def usage_from(api: str, found: dict[str, Any]) -> Usage:
         read, written = (
             number(found, f"cache_{kind}_input_tokens") for kind in ("read", "creation")
         )
-        extra = round(
-            _HOUR_EXTRA * number(found.get("cache_creation"), "ephemeral_1h_input_tokens")
-        )
-        inputs = number(found, "input_tokens") + read + written + extra
-        return Usage(inputs, number(found, "output_tokens"), read, written)
+        hour = min(written, number(found.get("cache_creation"), "ephemeral_1h_input_tokens"))
+        inputs = number(found, "input_tokens") + read + written
+        return Usage(inputs, number(found, "output_tokens"), read, written, hour)
     given, made = ("prompt", "completion") if api == CHAT else ("input", "output")
     details = found.get(f"{given}_tokens_details")
     cached = (number(details, "cached_tokens"), number(details, "cache_write_tokens"))
