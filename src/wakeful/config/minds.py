@@ -44,6 +44,15 @@ class Price(Table):
 
     input: Amount
     output: Amount
+    cached_input: Amount | None = None
+    request: Amount | None = None
+    """This is a fee in USD for each request."""
+
+    @model_validator(mode="after")
+    def _cache_is_no_dearer(self) -> Self:
+        if (self.cached_input or 0) > self.input:
+            raise Within("cannot be more than input", "cached_input")
+        return self
 
 
 class MindSettings(Table):
