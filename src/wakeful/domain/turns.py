@@ -94,6 +94,8 @@ class Usage:
     cache_write_tokens: int = 0
     cache_write_hour_tokens: int = 0
     """These are among `cache_write_tokens`. They are kept for an hour, which costs more."""
+    reported_usd: float | None = None
+    """This is what the host says that it charged, if it does say."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from wakeful.config.minds import MindSettings
 from wakeful.config.secrets import Secrets
 from wakeful.domain.errors import BadInput
 from wakeful.minds.mind import Mind
-from wakeful.minds.prices import Pricing, find_pricing
+from wakeful.minds.prices import Pricing, find_pricing, why_unpriced
 
 if TYPE_CHECKING:
     import httpx2
@@ -38,10 +38,13 @@ def unready(settings: MindSettings, secrets: Secrets) -> str | None:
     if settings.needs_key and not secrets.get(settings.key_variable):
         return f"The model has no key. Add {settings.key_variable}=... to .env in the Wakeful home."
     if not find_pricing(settings):
-        return (
-            f"No price is known for {settings.model}. Under [mind] in wakeful.toml, add "
-            "price = { input = ..., output = ... } in USD per million tokens; 0 for a local model."
-        )
+        return why_unpriced(settings)
+    if (
+        settings.provider == "openrouter"
+        and "/" not in settings.name
+        and not (settings.external or settings.plugin)
+    ):
+        return f"{settings.model} lacks its vendor; write mind.model as openrouter:VENDOR/NAME."
     return None
 
 

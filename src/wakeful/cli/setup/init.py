@@ -21,7 +21,8 @@ from wakeful.config.settings_file import SettingsFile
 from wakeful.config.values import parse_usd
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import usd
-from wakeful.minds.prices import find_pricing
+from wakeful.minds import hosts, price_list
+from wakeful.minds.prices import find_pricing, has_fee
 from wakeful.runtime.agent import Agent, check_known
 from wakeful.runtime.process import lock
 from wakeful.runtime.state import owners
@@ -224,9 +225,21 @@ class _Form:
         if base_url is not None or (mind.provider == "openai-chat" and mind.model != before.model):
             question = "Its server's URL, such as http://127.0.0.1:8080/v1"
             self.answer(question, base_url, self.settings.mind.base_url or "", self._set_url)
-        if before.free and before.local and not self.settings.mind.local:
+        mind = self.settings.mind
+        moved = before.model and hosts.hostname(before) != hosts.hostname(mind)
+        if moved and mind.price and not (mind.plugin or (before.local and mind.local)):
+            # The price was that of the other host.
             self.put("mind.price", None)
+        self._correct_name()
         self._set_price()
+
+    def _correct_name(self) -> None:
+        mind = self.settings.mind
+        meant = None if not self.asking or find_pricing(mind) else price_list.nearest(mind)
+        if meant and click.confirm(
+            f"{mind.model} is not a known model. Did you mean {meant}?", True
+        ):
+            self._set_model(meant)
 
     def _set_model(self, name: str) -> None:
         mind = self.settings.mind
@@ -269,16 +282,22 @@ class _Form:
         if find_pricing(mind):
             return
         price = tomlkit.inline_table()
-        if mind.local:
+        # A closed model on a local server comes through a proxy, and is paid for.
+        if mind.local and not hosts.maker(mind) and not hosts.is_routed(mind):
             price.update(input=0, output=0)
             show("The model looks local, so its price is zero. If it is not free, set mind.price.")
             if mind.provider == "ollama" and not mind.context_tokens:
                 self.put("mind.context_tokens", OLLAMA_CONTEXT)
         elif self.asking:
+            where = f" at {hosts.hostname(mind)}" if mind.base_url else ""
             for side in ("input", "output"):
-                question = f"Its price is unknown. USD per million {side} tokens"
+                question = f"Its price{where} is unknown. USD per million {side} tokens"
                 price[side] = self.answer(question, None, "", parse_usd)
-        self.put("mind.price", price or None)
+            if has_fee(mind):
+                question = "It searches the web. The most that this adds to a request, in USD"
+                price["request"] = self.answer(question, None, "", parse_usd)
+        if price:
+            self.put("mind.price", price)
 
     def ask_for_key(self, variable: str) -> None:
         if not self.settings.mind.local or self.settings.mind.needs_key:

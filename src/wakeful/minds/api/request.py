@@ -11,6 +11,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from wakeful.config.minds import MindSettings
 from wakeful.domain.turns import Usage
 from wakeful.minds.api.failures import classified
+from wakeful.minds.api.reported import reported
 
 
 async def send(
@@ -21,26 +22,20 @@ async def send(
     limit: int,
 ) -> tuple[ModelResponse, Usage]:
     try:
-        response = await model_request(
-            model,
-            messages,
-            model_request_parameters=parameters,
-            model_settings={
-                "max_tokens": limit,
-                "max_retries": 0,
-                "timeout": settings.timeout,
-                "request_timeout": settings.timeout,
-                "cache": True,
-            },
-            instrument=False,
-        )
+        with reported() as used:
+            response = await model_request(
+                model,
+                messages,
+                model_request_parameters=parameters,
+                model_settings={
+                    "max_tokens": limit,
+                    "max_retries": 0,
+                    "timeout": settings.timeout,
+                    "request_timeout": settings.timeout,
+                    "cache": True,
+                },
+                instrument=False,
+            )
     except errors.AgentRunError as error:
         raise classified(error, model, tools=bool(parameters.function_tools)) from None
-    used = response.usage
-    return response, Usage(
-        used.input_tokens,
-        used.output_tokens,
-        used.cache_read_tokens,
-        used.cache_write_tokens,
-        used.cache_write_1h_tokens,
-    )
+    return response, used.usage

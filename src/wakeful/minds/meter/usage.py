@@ -1,6 +1,7 @@
 """Finds the usage in a response as it passes, streamed or not."""
 
 import json
+import math
 import re
 from contextlib import suppress
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from wakeful.domain.turns import Usage
 from wakeful.minds.meter.requests import CHAT, MESSAGES
 
+_XAI_TICKS_PER_USD = 10**10
 _ONLY_USAGE = re.compile(rb'data:(?=.*"usage"\s*:\s*\{).*"choices"\s*:\s*\[\s*\]')
 
 
@@ -46,22 +48,51 @@ class Tally:
             self._read(self._pending)
         try:
             return usage_from(self._api, self._found) if self._final else Usage()
-        except (TypeError, ValueError, AttributeError):
+        except (TypeError, ValueError, AttributeError, OverflowError):
             return Usage()
 
 
 def usage_from(api: str, found: dict[str, Any]) -> Usage:
-    def number(table: Any, name: str) -> int:
-        return max(0, int((table or {}).get(name) or 0))
-
     if api == MESSAGES:
-        read, written = (
-            number(found, f"cache_{kind}_input_tokens") for kind in ("read", "creation")
-        )
-        hour = min(written, number(found.get("cache_creation"), "ephemeral_1h_input_tokens"))
-        inputs = number(found, "input_tokens") + read + written
-        return Usage(inputs, number(found, "output_tokens"), read, written, hour)
-    given, made = ("prompt", "completion") if api == CHAT else ("input", "output")
-    details = found.get(f"{given}_tokens_details")
-    cached = (number(details, "cached_tokens"), number(details, "cache_write_tokens"))
-    return Usage(number(found, f"{given}_tokens"), number(found, f"{made}_tokens"), *cached)
+        read = _count(found, "cache_read_input_tokens")
+        written = _count(found, "cache_creation_input_tokens")
+        hour = min(written, _count(found.get("cache_creation"), "ephemeral_1h_input_tokens"))
+        inputs = _count(found, "input_tokens") + read + written
+        outputs = _count(found, "output_tokens")
+    else:
+        given, made = ("prompt", "completion") if api == CHAT else ("input", "output")
+        inputs, outputs = _count(found, f"{given}_tokens"), _count(found, f"{made}_tokens")
+        details = found.get(f"{given}_tokens_details")
+        read = min(inputs, _count(details, "cached_tokens"))
+        written, hour = min(inputs - read, _count(details, "cache_write_tokens")), 0
+        # Gemini and Grok charge for reasoning as output, but leave it out of that count.
+        reasoning = _count(found.get(f"{made}_tokens_details"), "reasoning_tokens")
+        if reasoning > outputs:
+            outputs += reasoning
+        outputs = max(outputs, _count(found, "total_tokens") - inputs)
+    return Usage(inputs, outputs, read, written, hour, _reported_usd(found))
+
+
+def _count(table: Any, name: str) -> int:
+    return max(0, int((table or {}).get(name) or 0))
+
+
+def _reported_usd(found: dict[str, Any]) -> float | None:
+    cost = found.get("cost")
+    if isinstance(cost, dict):
+        # Perplexity itemises it.
+        cost = cost.get("total_cost")
+    if (usd := _amount(cost)) is None:
+        ticks = _amount(found.get("cost_in_usd_ticks"))
+        return None if ticks is None else ticks / _XAI_TICKS_PER_USD
+    if found.get("is_byok"):
+        # With the owner's own key for the route, OpenRouter's `cost` is only its fee.
+        upstream = _amount((found.get("cost_details") or {}).get("upstream_inference_cost"))
+        return None if upstream is None else usd + upstream
+    return usd
+
+
+def _amount(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if 0 <= value < math.inf else None
