@@ -1,8 +1,8 @@
 """Reserves each request, passes it on with the real key, and passes the answer back."""
 
 import json
-import os
 import re
+from dataclasses import replace
 from functools import lru_cache
 
 import httpx2
@@ -11,19 +11,14 @@ from wakeful.config.minds import MindSettings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import one_line
 from wakeful.domain.turns import Usage
-from wakeful.minds.meter.requests import CHAT, MESSAGES, RESPONSES, Json, bounded, sized
+from wakeful.minds import hosts
+from wakeful.minds.meter.requests import CHAT, MESSAGES, RESPONSES, Json, bounded, on_terms, sized
 from wakeful.minds.meter.usage import Tally
 from wakeful.minds.mind import Billing, MindError, Rates, Session, Trouble
-from wakeful.minds.prices import Pricing, find_pricing
+from wakeful.minds.prices import Tariff, find_pricing, terms, with_model
 from wakeful.plumbing.web import parse_retry_after
 from wakeful.sandbox.gate import Exchange
 
-_SERVERS = {
-    "anthropic": "https://api.anthropic.com",
-    "openrouter": "https://openrouter.ai/api/v1",
-    "ollama": "http://127.0.0.1:11434/v1",
-}
-_OPENAI = "https://api.openai.com/v1"
 _NOT_PASSED = {
     *(
         "host",
@@ -38,21 +33,12 @@ _NOT_PASSED = {
     *("accept-encoding", "content-encoding", "openai-organization", "openai-project"),
 }
 _NOT_WRITTEN = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
-_OPENAI_MODEL = re.compile(r"gpt-(?!oss)|o\d")
 _MOST_ERRORS = 3
 
 
 @lru_cache(maxsize=256)
-def _pricing(settings: MindSettings, model: str) -> Pricing | None:
-    """Returns the pricing of the model that a request names.
-
-    An agent can name another model than the owner's, which has a price of its own.
-    """
-    if model == settings.name:
-        return find_pricing(settings)
-    named = {"model": f"{settings.provider}:{model}", "price": None}
-    listed = find_pricing(settings.model_copy(update=named))
-    return listed or (find_pricing(settings) if settings.price and settings.base_url else None)
+def _pricing(settings: MindSettings, model: str) -> Tariff | None:
+    return find_pricing(with_model(settings, model))
 
 
 class Meter:
@@ -87,12 +73,16 @@ class Meter:
                 raise
 
     async def _forward(self, exchange: Exchange) -> None:
-        api, settings = exchange.target.partition("?")[0], self._settings
+        api = exchange.target.partition("?")[0]
         body, tokens, rates = self._read(api, exchange.body)
+        mind = with_model(self._settings, body["model"])
+        asked = terms(mind, responses=api == RESPONSES)
+        if mind.allow_unbounded:
+            # The agent may then refer to its earlier responses, which needs them stored.
+            asked.pop("store", None)
 
         async def send(limit: int) -> tuple[None, Usage]:
-            newer = not settings.base_url or bool(_OPENAI_MODEL.match(body["model"]))
-            changed = bounded(api, body, limit, newer_name=newer)
+            changed = bounded(api, on_terms(body, asked), limit, newer_name=hosts.is_openai(mind))
             data = exchange.body if changed == body else json.dumps(changed).encode()
             unasked = changed.get("stream_options") != body.get("stream_options")
             usage = await self._pass_on(exchange, api, data, unasked)
@@ -122,6 +112,7 @@ class Meter:
             why = error if isinstance(error, BadInput) else "it is not plain JSON"
             text = f"the meter refused a request: {why}"
             raise MindError(Trouble.NEEDS_OWNER, Billing.UNSENT, text) from None
+        pricing = replace(pricing, hourly=size.hourly)
         return body, size.tokens, Rates(pricing, size.limit or self._settings.max_output_tokens)
 
     async def _pass_on(self, exchange: Exchange, api: str, data: bytes, unasked: bool) -> Usage:
@@ -130,8 +121,7 @@ class Meter:
         With `unasked`, the agent does not expect the usage, and may trip over it.
         """
         settings = self._settings
-        usual = os.environ.get("OLLAMA_BASE_URL") if settings.provider == "ollama" else None
-        server = settings.base_url or usual or _SERVERS.get(settings.provider, _OPENAI)
+        server = hosts.server(settings)
         headers = {
             k: v for k, v in exchange.headers.items() if k not in _NOT_PASSED and v.isascii()
         }
