@@ -96,7 +96,9 @@ def simulate(
         "model_seconds": seconds,
         "priced_as": settings.mind.label if has_price(settings.mind) else None,
         "metered": not settings.mind.unmetered,
-        "assumed_price": None if has_price(settings.mind) else dict(ASSUMED_PRICE),
+        "assumed_price": None
+        if has_price(settings.mind)
+        else ASSUMED_PRICE.model_dump(include={"input", "output"}),
         "by_cause": {
             cause: {"model_requests": spent.requests, "estimated_usd": round(spent.usd, 4)}
             for cause, spent in by_cause.items()

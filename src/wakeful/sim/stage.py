@@ -22,6 +22,7 @@ from wakeful.config.settings import DeliverySettings, EscalationSettings, Settin
 from wakeful.domain.events import TERMINAL, Arrival, Event, Triage
 from wakeful.domain.messages import Message
 from wakeful.domain.routines import Reading
+from wakeful.minds import hosts
 from wakeful.minds.loader import PricedMind
 from wakeful.minds.mind import Mind
 from wakeful.minds.prices import Pricing, find_pricing
@@ -34,7 +35,7 @@ from wakeful.store.sqlite import Sqlite
 from wakeful.store.transaction import Store
 
 CHAT = "chat"
-ASSUMED_PRICE = Price(input=1, output=5)
+ASSUMED_PRICE = Price(input=1, output=5, request=0)
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class _Host(Host):
 
 
 def has_price(mind: MindSettings) -> bool:
-    return mind.unmetered or bool(mind.price or (mind.model and find_pricing(mind)))
+    return mind.unmetered or bool((mind.price or mind.model) and find_pricing(mind))
 
 
 def pricing_of(mind: MindSettings) -> Pricing:
@@ -125,7 +126,8 @@ def sealed(settings: Settings, owners: Collection[str] | None) -> Settings:
     def keyless(mind: MindSettings) -> MindSettings:
         change: dict[str, Any] = {
             "api_key_env": None,
-            "base_url": "http://scripted.invalid",
+            # The host decides the price. No request is sent to it.
+            "base_url": hosts.server(mind),
             "plugin": None,
         }
         if not has_price(mind):
