@@ -72,6 +72,7 @@ def test_a_request_goes_on_as_it_is_with_the_real_key_and_is_settled_to_its_usag
     response, spent = post(site, api, {"stream": stream})
     [request] = site.model.requests
     asked = {"stream_options": {"include_usage": True}} if stream and api == CHAT else {}
+    asked |= {"store": False} if api == RESPONSES else {}
     assert request.body == BODIES[api] | {"stream": stream} | asked
     assert KEY in str(request.headers) and "wakeful-" not in str(request.headers)
     assert "the answer" in response.text and KEY not in response.text + str(response.headers)
