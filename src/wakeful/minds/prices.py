@@ -21,6 +21,9 @@ _OWN_KEY_FEE = 0.05
 # These models search the web by themselves, for a fee beside their tokens.
 _SEARCHES = re.compile(r":online\b|\bsearch|deep-research|\bsonar|\bcompound")
 
+NO_ROUTE = "satisfy the max price"
+"""OpenRouter's 404 says this when every route is dearer than `terms` allows."""
+
 
 @dataclass(frozen=True)
 class Tariff:

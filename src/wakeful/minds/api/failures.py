@@ -7,6 +7,7 @@ from pydantic_ai.models import Model
 
 from wakeful.domain.text import one_line
 from wakeful.minds.mind import Billing, MindError, Trouble
+from wakeful.minds.prices import NO_ROUTE
 
 # As Ollama, OpenRouter, vLLM and llama.cpp word it.
 _NO_TOOLS = re.compile(
@@ -28,6 +29,8 @@ def classified(error: errors.AgentRunError, model: Model, *, tools: bool) -> Min
     unsupported = getattr(error, "feature", None) == "function_tools"
     if tools and (unsupported or _NO_TOOLS.search(text)):
         return MindError(Trouble.NO_TOOLS, billing, text)
+    if NO_ROUTE in text:
+        return MindError(Trouble.NEEDS_OWNER, billing, f"{text}; set a higher mind.price")
     for kind, trouble, fix in (
         (errors.ModelAuthenticationError, Trouble.NEEDS_OWNER, "the key in .env"),
         (errors.ModelNotFoundError, Trouble.NEEDS_OWNER, "mind.model and mind.base_url"),

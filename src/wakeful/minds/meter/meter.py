@@ -15,7 +15,7 @@ from wakeful.minds import hosts
 from wakeful.minds.meter.requests import CHAT, MESSAGES, RESPONSES, Json, bounded, on_terms, sized
 from wakeful.minds.meter.usage import Tally
 from wakeful.minds.mind import Billing, MindError, Rates, Session, Trouble
-from wakeful.minds.prices import Tariff, find_pricing, terms, with_model
+from wakeful.minds.prices import NO_ROUTE, Tariff, find_pricing, terms, with_model
 from wakeful.plumbing.web import parse_retry_after
 from wakeful.sandbox.gate import Exchange
 
@@ -171,6 +171,8 @@ def _classified(response: httpx2.Response, said: str) -> MindError:
     fixes = {401: "the key in .env", 403: "the key in .env", 404: "mind.model and mind.base_url"}
     if status == 402 or re.search("insufficient_quota|credit balance", said):
         fixes = {status: "the account's credit"}
+    if NO_ROUTE in said:
+        return MindError(Trouble.NEEDS_OWNER, Billing.FREE, f"{text}; set a higher mind.price")
     if status in fixes:
         return MindError(Trouble.NEEDS_OWNER, Billing.FREE, f"{text}; check {fixes[status]}")
     if status in (400, 413, 422):
