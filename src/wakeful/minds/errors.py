@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from wakeful.domain.text import one_line
 from wakeful.minds.mind import Billing, MindError, Trouble
+from wakeful.minds.prices import NO_ROUTE
 
 NEEDS_RESPONSES = (
     "this model needs OpenAI's Responses API, so write mind.model as openai:NAME, "
@@ -82,6 +83,8 @@ def from_provider(
     # Gemini refuses a key with status 400.
     if status in (401, 403) or "API key not valid" in whole:
         return MindError(Trouble.NEEDS_OWNER, billing, f"{text}; check the key in .env")
+    if NO_ROUTE in whole:
+        return MindError(Trouble.NEEDS_OWNER, billing, f"{text}; set a higher mind.price")
     if status == 404 or fields.get("code") == "model_not_found":
         fix = "check mind.model and mind.base_url"
         return MindError(Trouble.NEEDS_OWNER, billing, f"{text}; {fix}")
