@@ -22,7 +22,7 @@ class Events(BaseModel):
     id: str = ""
     type: str = ""
     containing: str = ""
-    before: int = Field(0, lt=2**53)
+    before: int = Field(0, le=2**53)
     offset: int = 0
 
 
