@@ -13,7 +13,8 @@ import click
 from wakeful.domain.errors import BadInput, WakefulError
 
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-_PARSE_ERROR, _NO_SUCH_METHOD, _INTERNAL_ERROR = -32700, -32601, -32603
+_PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD = -32700, -32600, -32601
+_INVALID_PARAMS, _INTERNAL_ERROR = -32602, -32603
 Json = dict[str, Any]
 
 
@@ -74,7 +75,13 @@ def tool(name: str | None, arguments: str) -> None:
         click.echo("\n".join(map(json.dumps, _ask("/tools"))))
 
 
-def _result(method: str, params: Json) -> Json | None:
+class _RequestError(Exception):
+    def __init__(self, code: int, text: str) -> None:
+        super().__init__(text)
+        self.code = code
+
+
+def _result(method: str, params: Json) -> Json:
     """Answers one MCP request. The SDK would make every turn wait a second for it to load."""
     if method == "initialize":
         wanted = params.get("protocolVersion")
@@ -90,9 +97,46 @@ def _result(method: str, params: Json) -> Json | None:
         ]
         return {"tools": tools}
     if method == "tools/call":
-        text = _call(params["name"], json.dumps(params.get("arguments") or {}))
+        name, arguments = params.get("name"), params.get("arguments") or {}
+        if not isinstance(name, str) or not isinstance(arguments, dict):
+            raise _RequestError(_INVALID_PARAMS, "A call needs a name, and arguments as an object")
+        text = _call(name, json.dumps(arguments))
         return {"content": [{"type": "text", "text": text}], "isError": text.startswith("Error:")}
-    return {} if method == "ping" else None
+    if method == "ping":
+        return {}
+    raise _RequestError(_NO_SUCH_METHOD, "Method not found")
+
+
+def _error(request_id: object, code: int, text: str) -> Json:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": text}}
+
+
+def _reply(message: object) -> Json | None:
+    """Returns the reply to one message. A notification or a response gets none."""
+    if not isinstance(message, dict):
+        return _error(None, _INVALID_REQUEST, "That is not an MCP request")
+    if "id" not in message or "result" in message or "error" in message:
+        return None
+    method, params = message.get("method"), message.get("params") or {}
+    if not isinstance(method, str) or not isinstance(params, dict):
+        return _error(message["id"], _INVALID_REQUEST, "That is not an MCP request")
+    try:
+        return {"jsonrpc": "2.0", "id": message["id"], "result": _result(method, params)}
+    except _RequestError as error:
+        return _error(message["id"], error.code, str(error))
+    except (WakefulError, UnicodeError) as error:
+        return _error(message["id"], _INTERNAL_ERROR, str(error))
+
+
+def _reply_to_line(line: bytes) -> Json | list[Json] | None:
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return _error(None, _PARSE_ERROR, "That is not JSON")
+    # Version 2025-03-26 lets a client send a batch.
+    if isinstance(message, list) and message:
+        return list(filter(None, map(_reply, message)))
+    return _reply(message)
 
 
 @click.command()
@@ -102,21 +146,9 @@ def mcp() -> None:
     writing = threading.Lock()
 
     def answer(line: bytes) -> None:
-        reply: Json = {"jsonrpc": "2.0", "id": None}
-        try:
-            message = json.loads(line)
-            if "id" not in message or "method" not in message:
-                return
-            reply["id"] = message["id"]
-            result = _result(message["method"], message.get("params") or {})
-            unknown = {"error": {"code": _NO_SUCH_METHOD, "message": "Method not found"}}
-            reply |= unknown if result is None else {"result": result}
-        except WakefulError as error:
-            reply["error"] = {"code": _INTERNAL_ERROR, "message": str(error)}
-        except (ValueError, LookupError, TypeError, AttributeError):
-            reply["error"] = {"code": _PARSE_ERROR, "message": "That is not an MCP request"}
-        with writing:
-            print(json.dumps(reply), flush=True)
+        if reply := _reply_to_line(line):
+            with writing:
+                print(json.dumps(reply), flush=True)
 
     for line in filter(bytes.strip, sys.stdin.buffer):
         # A long command must not hold up a ping.
