@@ -14,8 +14,7 @@ def tools_for(settings: Settings, listings: Listings) -> dict[str, Tool]:
     own = {
         tool.name: tool for tool in (*catalogue.TOOLS, *mail_tools.TOOLS) if tool.offered(settings)
     }
-    theirs = mcp_tools.listed(settings.mcp, listings)
-    return own | {tool.name: tool for tool in theirs if tool.name not in own}
+    return own | mcp_tools.offered(settings.mcp, listings, own, settings.mind.context_tokens)
 
 
 def tool_of(action: Action) -> Tool:
