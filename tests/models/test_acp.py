@@ -85,6 +85,7 @@ def test_the_agent_is_put_in_the_mode_in_which_it_asks(world, offer, chosen):
     assert received(world)[2]["params"] == {"sessionId": "s"} | chosen
 
 
+@pytest.mark.slow
 def test_an_agent_that_leaves_that_mode_is_put_back_unless_it_only_plans(world):
     changes = [update("current_mode_update", currentModeId=mode) for mode in ("plan", "code")]
     start(world, *changes, "wait", says("hello"), stops(), others=with_modes("code", "ask"))
@@ -114,6 +115,7 @@ def test_each_stop_reason_is_named(world, words, reason, told):
     assert told in message and "session/cancel" not in methods(world)
 
 
+@pytest.mark.slow
 def test_a_refusal_in_the_background_is_not_taken_for_work_done(world):
     start(world, stops("refusal"), jobs={"tick": {"every": "1h", "prompt": "Tick"}})
     world.run(HOUR + MINUTE)
@@ -178,6 +180,7 @@ LOGIN = {"id": "cli", "name": "Log in", "description": "Run agent login"}
         ({"session/new": fails(-32700, "Parse error", id=None)}, "does not take session/new"),
     ],
 )
+@pytest.mark.slow
 def test_an_error_that_needs_the_owner_says_how_and_the_message_waits(world, others, told):
     [notice] = start(world, others=others).tell("hi", wait=8)
     assert told in notice and world.events()[0].state != "handled"
@@ -189,6 +192,7 @@ def test_an_internal_error_is_told_with_its_data(world):
     assert "model x is retired" in world.turns()[0].detail
 
 
+@pytest.mark.slow
 def test_a_used_up_quota_is_waited_out(world):
     resets = (datetime.now(UTC) + timedelta(hours=5)).isoformat()
     start(world, *fails(-32003, "Quota exceeded", {"resetsAt": resets}))
@@ -221,6 +225,7 @@ def test_yielding_cancels_the_prompt(world):
     assert_cancelled(world, "yielded")
 
 
+@pytest.mark.slow
 def test_the_step_cap_cancels_the_prompt(world):
     calls = [update("tool_call", toolCallId=f"c{n}", title="wakeful_read") for n in range(45)]
     start(world, *calls, others=CROSSING).telegram.write("hi")

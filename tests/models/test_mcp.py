@@ -150,6 +150,7 @@ def test_an_argument_that_had_to_be_renamed_reaches_the_server_under_its_own_nam
     assert echoed(result) == ["get", theirs]
 
 
+@pytest.mark.slow
 def test_tools_whose_names_collide_are_all_offered_and_each_calls_its_own(world):
     names = ["a.b", "a_b", "a b", "search", "x" * 60 + "1", "x" * 60 + "2"]
     world.start(
@@ -182,6 +183,7 @@ def test_tools_beyond_what_a_provider_takes_are_found_and_called_with_the_same_g
     assert '["pay", {}]' in world.tell("/approve 1", wait=MINUTE)[0]
 
 
+@pytest.mark.slow
 def test_a_small_context_is_not_filled_by_a_servers_tools(world):
     huge = having(**{f"field{n}": TEXT for n in range(200)})
     mcp = {"db": server(world, [tool("huge", huge), tool("small")])}
@@ -197,6 +199,7 @@ def test_a_server_that_ignores_the_cursor_is_not_asked_for_ever(world):
 
 
 @pytest.mark.parametrize("method", ["initialize", "tools/list"])
+@pytest.mark.slow
 def test_doctor_quotes_a_server_that_will_not_list_its_tools(world, method):
     refusal = {"error": {"code": -32603, "message": "No token", "data": "set DB_TOKEN"}}
     world.start(mcp={"db": server(world, **{method: refusal})})
@@ -266,6 +269,7 @@ def test_a_servers_error_is_outside_text_and_its_death_is_not(world):
     assert [turn.exposed for turn in world.turns()] == [False, True]
 
 
+@pytest.mark.slow
 def test_the_owner_is_told_why_an_approved_call_failed(world):
     answers = {"pay": {"error": {"code": -32000, "message": "Card declined"}}}
     world.start(mcp={"db": server(world, [tool("get"), tool("pay")], answers=answers, safe=[])})
