@@ -14,7 +14,7 @@ from wakeful.config.secrets import Secrets
 from wakeful.domain.text import one_line, span, without_surrogates
 from wakeful.domain.turns import Briefing
 from wakeful.minds.answers.flaws import Flaw, refusal
-from wakeful.minds.answers.reading import read
+from wakeful.minds.answers.reading import CUT_SHORT, read
 from wakeful.minds.external.acp import Acp
 from wakeful.minds.external.claude_code import ClaudeCode
 from wakeful.minds.external.codex import Codex
@@ -166,7 +166,8 @@ def _as_it_stopped(text: str, stop: Stop, session: Session) -> str:
     """Returns the final text of an agent that may have taken a broken response for a whole one."""
     if stop.refused:
         raise refusal()
-    if not stop.cut:
+    # An ACP agent may have reported the cut itself.
+    if not stop.cut or text.endswith(CUT_SHORT):
         return text
     reading = read(text, session, (), cut=True)
     if reading.flaw:
