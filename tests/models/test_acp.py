@@ -106,6 +106,7 @@ def test_another_version_of_the_protocol_is_named_and_gets_no_prompt(world):
         ("", "max_tokens", "output limit"),
         ("Let me look", "max_turn_requests", "its own limit on requests"),
         ("", "refusal", "refused"),
+        ("That is against my rules.", "refusal", "against my rules"),
         ("Let me look", "cancelled", "cancelled its work"),
         ("Let me look", "paused", "a reason that the protocol does not define"),
     ],
@@ -120,7 +121,7 @@ def test_a_refusal_in_the_background_is_not_taken_for_work_done(world):
     start(world, stops("refusal"), jobs={"tick": {"every": "1h", "prompt": "Tick"}})
     world.run(HOUR + MINUTE)
     [notice] = world.telegram.texts
-    assert "refused" in notice
+    assert "refused" in notice and world.turns()[0].outcome == "refused"
 
 
 def test_the_answer_is_only_what_the_agent_says_to_its_client(world):

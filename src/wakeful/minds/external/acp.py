@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 
 from wakeful.domain.blocks import block_text
-from wakeful.domain.text import one_line
+from wakeful.domain.text import one_line, without_surrogates
 from wakeful.minds.external import driver
 from wakeful.minds.external.acp_endings import failure, final_text
 from wakeful.minds.external.acp_modes import AskingMode, asking_mode
@@ -37,7 +37,7 @@ class Acp:
         sees = (able.get("promptCapabilities") or {}).get("image")
         shown = [{"type": "image", "mimeType": k, "data": d} for k, d in setup.pictures if sees]
         ended = await client.prompt([{"type": "text", "text": text}, *shown])
-        return final_text(client.answer, ended.get("stopReason"))
+        return final_text(client.answer, ended.get("stopReason"), session)
 
 
 class _Client:
@@ -61,7 +61,7 @@ class _Client:
     def answer(self) -> str:
         """Returns the agent's last words, unless they only announced a call."""
         announced = self._called_since_text and not self._session.finished
-        return "" if announced else self._text.strip()
+        return "" if announced else without_surrogates(self._text).strip()
 
     async def initialize(self) -> Json:
         """Agrees on the protocol's version, and returns the agent's capabilities."""

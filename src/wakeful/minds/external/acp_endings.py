@@ -6,27 +6,32 @@ from datetime import datetime
 
 from wakeful.domain.blocks import error_text
 from wakeful.domain.text import one_line
+from wakeful.minds.answers.flaws import refusal
+from wakeful.minds.answers.reading import read
+from wakeful.minds.answers.reasoning import without_reasoning
 from wakeful.minds.external.driver import Json, needs_owner
-from wakeful.minds.mind import Billing, MindError, OverLimit, Trouble
+from wakeful.minds.mind import Billing, MindError, NoUsableAnswer, OverLimit, Session, Trouble
 
 _AUTH_REQUIRED, _QUOTA_EXCEEDED, _INVALID_PARAMS = -32000, -32003, -32602
 _NOT_UNDERSTOOD = (-32700, -32600, -32601, _INVALID_PARAMS)
-_STOPPED_EARLY = {
-    "max_tokens": "the agent reached its output limit before it had an answer",
-    "max_turn_requests": "the agent reached its own limit on requests",
-    "refusal": "the agent refused to go on",
-    "cancelled": "the agent cancelled its work",
-}
 
 
-def final_text(text: str, stop_reason: object) -> str:
+def final_text(text: str, stop_reason: object, session: Session) -> str:
     """Returns the answer, or raises if the agent stopped without one."""
-    if stop_reason in (None, "end_turn"):
+    if stop_reason in (None, "end_turn") or session.finished:
         return text
-    if stop_reason == "max_tokens" and text:
-        return f"{text}\n\n(Cut short by the output limit.)"
-    unknown = "the agent stopped for a reason that the protocol does not define"
-    raise OverLimit(_STOPPED_EARLY.get(str(stop_reason), unknown))
+    if stop_reason == "refusal":
+        raise refusal(without_reasoning(text))
+    if stop_reason == "max_tokens":
+        reading = read(text, session, (), cut=True)
+        if reading.flaw:
+            raise reading.flaw.final()
+        return reading.text
+    if stop_reason == "max_turn_requests":
+        raise OverLimit("the agent reached its own limit on requests")
+    if stop_reason == "cancelled":
+        raise NoUsableAnswer("the agent cancelled its work")
+    raise NoUsableAnswer("the agent stopped for a reason that the protocol does not define")
 
 
 def failure(error: Json, method: str, logins: list[Json]) -> MindError:
