@@ -12,6 +12,7 @@ from wakeful.config.minds import MindSettings
 from wakeful.domain.turns import Usage
 from wakeful.minds.api.failures import classified
 from wakeful.minds.api.reported import reported
+from wakeful.minds.api.thinking import effort_settings
 
 
 async def send(
@@ -33,6 +34,7 @@ async def send(
                     "timeout": settings.timeout,
                     "request_timeout": settings.timeout,
                     "cache": True,
+                    **effort_settings(model, settings, limit),
                 },
                 instrument=False,
             )

@@ -12,9 +12,11 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Briefing, Usage
 from wakeful.minds.api import request
 from wakeful.minds.api.opening import opening
+from wakeful.minds.api.thinking import first_limit
 from wakeful.minds.api.transcript import Transcript
 from wakeful.minds.meter.requests import CHAT, MESSAGES, PICTURE_TOKENS
-from wakeful.minds.mind import Billing, MindError, Session, SpendingRefused, Trouble
+from wakeful.minds.mind import Billing, MindError, Rates, Session, SpendingRefused, Trouble
+from wakeful.minds.prices import find_pricing
 from wakeful.minds.shrinking import (
     LAST_STEP,
     LEAST_RESULT,
@@ -34,6 +36,7 @@ class Steps:
         self._settings = settings
         self._session = session
         self._has_pictures = bool(briefing.pictures)
+        self.output_limit = first_limit(model, settings)
         self._parameters = ModelRequestParameters(
             instruction_parts=[InstructionPart(briefing.system)],
             function_tools=[
@@ -82,7 +85,7 @@ class Steps:
                 await asyncio.sleep(wait)
 
     def add(self, response: ModelResponse, answers: list[ModelRequestPart]) -> None:
-        self._transcript.messages += [response, ModelRequest(answers)]
+        self._transcript.messages += [response, ModelRequest(answers)] if answers else [response]
 
     async def _request(self) -> ModelResponse:
         transcript = self._transcript
@@ -101,12 +104,19 @@ class Steps:
                     self._size_up(error, limit)
                 raise
 
-        response = await self._session.request(transcript.most_tokens(), send)
+        response = await self._session.request(transcript.most_tokens(), send, self._rates())
         transcript.note_count(response.usage.input_tokens)
         return response
 
+    def _rates(self) -> Rates | None:
+        """Returns what to reserve by, if the output limit is not the one in the settings."""
+        if self.output_limit == self._settings.max_output_tokens:
+            return None
+        pricing = find_pricing(self._settings)
+        return Rates(pricing, self.output_limit) if pricing else None
+
     def _output_room(self, context: int) -> int:
-        return min(self._settings.max_output_tokens, context // 4)
+        return min(self.output_limit, context // 4)
 
     def _make_room(self) -> int | None:
         """Shrinks the messages to fit the context, if it is known, and returns what is free."""

@@ -18,6 +18,7 @@ from wakeful.minds.errors import from_provider
 from wakeful.minds.meter.counted import Counted
 from wakeful.minds.meter.last_step import last_steps
 from wakeful.minds.meter.requests import CHAT, MESSAGES, RESPONSES, Json, bounded, on_terms, sized
+from wakeful.minds.meter.stops import Stop
 from wakeful.minds.meter.usage import Tally
 from wakeful.minds.mind import Billing, MindError, Rates, Session, SpendingRefused, Trouble
 from wakeful.minds.prices import Tariff, find_pricing, terms, with_model
@@ -65,6 +66,8 @@ class Meter:
         """How many of those errors in a row may have been charged for."""
         self._counted = Counted()
         self.answered = 0
+        self.stop = Stop()
+        """This says how the last response ended."""
         self.failure: MindError | None = None
         """This is the last request's error, if it failed. It says more than the agent will."""
 
@@ -193,9 +196,11 @@ class Meter:
                 tally = Tally(
                     api, streamed="event-stream" in response.headers.get("content-type", "")
                 )
-                whole = bytearray()
+                whole, stop = bytearray(), Stop()
+                self.stop = stop
                 async for chunk in response.aiter_bytes():
                     whole += chunk
+                    stop.feed(chunk)
                     plain = tally.feed(chunk)
                     exchange.write(plain if unasked and tally.streamed else chunk)
                 exchange.write(tally.feed(b"\n") if unasked and tally.streamed else b"")
