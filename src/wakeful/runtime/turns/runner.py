@@ -189,7 +189,7 @@ class TurnRunner:
         self._record.note(briefing)
         session = AnswerOnlySession(self._agent, self._spender, self.turn)
         with suppress(MindError, OverLimit):
-            text = await mind.run(briefing, session)
+            text = await answers.run(mind, self._spender.mind, briefing, session, lambda: briefing)
             # Words beside a tool call are no answer.
             return "" if session.finished else text
         return ""
