@@ -3,14 +3,12 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from wakeful.domain.causes import Lane
-from wakeful.domain.errors import BadInput
 from wakeful.domain.events import EventState
 from wakeful.domain.messages import SET_ASIDE, Draft, Kind
 from wakeful.domain.reasons import Reason
-from wakeful.domain.text import links_in, moment, one_line, usd
+from wakeful.domain.text import links_in, one_line, usd
 from wakeful.domain.turns import Outcome, Turn
 from wakeful.policy.retry import after_success
 from wakeful.runtime.agent import Agent
@@ -18,11 +16,10 @@ from wakeful.runtime.causes.cause import Cause, Ending
 from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.permissions import approvals
 from wakeful.runtime.state import minds
+from wakeful.runtime.turns import progress_line
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
-from wakeful.workspace import progress
-from wakeful.workspace.audience import has_several_people
 
 log = logging.getLogger(__name__)
 
@@ -129,9 +126,7 @@ def _report_actions(tx: Tx, agent: Agent, ending: Ending) -> None:
         _send_receipts(tx, turn, receipts)
     tools = {call.tool for call in tx.calls.of_turns(turn.attempts)}
     if turn.outcome in _RAN_ITS_COURSE:
-        only_talked = turn.lane is Lane.CONVERSATION and tools <= {"finish"}
-        if not turn.progress_saved and not only_talked:
-            tx.after_commit(partial(_record_progress, agent, ending, tx.now))
+        progress_line.record(tx, agent, ending)
         if turn.lane is Lane.BACKGROUND and tx.state.get(keys.ANNOUNCE_TURNS):
             cost = usd(tx.ledger.of_turn(turn.id).usd)
             text = f"Turn {turn.id} ran because {turn.reason.sentence}: {turn.outcome}, {cost}."
@@ -161,21 +156,6 @@ def _send_receipts(tx: Tx, turn: Turn, receipts: Sequence[str]) -> None:
         turn=turn.id,
     )
     tx.outbox.add(receipt)
-
-
-def _record_progress(agent: Agent, ending: Ending, now: float) -> None:
-    """Writes the runtime's line in PROGRESS.md. None of an exposed turn's words get in there."""
-    turn = ending.turn
-    account = f'history(open="t{turn.id}") shows its notes'
-    # Every owner's briefing shows the file, so an answer to one of several stays out of it.
-    private = turn.conversation and has_several_people(agent.settings)
-    if not turn.exposed and not private:
-        account = one_line(ending.text, 240) or account
-    line = f"{turn.id}, {moment(now, agent.settings.zone)}, {turn.cause}, {turn.outcome}: {account}"
-    try:
-        progress.record(agent.workspace, line)
-    except (BadInput, OSError) as error:
-        log.warning("PROGRESS.md was not updated: %s", error)
 
 
 def _notice(tx: Tx, turn: Turn, text: str) -> None:
