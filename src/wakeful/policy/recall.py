@@ -2,16 +2,24 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from unicodedata import category, normalize
 
+from wakeful.policy.trust import SILENCE
+
 MOST_WORDS = 16
+# An answer often lacks the words of its question, so a passage gets some of its neighbours' scores.
+FROM_BEFORE = 0.5
+FROM_NEXT = 0.25
 _PASSAGE_CHARACTERS = 500
 _STEM = 5
 # Thai, Lao, Myanmar, Khmer, kana, Chinese, and Korean, whose endings join the word.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _RUN = re.compile(rf"([{UNSPACED}]+)|((?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
+CREDIT = re.compile(r" \[(?:said|noted) by [^][\n]{1,80}, (\d{4}-\d\d-\d\d)\][ \t]*$")
+"""The end of a remembered fact's line, which says who said it and when."""
+_BREAK = re.compile(r"\n\s*\n|\n(?=\s*[-*+] |#)|\Z")
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 # In a short history these would look rare. Other languages' show as common once it grows.
 _EMPTY = frozenset(
@@ -60,7 +68,8 @@ def words(text: str) -> list[tuple[str, ...]]:
 
 
 def terms(text: str) -> str:
-    return " ".join(term for word in words(text) for term in word)
+    """Returns the terms that a passage is found by. Every fact has a credit, so that gives none."""
+    return " ".join(term for word in words(CREDIT.sub("", text)) for term in word)
 
 
 def passages(text: str) -> Iterator[str]:
@@ -68,17 +77,18 @@ def passages(text: str) -> Iterator[str]:
 
     Each list item and paragraph stands alone, under its heading.
     """
-    heading = ""
-    for block in re.split(r"\n\s*\n|\n(?=\s*[-*+] |#)", text):
+    heading, done = "", 0
+    for gap in _BREAK.finditer(text):
+        block, done = text[done : gap.start()], gap.end()
         if titled := re.match(r"\s*#+ (.*)", block):
             heading, block = f"{titled[1][:80]}: ", block[titled.end() :]
-        rest = " ".join(block.split())
-        while rest:
+        block, start = " ".join(block.split()), 0
+        while rest := block[start : start + _PASSAGE_CHARACTERS + 1]:
             cut = max(rest.rfind(mark, 100, _PASSAGE_CHARACTERS) for mark in (". ", "\u3002"))
             cut = cut if cut > 0 else rest.rfind(" ", 100, _PASSAGE_CHARACTERS)
             end = cut + 1 if cut > 0 and len(rest) > _PASSAGE_CHARACTERS else _PASSAGE_CHARACTERS
             yield heading + rest[:end].strip()
-            rest = rest[end:]
+            start += end
 
 
 def weight(matches: float, total: int) -> float:
@@ -86,24 +96,33 @@ def weight(matches: float, total: int) -> float:
     return math.log(1 + (total + 1) / (matches + 0.5))
 
 
-def best(
-    found: Sequence[Passage], scores: Mapping[int, float], query: str, most: int
-) -> list[Passage]:
+def in_context(passage: Passage, read: Mapping[int, Passage], scores: Mapping[int, float]) -> float:
+    """Returns a passage's score, with its share of its neighbours' in the same file or sitting."""
+    score = scores.get(passage.id, 0)
+    for step, share in ((-1, FROM_BEFORE), (1, FROM_NEXT)):
+        other = read.get(passage.id + step)
+        if other and other.place == passage.place and abs(other.at - passage.at) < SILENCE:
+            score += share * scores.get(other.id, 0)
+    return score
+
+
+def best(scores: Mapping[Passage, float], query: str, most: int) -> list[Passage]:
     asked = set(words(query))
 
     def worth(passage: Passage) -> float:
         own = words(passage.text)
         # An earlier asking of the question matches best, and tells least.
-        if set(own) <= asked:
+        if set(own) <= asked and (passage.kind != "file" or not own):
             return 0
         factor = (
             0.6 if passage.text.endswith(("?", "\uff1f")) else 0.8 if passage.kind == "agent" else 1
         )
-        return scores[passage.id] * factor / (1 + len(own) / 200)
+        return scores[passage] * factor / (1 + len(own) / 200)
 
-    rated = sorted(((worth(passage), passage.id, passage) for passage in found), reverse=True)
+    values = {passage: worth(passage) for passage in scores}
+    least = 0.3 * max(values.values(), default=0)
     distinct: dict[str, Passage] = {}
-    for value, _, passage in rated:
-        if value > rated[0][0] * 0.3:
+    for passage in sorted(values, key=lambda one: (values[one], one.at, one.id), reverse=True):
+        if values[passage] > least:
             distinct.setdefault(passage.text, passage)
     return list(distinct.values())[:most]

@@ -1,9 +1,9 @@
 """The full-text index over conversations and notes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, islice
 
 from sqlalchemy import bindparam, func, select
 
@@ -15,12 +15,15 @@ from wakeful.store.sqlite import Word
 
 c = passages.c
 FILE = "file"
+_UNFINISHED = "unfinished"
 # Ranking every match of a common word would take time that grows with the store.
 _MOST_MATCHES = 300
 _MOST_RATED = 60
 _LAST_ID = select(func.max(c.id))
 # By id alone, or SQLite would walk all of the agent's rows.
-_BY_IDS = select(c.id, c.place, c.kind, c.at, c.outside, c.text).where(c.id.in_(bindparam("ids")))
+_BY_IDS = select(c.id, c.place, c.kind, c.at, c.outside, c.text, c.agent).where(
+    c.id.in_(bindparam("ids"))
+)
 _LATEST = (
     prepared(passages, Passage)
     .where(c.place == bindparam("place"))
@@ -32,15 +35,13 @@ _SIGNATURES = prepared(passages, c.place, c.stamp).where(c.stamp > "")
 
 @dataclass(frozen=True)
 class Source:
-    """A text to index. Its first fields are those of its passages."""
+    """A text to index. Its fields are those of its passages."""
 
     place: str
     kind: str
     text: str
     at: float
     outside: bool = False
-    signature: str | None = None
-    """A file's, as it was read."""
 
 
 class Passages(Records[Passage]):
@@ -50,27 +51,31 @@ class Passages(Records[Passage]):
     def add(self, *sources: Source) -> None:
         for source in sources:
             # A secret that was split into passages or terms would no longer be recognised.
-            parts = list(recall.passages(self._transaction.redact(source.text)))
+            for part in recall.passages(self._transaction.redact(source.text)):
+                self._add_passage(replace(source, text=part))
+
+    def _add_passage(self, passage: Source, stamp: str | None = None) -> None:
+        self._add(**vars(passage), terms=recall.terms(passage.text), stamp=stamp)
+
+    def add_to_file(
+        self, name: str, texts: Sequence[str], at: float, signature: str | None, *, first: bool
+    ) -> None:
+        """Adds some of a file's passages, split after redacting. The last come with a signature."""
+        if first:
             # An empty file needs a row too, or it would be read again and again.
-            if source.signature and not parts:
-                parts = [""]
-            for number, part in enumerate(parts):
-                self._add(
-                    place=source.place,
-                    kind=source.kind,
-                    at=source.at,
-                    outside=source.outside,
-                    text=part,
-                    terms=recall.terms(part),
-                    stamp=None if number else source.signature,
-                )
+            opening, *texts = texts or [""]
+            self._add_passage(Source(name, FILE, opening, at), signature or _UNFINISHED)
+        elif signature:
+            self._update(c.place == name, c.stamp == _UNFINISHED, stamp=signature)
+        for text in texts:
+            self._add_passage(Source(name, FILE, text, at))
 
     def signatures(self) -> dict[str, str]:
         """Returns the signature that each file had when it was indexed, by the file's name."""
         return dict(self._run(_SIGNATURES))
 
-    def drop_file(self, name: str) -> None:
-        self._delete(c.place == name, c.kind == FILE)
+    def drop_files(self, names: Sequence[str]) -> None:
+        self._delete(c.place.in_(names), c.kind == FILE)
 
     def get(self, number: int) -> Passage | None:
         return self._first(c.id == number)
@@ -112,11 +117,32 @@ class Passages(Records[Passage]):
         scores: Counter[int] = Counter()
         for word, numbers in found.items():
             scores.update(dict.fromkeys(numbers, weights[word]))
-        ranked = sorted(scores, key=lambda number: (-scores[number], -number))
-        rated: list[Passage] = []
+        return self._best(scores, query, most, visible)
+
+    def _best(
+        self, own: Mapping[int, float], query: str, most: int, visible: Callable[[Passage], bool]
+    ) -> list[Passage]:
+        def hoped(number: int) -> tuple[float, int]:
+            """Until they are read, passages with adjacent ids are taken for neighbours."""
+            before, after = own.get(number - 1, 0), own.get(number + 1, 0)
+            return own.get(
+                number, 0
+            ) + recall.FROM_BEFORE * before + recall.FROM_NEXT * after, number
+
+        ranked = sorted(sorted(own, reverse=True), key=own.__getitem__, reverse=True)
+        rated: dict[Passage, float] = {}
+        done: set[int] = set()
         # Reading goes on past another owner's matches, or they would crowd out this one's.
-        while ranked and len(rated) < _MOST_RATED:
-            top, ranked = ranked[:_MOST_RATED], ranked[_MOST_RATED:]
-            rows = self._db.execute(_BY_IDS, {"ids": top})
-            rated += filter(visible, (Passage(*row) for row in rows))
-        return recall.best(rated, scores, query, most)
+        while len(rated) < _MOST_RATED // 2:
+            matches = islice((number for number in ranked if number not in done), _MOST_RATED)
+            near = {number + step for number in matches for step in (-1, 0, 1)} - done
+            if not (top := sorted(near, key=hoped)[-_MOST_RATED:]):
+                break
+            done.update(top)
+            beside = {n + step for n in top for step in (-1, 1) if n + step in own}
+            rows = self._db.execute(_BY_IDS, {"ids": list(beside.union(top))})
+            read = {row[0]: Passage(*row) for *row, agent in rows.all() if agent == self._agent}
+            for passage in filter(None, map(read.get, top)):
+                if (score := recall.in_context(passage, read, own)) and visible(passage):
+                    rated[passage] = score
+        return recall.best(rated, query, most)

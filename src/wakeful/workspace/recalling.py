@@ -1,62 +1,17 @@
-"""Keeps the index in step with the notes, and words what it finds."""
+"""Words the passages that a search has found, each with who wrote it and when."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
-from wakeful.domain.errors import BadInput
-from wakeful.policy.recall import Passage
-from wakeful.store.passages import FILE, Source
-from wakeful.store.transaction import Store, Tx
+from wakeful.policy.recall import CREDIT, Passage
+from wakeful.store.passages import FILE
+from wakeful.store.transaction import Tx
 from wakeful.workspace import files
-from wakeful.workspace.files import Signature
 from wakeful.workspace.places import Workspace
-from wakeful.workspace.secret_files import has_secret_name, is_secret
 
-_HEAD_BYTES = 200_000
-# About a tenth of a second's work, so that a large wiki does not hold up a reply.
-_BYTES_AT_A_TIME = 200_000
 _MOST_STUBS = 2
-
-
-def note_files(workspace: Workspace) -> Iterator[str]:
-    for top in ("memory", "wiki"):
-        for folder, folders, names in os.walk(workspace.root / top):
-            folders[:] = [name for name in folders if not name.startswith(".")]
-            above = folder.removeprefix(f"{workspace.root}/")
-            notes = (f"{above}/{n}" for n in names if n[0] != "." and (above + n).isprintable())
-            yield from (name for name in notes if not has_secret_name(name))
-
-
-def stale_files(tx: Tx, workspace: Workspace) -> dict[str, Signature | None]:
-    """Returns the files that differ from the index, with None for those that are gone."""
-    known, root = tx.passages.signatures(), str(workspace.root)
-    present = {name: files.signature(f"{root}/{name}") for name in note_files(workspace)}
-    return {
-        name: signature
-        for name in known.keys() | present.keys()
-        if str(signature := present.get(name)) != known.get(name, str(None))
-    }
-
-
-def index(store: Store, workspace: Workspace, stale: Mapping[str, Signature | None]) -> None:
-    """Drops the stale files from the index, and adds some of them again, the newest first."""
-    changed = [(signature, name) for name, signature in stale.items() if signature]
-    sources, room = [], _BYTES_AT_A_TIME
-    for signature, name in sorted(changed, reverse=True):
-        if room <= 0:
-            break
-        text = ""
-        with suppress(BadInput, OSError):
-            if not is_secret(path := workspace.own(name)):
-                text = files.read_text(path, _HEAD_BYTES)
-        sources.append(Source(name, FILE, text, signature[0], signature=str(signature)))
-        room -= len(text) + 1000
-    with store.write() as tx:
-        for name in stale.keys() & tx.passages.signatures().keys():
-            tx.passages.drop_file(name)
-        tx.passages.add(*sources)
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def is_outside(tx: Tx, workspace: Workspace, passage: Passage) -> bool:
@@ -69,9 +24,38 @@ def is_outside(tx: Tx, workspace: Workspace, passage: Passage) -> bool:
     )
 
 
+def day(at: float, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(at, zone):%a %Y-%m-%d}"
+
+
 def source(passage: Passage, zone: tzinfo) -> str:
-    who = {"owner": "the owner", "agent": "you"}.get(passage.kind, passage.place)
-    return f"{datetime.fromtimestamp(passage.at, zone):%Y-%m-%d}, {who}"
+    """Says where a passage is from, and when.
+
+    A file's time is only that of its last change, so a date in the line or the name goes first.
+    """
+    when = day(passage.at, zone)
+    if passage.kind == FILE:
+        dated = CREDIT.search(passage.text) or _DAY.search(passage.place)
+        return passage.place if dated else f"last changed {when}, {passage.place}"
+    if passage.kind == "agent":
+        return f"{when}, you"
+    return f"{when}, passed on by the owner" if passage.outside else f"{when}, the owner"
+
+
+def with_date(name: str, text: str, at: float, zone: tzinfo) -> str:
+    """Ends a file of notes with its last change, unless its name or each of its lines is dated."""
+    lines = (line for line in text.splitlines() if line.strip() and not line.startswith("#"))
+    if _DAY.search(name) or all(map(CREDIT.search, lines)):
+        return text
+    return f"{text.rstrip()}\n\n[Last changed {day(at, zone)}]"
+
+
+def _is_current(workspace: Workspace, passage: Passage) -> bool:
+    """A file may have been changed or removed since the last sweep."""
+    if passage.kind != FILE:
+        return True
+    signature = files.signature(f"{workspace.root}/{passage.place}")
+    return signature is not None and signature[0] == passage.at
 
 
 def lines(tx: Tx, workspace: Workspace, found: Sequence[Passage], zone: tzinfo) -> list[str]:
@@ -80,9 +64,10 @@ def lines(tx: Tx, workspace: Workspace, found: Sequence[Passage], zone: tzinfo) 
     Outside text is only pointed to, so that a match exposes no turn. Its file's name is left out
     too.
     """
+    found = [one for one in found if _is_current(workspace, one)]
     stubs = [one for one in found if is_outside(tx, workspace, one)]
     shown = [f"- {source(one, zone)}: {one.text}" for one in found if one not in stubs]
     return shown + [
-        f'- {source(one, zone)[:10]}: a match with outside text; history(open="p{one.id}") shows it'
+        f'- {day(one.at, zone)}: a match with outside text; history(open="p{one.id}") shows it'
         for one in stubs[:_MOST_STUBS]
     ]

@@ -9,21 +9,15 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.state import minds
 from wakeful.store.transaction import Tx
-from wakeful.workspace import recalling
 
 
-def brief(agent: Agent, turn_id: int, mind: MindSettings) -> tuple[Briefing, bool]:
+def brief(agent: Agent, begun: Turn, mind: MindSettings) -> tuple[Briefing, bool]:
     """Returns what a running turn is shown, and whether it has tools."""
+    if begun.lane is Lane.CONVERSATION:
+        agent.notes.refresh(agent.store, agent.workspace)
     with agent.store.read() as tx:
-        turn = tx.turns.current(turn_id)
-        talking = turn.lane is Lane.CONVERSATION
-        stale = recalling.stale_files(tx, agent.workspace) if talking else {}
-        prepared = None if stale else prepare(tx, agent, turn, mind)
-    if not prepared:
-        # Recall should find what was noted a moment ago.
-        recalling.index(agent.store, agent.workspace, stale)
-        with agent.store.read() as tx:
-            prepared = prepare(tx, agent, turn, mind)
+        turn = tx.turns.current(begun.id)
+        prepared = prepare(tx, agent, turn, mind)
     if prepared[0].exposed and not turn.exposed:
         with agent.store.write() as tx:
             tx.turns.change(turn.id, exposed=True)
