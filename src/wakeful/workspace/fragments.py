@@ -18,5 +18,6 @@ def fragments(workspace: Workspace) -> dict[Path, list[str]]:
     for name in ("MEMORY.md", *(f"memory/{note.name}" for note in notes)):
         path = workspace.own(name)
         with suppress(BadInput, OSError):
-            found[path] = checklist.open_in(files.read_text(path, _HEAD_BYTES))
+            lines = checklist.open_in(files.read_text(path, _HEAD_BYTES))
+            found[path] = [f"{line} (in {files.printed(name)})" for line in lines]
     return found

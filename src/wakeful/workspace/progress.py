@@ -14,10 +14,9 @@ from wakeful.workspace.places import PROGRESS, Workspace
 MAX_BYTES = 2000 * BYTES_PER_TOKEN
 _HEADING = "## Recent turns\n"
 _KEPT = 10
-_QUIET_KEPT = 3
 _NOTES_KEPT = 2
 _LINE = "- Turn "
-_QUIET = re.compile(r"- Turn \d+ \(changed and sent nothing\)")
+_QUIET = re.compile(r"- Turn \d+ \(no change, no message\)")
 _POINTER = re.compile(r'history\(open="t(\d{1,15})"\) shows (your notes|more)$')
 _NEXT = re.compile(r"^#+ next\b.*\n((?:(?!#).*\n?)*)", re.I | re.MULTILINE)
 _NOTHING = re.compile(r"\W*(no|none|nothing|n/?a|a?wait(ing)?|stand(ing)? ?by|idle)\b", re.I)
@@ -52,15 +51,15 @@ def save(workspace: Workspace, notes: str) -> None:
 
 
 def record(workspace: Workspace, turn: int, text: str, *, quiet: bool) -> None:
-    """Adds a turn's line. Quiet turns are kept apart, so that they push out none that worked."""
+    """Adds a turn's line. Quiet turns get the spare room, and push out none that worked."""
     notes, turns = _split(read(workspace))
-    remark = " (changed and sent nothing)" if quiet else ""
+    remark = " (no change, no message)" if quiet else ""
     turns.append(f"{_LINE}{turn}{remark}, {text}")
-    kept = {
-        *[line for line in turns if _QUIET.match(line)][-_QUIET_KEPT:],
-        *_worked(turns)[-_KEPT:],
-        *_with_notes(turns),
-    }
+    worked = _worked(turns)[-_KEPT:]
+    idle = [line for line in turns if _QUIET.match(line)]
+    # Without the model's own words, one quiet line says as much as ten.
+    idle = [line for line in idle if line == idle[-1] or not _POINTER.search(line)]
+    kept = {*worked, *idle[-max(1, _KEPT - len(worked)) :], *_with_notes(turns)}
     turns = [line for line in turns if line in kept]
     files.replace(workspace.own(PROGRESS), _join(notes, turns).encode())
 

@@ -31,8 +31,9 @@ _NOTE_BYTES = 2000
 _INSTRUCTIONS = (
     "Below is part of a conversation between you and your owner that is about to leave your view. "
     "Write the notes that you will want later: facts about the owner, decisions, promises and open "
-    "questions, with names, numbers and dates. At most 15 lines, each starting with a dash, in the "
-    "owner's language. Leave out small talk, and write nothing else."
+    "questions, with names and numbers, and who said what. Give dates, never words like "
+    '"tomorrow". At most 15 lines, each starting with a dash, in the owner\'s language. Leave out '
+    "small talk, and write nothing else."
 )
 
 
@@ -53,11 +54,19 @@ class Notes(Cause):
         A summary that failed is not tried again, as the index still has every word.
         """
         conversation = self.event_of(tx, ending.turn).text
+        heading = self._heading(_not_summarised(tx, conversation), ending.turn)
         summarised = {**tx.state.get(keys.SUMMARISED), conversation: ending.turn.started_at}
         tx.state.set(keys.SUMMARISED, summarised)
         if notes := clip(ending.text.strip(), _NOTE_BYTES):
             folder = Audience(tx, self.agent.settings, conversation).summaries
-            tx.after_commit(partial(self._save, folder, notes, tx.now))
+            tx.after_commit(partial(self._save, folder, f"{heading}\n{notes}", tx.now))
+
+    def _heading(self, passages: list[Passage], turn: Turn) -> str:
+        """Says whose the notes are, and which days they cover. Recall shows it with each line."""
+        times = [one.at for one in passages if one.at <= turn.started_at] or [turn.started_at]
+        zone = self.agent.settings.zone
+        days = dict.fromkeys(recalling.day(at, zone) for at in (min(times), max(times)))
+        return f"## The agent's summary of {' to '.join(days)}"
 
     def _save(self, folder: str, notes: str, now: float) -> None:
         day = datetime.fromtimestamp(now, self.agent.settings.zone)

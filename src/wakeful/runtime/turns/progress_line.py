@@ -66,9 +66,9 @@ def _end(tx: Tx, turn: Turn, *, asks: bool) -> str:
         return _CUT_SHORT[turn.outcome]
     if asks:
         return "asked for the owner's approval"
-    if turn.finish is Finish.DONE and turn.cause.traits.follows == "plan":
-        if any(event.data.get("check") for event in tx.inbox.of_turn(turn.id, 1)):
-            return "done if its check passes"
+    planned = turn.finish is Finish.DONE and turn.cause.traits.follows == "plan"
+    if planned and any(event.data.get("check") for event in tx.inbox.of_turn(turn.id, 1)):
+        return "done if its check passes"
     return _FINISHED[turn.finish] if turn.finish else _ENDED
 
 
