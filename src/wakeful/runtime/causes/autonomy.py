@@ -19,18 +19,25 @@ from wakeful.workspace.cause import Part, own_event
 
 _DESIRES_SHOWN = 3
 _WAKES_SHOWN = 5
-_OPENING = (
+_RULE = (
     "Nobody has written; you woke by yourself. Do one useful thing about what woke you, or "
     "nothing, and then finish. Do not repeat your last wakes."
 )
+_MAY_WRITE = (
+    "Nobody reads your answer. To get in touch with the owner, call notify: do so if what woke "
+    "you gives you something worth asking or telling, though it need not be urgent."
+)
+_MAY_NOT_WRITE = "Nobody reads your answer, and you cannot write to the owner in this turn."
 _WHAT_WOKE = {
-    WakeKind.IMPULSE: "Events have sharply raised your drive",
-    WakeKind.DRIVE: "This drive has passed its threshold",
-    WakeKind.CONFLICT: "Two of your drives pull against each other",
-    WakeKind.DESIRE: "Your most urgent desire is",
+    WakeKind.IMPULSE: "Recent events have stirred this wish",
+    WakeKind.DRIVE: "This wish has grown strong enough to act on",
+    WakeKind.CONFLICT: "Two of your wishes pull against each other",
+    WakeKind.DESIRE: "Your most urgent wish is",
     WakeKind.NOISE: "This drifted up from your memory",
     WakeKind.ELAPSED: "Time has passed, and no check or job covers these lines of HEARTBEAT.md",
 }
+# The word for a desire of at least that urgency. A weaker one is not shown.
+_STRENGTHS = ((0.7, "Strongly"), (0.35, "Somewhat"), (0.05, "Faintly"))
 _DORMANT = (
     "I have not heard from you for 14 days, so I have stopped waking by myself. Jobs and checks go "
     "on. Any message starts it again."
@@ -80,17 +87,23 @@ class Autonomy(Cause):
         else:
             subject = self._named(cause)
         lines = [f"{_WHAT_WOKE[cause.kind]}: {subject}"]
-        ranked = [one for one in desires(state, self.agent.settings, tx.now) if one.urgency > 0.05]
-        if ranked:
-            lines.append("Your desires, by urgency:")
-            lines += [f"- {self._named(d)} ({d.urgency:.2f})" for d in ranked[:_DESIRES_SHOWN]]
+        others = [
+            f"- {strength}: {self._named(desire)}"
+            for desire in desires(state, self.agent.settings, tx.now)[:_DESIRES_SHOWN]
+            if (strength := _strength(desire)) and self._named(desire) != subject
+        ]
+        if others:
+            lines += ["What else you want, which can wait:", *others]
         return "\n".join(lines)
 
     def _named(self, cause: WakeCause) -> str:
         if cause.thread:
-            return f"the open thread: {cause.thread}"
-        abouts = [(name, self.agent.settings.drives[name].about) for name in cause.drives]
-        return " against ".join(f"{name} ({about})" if about else name for name, about in abouts)
+            return f"Take up what your notes left open: {cause.thread}"
+        drives = self.agent.settings.drives
+        wishes = [
+            drives[name].about or f"Do something for your drive {name}" for name in cause.drives
+        ]
+        return "; and against that: ".join(wishes)
 
     @property
     def limits(self) -> Limits:
@@ -104,8 +117,11 @@ class Autonomy(Cause):
         )
 
     def explain(self, tx: Tx, turn: Turn, mind: MindSettings, room: int) -> Part:
-        part = own_event(self.event_of(tx, turn), room // 3, _OPENING)
-        return replace(part, text=f"{part.text}\n\n{clip(self._last_wakes(tx), room // 3)}")
+        part = own_event(self.event_of(tx, turn), room // 3)
+        limits = self.limits
+        contact = _MAY_NOT_WRITE if 0 in (limits.messages, limits.messages_a_round) else _MAY_WRITE
+        text = f"{part.text}\n\n{clip(self._last_wakes(tx), room // 3)}"
+        return replace(part, text=text, rule=f"{_RULE} {contact}")
 
     def _last_wakes(self, tx: Tx) -> str:
         ended = [
@@ -124,8 +140,9 @@ class Autonomy(Cause):
             did += [f'told "{one_line(text, 120)}"' for text in told]
             did.append(one_line(turn.summary, 200))
         when = moment(turn.started_at, self.agent.settings.zone)
-        woken = "".join(f", {event.type}" for event in tx.inbox.of_turn(turn.id, 1))
-        return f"- {when}{woken}: {'; '.join(filter(None, did))}"
+        woke = [event.text.partition("\n")[0] for event in tx.inbox.of_turn(turn.id, 1)]
+        about = "".join(f', for "{one_line(line, 140)}"' for line in woke)
+        return f"- {when}{about}: {'; '.join(filter(None, did))}"
 
     def after_turn(self, tx: Tx, ending: Ending) -> None:
         """Relieves the cause of a wake that has run, whether or not anyone answers it."""
@@ -135,6 +152,10 @@ class Autonomy(Cause):
         before, luck = autonomy.current(tx, agent), agent.random.random()
         after = after_wake(before, cause, agent.settings, tx.now, productive=productive, luck=luck)
         tx.state.set(keys.AUTONOMY, after)
+
+
+def _strength(desire: WakeCause) -> str | None:
+    return next((word for least, word in _STRENGTHS if desire.urgency >= least), None)
 
 
 def _identity(cause: WakeCause) -> dict[str, Any]:
