@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event
-from wakeful.domain.text import quote
+from wakeful.domain.text import moment, quote
 from wakeful.store.transaction import Tx
 from wakeful.tools.reading import window
 from wakeful.tools.tool import Result, Scope, Tool
@@ -94,7 +94,8 @@ def _open(tx: Tx, scope: Scope, stub: str) -> Result:
         text, outside = history.text_of(tx, message), message.outside
     elif kind == "t" and (turn := tx.turns.get(number)) and audience.sees_turn(turn):
         calls = [tool_call(call, _LISTED_BYTES) for call in tx.calls.of_turns([turn.id])]
-        text, outside = "\n".join([turn.summary, *calls]), turn.exposed
+        head = f"Your turn of {moment(turn.started_at, scope.zone)}:"
+        text, outside = "\n".join([head, turn.summary, *calls]), turn.exposed
     elif kind == "p" and (passage := tx.passages.get(number)) and audience.sees_passage(passage):
         text = f"{recalling.source(passage, scope.zone)}: {passage.text}"
         outside = recalling.is_outside(tx, scope.workspace, passage)

@@ -119,12 +119,12 @@ def _silenced(tx: Tx, turn: Turn, key: str, resolved: bool, events: list[Event])
 
 async def _save_progress(scope: Scope, notes: SaveProgress) -> Result:
     sections = [f"## {name.capitalize()}\n{body.strip()}" for name, body in notes]
-    text = "\n\n".join(["# Progress", *sections])
+    text = progress.signed(sections, scope.store.clock(), scope.zone)
     if size(text) > progress.MAX_BYTES:
         raise BadInput("that is over 2,000 tokens; shorten it")
     if not scope.may(Act.SAVE_PROGRESS).allows:
         with scope.store.write() as tx:
-            tx.turns.change(scope.turn.id, summary=text)
+            tx.turns.change(scope.turn.id, summary=text, progress_saved=True)
         return Result("Saved as a note, which PROGRESS.md will point to.")
     replaced = progress.read(scope.workspace)
     with scope.store.write() as tx:

@@ -47,6 +47,13 @@ class Audience:
         return self._person == _FIRST
 
     @property
+    def name(self) -> str:
+        """What notes call this person. Only one of several owners needs telling apart."""
+        if not self.is_first_owner:
+            return f"the owner {self._person}"
+        return "the first owner" if has_several_people(self._settings) else "the owner"
+
+    @property
     def summaries(self) -> str:
         """The workspace's folder for the summaries of this person's conversations."""
         name = re.sub(r"[^\w@.+-]", "-", self._person)

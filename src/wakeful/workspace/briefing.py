@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import cache
 
 from wakeful.config.minds import MindSettings
 from wakeful.config.settings import Settings
@@ -15,12 +16,14 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, Event, Received
 from wakeful.domain.text import BYTES_PER_TOKEN, clip, links_in, moment, shares, size, tokens, usd
 from wakeful.domain.turns import Briefing, Picture, Turn
+from wakeful.policy import recall
 from wakeful.policy.budget import Money
 from wakeful.store.transaction import Tx
-from wakeful.workspace import cause, files, history, progress, recalling, skills
+from wakeful.workspace import cause, facts, files, history, indexing, progress, recalling, skills
 from wakeful.workspace.audience import Audience
 from wakeful.workspace.places import BRIEFED, PROGRESS, SOUL, Workspace
 
+_MEMORY = "MEMORY.md"
 _MOST_TOKENS = 24_000
 _TOOL_TOKENS = 1500
 HISTORY_BYTES = 24_000
@@ -121,35 +124,45 @@ def brief(
     draft.add("time and spending", now)
 
     why, earlier = explain(draft.room), cause.earlier_attempts(tx, turn, draft.room // 8)
-    rule = _RESULT_RULE if why.answer_is_sent else _LANE_RULES[turn.lane]
+    rule = _RESULT_RULE if why.answer_is_sent else why.rule or _LANE_RULES[turn.lane]
     if asked and not written:
         rule = _CONTINUATION_RULE
     if mind.refuses_outside_text:
         why, earlier = (_WITHHELD if part.exposed else part for part in (why, earlier))
     draft.add("cause", why.text + earlier.text)
 
-    standing = _standing(tx, workspace, (SOUL,) if shared else BRIEFED, draft)
+    standing = _standing(tx, workspace, (SOUL,) if shared else BRIEFED, zone, draft)
     notes = "" if shared else _progress(tx, workspace, draft)
     if tools:
         standing.append(_skills(tx, workspace, draft))
     past = _conversation(tx, audience, turn, mind, zone, draft)
-    recalled, memory = "", []
+    exposed = why.exposed or earlier.exposed or past.exposed
+    exposed_notes, recalled, memory = "", "", []
     if not shared:
-        shown = [*standing, *(said.text for said in past.said)]
-        recalled = _recalled(tx, workspace, audience, written, shown, zone, draft)
-        memory = _memory(tx, workspace, audience, draft)
+        if (exposed or turn.exposed) and not mind.refuses_outside_text:
+            exposed_notes = _exposed_notes(tx, workspace, audience, zone, draft)
+        recalled = _recalled(tx, workspace, audience, written, standing, past, zone, draft)
+        memory = _memory(tx, workspace, audience, zone, draft)
     in_view = _pictures_in_view(asked, past, draft)
 
     left_out = tuple(map(files.printed, draft.left_out))
     if left_out:
         now += f" Left out of this briefing: {'; '.join(left_out)}."
-    exposed = why.exposed or earlier.exposed or past.exposed
     if turn.grant:
         now += f" The owner grants this turn: {json.dumps(turn.grant)}."
     if exposed and turn.lane is Lane.CONVERSATION and tools:
         now += " Give remember the owner's exact sentence where there is one."
     system = "\n\n".join(filter(None, [rules, *standing, *memory]))
-    prompt = [notes, recalled, f"[{now}]", earlier.text, f"[{rule}]", turn.task, why.text]
+    prompt = [
+        notes,
+        exposed_notes,
+        recalled,
+        f"[{now}]",
+        earlier.text,
+        f"[{rule}]",
+        turn.task,
+        why.text,
+    ]
     return Briefing(
         system=system,
         history=tuple(past.said),
@@ -184,14 +197,27 @@ def _recalled(
     workspace: Workspace,
     audience: Audience,
     asked: list[Event],
-    shown: list[str],
+    standing: list[str],
+    past: history.History,
     zone: tzinfo,
     draft: _Layout,
 ) -> str:
     """Finds passages that match the owner's messages, and that the briefing does not show yet."""
-    words = "\n".join(event.text for event in asked)
-    found = tx.passages.search(words, 2 * _RECALLED, audience.sees_passage)
-    seen = " ".join(" ".join(shown).split()) if found else ""
+    if not asked:
+        return ""
+
+    @cache
+    def in_standing_files() -> set[str]:
+        bodies = (text.partition("\n")[2].removesuffix("</file>") for text in standing)
+        return {passage for body in bodies for passage in recall.passages(body)}
+
+    def wanted(one: recall.Passage) -> bool:
+        if one.place in BRIEFED:
+            return one.text not in in_standing_files()
+        return audience.sees_passage(one) and not indexing.only_on_request(one.place)
+
+    found = tx.passages.search("\n".join(event.text for event in asked), 2 * _RECALLED, wanted)
+    seen = " ".join(" ".join(said.text for said in past.said).split()) if found else ""
     new = [one for one in found if one.text not in seen][:_RECALLED]
     if not (lines := recalling.lines(tx, workspace, new, zone)):
         return ""
@@ -239,15 +265,39 @@ def _read(tx: Tx, workspace: Workspace, name: str, head: int | None, draft: _Lay
         return ""
 
 
-def _standing(tx: Tx, workspace: Workspace, names: tuple[str, ...], draft: _Layout) -> list[str]:
+def _standing(
+    tx: Tx, workspace: Workspace, names: tuple[str, ...], zone: tzinfo, draft: _Layout
+) -> list[str]:
+    """Returns the start of each file, but the end of MEMORY.md, where the newest facts are."""
     room = draft.room * 6 // 10
-    texts = [_read(tx, workspace, name, 2 * room + 8, draft) for name in names]
+    texts = [
+        _notes(tx, workspace, name, zone, draft)
+        if name == _MEMORY
+        else _read(tx, workspace, name, 2 * room + 8, draft)
+        for name in names
+    ]
     shown = []
     for name, text, share in zip(names, texts, shares([*map(size, texts)], room), strict=True):
         if size(text) > share:
-            draft.left_out.append(f"the end of {name}")
-        shown.append(draft.add_file(name, clip(text, share)))
+            part = "start" if name == _MEMORY else "end"
+            draft.left_out.append(f"the {part} of {name} (recall searches it)")
+        fit = facts.newest if name == _MEMORY else clip
+        shown.append(draft.add_file(name, fit(text, share)))
     return shown
+
+
+def _notes(tx: Tx, workspace: Workspace, name: str, zone: tzinfo, draft: _Layout) -> str:
+    text = _read(tx, workspace, name, files.MAX_BYTES, draft)
+    changed = files.signature(f"{workspace.root}/{name}")
+    return recalling.with_date(name, text, changed[0], zone) if changed else text
+
+
+def _exposed_notes(
+    tx: Tx, workspace: Workspace, audience: Audience, zone: tzinfo, draft: _Layout
+) -> str:
+    room = max(0, min(progress.MAX_BYTES, draft.room // 3))
+    text = _read(tx, workspace, PROGRESS, None, _Layout(0))
+    return draft.add("exposed notes", progress.exposed_notes(tx, text, audience, zone, room))
 
 
 def _progress(tx: Tx, workspace: Workspace, draft: _Layout) -> str:
@@ -271,7 +321,9 @@ def _skills(tx: Tx, workspace: Workspace, draft: _Layout) -> str:
     return draft.add("skills", "\n".join([head, *lines]) if lines else "")
 
 
-def _memory(tx: Tx, workspace: Workspace, audience: Audience, draft: _Layout) -> list[str]:
+def _memory(
+    tx: Tx, workspace: Workspace, audience: Audience, zone: tzinfo, draft: _Layout
+) -> list[str]:
     """Returns the newest files of memory/ that fit.
 
     They are shown oldest first, so that a new one keeps the cache warm.
@@ -289,8 +341,8 @@ def _memory(tx: Tx, workspace: Workspace, audience: Audience, draft: _Layout) ->
     skipped: list[str] = []
     for number, (_, path, length) in enumerate(sorted(found, reverse=True)):
         name = path.removeprefix(f"{workspace.root}/")
-        if number < _MEMORY_FILES and length + len(name) + 30 <= room:
-            shown.insert(0, draft.add_file(name, _read(tx, workspace, name, None, draft)))
+        if number < _MEMORY_FILES and length + len(name) + 60 <= room:
+            shown.insert(0, draft.add_file(name, _notes(tx, workspace, name, zone, draft)))
             room -= size(shown[0])
         else:
             skipped.append(name)

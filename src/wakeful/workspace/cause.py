@@ -24,6 +24,8 @@ class Part:
     links: frozenset[str] = frozenset()
     answer_is_sent: bool = False
     """Whether a background turn is to be told that its answer goes to the owner."""
+    rule: str = ""
+    """What the turn is told about reaching the owner, in place of its lane's rule."""
 
 
 def shown_links(events: Sequence[Event], text: str) -> frozenset[str]:
