@@ -24,6 +24,7 @@ from wakeful.store.sqlite import Sqlite, unclean
 from wakeful.store.transaction import Clock, Store, Tx
 from wakeful.tools.mcp import Listings
 from wakeful.workspace import files
+from wakeful.workspace.indexing import NoteIndex
 from wakeful.workspace.places import Workspace
 from wakeful.workspace.plan.editing import PlanFiles
 
@@ -42,6 +43,7 @@ class Agent:
     workspace: Workspace
     web: Web = field(default_factory=Web)
     listings: Listings = field(default_factory=dict)
+    notes: NoteIndex = field(default_factory=NoteIndex)
     random: Random = field(default_factory=Random)
     changes: ChangeSignal = field(default_factory=ChangeSignal)
 
@@ -77,7 +79,12 @@ class Agent:
     def sibling(self, name: str) -> "Agent":
         workspace = workspace_of(self.home, name, self.roster[name])
         return replace(
-            self, name=name, store=self.store.of(name), workspace=workspace, changes=ChangeSignal()
+            self,
+            name=name,
+            store=self.store.of(name),
+            workspace=workspace,
+            changes=ChangeSignal(),
+            notes=NoteIndex(),
         )
 
 

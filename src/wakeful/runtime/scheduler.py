@@ -70,7 +70,9 @@ class Scheduler:
         return frozenset(cause.queue for cause in self._causes if not cause.ready)
 
     def files_moved(self) -> bool:
-        return self._marker.moved() or any(cause.files_moved() for cause in self._causes)
+        if self._agent.notes.folders_moved(self._agent.workspace) or self._marker.moved():
+            return True
+        return any(cause.files_moved() for cause in self._causes)
 
     # Before the pass's transaction
 
@@ -102,6 +104,9 @@ class Scheduler:
                 self._synced_with = self.plan
             deadlines += [cause.advance(tx, self._workers) for cause in self._causes]
             deadlines.append(self._run_routines(tx))
+            if (notes := self._agent.notes).due:
+                sweep = partial(notes.sweep, self._agent.store, self._agent.workspace)
+                self._workers.start_after(tx, "Indexing the notes", sweep)
         return min(filter(None, deadlines), default=None)
 
     def run_approved(self, tx: Tx) -> None:

@@ -86,7 +86,7 @@ class Forgetting(Passages):
             ).all():
                 if "agent" in kinds:
                     self.add(Source(place, "agent", text, at, outside=outside))
-        # Files are read again before the next search.
+        # The next sweep reads the files again.
         self._delete(c.kind == FILE)
         for number, text in self._db.execute(self._select(c.id, c.text)).all():
             if lines.search(text):

@@ -20,6 +20,7 @@ from wakeful.plumbing.web import Response
 from wakeful.policy.permissions import Act, Intent, Ruling, TurnFacts, may
 from wakeful.store.transaction import Store, Tx
 from wakeful.tools.mcp import Servers
+from wakeful.workspace.indexing import NoteIndex
 from wakeful.workspace.places import Workspace
 
 _OBJECT = TypeAdapter(dict[str, Any])
@@ -70,6 +71,7 @@ class Scope(TurnScope):
 
     redact: Callable[[str], str]
     """Hides secrets. Apply it before cutting or searching: half a secret is not recognised."""
+    notes: NoteIndex
     call: int
     room: int
     """Bytes that the result may take."""

@@ -1,5 +1,6 @@
 """Defines the `forget` command."""
 
+import asyncio
 import re
 import sys
 from contextlib import suppress
@@ -13,7 +14,7 @@ from wakeful.domain.text import count
 from wakeful.policy.recall import UNSPACED
 from wakeful.runtime.agent import Agent
 from wakeful.snapshots import archive
-from wakeful.workspace import files, recalling
+from wakeful.workspace import files, indexing
 from wakeful.workspace.places import IDLE_LOG, PENDING, PROGRESS
 
 
@@ -35,7 +36,7 @@ def _erase(agent: Agent, lines: re.Pattern[str], *, really: bool) -> list[str]:
         PROGRESS,
         PENDING,
         IDLE_LOG,
-        *recalling.note_files(workspace),
+        *indexing.note_files(workspace),
     ):
         data = b""
         with suppress(BadInput):
@@ -74,6 +75,8 @@ def forget(words: tuple[str, ...], yes: bool) -> None:
     # The snapshots hold earlier copies of the notes.
     archive.discard(agent.home.root, agent.workspace.root)
     agent.store.database.compact()
+    # That emptied the index of notes, which a running daemon would not notice.
+    asyncio.run(agent.notes.sweep(agent.store, agent.workspace))
     show(
         "Forgotten. Backups, other files, jobs and the chat's own service still have what they had."
     )

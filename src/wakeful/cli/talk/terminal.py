@@ -1,5 +1,6 @@
 """Sends the owner's messages from a command, waits for their answers and prints them."""
 
+import asyncio
 import math
 import threading
 import time
@@ -25,6 +26,7 @@ from wakeful.runtime.process import lock
 from wakeful.runtime.state import sleep
 from wakeful.runtime.state.situation import observe_from_outside
 from wakeful.store.transaction import Tx
+from wakeful.workspace.indexing import NoteIndex
 
 _POLL_SECONDS = 0.05
 _LATEST = 30
@@ -54,6 +56,9 @@ class Terminal:
         if not needs_turn:
             self.await_approvals()
             self.await_digest(event.at)
+        elif not lock.running(self._agent.home):
+            # With no daemon, nothing else would index what the turn had no time for.
+            asyncio.run(NoteIndex().sweep(self._agent.store, self._agent.workspace))
 
     def await_digest(self, since: float) -> None:
         """Prints the digest that the owner has asked for, wherever else it goes."""

@@ -100,7 +100,7 @@ class TurnSession:
         return [tool.spec for tool in self._tools.values()] if self._has_tools else []
 
     def brief(self) -> Briefing:
-        briefing, self._has_tools = brief(self._agent, self.turn.id, self._mind)
+        briefing, self._has_tools = brief(self._agent, self.turn, self._mind)
         self.links.add_briefing(briefing)
         return briefing
 
@@ -198,6 +198,7 @@ class TurnSession:
             prober=agent.prober,
             servers=self._servers,
             redact=agent.secrets.redact,
+            notes=agent.notes,
             turn=turn,
             call=call,
             room=self._room,
