@@ -251,7 +251,7 @@ def test_an_exposed_conversation_may_remember_the_owners_whole_sentences(world):
     inject(world.start(), call("notify", text="news"))
     world.model.script = [call("remember", text=text) for text in ("I never fly.", "fly")]
     world.tell("Thanks. Remember that I never fly")
-    assert world.file("MEMORY.md") == "# Memory\n- I never fly.\n"
+    assert world.file("MEMORY.md") == "# Memory\n- I never fly. [said by the owner, 2026-06-10]\n"
     world.tell("/new")
     world.tell("hi")
     assert "I never fly" in world.model.requests[-1].text

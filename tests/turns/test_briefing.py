@@ -72,7 +72,7 @@ def test_after_a_year_the_briefing_is_bounded_and_the_standing_rules_remain(worl
         assert request.size < most
         assert "personal assistant" in request.text and "Never deploy on Fridays." in request.text
         assert request.text.count("progress ") <= 2000
-        for name in ("the end of MEMORY.md", "earlier conversation", "more in memory/"):
+        for name in ("the start of MEMORY.md", "earlier conversation", "more in memory/"):
             assert name in request.last
     roomy = world.model.requests[0].text
     assert "note 364 " in roomy and "day 364 " in roomy and "day 3 " not in roomy
@@ -105,7 +105,7 @@ def test_the_runtime_records_work_that_the_model_did_not_and_keeps_the_owners_li
         if number == 0:
             (world.workspace / "PROGRESS.md").write_text(world.file("PROGRESS.md") + "My note\n")
     text = world.file("PROGRESS.md")
-    assert "poke, done: Checked backup 11." in text and "My note" in text
+    assert 'poked it: ended; you said "Checked backup 11."' in text and "My note" in text
     assert text.count("Checked") == 10
 
 

@@ -62,7 +62,8 @@ def test_memory_md_stays_small_and_keeps_the_owners_form(world):
     world.start().write("MEMORY.md", "# Mine\r\n- tea")
     for text in ("Likes kites", "Likes kites", "x" * 3990):
         world.use("remember", text=text)
-    assert (world.workspace / "MEMORY.md").read_bytes() == b"# Mine\r\n- tea\r\n- Likes kites\r\n"
+    added = b"- Likes kites [noted by the agent, 2026-06-10]\r\n"
+    assert (world.workspace / "MEMORY.md").read_bytes() == b"# Mine\r\n- tea\r\n" + added
     assert "xxx" in world.file("memory/2026-06-10.md")
 
 

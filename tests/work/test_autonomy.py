@@ -59,10 +59,10 @@ def test_each_kind_of_cause_fires_alone_when_it_alone_is_on(world, kind):
         world.restart().tell("/status")
     assert set(woken_by(world)) == ({f"wake.{kind.word}"} if kind else set())
     shown = {
-        WakeKind.IMPULSE: "sharply raised your drive: rest",
-        WakeKind.DRIVE: "passed its threshold: roam (Look round)",
-        WakeKind.CONFLICT: "rest against roam",
-        WakeKind.DESIRE: "most urgent desire is: the open thread: The letter",
+        WakeKind.IMPULSE: "stirred this wish: Do something for your drive rest",
+        WakeKind.DRIVE: "strong enough to act on: Look round",
+        WakeKind.CONFLICT: "your drive rest; and against that: Look round",
+        WakeKind.DESIRE: "wish is: Take up what your notes left open: The letter",
         WakeKind.NOISE: "from your memory: Kites",
         WakeKind.ELAPSED: "HEARTBEAT.md: Think",
     }
@@ -118,7 +118,7 @@ def test_a_wake_relieves_its_drive_though_nobody_answers_and_a_refused_one_spend
     world.run(HOUR)
     assert woken_by(world) == ["wake.impulse", "wake.drive"]
     assert (
-        'wake.impulse: 1 message; no file changed; told "Hello?"' in world.model.requests[-1].last
+        'drive contact": 1 message; no file changed; told "Hello?"' in world.model.requests[-1].last
     )
 
 
@@ -129,7 +129,7 @@ def test_the_owners_message_can_relieve_a_drive_and_a_wake_waits_for_silence(wor
     world.tell("again", wait=110)
     assert wakes(world) == []
     world.run(20)
-    assert "threshold: other" in world.model.requests[-1].last
+    assert "act on: Do something for your drive other" in world.model.requests[-1].last
 
 
 @pytest.mark.parametrize("seed", range(2))
