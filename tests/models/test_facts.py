@@ -83,6 +83,13 @@ def test_a_line_has_the_request_the_tools_and_the_true_ending(world, status, wor
     assert "The agent's notes of Wed 2026-06-10 12:00" in world.file("PROGRESS.md")
 
 
+def test_a_turn_with_no_answer_says_so(world):
+    world.start().model.script = [call("read", path="SOUL.md")]
+    world.model.default = ""
+    world.tell("Who are you?")
+    assert '"Who are you?": the model gave no answer; called read' in lines(world)[0]
+
+
 def test_exposed_work_is_continued_by_exposed_turns_and_outlasts_turns_that_found_nothing(world):
     world.start()
     urgent(

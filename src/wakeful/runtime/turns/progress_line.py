@@ -16,9 +16,11 @@ from wakeful.domain.text import moment, one_line
 from wakeful.domain.turns import ROUND, Call, Finish, Outcome, Turn
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.cause import Ending, origin_of
+from wakeful.runtime.turns.failed_calls import has_failed
 from wakeful.store.transaction import Tx
 from wakeful.tools.approvals import draft_of
 from wakeful.tools.catalogue import TOOLS
+from wakeful.tools.mcp_tools import ANY_TOOL
 from wakeful.tools.reporting import FINISH
 from wakeful.workspace import progress
 from wakeful.workspace.audience import has_several_people
@@ -29,7 +31,12 @@ _BUILT_IN = frozenset(tool.name for tool in TOOLS)
 _MOST_EVENTS = 5
 _PURPOSE_BYTES = 140
 _ACCOUNT_BYTES = 240
-_CUT_SHORT = {Outcome.STEP_CAP: "cut off at a limit", Outcome.STOPPED: "stopped by the owner"}
+_CUT_SHORT = {
+    Outcome.STEP_CAP: "cut off at a limit",
+    Outcome.STOPPED: "stopped by the owner",
+    Outcome.NO_ANSWER: "the model gave no answer",
+    Outcome.REFUSED: "the model refused",
+}
 _FINISHED = {Finish.DONE: "done", Finish.MORE: "unfinished", Finish.BLOCKED: "blocked"}
 _ENDED = "ended"
 
@@ -109,7 +116,7 @@ def _tools_used(calls: Sequence[Call]) -> list[str]:
     worked: dict[str, bool] = {}
     for call in calls:
         name = call.tool if call.tool in _BUILT_IN else "other tools"
-        failed = call.result is None or call.result.startswith("Error")
+        failed = call.result is None or has_failed(call)
         worked[name] = worked.get(name, False) or not failed
     names = [name if ok else f"{name} (failed)" for name, ok in worked.items()]
     return [f"called {', '.join(names)}"] if names else []
@@ -126,8 +133,8 @@ def _deeds(tx: Tx, turn: Turn) -> list[str]:
 
 def _used_mcp(agent: Agent, calls: Sequence[Call]) -> bool:
     """The runtime cannot tell what a server's tool did, so it counts as work."""
-    prefixes = tuple(f"{server}_" for server in agent.settings.mcp)
-    return any(call.tool.startswith(prefixes) for call in calls)
+    prefixes = (ANY_TOOL.name, *(f"{server}_" for server in agent.settings.mcp))
+    return any(call.tool.removeprefix("_").startswith(prefixes) for call in calls)
 
 
 def _write(agent: Agent, turn: Turn, text: str, *, quiet: bool) -> None:
