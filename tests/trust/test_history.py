@@ -86,7 +86,7 @@ def test_a_continuation_is_the_runtimes_note_and_its_result_stands_once(world):
     assert "who has written nothing new" in request.last and "[The result:]" in request.last
     assert request.text.count("> Done: ") == 1
     assert next_briefing(world).count("> Done: ") == 1
-    assert "Runtime: [The owner gave approval 1" in world.use("history")
+    assert "the runtime wrote:]\n[The owner gave approval 1" in world.use("history")
 
 
 def test_a_pairing_code_is_kept_from_the_model(world):

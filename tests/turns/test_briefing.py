@@ -23,7 +23,7 @@ def test_the_briefing_holds_every_part_with_the_stable_ones_first(world):
     world.restart().tell("said now")
     shown = world.model.requests[1].text
     parts = [f"text of {name}" for name in FILES]
-    parts += ["said before", "text of PROGRESS.md", "12:00 (Europe/Berlin)", "the owner wrote"]
+    parts += ["said before", "text of PROGRESS.md", "12:00 (Europe/Berlin)", "Cause: the owner"]
     places = [shown.index(part) for part in [*parts, "Spent today: $0.000", "said now"]]
     assert places == sorted(places)
 

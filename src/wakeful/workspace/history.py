@@ -3,15 +3,18 @@
 import math
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from itertools import takewhile, zip_longest
 
 from wakeful.config.channels import CHATS
+from wakeful.domain.causes import Lane
 from wakeful.domain.events import RUNTIME, Event, EventState
 from wakeful.domain.messages import SET_ASIDE, Delivery, Kind, Message
 from wakeful.domain.text import clip, links_in, moment, one_line, quote, size
-from wakeful.domain.turns import Said
+from wakeful.domain.turns import Said, Turn
 from wakeful.policy.trust import live_since
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
+from wakeful.workspace import window
 from wakeful.workspace.audience import Audience
 from wakeful.workspace.cause import shown_links
 from wakeful.workspace.wording import owner_message
@@ -19,8 +22,12 @@ from wakeful.workspace.wording import owner_message
 MOST_ENTRIES = 60
 _ENTRY_BYTES = 8000
 _MOST_NOTICES = 30
-_LEAST_NOTICE_BYTES = 200
+_TOLD_BYTES = 6000
+_TOLD_ENTRY_BYTES = 1500
+_MOST_TOLD = 24
+_ROOM_STEP = 256
 _COMMAND_LETTERS = 200
+_AT_ONCE = 120
 
 
 @dataclass
@@ -32,6 +39,25 @@ class History:
     """The owner's messages whose outside text it shows."""
     more_before: float | None = None
     """Set where earlier entries were left out."""
+    chat_left_out: bool = False
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A message of either side, as it is shown. Nothing that comes after it changes its words."""
+
+    source: Event | Message
+    said: list[Said]
+    exposes: bool
+    links: frozenset[str]
+
+    @property
+    def size(self) -> int:
+        return sum(size(said.text) for said in self.said)
+
+    @property
+    def is_notice(self) -> bool:
+        return isinstance(self.source, Message) and self.source.kind is Kind.NOTICE
 
 
 def recent(
@@ -42,54 +68,58 @@ def recent(
     *,
     spoke_at: float | None = None,
     before: float = math.inf,
+    chat: bool = True,
 ) -> History:
-    """Returns as much of the latest conversation as fits.
+    """Returns the latest conversation, in a window that moves in steps.
 
-    Notices, such as the answers to commands, share a quarter of the room, and the newest get most
-    of that. With `before`, it reads past `/new` too.
+    With `before`, it fills the room, and reads past `/new` too. Without `chat`, it has only what
+    the owner was told unasked.
     """
     conversation = audience.conversation()
-    entries = _entries(tx, audience, conversation, before)
-    notices = [one for one in entries if isinstance(one, Message) and one.kind is Kind.NOTICE]
-    typed = tx.timeline.commands([notice.event for notice in notices if notice.event])
-    fresh = keys.Fresh()
+    found = _entries(tx, audience, conversation, before)
+    live = live_since([one.at for one in found], spoke_at or tx.now)
+    history, longest, most = History(), _ENTRY_BYTES, MOST_ENTRIES
+    if not chat:
+        unasked = list(filter(_is_unasked, found))
+        history.chat_left_out = len(unasked) < len(found)
+        found, room = unasked, min(room, _TOLD_BYTES)
+        longest, most = _TOLD_ENTRY_BYTES, _MOST_TOLD
+    # In a small context the room varies a little, which must not change where an entry is cut.
+    room = max(1, room - room % _ROOM_STEP if room > _ROOM_STEP else room)
+    current, choose = found, window.fitting
     if before == math.inf:
         fresh = tx.state.get(keys.NEW_CONVERSATION.of(conversation))
-    live = live_since([entry.at for entry in entries], spoke_at or tx.now)
-    history = History()
-    most, for_notices, spoken = min(_ENTRY_BYTES, room // 2), room // 4, 0
-    for entry in entries:
-        outside = bool(entry.quoted) if isinstance(entry, Event) else entry.outside
-        stub = outside and entry.at < live
-        if isinstance(entry, Event):
-            text = owner_message(entry, zone, most, stub=stub)
-            said = Said("user", text, from_runtime=entry.channel == RUNTIME)
-            links = shown_links([entry], text)
-        elif entry.kind is Kind.NOTICE:
-            # What it quotes has failed its own turns, and would fail every later one too.
-            stub |= (entry.once or "").startswith(SET_ASIDE)
-            command = typed.get(entry.event or 0, "")
-            share = max(_LEAST_NOTICE_BYTES, for_notices * 2 // 3)
-            said = _notice(tx, entry, command, zone, share, stub)
-            if size(said.text) > min(for_notices, room):
-                continue
-            for_notices -= size(said.text)
-            links = links_in(command) | frozenset(() if stub else entry.links)
-        else:
-            said = _from_agent(entry, zone, most, stub)
-            links = frozenset(() if stub else entry.links) if outside else links_in(said.text)
-        room -= size(said.text)
-        old = entry.seq < fresh.seq if isinstance(entry, Event) else entry.at <= fresh.at
-        if room < 0 or old or spoken == MOST_ENTRIES:
-            history.more_before = math.floor(entry.at) + 1
-            break
-        spoken += isinstance(entry, Event) or entry.kind is not Kind.NOTICE
-        history.said.insert(0, said)
-        history.exposed |= outside and not stub
-        history.links |= links
-        if isinstance(entry, Event) and outside and not stub:
-            history.carrying.insert(0, entry)
+        current = list(takewhile(lambda one: _is_after(one, fresh), found))
+        choose = window.stepped
+    entries = _worded(tx, current, zone, live, min(longest, room // 2), room // 6)
+
+    # Notices, such as the answers to commands, get a quarter of the room at most.
+    notices = [entry for entry in entries if entry.is_notice]
+    kept = choose([_item(notice, room / 4, _MOST_NOTICES) for notice in notices])
+    dropped = {id(notice) for notice in notices[kept:]}
+    entries = [entry for entry in entries if id(entry) not in dropped]
+    shown = choose([_item(one, room, math.inf if one.is_notice else most) for one in entries])
+
+    if left_out := [entry.source for entry in entries[shown:]] or found[len(current) :]:
+        history.more_before = math.floor(left_out[0].at) + 1
+    for entry in reversed(entries[:shown]):
+        history.said += entry.said
+        history.exposed |= entry.exposes
+        history.links |= entry.links
+        if isinstance(entry.source, Event) and entry.exposes:
+            history.carrying.append(entry.source)
     return history
+
+
+def follows_on(tx: Tx, turn: Turn) -> bool:
+    """Says whether a turn goes on from the chat, as work does that was approved or left there."""
+    if turn.lane is Lane.CONVERSATION:
+        return True
+    traits = turn.cause.traits
+    if turn.asked and traits.follows == "plan":
+        states = (tx.task_states.get(event.key or "") for event in tx.inbox.of_turn(turn.id, 1))
+        return any(state and not state.planned for state in states)
+    return turn.asked and not traits.scheduled
 
 
 def text_of(tx: Tx, message: Message) -> str:
@@ -104,7 +134,7 @@ def text_of(tx: Tx, message: Message) -> str:
 def _entries(
     tx: Tx, audience: Audience, conversation: str | None, before: float
 ) -> list[Event | Message]:
-    """Returns the messages of both sides, newest first."""
+    """Returns the messages of both sides, newest first, and more of them than a window holds."""
     unasked = _sent(tx, None, before)
     entries: list[Event | Message] = [one for one in unasked if audience.sees_message(one)]
     if conversation:
@@ -124,9 +154,63 @@ def _entries(
 
 def _sent(tx: Tx, conversation: str | None, before: float) -> list[Message]:
     """Notices are read by themselves, so that a run of commands hides nothing else."""
-    words = tx.outbox.conversation(conversation, MOST_ENTRIES + 1, before)
-    notices = tx.outbox.notices(conversation, _MOST_NOTICES, before)
+    words = tx.outbox.conversation(conversation, MOST_ENTRIES + 2, before)
+    notices = tx.outbox.notices(conversation, _MOST_NOTICES + 2, before)
     return sorted([*words, *notices], key=lambda message: -message.id)
+
+
+def _is_unasked(one: Event | Message) -> bool:
+    if isinstance(one, Event):
+        return False
+    return not one.conversation or one.kind not in (Kind.REPLY, Kind.NOTICE)
+
+
+def _is_after(one: Event | Message, fresh: keys.Fresh) -> bool:
+    return one.seq >= fresh.seq if isinstance(one, Event) else one.at > fresh.at
+
+
+def _item(entry: _Entry, room: float, most: float) -> window.Item:
+    """A window is full at `room` bytes or at `most` entries, and begins with no bare reply."""
+    share = max(entry.size / room, 1 / most)
+    return window.Item(entry.source.at, share, can_begin=entry.said[0].role == "user")
+
+
+def _worded(
+    tx: Tx, found: list[Event | Message], zone: tzinfo, live: float, room: int, notice_room: int
+) -> list[_Entry]:
+    """Words each message. Outside text from before `live` becomes a stub."""
+    notices = [one for one in found if isinstance(one, Message) and one.kind is Kind.NOTICE]
+    typed = tx.timeline.commands([notice.event for notice in notices if notice.event])
+    entries = []
+    for one, previous in zip_longest(found, found[1:]):
+        outside = bool(one.quoted) if isinstance(one, Event) else one.outside
+        stub = outside and one.at < live
+        if isinstance(one, Event):
+            said = [_from_owner(one, zone, room, stub)]
+            links = shown_links([one], said[0].text)
+        elif one.kind is Kind.NOTICE:
+            # What it quotes has failed its own turns, and would fail every later one too.
+            stub |= (one.once or "").startswith(SET_ASIDE)
+            command = typed.get(one.event or 0, "")
+            said = [_notice(tx, one, command, zone, min(room, notice_room), stub)]
+            links = links_in(command) | frozenset(() if stub else one.links)
+        else:
+            said = _from_agent(one, previous, zone, room, stub)
+            links = frozenset(() if stub else one.links) if outside else links_in(said[-1].text)
+        entries.append(_Entry(one, said, outside and not stub, links))
+    return entries
+
+
+def _from_owner(event: Event, zone: tzinfo, room: int, stub: bool) -> Said:
+    who = "the owner"
+    if event.channel == RUNTIME:
+        who = "the runtime"
+    elif event.shared and event.sender:
+        who = f"the owner {event.sender}"
+    written = (event.data or {}).get("written_at", event.at)
+    text = owner_message(event, zone, room, stub=stub)
+    stamp = f"[On {moment(written, zone)} {who} wrote:]"
+    return Said("user", f"{stamp}\n{text}", from_runtime=event.channel == RUNTIME)
 
 
 def _notice(tx: Tx, message: Message, command: str, zone: tzinfo, room: int, stub: bool) -> Said:
@@ -137,12 +221,23 @@ def _notice(tx: Tx, message: Message, command: str, zone: tzinfo, room: int, stu
     return _note(note, message, text_of(tx, message), room, stub)
 
 
-def _from_agent(message: Message, zone: tzinfo, room: int, stub: bool) -> Said:
-    if message.conversation and message.kind.from_model and not stub:
-        return Said("assistant", clip(message.text, room))
+def _from_agent(
+    message: Message, previous: Event | Message | None, zone: tzinfo, room: int, stub: bool
+) -> list[Said]:
+    """The model's own words carry no stamp, as it would copy that into its replies.
+
+    Their time stands before them: in the message that they answered at once, or else in a note.
+    """
     who = "you" if message.kind.from_model else "the runtime"
     note = f"On {moment(message.at, zone)} {who} {_what_became_of(message)}"
-    return _note(note, message, message.text, room, stub)
+    if stub or not (message.conversation and message.kind.from_model):
+        return [_note(note, message, message.text, room, stub)]
+    words = Said("assistant", clip(message.text, room))
+    if isinstance(previous, Event):
+        written = (previous.data or {}).get("written_at", previous.at)
+        if message.at - written <= _AT_ONCE:
+            return [words]
+    return [Said("user", f"[{note}:]", from_runtime=True), words]
 
 
 def _what_became_of(message: Message) -> str:
