@@ -150,7 +150,7 @@ def test_the_first_owners_of_all_channels_and_the_terminal_are_one_person(world)
 def test_background_turns_and_unasked_messages_are_the_first_owners(world):
     with_two_owners(world).tell("FIRST'S WORDS")
     world.tell("SECOND'S WORDS", sender=SECOND)
-    world.model.script = [call("notify", text="FIRST'S NEWS"), "ok"]
+    world.model.script = [call("history"), call("notify", text="FIRST'S NEWS"), "ok"]
     world.emit("mail")
     world.run(HOUR)
     shown = world.model.requests[-1].text

@@ -172,9 +172,12 @@ def _conversation(
     if turn.cause.traits.scheduled or mind.refuses_outside_text:
         spoke_at = math.inf
     room = min(HISTORY_BYTES, draft.room * 3 // 4)
-    past = history.recent(tx, audience, zone, room, spoke_at=spoke_at)
+    chat = history.follows_on(tx, turn)
+    past = history.recent(tx, audience, zone, room, spoke_at=spoke_at, chat=chat)
     draft.add("conversation", "".join(said.text for said in past.said))
-    if past.more_before and not shared:
+    if past.chat_left_out:
+        draft.left_out.append("your chat with the owner (history() reads it)")
+    elif past.more_before and not shared:
         draft.left_out.append(f"earlier conversation (history(before={past.more_before}) reads it)")
     return past
 
