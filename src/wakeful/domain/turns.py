@@ -123,6 +123,17 @@ class Picture:
     data: bytes
 
 
+Lifetime = Literal["5m", "1h"]
+
+
+@dataclass(frozen=True)
+class Lifetimes:
+    """How long it pays to have a provider keep each stable part of a briefing in its cache."""
+
+    system: Lifetime = "5m"
+    history: Lifetime = "5m"
+
+
 @dataclass(frozen=True)
 class Briefing:
     """What a turn is shown, from the most stable part to the least."""
@@ -137,3 +148,4 @@ class Briefing:
     """Estimated tokens by part."""
     left_out: tuple[str, ...] = ()
     pictures: tuple[Picture, ...] = ()
+    lifetimes: Lifetimes = Lifetimes()

@@ -28,6 +28,11 @@ _STARTS = prepared(turns, c.started_at).where(
     c.started_at > bindparam("after"),
     c.outcome.is_distinct_from(Outcome.OUTAGE),
 )
+_LATEST_STARTS = (
+    prepared(turns, c.started_at, c.model, c.cause, c.conversation)
+    .order_by(c.id.desc())
+    .limit(bindparam("most"))
+)
 _WORKED = (
     prepared(turns, Turn)
     .where(c.lane == Lane.BACKGROUND, c.changed)
@@ -101,6 +106,11 @@ class Turns(Records[Turn]):
 
     def latest(self, limit: int | None) -> list[Turn]:
         return self._find(order=c.id.desc(), limit=limit)
+
+    def latest_starts(self, model: str, among: int) -> list[tuple[float, Queue, str | None]]:
+        """Returns the start, cause and conversation of a mind's latest turns, newest first."""
+        rows = self._run(_LATEST_STARTS, most=among)
+        return [(at, Queue(cause), where) for at, mind, cause, where in rows if mind == model]
 
     def causes_with(self, models: Collection[str], start: float) -> list[Queue]:
         """Returns the causes of these minds' background turns since then, except for outages."""
