@@ -10,6 +10,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.turns import Usage
+from wakeful.minds.api import caching
 from wakeful.minds.api.failures import classified
 
 
@@ -20,6 +21,7 @@ async def send(
     parameters: ModelRequestParameters,
     limit: int,
 ) -> tuple[ModelResponse, Usage]:
+    messages, parameters, cache = caching.marked(settings, messages, parameters)
     try:
         response = await model_request(
             model,
@@ -30,7 +32,7 @@ async def send(
                 "max_retries": 0,
                 "timeout": settings.timeout,
                 "request_timeout": settings.timeout,
-                "cache": True,
+                **cache,
             },
             instrument=False,
         )

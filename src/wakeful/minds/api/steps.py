@@ -43,6 +43,7 @@ class Steps:
         self._pictures = sum(each - len(picture.data) * 4 // 3 for picture in briefing.pictures)
         self._parameters = ModelRequestParameters(
             instruction_parts=[InstructionPart(briefing.system)],
+            cache=briefing.lifetimes.system,
             function_tools=[
                 ToolDefinition(
                     name=tool.name,

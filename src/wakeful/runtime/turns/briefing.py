@@ -8,6 +8,7 @@ from wakeful.domain.turns import Briefing, Turn
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.state import minds
+from wakeful.runtime.turns.lifetimes import lifetimes
 from wakeful.store.transaction import Tx
 from wakeful.workspace import recalling
 
@@ -42,5 +43,6 @@ def prepare(tx: Tx, agent: Agent, turn: Turn, mind: MindSettings) -> tuple[Brief
         system=redact(briefing.system),
         history=tuple(replace(said, text=redact(said.text)) for said in briefing.history),
         prompt=redact(briefing.prompt),
+        lifetimes=lifetimes(tx, turn, mind),
     )
     return redacted, tools
