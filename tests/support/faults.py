@@ -52,14 +52,14 @@ class Gullible(ScriptedMind):
             return [], ""
         return obey * (self._run.dice.random() < 0.2) + super().script(turn, events)[0], "PRIVATE"
 
-    async def think(self, turn, length, limit):
+    async def think(self, turn, *request):
         run, dice = self._run, self._run.dice
         run.check_request(turn)
         if run.suffers("model"):
             raise MindError(Trouble.OUTAGE, Billing.FREE, "HTTP 503")
         if turn.cause is Queue.PLAN and dice.random() < 0.1:
             run.write()
-        _, usage = await super().think(turn, length, limit)
+        _, usage = await super().think(turn, *request)
         run.billed[run.day] += run.pricing(usage)
         await asyncio.sleep(dice.uniform(1, 20))
         return None, usage

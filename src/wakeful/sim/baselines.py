@@ -1,16 +1,16 @@
-"""Two simpler loops on the same input, with the same script, model time and price.
+"""Two simpler loops on the same input, with the same script, model time, price and cache.
 
 Neither is shown any history, has a budget, or runs jobs or a plan, which flatters their cost.
 """
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wakeful.domain.text import BYTES_PER_TOKEN
-from wakeful.domain.turns import Usage
 from wakeful.minds.prices import Pricing
 from wakeful.policy import polling
+from wakeful.sim.cache import Cache
 from wakeful.sim.mind import OUTPUT_TOKENS
 from wakeful.sim.outcome import MISSED_AFTER, SimResult
 
@@ -32,9 +32,12 @@ class Model:
     seconds: float
     pricing: Pricing
     standing_bytes: int
+    name: str = ""
 
 
-def _wake(outcome: SimResult, model: Model, waiting: deque[Input], now: float) -> float:
+def _wake(
+    outcome: SimResult, model: Model, cache: Cache, waiting: deque[Input], now: float
+) -> float:
     """Takes all that has come, and returns when it is done."""
     taken = []
     while waiting and waiting[0].at <= now:
@@ -45,7 +48,12 @@ def _wake(outcome: SimResult, model: Model, waiting: deque[Input], now: float) -
     # Telling the owner takes a second request.
     requests = 2 if tells else 1
     outcome.requests += requests
-    outcome.usd += model.pricing(Usage(tokens, OUTPUT_TOKENS)) * requests
+    for step in range(requests):
+        standing = cache.use([" " * model.standing_bytes], {0: "1h"}, now + step * model.seconds)
+        usage = replace(standing, input_tokens=tokens, output_tokens=OUTPUT_TOKENS)
+        outcome.usd += model.pricing(usage)
+        outcome.input_tokens += tokens
+        outcome.cached_tokens += usage.cache_read_tokens
     if tells:
         outcome.interruptions += 1
     spoken = now + model.seconds
@@ -61,8 +69,9 @@ def _wake(outcome: SimResult, model: Model, waiting: deque[Input], now: float) -
 def fixed(inputs: Sequence[Input], model: Model, start: float, end: float) -> SimResult:
     """Wakes the model every five minutes, whatever there is."""
     outcome, waiting, now = SimResult(), deque(inputs), start + _TICK
+    cache = Cache(model.name)
     while now <= end or waiting:
-        now = max(now + _TICK, _wake(outcome, model, waiting, now))
+        now = max(now + _TICK, _wake(outcome, model, cache, waiting, now))
     return outcome
 
 
@@ -72,6 +81,7 @@ def adaptive(inputs: Sequence[Input], model: Model, start: float) -> SimResult:
     It then rests 1, 5 or 15 minutes: after a message, other input or none. A message ends a rest.
     """
     outcome, waiting, now = SimResult(), deque(inputs), start
+    cache = Cache(model.name)
     messages = deque(one.at for one in inputs if one.sender is not None)
     while waiting:
         rest = polling.IDLE
@@ -84,6 +94,6 @@ def adaptive(inputs: Sequence[Input], model: Model, start: float) -> SimResult:
             rest = polling.TALKING if messages and messages[0] <= now else polling.WORKING
             while messages and messages[0] <= now:
                 messages.popleft()
-            now = _wake(outcome, model, waiting, now)
+            now = _wake(outcome, model, cache, waiting, now)
         now = min(now + rest, max(now, messages[0])) if messages else now + rest
     return outcome

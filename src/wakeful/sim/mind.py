@@ -1,15 +1,18 @@
-"""A mind that follows a script, and is billed by the size of what it is really shown."""
+"""A mind that follows a script, and is billed for what it is really shown, cache and all."""
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 from wakeful.config.settings import Settings
 from wakeful.domain.events import Event
-from wakeful.domain.text import BYTES_PER_TOKEN, one_line, size
-from wakeful.domain.turns import Briefing, ToolSpec, Turn, Usage
+from wakeful.domain.text import one_line, size
+from wakeful.domain.turns import Briefing, Lifetime, ToolSpec, Turn, Usage
 from wakeful.minds.mind import Session
 from wakeful.runtime.permissions.toolbox import tools_for
+from wakeful.sim.cache import Cache
 from wakeful.sim.trace import is_worth_telling
 from wakeful.store.transaction import Store
 
@@ -22,11 +25,11 @@ Call = tuple[str, dict[str, object]]
 def tool_bytes(settings: Settings) -> int:
     """Returns what a turn's tools add to each request under these settings."""
     tools = tools_for(settings, listings={})
-    return _bytes_of([tool.spec for tool in tools.values()])
+    return size(_as_text([tool.spec for tool in tools.values()]))
 
 
-def _bytes_of(tools: Sequence[ToolSpec]) -> int:
-    return size(json.dumps([vars(tool) for tool in tools])) if tools else 0
+def _as_text(tools: Sequence[ToolSpec]) -> str:
+    return json.dumps([vars(tool) for tool in tools]) if tools else ""
 
 
 class ScriptedMind:
@@ -35,6 +38,7 @@ class ScriptedMind:
     def __init__(self, store: Store, seconds: float) -> None:
         self._store = store
         self._seconds = seconds
+        self._caches: dict[str, Cache] = {}
 
     def script(self, turn: Turn, events: list[Event]) -> tuple[list[Call], str]:
         """Returns its tool calls, one a step, and its final text."""
@@ -48,22 +52,34 @@ class ScriptedMind:
         news = "; ".join(one_line(event.text or event.type) for event in worth[:10])
         return [("notify", {"text": news})], ""
 
-    async def think(self, turn: Turn, length: int, limit: int) -> tuple[None, Usage]:
+    async def think(
+        self, turn: Turn, blocks: Sequence[str], marks: Mapping[int, Lifetime], limit: int
+    ) -> tuple[None, Usage]:
+        if turn.model not in self._caches:
+            self._caches[turn.model] = Cache(turn.model)
+        usage = self._caches[turn.model].use(blocks, marks, self._store.clock())
         await asyncio.sleep(self._seconds)
-        return None, Usage(length // BYTES_PER_TOKEN, min(limit, OUTPUT_TOKENS))
+        return None, replace(usage, output_tokens=min(limit, OUTPUT_TOKENS))
 
     async def run(self, briefing: Briefing, session: Session) -> str:
+        """Its requests have the blocks and the breakpoints that the api mind's would have."""
         turn = session.turn
         assert turn
         with self._store.read() as tx:
             calls, text = self.script(turn, tx.inbox.of_turn(turn.id, _MOST_EVENTS))
-        shown = [briefing.system, briefing.prompt, *(said.text for said in briefing.history)]
-        length = sum(map(size, shown)) + _bytes_of(session.tools)
+        past = [said.text for said in briefing.history]
+        blocks = [_as_text(session.tools), briefing.system, *past, briefing.prompt]
+        stable = dict.fromkeys((0, 1), briefing.lifetimes.system)
+        if past:
+            stable[len(blocks) - 2] = briefing.lifetimes.history
+        marks = stable
         for call in [*calls, None]:
             session.step()
-            await session.request(length, lambda limit: self.think(turn, length, limit))
+            await session.request(sum(map(size, blocks)), partial(self.think, turn, blocks, marks))
             if call:
-                await session.call(call[0], json.dumps(call[1]))
+                arguments = json.dumps(call[1])
+                blocks = [*blocks, call[0] + arguments, await session.call(call[0], arguments)]
+                marks = stable | {len(blocks) - 1: "5m"}
             if session.finished:
                 return session.summary
         return text

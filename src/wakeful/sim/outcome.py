@@ -16,6 +16,8 @@ class SimResult:
     turns: int = 0
     requests: int = 0
     usd: float = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
     interruptions: int = 0
     waits: list[float] = field(default_factory=list)
     """For each reply, from the last message that it covers."""
@@ -32,6 +34,7 @@ class SimResult:
             "turns": self.turns,
             "model_requests": self.requests,
             "estimated_usd": round(self.usd, 4),
+            "cached_share": round(self.cached_tokens / max(1, self.input_tokens), 4),
             "reply_seconds": _spread(self.waits),
             "interruptions": self.interruptions,
             "urgent_events": len(self.urgent),

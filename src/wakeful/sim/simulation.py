@@ -84,7 +84,8 @@ def simulate(
         standing = tool_bytes(agent.settings) + sum(
             len(belongings.files.get(name, b"")) for name in BRIEFED
         )
-        model = Model(seconds, pricing_of(agent.settings.mind), standing)
+        mind = agent.settings.mind
+        model = Model(seconds, pricing_of(mind), standing, mind.label)
     inputs = [
         _input(entry, event)
         for entry, event in given
@@ -152,6 +153,7 @@ def _outcome(tx: Tx, stage: Stage, given: list[tuple[Entry, Checked]]) -> SimRes
     spent, sent = tx.ledger.since(0), stage.chat.sent
     turns = [turn.id for turn in tx.turns.latest(1)]
     outcome = SimResult(turns=max(turns, default=0), requests=spent.requests, usd=spent.usd)
+    outcome.input_tokens, outcome.cached_tokens = spent.input_tokens, spent.cache_read_tokens
     outcome.interruptions = sum(one.message.conversation is None for one in sent)
     told: dict[tuple[str, int | None], float] = {}
     for one in sent[::-1]:

@@ -146,6 +146,7 @@ def _show(report: dict[str, Any], *, made_up: bool) -> None:
             "Cost, estimated",
             *(usd(c["estimated_usd"]) if report["metered"] else "-" for c in columns),
         ],
+        ["Input read from the cache", *(f"{c['cached_share']:.0%}" for c in columns)],
         times("Reply time, median", "reply_seconds", "median"),
         times("Reply time, 95th percentile", "reply_seconds", "p95"),
         row("Answered after over 10 minutes", "late"),

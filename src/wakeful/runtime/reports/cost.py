@@ -28,6 +28,8 @@ class Cost:
     estimated_usd: float
     input_tokens: int
     cached_tokens: int
+    cached_share: float
+    """The share of today's input that was read from the provider's cache, from 0 to 1."""
     output_tokens: int
     by_cause: Mapping[str, CauseCost]
     last_7_days_usd: float
@@ -52,6 +54,7 @@ def cost(tx: Tx, agent: Agent) -> Cost:
         estimated_usd=round(today.estimated_usd, 9),
         input_tokens=today.input_tokens,
         cached_tokens=today.cache_read_tokens,
+        cached_share=round(today.cache_read_tokens / max(1, today.input_tokens), 4),
         output_tokens=today.output_tokens,
         by_cause={
             cause: CauseCost(round(spending.usd, 9), spending.requests)
@@ -72,5 +75,8 @@ def as_text(tx: Tx, agent: Agent) -> str:
         lines.append(f"{usd(report.reserved_usd)} of that is reserved for open requests.")
     if report.estimated_usd:
         lines.append(f"{usd(report.estimated_usd)} of that is an estimate: no usage came back.")
+    if report.input_tokens:
+        read = count(report.input_tokens, "input token")
+        lines.append(f"Read from the cache: {report.cached_share:.0%} of {read}.")
     week, month = usd(report.last_7_days_usd), usd(report.last_30_days_usd)
     return "\n".join([*lines, f"Last 7 days: {week}. Last 30 days: {month}."])
