@@ -33,6 +33,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.recall
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.snapshots
+	$(BIN)/python -m benchmarks.bill
 	$(BIN)/python -m benchmarks.simulation $(TRACE)
 
 # In a network namespace of its own, so it needs Linux.
