@@ -1,9 +1,11 @@
 """The recent conversation, with all else that the owner was sent there."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from itertools import takewhile, zip_longest
+from typing import TypeGuard
 
 from wakeful.config.channels import CHATS
 from wakeful.domain.causes import Lane
@@ -55,10 +57,6 @@ class _Entry:
     def size(self) -> int:
         return sum(size(said.text) for said in self.said)
 
-    @property
-    def is_notice(self) -> bool:
-        return isinstance(self.source, Message) and self.source.kind is Kind.NOTICE
-
 
 def recent(
     tx: Tx,
@@ -76,7 +74,7 @@ def recent(
     the owner was told unasked.
     """
     conversation = audience.conversation()
-    found = _entries(tx, audience, conversation, before)
+    found = _entries(tx, audience, conversation, before, chat=chat)
     live = live_since([one.at for one in found], spoke_at or tx.now)
     history, longest, most = History(), _ENTRY_BYTES, MOST_ENTRIES
     if not chat:
@@ -91,14 +89,20 @@ def recent(
         fresh = tx.state.get(keys.NEW_CONVERSATION.of(conversation))
         current = list(takewhile(lambda one: _is_after(one, fresh), found))
         choose = window.stepped
-    entries = _worded(tx, current, zone, live, min(longest, room // 2), room // 6)
+    wording = _Wording(tx, zone, live, min(longest, room // 2))
 
     # Notices, such as the answers to commands, get a quarter of the room at most.
-    notices = [entry for entry in entries if entry.is_notice]
-    kept = choose([_item(notice, room / 4, _MOST_NOTICES) for notice in notices])
-    dropped = {id(notice) for notice in notices[kept:]}
-    entries = [entry for entry in entries if id(entry) not in dropped]
-    shown = choose([_item(one, room, math.inf if one.is_notice else most) for one in entries])
+    notices = wording.notices([one for one in current if _is_notice(one)], room // 6)
+    kept = notices[: choose([_item(notice, room / 4, _MOST_NOTICES) for notice in notices])]
+    entries, items, filled = [], [], 0.0
+    for entry in wording.entries(current, kept):
+        entries.append(entry)
+        items.append(_item(entry, room, math.inf if _is_notice(entry.source) else most))
+        filled += items[-1].share
+        # The window needs to see one beginning beyond what it can hold.
+        if items[-1].can_begin and filled > window.FULL:
+            break
+    shown = choose(items)
 
     if left_out := [entry.source for entry in entries[shown:]] or found[len(current) :]:
         history.more_before = math.floor(left_out[0].at) + 1
@@ -132,13 +136,13 @@ def text_of(tx: Tx, message: Message) -> str:
 
 
 def _entries(
-    tx: Tx, audience: Audience, conversation: str | None, before: float
+    tx: Tx, audience: Audience, conversation: str | None, before: float, *, chat: bool
 ) -> list[Event | Message]:
     """Returns the messages of both sides, newest first, and more of them than a window holds."""
     unasked = _sent(tx, None, before)
     entries: list[Event | Message] = [one for one in unasked if audience.sees_message(one)]
     if conversation:
-        events = tx.inbox.conversation(conversation, 2 * MOST_ENTRIES, before)
+        events = tx.inbox.conversation(conversation, 2 * MOST_ENTRIES, before) if chat else []
         # The event that continues approved work has the result too, and more of its output.
         repeated = {
             event.id.replace("approval-", "result:")
@@ -159,6 +163,10 @@ def _sent(tx: Tx, conversation: str | None, before: float) -> list[Message]:
     return sorted([*words, *notices], key=lambda message: -message.id)
 
 
+def _is_notice(one: Event | Message) -> TypeGuard[Message]:
+    return isinstance(one, Message) and one.kind is Kind.NOTICE
+
+
 def _is_unasked(one: Event | Message) -> bool:
     if isinstance(one, Event):
         return False
@@ -175,30 +183,43 @@ def _item(entry: _Entry, room: float, most: float) -> window.Item:
     return window.Item(entry.source.at, share, can_begin=entry.said[0].role == "user")
 
 
-def _worded(
-    tx: Tx, found: list[Event | Message], zone: tzinfo, live: float, room: int, notice_room: int
-) -> list[_Entry]:
-    """Words each message. Outside text from before `live` becomes a stub."""
-    notices = [one for one in found if isinstance(one, Message) and one.kind is Kind.NOTICE]
-    typed = tx.timeline.commands([notice.event for notice in notices if notice.event])
-    entries = []
-    for one, previous in zip_longest(found, found[1:]):
-        outside = bool(one.quoted) if isinstance(one, Event) else one.outside
-        stub = outside and one.at < live
-        if isinstance(one, Event):
-            said = [_from_owner(one, zone, room, stub)]
-            links = shown_links([one], said[0].text)
-        elif one.kind is Kind.NOTICE:
+@dataclass(frozen=True)
+class _Wording:
+    tx: Tx
+    zone: tzinfo
+    live: float
+    """Outside text from before then becomes a stub."""
+    room: int
+    """For each entry."""
+
+    def notices(self, notices: list[Message], room: int) -> list[_Entry]:
+        typed = self.tx.timeline.commands([notice.event for notice in notices if notice.event])
+        entries = []
+        for notice in notices:
             # What it quotes has failed its own turns, and would fail every later one too.
-            stub |= (one.once or "").startswith(SET_ASIDE)
-            command = typed.get(one.event or 0, "")
-            said = [_notice(tx, one, command, zone, min(room, notice_room), stub)]
-            links = links_in(command) | frozenset(() if stub else one.links)
-        else:
-            said = _from_agent(one, previous, zone, room, stub)
-            links = frozenset(() if stub else one.links) if outside else links_in(said[-1].text)
-        entries.append(_Entry(one, said, outside and not stub, links))
-    return entries
+            set_aside = (notice.once or "").startswith(SET_ASIDE)
+            stub = set_aside or (notice.outside and notice.at < self.live)
+            command = typed.get(notice.event or 0, "")
+            said = _notice(self.tx, notice, command, self.zone, min(room, self.room), stub)
+            links = links_in(command) | frozenset(() if stub else notice.links)
+            entries.append(_Entry(notice, [said], notice.outside and not stub, links))
+        return entries
+
+    def entries(self, found: list[Event | Message], notices: list[_Entry]) -> Iterator[_Entry]:
+        """Yields the messages in their order, and of the notices only those given."""
+        for one, previous in zip_longest(found, found[1:]):
+            if _is_notice(one):
+                yield from (notice for notice in notices if notice.source is one)
+                continue
+            outside = bool(one.quoted) if isinstance(one, Event) else one.outside
+            stub = outside and one.at < self.live
+            if isinstance(one, Event):
+                said = [_from_owner(one, self.zone, self.room, stub)]
+                links = shown_links([one], said[0].text)
+            else:
+                said = _from_agent(one, previous, self.zone, self.room, stub)
+                links = frozenset(() if stub else one.links) if outside else links_in(said[-1].text)
+            yield _Entry(one, said, outside and not stub, links)
 
 
 def _from_owner(event: Event, zone: tzinfo, room: int, stub: bool) -> Said:

@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise, takewhile
 
+# Shares that make a whole can add up to a little more.
+FULL = 1 + 1e-9
+
 
 @dataclass(frozen=True)
 class Item:
@@ -20,8 +23,7 @@ class Item:
 def fitting(items: Sequence[Item]) -> int:
     """Returns how many of the items fit. They are given newest first."""
     filled = accumulate(item.share for item in items)
-    # Shares that make a whole can add up to a little more.
-    return len(list(takewhile(lambda share: share < 1 + 1e-9, filled)))
+    return len(list(takewhile(lambda share: share <= FULL, filled)))
 
 
 def stepped(items: Sequence[Item]) -> int:
