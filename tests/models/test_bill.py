@@ -9,6 +9,7 @@ import pytest
 from tests.support.habits.cache import Cache, blocks_of
 from tests.support.model import call
 from tests.support.virtual import DAY, HOUR, MINUTE, URL
+from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.turns import Usage
 from wakeful.runtime.reports import cost
 from wakeful.runtime.turns.lifetimes import cheaper
@@ -95,12 +96,13 @@ def test_a_window_stays_half_full_and_seldom_moves(apart):
 
 
 def test_a_later_notice_changes_no_earlier_one(world):
-    world.start(mind={"context_tokens": 4096}).tell("/help")
-    world.tell("one")
-    world.tell("/cost")
-    world.tell("two")
-    first, second = (request.messages[1]["content"] for request in world.model.requests)
-    assert "cut short" in first and second.startswith(first[: first.index("has the rest")])
+    world.start()
+    for text in ("first " * 600, "second " * 250):
+        notice = Draft(kind=Kind.NOTICE, text=text)
+        world.do(lambda tx, _, notice=notice: tx.outbox.add(notice))
+        world.tell("hi")
+        assert "first " * 599 in world.model.requests[-1].text
+    assert "second " * 249 in world.model.requests[-1].text
 
 
 @pytest.mark.parametrize(
