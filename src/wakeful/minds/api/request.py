@@ -10,6 +10,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.turns import Usage
+from wakeful.minds.api import caching
 from wakeful.minds.api.failures import classified
 from wakeful.minds.api.reported import reported
 from wakeful.minds.api.thinking import effort_settings
@@ -22,6 +23,7 @@ async def send(
     parameters: ModelRequestParameters,
     limit: int,
 ) -> tuple[ModelResponse, Usage]:
+    messages, parameters, cache = caching.marked(settings, messages, parameters)
     try:
         with reported() as used:
             response = await model_request(
@@ -33,7 +35,7 @@ async def send(
                     "max_retries": 0,
                     "timeout": settings.timeout,
                     "request_timeout": settings.timeout,
-                    "cache": True,
+                    **cache,
                     **effort_settings(model, settings, limit),
                 },
                 instrument=False,

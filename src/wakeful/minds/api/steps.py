@@ -39,6 +39,7 @@ class Steps:
         self.output_limit = first_limit(model, settings)
         self._parameters = ModelRequestParameters(
             instruction_parts=[InstructionPart(briefing.system)],
+            cache=briefing.lifetimes.system,
             function_tools=[
                 ToolDefinition(
                     name=tool.name,
