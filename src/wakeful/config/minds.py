@@ -38,6 +38,7 @@ PROVIDERS = {
 }
 # Ollama's smallest default context; it silently drops what does not fit.
 OLLAMA_CONTEXT = 4096
+SMALL_CONTEXT = 8192
 # Output limits, which thinking counts towards. Claude Opus 4.1 takes no more than the largest.
 PLAIN_OUTPUT, THINKING_OUTPUT, LARGEST_OUTPUT = 4096, 16_000, 32_000
 # The api mind also asks pydantic-ai, which knows of more such models.
@@ -128,6 +129,12 @@ class MindSettings(Table):
     def unmetered(self) -> bool:
         """Says whether the mind has a login of its own, and so no price."""
         return self.external and not self.model
+
+    @property
+    def small(self) -> bool:
+        """Says whether the mind's context is so small that its model most likely is too."""
+        has_loop = self.external or self.plugin
+        return not has_loop and 0 < (self.context_tokens or 0) <= SMALL_CONTEXT
 
     @property
     def confined_to(self) -> tuple[str, ...]:

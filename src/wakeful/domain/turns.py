@@ -122,11 +122,22 @@ class ToolSpec:
 
 
 @dataclass(frozen=True)
+class ShownCall:
+    """A tool call as the history shows it, for a model that learns from examples."""
+
+    tool: str
+    arguments: dict[str, Any]
+    result: str
+
+
+@dataclass(frozen=True)
 class Said:
     role: Literal["user", "assistant"]
     text: str
     from_runtime: bool = False
     """Whether it is the runtime's note, which has the user's role without being their words."""
+    calls: Sequence[ShownCall] = ()
+    """The calls that came before the assistant's words."""
 
     @property
     def speaker(self) -> str:
@@ -167,3 +178,5 @@ class Briefing:
     left_out: tuple[str, ...] = ()
     pictures: tuple[Picture, ...] = ()
     lifetimes: Lifetimes = Lifetimes()
+    simple_tools: bool = False
+    """Whether it goes with the simple tools, of which its history then begins with examples."""

@@ -24,7 +24,7 @@ Call = tuple[str, dict[str, object]]
 
 def tool_bytes(settings: Settings) -> int:
     """Returns what a turn's tools add to each request under these settings."""
-    tools = tools_for(settings, listings={})
+    tools = tools_for(settings, {}, settings.mind)
     return size(_as_text([tool.spec for tool in tools.values()]))
 
 

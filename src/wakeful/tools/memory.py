@@ -89,6 +89,11 @@ async def _recall(scope: Scope, wanted: Recall) -> Result:
 
 
 REMEMBER = Tool(
-    "remember", "Keep one lasting fact.", Remember, _remember, effects=True, writes_files=True
+    "remember",
+    "Keep one lasting fact. It sets no reminder.",
+    Remember,
+    _remember,
+    effects=True,
+    writes_files=True,
 )
 RECALL = Tool("recall", "Search past conversations, memory/ and wiki/ by words.", Recall, _recall)

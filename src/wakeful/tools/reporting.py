@@ -159,7 +159,7 @@ NOTIFY = Tool(
 )
 SAVE_PROGRESS = Tool(
     "save_progress",
-    "Replace your notes for later turns.",
+    "Replace your notes for later turns. Call it after real work.",
     SaveProgress,
     _save_progress,
     effects=True,

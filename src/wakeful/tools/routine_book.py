@@ -22,6 +22,8 @@ from wakeful.store.undoable import Undoable
 from wakeful.workspace.audience import Audience
 
 _MOST_PENDING_WORK = 10
+_NAME = re.compile(r"[a-z]{1,2}\d+", re.I)
+_FILLERS = {"the", "a", "my", "about", "for", "to", "of", "reminder", "job", "watch"}
 # For each kind: the first letter of its names, how many there may be, and how often each may run.
 _LIMITS = {
     "reminder": ("r", 200, 300),
@@ -150,9 +152,7 @@ def listing(tx: Tx, settings: Settings, conversation: str | None) -> list[tuple[
     What another owner has set in private is left out.
     """
     found, zone, audience = [], settings.zone, Audience(tx, settings, conversation)
-    for routine in tx.routines.all():
-        if not routine.configured and audience.is_another_owners(routine.conversation):
-            continue
+    for routine in _seen_by(tx, audience):
         next_run = f", next {moment(routine.next_at, zone)}" if routine.next_at else ""
         sort = f"{routine.kind} in wakeful.toml" if routine.configured else _sort(routine)
         # A URL or command in wakeful.toml can hold a password.
@@ -163,6 +163,34 @@ def listing(tx: Tx, settings: Settings, conversation: str | None) -> list[tuple[
         if not task.planned and not audience.is_another_owners(task.conversation):
             found.append((f"{task.key} (pending work): {one_line(task.title)}", False))
     return found
+
+
+def _seen_by(tx: Tx, audience: Audience) -> list[Routine]:
+    return [
+        routine
+        for routine in tx.routines.all()
+        if routine.configured or not audience.is_another_owners(routine.conversation)
+    ]
+
+
+def name_for(tx: Tx, settings: Settings, conversation: str | None, typed: str) -> str:
+    """Returns the name of the one routine that has all of the words, or else what was typed."""
+    routines = _seen_by(tx, Audience(tx, settings, conversation))
+    if _NAME.fullmatch(typed) or any(routine.name == typed for routine in routines):
+        return typed
+    words = set(re.findall(r"\w+", typed.casefold())) - _FILLERS
+    found = [
+        routine.name
+        for routine in routines
+        if words and not routine.configured and words <= _words_of(routine)
+    ]
+    if len(found) > 1:
+        raise BadInput(f"that fits {', '.join(found)}; list them, and give one name")
+    return found[0] if found else typed
+
+
+def _words_of(routine: Routine) -> set[str]:
+    return set(re.findall(r"\w+", f"{routine.name} {what(routine, 1000)}".casefold()))
 
 
 def find(tx: Tx, name: str) -> Routine | None:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from wakeful.config.repeats import parse_repeat, repeats
 from wakeful.config.routines import CheckSettings, JobSettings
 from wakeful.config.when import parse_when
 from wakeful.domain.approvals import Action, OtherAction
@@ -72,6 +73,8 @@ class Routines(BaseModel):
 
 def _draft(scope: Scope, kind: RoutineKind, fields: dict[str, Any]) -> Routine:
     spec = {name: value for name, value in fields.items() if value not in ("", None)}
+    if kind is RoutineKind.JOB and "cron" not in spec:
+        spec = _with_repeat(spec)
     now, stated = scope.store.clock(), None
     if line := _line(scope, spec.pop("line", "")):
         spec["line"], stated = line, stated_interval(line)
@@ -89,6 +92,15 @@ def _draft(scope: Scope, kind: RoutineKind, fields: dict[str, Any]) -> Routine:
                 f"the line says every {span(stated)}; use `every`, or a cron that agrees"
             )
     return routine
+
+
+def _with_repeat(spec: dict[str, Any]) -> dict[str, Any]:
+    """Reads a repeat that is worded in `every`, in `at` or across the two."""
+    every, at = spec.get("every", ""), spec.get("at", "")
+    if not every and not repeats(at):
+        return spec
+    rest = {name: value for name, value in spec.items() if name not in ("every", "at")}
+    return rest | parse_repeat(f"{every} {at}".strip())
 
 
 def _line(scope: Scope, typed: str) -> str | None:
@@ -273,8 +285,9 @@ async def _routines(scope: Scope, wanted: Routines) -> Result:
     return Result(clip(text, scope.room) or "Nothing is set.", exposes=exposes)
 
 
-def _cancel(scope: Scope, name: str) -> Result:
+def _cancel(scope: Scope, words: str) -> Result:
     with scope.store.read() as tx:
+        name = routine_book.name_for(tx, scope.settings, scope.turn.conversation, words)
         routine = routine_book.find(tx, name)
     ruling = scope.allow_or_ask(Act.CANCEL)
     if ruling.asks:
@@ -331,8 +344,9 @@ def _cancel_approved(tx: Tx, scope: TurnScope, shown: dict[str, Any]) -> str:
 # A reminder that needs approval is stored as an action of `schedule`.
 REMIND = Tool(
     "remind",
-    "Send the owner fixed text later. Give one of `at` (in 20m, 17:00, 2030-01-31 09:00), "
-    "`every` (2h) or `cron`. `line` is the line of HEARTBEAT.md that this covers, if any.",
+    "Send the owner fixed text later. Give one of `at` (in 20m, Friday 17:00, 2030-01-31 09:00), "
+    "`every` (2h, day at 08:00) or `cron`. `line` is the line of HEARTBEAT.md that this covers, "
+    "if any.",
     Remind,
     _remind,
     effects=True,
@@ -360,7 +374,7 @@ WATCH = Tool(
 )
 ROUTINES = Tool(
     "routines",
-    "List reminders, jobs, watches and pending work, or cancel one by name.",
+    "List reminders, jobs, watches and pending work, or `cancel` one by its name or words.",
     Routines,
     _routines,
     effects=True,

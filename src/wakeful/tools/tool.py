@@ -1,20 +1,20 @@
 """What a tool is, and what it is given."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from wakeful.checks.probes import Prober
 from wakeful.config.grants import Grant
 from wakeful.config.settings import Settings
 from wakeful.domain.approvals import Action
 from wakeful.domain.errors import BadInput
-from wakeful.domain.text import links_in
+from wakeful.domain.text import links_in, one_line
 from wakeful.domain.turns import ToolSpec, Turn
 from wakeful.plumbing.web import Response
 from wakeful.policy.permissions import Act, Intent, Ruling, TurnFacts, may
@@ -24,6 +24,8 @@ from wakeful.workspace.indexing import NoteIndex
 from wakeful.workspace.places import Workspace
 
 _OBJECT = TypeAdapter(dict[str, Any])
+# Models send these for a field that they leave out.
+_LEFT_OUT = (None, "")
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,28 @@ class ChangeStore:
     run: Callable[[Tx, TurnScope, dict[str, Any]], str]
 
 
+def fields_of(arguments: str) -> dict[str, Any]:
+    try:
+        return _OBJECT.validate_json(arguments)
+    except ValidationError:
+        raise BadInput("the arguments must be one JSON object") from None
+
+
+def check_names(
+    tool: str, fields: dict[str, Any], known: Collection[str], *, required: Collection[str]
+) -> None:
+    """Raises an error that says how to call the tool, if an argument is missing or made up.
+
+    To ignore a made-up one, such as `repeat`, would do something else than the model meant.
+    """
+    made_up = [name for name in fields if name not in known and fields[name] not in _LEFT_OUT]
+    problems = [f"there is no argument `{one_line(name, 40)}`" for name in made_up[:3]]
+    problems += [f"`{name}` is missing" for name in required if fields.get(name) is None]
+    if problems:
+        form = ", ".join(name if name in required else f"{name}?" for name in known)
+        raise BadInput(f"{'; '.join(problems)}. Call {tool}({form})")
+
+
 def every_argument(action: Action) -> dict[str, str]:
     return {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -158,10 +182,13 @@ class Tool:
     """The schema of another program's tool, which is passed on unchanged."""
 
     def read(self, arguments: str) -> BaseModel:
-        """Validates a call's arguments. Models send null or "" for a field that they leave out."""
-        fields, known = _OBJECT.validate_json(arguments), self.arguments.model_fields
-        optional = {name for name, field in known.items() if not field.is_required()}
-        given = {k: v for k, v in fields.items() if k not in optional or v not in (None, "")}
+        """Validates a call's arguments."""
+        fields, known = fields_of(arguments), self.arguments.model_fields
+        required = [name for name, field in known.items() if field.is_required()]
+        if not self.schema:
+            check_names(self.name, fields, known, required=required)
+        optional = known.keys() - required
+        given = {k: v for k, v in fields.items() if k not in optional or v not in _LEFT_OUT}
         return self.arguments.model_validate(given)
 
     @cached_property

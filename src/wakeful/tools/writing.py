@@ -252,7 +252,11 @@ _file_tool = partial(
     run_approved=ChangeFiles(_run_approved),
 )
 WRITE = _file_tool(
-    "write", "Create or replace a file.", Write, describe=partial(_describe, "write")
+    "write",
+    "Create or replace a file. Keep longer work in wiki/, and tasks for idle time in PLAN.md as "
+    "`- [ ] task`.",
+    Write,
+    describe=partial(_describe, "write"),
 )
 EDIT = _file_tool(
     "edit",

@@ -7,6 +7,7 @@ from pydantic_ai.messages import (
     ModelResponse,
 )
 from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.turns import Usage
@@ -14,6 +15,9 @@ from wakeful.minds.api import caching
 from wakeful.minds.api.failures import classified
 from wakeful.minds.api.reported import reported
 from wakeful.minds.api.thinking import effort_settings
+
+# At zero, models that think can repeat themselves for ever.
+_STEADY = 0.2
 
 
 async def send(
@@ -36,6 +40,7 @@ async def send(
                     "timeout": settings.timeout,
                     "request_timeout": settings.timeout,
                     **cache,
+                    **_sampling(settings),
                     **effort_settings(model, settings, limit),
                 },
                 instrument=False,
@@ -43,3 +48,8 @@ async def send(
     except errors.AgentRunError as error:
         raise classified(error, model, tools=bool(parameters.function_tools)) from None
     return response, used.usage
+
+
+def _sampling(mind: MindSettings) -> ModelSettings:
+    """Ollama would sample at a temperature of 1, at which a small model picks tools by chance."""
+    return {"temperature": _STEADY} if mind.small and mind.local else {}

@@ -1,20 +1,30 @@
 """Which tools a turn has, and which tool runs an approved action."""
 
+from wakeful.config.minds import MindSettings
 from wakeful.config.settings import Settings
 from wakeful.domain.approvals import Action
+from wakeful.domain.turns import Briefing, ToolSpec
 from wakeful.runtime import mail_tools
 from wakeful.runtime.permissions import opening
-from wakeful.tools import catalogue, mcp_tools
+from wakeful.tools import catalogue, mcp_tools, simple
 from wakeful.tools.mcp import Listings
 from wakeful.tools.tool import Tool
 
 
-def tools_for(settings: Settings, listings: Listings) -> dict[str, Tool]:
+def tools_for(settings: Settings, listings: Listings, mind: MindSettings) -> dict[str, Tool]:
     """Returns a turn's tools by name. `Servers.list_missing` fills in the listings."""
     own = {
         tool.name: tool for tool in (*catalogue.TOOLS, *mail_tools.TOOLS) if tool.offered(settings)
     }
-    return own | mcp_tools.offered(settings.mcp, listings, own, settings.mind.context_tokens)
+    return own | mcp_tools.offered(settings.mcp, listings, own, mind.context_tokens)
+
+
+def shown_with(briefing: Briefing, tools: dict[str, Tool], settings: Settings) -> list[ToolSpec]:
+    """Returns a turn's tools as the model is shown them."""
+    if not briefing.simple_tools:
+        return [tool.spec for tool in tools.values()]
+    mail = ["mail"] if "mail_search" in tools else []
+    return simple.specs(tools, [*mail, *settings.mcp])
 
 
 def tool_of(action: Action) -> Tool:

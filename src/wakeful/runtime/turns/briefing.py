@@ -10,27 +10,37 @@ from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.state import minds
 from wakeful.runtime.turns.lifetimes import lifetimes
 from wakeful.store.transaction import Tx
+from wakeful.tools import simple
 
 
-def brief(agent: Agent, begun: Turn, mind: MindSettings) -> tuple[Briefing, bool]:
+def brief(
+    agent: Agent, begun: Turn, mind: MindSettings, *, all_tools: bool
+) -> tuple[Briefing, bool]:
     """Returns what a running turn is shown, and whether it has tools."""
     if begun.lane is Lane.CONVERSATION:
         agent.notes.refresh(agent.store, agent.workspace)
     with agent.store.read() as tx:
         turn = tx.turns.current(begun.id)
-        prepared = prepare(tx, agent, turn, mind)
+        prepared = prepare(tx, agent, turn, mind, all_tools=all_tools)
     if prepared[0].exposed and not turn.exposed:
         with agent.store.write() as tx:
             tx.turns.change(turn.id, exposed=True)
     return prepared
 
 
-def prepare(tx: Tx, agent: Agent, turn: Turn, mind: MindSettings) -> tuple[Briefing, bool]:
-    """Returns what a turn would be shown, and whether it would have tools."""
+def prepare(
+    tx: Tx, agent: Agent, turn: Turn, mind: MindSettings, *, all_tools: bool = False
+) -> tuple[Briefing, bool]:
+    """Returns what a turn would be shown, and whether it would have tools.
+
+    `all_tools` says that a small model has asked for more than the simple ones.
+    """
     # In a chat that others can read, tools would show too much.
     shared = any(event.shared for event in tx.inbox.messages_of(turn))
     tools = turn.cause.traits.has_tools and not shared and minds.has_tools(tx, mind)
     briefing = cause_of(agent, turn.cause).brief(tx, turn, mind, tools=tools)
+    if tools and mind.small and turn.lane is Lane.CONVERSATION and not all_tools:
+        briefing = simple.with_examples(briefing)
     redact = agent.secrets.redact
     redacted = replace(
         briefing,

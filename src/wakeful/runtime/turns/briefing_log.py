@@ -18,7 +18,10 @@ _AFTER_SECONDS = 1
 
 
 def as_text(briefing: Briefing) -> str:
-    past = [f"{said.role}: {said.text}" for said in briefing.history]
+    past = []
+    for said in briefing.history:
+        past += [f"call: {call.tool}({call.arguments}) -> {call.result}" for call in said.calls]
+        past.append(f"{said.role}: {said.text}")
     return "\n\n".join([briefing.system, *past, briefing.prompt])
 
 

@@ -175,7 +175,7 @@ def _report_actions(tx: Tx, cause: Cause, ending: Ending) -> None:
 def _report_failures(tx: Tx, cause: Cause, ending: Ending, calls: Sequence[Call]) -> None:
     """Says what was not done, wherever the owner could otherwise believe that it was."""
     turn, agent = ending.turn, cause.agent
-    tools = tools_for(agent.settings, agent.listings).values()
+    tools = tools_for(agent.settings, agent.listings, agent.settings.mind).values()
     failed = failed_calls.never_done(calls, {tool.name for tool in tools if tool.effects})
     traits = turn.cause.traits
     if not cause.sends_final_text(tx, turn) and traits.follows != "checklist":

@@ -31,7 +31,7 @@ from wakeful.runtime.turns import answers, voice
 from wakeful.runtime.turns.answer_only import AnswerOnlySession
 from wakeful.runtime.turns.briefing_log import BriefingRecord
 from wakeful.runtime.turns.end import MOST_FAILURES, end_turn
-from wakeful.runtime.turns.session import Exposing, TurnSession, Yielding
+from wakeful.runtime.turns.session import BriefAgain, TurnSession, Yielding
 from wakeful.runtime.turns.spending import Spender
 from wakeful.store.transaction import Tx
 from wakeful.store.turns import TurnOver
@@ -163,7 +163,7 @@ class TurnRunner:
             return await answers.run(
                 mind, self._spender.mind, briefing, session, self.session.brief
             )
-        except Exposing:
+        except BriefAgain:
             return await self._think(mind)
         except SpendingRefused as refusal:
             begun = refusal.reason is Reason.BUDGET_SPENT and self.session.steps > steps

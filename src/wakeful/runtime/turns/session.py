@@ -11,6 +11,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from wakeful.config.minds import MindSettings
+from wakeful.config.spelling import did_you_mean
 from wakeful.domain.causes import Lane, Share, Yields
 from wakeful.domain.changes import Change
 from wakeful.domain.errors import BadInput
@@ -23,7 +24,7 @@ from wakeful.policy.permissions import Act, Intent, Ruling, TurnFacts, may
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.registry import cause_of
 from wakeful.runtime.permissions import grants
-from wakeful.runtime.permissions.toolbox import tools_for
+from wakeful.runtime.permissions.toolbox import shown_with, tools_for
 from wakeful.runtime.state import situation
 from wakeful.runtime.turns.briefing import brief
 from wakeful.runtime.turns.links import InputLinks
@@ -32,6 +33,7 @@ from wakeful.sandbox.changes import watching
 from wakeful.sandbox.view import closed_view, view_for
 from wakeful.snapshots.keeping import keeping
 from wakeful.store.transaction import Tx
+from wakeful.tools import simple
 from wakeful.tools.allowance import MOST_MESSAGES
 from wakeful.tools.mcp import Servers
 from wakeful.tools.tool import Result, Scope, Tool
@@ -51,8 +53,12 @@ class Yielding(Exception):
     pass
 
 
-class Exposing(Exception):
-    """An external agent has asked for outside text, so it must start again with fewer rights."""
+class BriefAgain(Exception):
+    """The mind must start again from a new briefing, which shows the calls so far.
+
+    An external agent that has asked for outside text then has fewer rights, and a small model that
+    has asked for more tools has them all.
+    """
 
 
 class TurnSession:
@@ -79,7 +85,9 @@ class TurnSession:
         self._servers = Servers(agent.settings.mcp, agent.secrets, agent.home.root)
         self._tools: dict[str, Tool] = {}
         self._pages: dict[str, Response] = {}
-        self._has_tools = False
+        self.tools: Sequence[ToolSpec] = ()
+        self._simple_tools = False
+        self._all_tools = False
         self._unrestricted = False
         self._open: set[int] = set()
         self._repeats: Counter[tuple[str, str, str]] = Counter()
@@ -102,17 +110,16 @@ class TurnSession:
         agent, settings = self._agent, self._agent.settings
         if self.turn.cause.traits.has_tools:
             await self._servers.list_missing(agent.listings, agent.store.clock())
-            self._tools = tools_for(settings, agent.listings)
+            self._tools = tools_for(settings, agent.listings, self._mind)
 
     async def close(self) -> None:
         await self._servers.close()
 
-    @property
-    def tools(self) -> Sequence[ToolSpec]:
-        return [tool.spec for tool in self._tools.values()] if self._has_tools else []
-
     def brief(self) -> Briefing:
-        briefing, self._has_tools = brief(self._agent, self.turn, self._mind)
+        agent = self._agent
+        briefing, has_tools = brief(agent, self.turn, self._mind, all_tools=self._all_tools)
+        self.tools = shown_with(briefing, self._tools, agent.settings) if has_tools else ()
+        self._simple_tools = briefing.simple_tools
         self.links.add_briefing(briefing)
         return briefing
 
@@ -170,8 +177,11 @@ class TurnSession:
             raise
 
     async def call(self, tool: str, arguments: str) -> str:
-        found = self._tools.get(tool) if self._has_tools else None
-        arguments = self._agent.secrets.redact(arguments)
+        if self._simple_tools and tool == simple.MORE_TOOLS:
+            self._all_tools = True
+            raise BriefAgain
+        tool, arguments, mistake = self._meant(tool, self._agent.secrets.redact(arguments))
+        found = None if mistake else self._tools[tool]
         effects = bool(found and found.effects)
         if effects:
             await self.wait_for_silence()
@@ -186,7 +196,7 @@ class TurnSession:
             if found and found.keeps_text:
                 self.links.note_arguments(tx, turn, arguments)
             scope = self._scope(tx, turn, tx.calls.begin(turn.id, tool, arguments))
-        result = await _use(found, scope, arguments) if found else Result("Error: no such tool")
+        result = await _use(found, scope, arguments) if found else Result(f"Error: {mistake}")
         if result.exposes and not (ruling := self._may(Act.SEE_OUTSIDE_TEXT, turn)).allows:
             result = Result(f"Error: {ruling.reason}")
         text = self._take(scope, result)
@@ -194,6 +204,19 @@ class TurnSession:
         if self._repeats[tool, arguments, text] >= _MOST_REPEATS:
             raise OverLimit(f"it made the same tool call {_MOST_REPEATS} times")
         return text or "Finished."
+
+    def _meant(self, tool: str, arguments: str) -> tuple[str, str, str]:
+        """Returns the call that a model's call stands for, and any mistake in it."""
+        offered = [spec.name for spec in self.tools]
+        if self._simple_tools and tool in offered and (row := simple.SIMPLE_TOOLS.get(tool)):
+            try:
+                return row.tool, row.translate(arguments), ""
+            except BadInput as error:
+                return row.tool, arguments, str(error)
+        if offered and tool in self._tools:
+            return tool, arguments, ""
+        hint = did_you_mean(tool, offered) or "use one that is offered, or answer in words"
+        return tool, arguments, f"no such tool; {hint}"
 
     def _facts(self, turn: Turn) -> TurnFacts:
         return TurnFacts(
@@ -239,7 +262,7 @@ class TurnSession:
             self.links.add(links_in(text))
         self.links.known |= result.links
         if result.exposes and self._unrestricted:
-            raise Exposing
+            raise BriefAgain
         if result.finishes:
             self.finished, self.summary = True, text
         return text
@@ -258,11 +281,11 @@ class TurnSession:
             dirs = grants.of(turn).dirs
             workspace = agent.workspace.with_dirs(dirs)
             view = view_for(tx, workspace, self._facts(turn), dirs)
-        view = view if self._has_tools else closed_view(agent.workspace)
+        view = view if self.tools else closed_view(agent.workspace)
         # Wakeful's own tools can wait for the turn that is yielding; the agent's cannot.
         view = view if alone else replace(view, writable=[])
         own_tools = self._may(Act.USE_OWN_TOOLS, turn).allows
-        self._unrestricted = own_tools and alone and self._has_tools
+        self._unrestricted = own_tools and alone and bool(self.tools)
         self.working = False
         for call in list(self._open):
             self.ended(call, "Cut off; its outcome is unknown")

@@ -1,0 +1,126 @@
+"""What a model with a small context gets in conversation: few arguments, and examples of their use.
+
+A simple tool is only another way to call a built-in one, which does the work and is what the
+transcript records. Small models go by a tool's name more than by its description, and take the
+examples' form literally, so run `make eval` after changing any word here.
+"""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from wakeful.domain.text import tokens
+from wakeful.domain.turns import Briefing, Said, ShownCall, ToolSpec
+from wakeful.tools.tool import check_names, fields_of
+
+MORE_TOOLS = "more_tools"
+
+
+@dataclass(frozen=True)
+class SimpleTool:
+    name: str
+    description: str
+    tool: str
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    """Each is text and is required. It maps to the built-in tool's name for it."""
+    fixed: Mapping[str, object] = field(default_factory=dict)
+
+    @property
+    def spec(self) -> ToolSpec:
+        properties = {name: {"type": "string", **_HINTS.get(name, {})} for name in self.arguments}
+        schema = {"type": "object", "properties": properties, "required": list(self.arguments)}
+        return ToolSpec(self.name, self.description, schema)
+
+    def translate(self, arguments: str) -> str:
+        """Returns the built-in tool's arguments for a call of this one."""
+        given = fields_of(arguments) if self.arguments else {}
+        check_names(self.name, given, self.arguments, required=self.arguments)
+        renamed = {theirs: given[ours] for ours, theirs in self.arguments.items()}
+        return json.dumps({**self.fixed, **renamed}, ensure_ascii=False)
+
+
+_HINTS = {"when": {"description": "The time, in the user's words"}}
+_PATH = {"path": "path"}
+_ROWS = (
+    SimpleTool(
+        "save_fact",
+        "Remember a fact about the user. No alarm is set.",
+        "remember",
+        {"fact": "text"},
+    ),
+    SimpleTool(
+        "set_reminder",
+        "Set an alarm for a time that the user names.",
+        "remind",
+        {"text": "text", "when": "at"},
+    ),
+    SimpleTool("list_reminders", "List the user's reminders.", "routines"),
+    SimpleTool("cancel_reminder", "Cancel a reminder.", "routines", {"about": "cancel"}),
+    SimpleTool("read_file", "Read a file, or list a folder.", "read", _PATH),
+    SimpleTool("create_file", "Create a new file.", "write", _PATH | {"content": "content"}),
+    SimpleTool(
+        "append_to_file", "Add a line to a file.", "edit", _PATH | {"text": "new"}, {"old": ""}
+    ),
+    SimpleTool(
+        "edit_file", "Replace text in a file.", "edit", _PATH | {"old": "old", "new": "new"}
+    ),
+    SimpleTool("search_files", "Search the user's files.", "search", {"text": "text"}),
+    SimpleTool("open_url", "Read a web page.", "fetch", {"url": "url"}),
+    SimpleTool("search_web", "Search the web.", "web_search", {"query": "query"}),
+    SimpleTool(
+        "watch_url",
+        "Watch a web page for changes.",
+        "watch",
+        {"url": "target"},
+        {"kind": "url", "changed": True},
+    ),
+)
+SIMPLE_TOOLS = {row.name: row for row in _ROWS}
+
+
+def _example(request: str, answer: str, *calls: ShownCall) -> tuple[Said, Said]:
+    return Said("user", request), Said("assistant", answer, calls=calls)
+
+
+_EXAMPLES = (
+    *_example("Good evening!", "Good evening! How can I help?"),
+    *_example(
+        "What does todo.txt say?",
+        "It says: paint the fence.",
+        ShownCall("read_file", {"path": "todo.txt"}, "Paint the fence"),
+    ),
+    *_example("What is half of 18?", "Half of 18 is 9."),
+    *_example(
+        "Remind me every Sunday at 4pm to feed the cat",
+        "I will remind you.",
+        ShownCall("set_reminder", {"text": "Feed the cat", "when": "every Sunday at 4pm"}, "Set."),
+    ),
+    *_example(
+        "Note that I drink my tea black",
+        "I will remember that.",
+        ShownCall("save_fact", {"fact": "The owner drinks tea black."}, "Noted."),
+    ),
+    *_example("What is the longest river in Africa?", "The longest river in Africa is the Nile."),
+    Said("user", "[Those were examples. The real conversation begins here.]", from_runtime=True),
+)
+
+
+def with_examples(briefing: Briefing) -> Briefing:
+    size = sum(tokens(said.text + str(said.calls)) for said in _EXAMPLES)
+    return replace(
+        briefing,
+        history=_EXAMPLES + briefing.history,
+        parts=(("examples", size), *briefing.parts),
+        simple_tools=True,
+    )
+
+
+def specs(tools: Collection[str], others: Collection[str]) -> list[ToolSpec]:
+    """Returns the simple tools for a turn that has these tools, and the way to all of them.
+
+    `others` names what else the owner has connected, such as MCP servers.
+    """
+    rest = ", ".join(["shell commands", "jobs", "earlier conversation", *others])
+    schema = {"type": "object", "properties": {}, "required": []}
+    more = ToolSpec(MORE_TOOLS, f"Get tools for anything else: {rest}.", schema)
+    return [*(row.spec for row in _ROWS if row.tool in tools), more]
