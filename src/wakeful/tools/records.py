@@ -22,7 +22,7 @@ class Events(BaseModel):
     id: str = ""
     type: str = ""
     containing: str = ""
-    before: int = Field(0, lt=2**53)
+    before: int = Field(0, le=2**53)
     offset: int = 0
 
 
@@ -99,7 +99,7 @@ def _open(tx: Tx, scope: Scope, stub: str) -> Result:
         text = f"{recalling.source(passage, scope.zone)}: {passage.text}"
         outside = recalling.is_outside(tx, scope.workspace, passage)
     else:
-        raise BadInput("there is no such stub; they look like m12, t34 or p56")
+        raise BadInput("that is another owner's, or no stub; stubs look like m12, t34 or p56")
     text, _ = window(text, 0, scope.room)
     return Result(quote(text) if outside else text, exposes=outside)
 

@@ -12,6 +12,8 @@ from wakeful.config.minds import MindSettings
 from wakeful.domain.turns import Usage
 from wakeful.minds.api import caching
 from wakeful.minds.api.failures import classified
+from wakeful.minds.api.reported import reported
+from wakeful.minds.api.thinking import effort_settings
 
 
 async def send(
@@ -23,26 +25,21 @@ async def send(
 ) -> tuple[ModelResponse, Usage]:
     messages, parameters, cache = caching.marked(settings, messages, parameters)
     try:
-        response = await model_request(
-            model,
-            messages,
-            model_request_parameters=parameters,
-            model_settings={
-                "max_tokens": limit,
-                "max_retries": 0,
-                "timeout": settings.timeout,
-                "request_timeout": settings.timeout,
-                **cache,
-            },
-            instrument=False,
-        )
+        with reported() as used:
+            response = await model_request(
+                model,
+                messages,
+                model_request_parameters=parameters,
+                model_settings={
+                    "max_tokens": limit,
+                    "max_retries": 0,
+                    "timeout": settings.timeout,
+                    "request_timeout": settings.timeout,
+                    **cache,
+                    **effort_settings(model, settings, limit),
+                },
+                instrument=False,
+            )
     except errors.AgentRunError as error:
         raise classified(error, model, tools=bool(parameters.function_tools)) from None
-    used = response.usage
-    return response, Usage(
-        used.input_tokens,
-        used.output_tokens,
-        used.cache_read_tokens,
-        used.cache_write_tokens,
-        used.cache_write_1h_tokens,
-    )
+    return response, used.usage
