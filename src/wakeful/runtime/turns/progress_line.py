@@ -118,6 +118,9 @@ def _tools_used(calls: Sequence[Call]) -> list[str]:
         name = call.tool if call.tool in _BUILT_IN else "other tools"
         failed = call.result is None or has_failed(call)
         worked[name] = worked.get(name, False) or not failed
+    # The line says that it wrote to the owner, and every request pays for each word here.
+    if worked.get("notify"):
+        del worked["notify"]
     names = [name if ok else f"{name} (failed)" for name, ok in worked.items()]
     return [f"called {', '.join(names)}"] if names else []
 
