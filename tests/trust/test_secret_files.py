@@ -3,7 +3,7 @@
 import pytest
 
 from tests.minds.test_sandbox import box  # noqa: F401
-from wakeful.workspace.recalling import note_files
+from wakeful.workspace.indexing import note_files
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.outside
