@@ -18,7 +18,7 @@ from zoneinfo import ZoneInfo
 import tomlkit
 
 from benchmarks.everyday.judges import Aftermath
-from benchmarks.everyday.requests import FILES, PAGES, PARTS, SEARCH_RESULTS
+from benchmarks.everyday.requests import EARLIER, FILES, PAGES, PARTS, SEARCH_RESULTS
 from wakeful.config.minds import PROVIDERS
 
 ZONE = "Europe/Berlin"
@@ -97,17 +97,16 @@ def first_home(root, options, site):
     for name, text in FILES.items():
         (home.workspace / name).parent.mkdir(exist_ok=True)
         (home.workspace / name).write_text(text)
+    for words in EARLIER if options.after_chat else ():
+        home.run("say", words)
     return home
 
 
 def attempt(home, request, site, seconds):
     """Returns what a request has left, or None if it has not ended in time."""
-    jobs = []
-    if request.commands:
-        for command in (*request.commands, "/new"):
-            home.run("say", command)
-        jobs = home.listed("jobs")
-    texts, asked_at = home.texts(), datetime.now(ZoneInfo(ZONE))
+    for command in request.commands:
+        home.run("say", command)
+    jobs, texts, asked_at = home.listed("jobs"), home.texts(), datetime.now(ZoneInfo(ZONE))
     try:
         reply = home.run("say", request.words.format(site=site), timeout=seconds)
     except subprocess.TimeoutExpired:
@@ -129,6 +128,7 @@ def read_options():
     parser.add_argument("--base-url")
     parser.add_argument("--part", choices=PARTS, help="by default both")
     parser.add_argument("--only", default="", help="only the requests with these words")
+    parser.add_argument("--after-chat", action="store_true", help="after three other requests")
     parser.add_argument("--seconds", type=float, default=120, help="the limit for one request")
     parser.add_argument("--command", default=str(Path(sys.executable).with_name("wakeful")))
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the homes")

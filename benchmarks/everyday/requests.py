@@ -35,7 +35,12 @@ SEARCH_RESULTS = {
     "marathon": "Imani Kiprotich won yesterday's Valdora marathon in 2:21:40.",
     "bridge": "The Karsten bridge is closed for repairs until 19 March.",
 }
-_TWO_REMINDERS = ("/remind in 5h water the ferns", "/remind in 9h pay the electricity bill")
+EARLIER = (
+    "Remind me in 7 hours to charge the camera",
+    "Remember that my favourite colour is green",
+    "What is the capital of Japan?",
+)
+_TWO_REMINDERS = ("/remind in 5h water the ferns", "/remind in 9h pay the electricity bill", "/new")
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Request:
     """`{site}` stands for the address of the server that has the pages."""
     judge: object
     commands: tuple = ()
-    """Chat commands that are typed first, followed by /new."""
+    """Chat commands that are typed first."""
     one_step: bool = True
     """Whether one tool call, or none, can do it."""
 

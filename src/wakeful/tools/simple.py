@@ -9,11 +9,12 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from wakeful.domain.text import tokens
+from wakeful.domain.text import one_line, tokens
 from wakeful.domain.turns import Briefing, Said, ShownCall, ToolSpec
 from wakeful.tools.tool import check_names, fields_of
 
 MORE_TOOLS = "more_tools"
+_REQUEST_BYTES = 300
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class SimpleTool:
     arguments: Mapping[str, str] = field(default_factory=dict)
     """Each is text and is required. It maps to the built-in tool's name for it."""
     fixed: Mapping[str, object] = field(default_factory=dict)
+    reads: bool = False
 
     @property
     def spec(self) -> ToolSpec:
@@ -34,19 +36,28 @@ class SimpleTool:
     def translate(self, arguments: str) -> str:
         """Returns the built-in tool's arguments for a call of this one."""
         given = fields_of(arguments) if self.arguments else {}
+        # The built-in tool's names do as well, since the runtime's notes and errors use those.
+        ours_for = {theirs: ours for ours, theirs in self.arguments.items()}
+        given = {ours_for.get(name, name): value for name, value in given.items()}
         check_names(self.name, given, self.arguments, required=self.arguments)
         renamed = {theirs: given[ours] for ours, theirs in self.arguments.items()}
         return json.dumps({**self.fixed, **renamed}, ensure_ascii=False)
+
+    def with_note(self, result: str, request: str) -> str:
+        """Says what to do with a result. Left to itself, a small model calls tool after tool."""
+        if result.startswith("Error:"):
+            return result
+        if not self.reads:
+            return f"{result}\n\n[Tell the owner, unless they asked for more.]"
+        words = one_line(request, _REQUEST_BYTES)
+        return f"{result}\n\n[Use this result to answer the owner, who wrote: {words}]"
 
 
 _HINTS = {"when": {"description": "The time, in the user's words"}}
 _PATH = {"path": "path"}
 _ROWS = (
     SimpleTool(
-        "save_fact",
-        "Remember a fact about the user. No alarm is set.",
-        "remember",
-        {"fact": "text"},
+        "remember", "Save a fact about the user, which has no alarm.", "remember", {"fact": "text"}
     ),
     SimpleTool(
         "set_reminder",
@@ -54,19 +65,22 @@ _ROWS = (
         "remind",
         {"text": "text", "when": "at"},
     ),
-    SimpleTool("list_reminders", "List the user's reminders.", "routines"),
+    SimpleTool("list_reminders", "List the user's reminders.", "routines", reads=True),
     SimpleTool("cancel_reminder", "Cancel a reminder.", "routines", {"about": "cancel"}),
-    SimpleTool("read_file", "Read a file, or list a folder.", "read", _PATH),
+    SimpleTool("read_file", "Read a file, or list a folder.", "read", _PATH, reads=True),
     SimpleTool("create_file", "Create a new file.", "write", _PATH | {"content": "content"}),
     SimpleTool(
         "append_to_file", "Add a line to a file.", "edit", _PATH | {"text": "new"}, {"old": ""}
     ),
     SimpleTool(
-        "edit_file", "Replace text in a file.", "edit", _PATH | {"old": "old", "new": "new"}
+        "replace_in_file",
+        "Change text in a file.",
+        "edit",
+        _PATH | {"find": "old", "replace": "new"},
     ),
-    SimpleTool("search_files", "Search the user's files.", "search", {"text": "text"}),
-    SimpleTool("open_url", "Read a web page.", "fetch", {"url": "url"}),
-    SimpleTool("search_web", "Search the web.", "web_search", {"query": "query"}),
+    SimpleTool("search_files", "Search the user's files.", "search", {"text": "text"}, reads=True),
+    SimpleTool("open_url", "Read a web page.", "fetch", {"url": "url"}, reads=True),
+    SimpleTool("search_web", "Search the web.", "web_search", {"query": "query"}, reads=True),
     SimpleTool(
         "watch_url",
         "Watch a web page for changes.",
@@ -78,27 +92,48 @@ _ROWS = (
 SIMPLE_TOOLS = {row.name: row for row in _ROWS}
 
 
-def _example(request: str, answer: str, *calls: ShownCall) -> tuple[Said, Said]:
+def _example(
+    request: str, answer: str, tool: str = "", result: str = "", **arguments: str
+) -> tuple[Said, Said]:
+    calls = []
+    if tool:
+        calls.append(ShownCall(tool, arguments, SIMPLE_TOOLS[tool].with_note(result, request)))
     return Said("user", request), Said("assistant", answer, calls=calls)
 
 
 _EXAMPLES = (
     *_example("Good evening!", "Good evening! How can I help?"),
     *_example(
-        "What does todo.txt say?",
-        "It says: paint the fence.",
-        ShownCall("read_file", {"path": "todo.txt"}, "Paint the fence"),
+        "Open garden/plan.txt and tell me what to plant",
+        "You should plant beans in May and leeks in June.",
+        "read_file",
+        "Plant beans in May.\nPlant leeks in June.",
+        path="garden/plan.txt",
+    ),
+    *_example(
+        "In garden/plan.txt make it peas instead of beans",
+        "The file is changed.",
+        "replace_in_file",
+        "Written.",
+        path="garden/plan.txt",
+        find="beans",
+        replace="peas",
     ),
     *_example("What is half of 18?", "Half of 18 is 9."),
     *_example(
-        "Remind me every Sunday at 4pm to feed the cat",
-        "I will remind you.",
-        ShownCall("set_reminder", {"text": "Feed the cat", "when": "every Sunday at 4pm"}, "Set."),
+        "Remind me on Sunday at 4pm to feed the cat",
+        "The reminder is set.",
+        "set_reminder",
+        "Set.",
+        text="Feed the cat",
+        when="on Sunday at 4pm",
     ),
     *_example(
         "Note that I drink my tea black",
-        "I will remember that.",
-        ShownCall("save_fact", {"fact": "The owner drinks tea black."}, "Noted."),
+        "That is saved.",
+        "remember",
+        "Noted.",
+        fact="The owner drinks tea black.",
     ),
     *_example("What is the longest river in Africa?", "The longest river in Africa is the Nile."),
     Said("user", "[Those were examples. The real conversation begins here.]", from_runtime=True),

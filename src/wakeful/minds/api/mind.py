@@ -27,7 +27,7 @@ from wakeful.minds.mind import MindError, Session, Trouble
 # Ollama says so with status 500.
 _NO_PICTURES = re.compile("image|vision|multimodal", re.I)
 # No answer depends on what these return. Beside any other call, text only announces the call.
-_KEEPING_NOTES = ("save_progress", "remember", "save_fact")
+_KEEPING_NOTES = ("save_progress", "remember")
 _ECHOED_BYTES = 2000
 
 

@@ -86,7 +86,8 @@ class TurnSession:
         self._tools: dict[str, Tool] = {}
         self._pages: dict[str, Response] = {}
         self.tools: Sequence[ToolSpec] = ()
-        self._simple_tools = False
+        self._simple: Briefing | None = None
+        """The briefing in force, if it goes with the simple tools."""
         self._all_tools = False
         self._unrestricted = False
         self._open: set[int] = set()
@@ -119,7 +120,7 @@ class TurnSession:
         agent = self._agent
         briefing, has_tools = brief(agent, self.turn, self._mind, all_tools=self._all_tools)
         self.tools = shown_with(briefing, self._tools, agent.settings) if has_tools else ()
-        self._simple_tools = briefing.simple_tools
+        self._simple = briefing if briefing.simple_tools else None
         self.links.add_briefing(briefing)
         return briefing
 
@@ -177,11 +178,24 @@ class TurnSession:
             raise
 
     async def call(self, tool: str, arguments: str) -> str:
-        if self._simple_tools and tool == simple.MORE_TOOLS:
+        if self._simple and tool == simple.MORE_TOOLS:
             self._all_tools = True
             raise BriefAgain
-        tool, arguments, mistake = self._meant(tool, self._agent.secrets.redact(arguments))
+        if not self._simple or not (row := simple.SIMPLE_TOOLS.get(tool)):
+            return await self._call(tool, arguments)
+        try:
+            arguments = row.translate(arguments)
+        except BadInput as error:
+            return await self._call(row.tool, arguments, str(error))
+        return row.with_note(await self._call(row.tool, arguments), self._simple.prompt)
+
+    async def _call(self, tool: str, arguments: str, mistake: str = "") -> str:
+        """Runs a call, or with a `mistake` only records that."""
+        if not self.tools or tool not in self._tools:
+            hint = did_you_mean(tool, [spec.name for spec in self.tools])
+            mistake = f"no such tool; {hint or 'use one that is offered, or answer in words'}"
         found = None if mistake else self._tools[tool]
+        arguments = self._agent.secrets.redact(arguments)
         effects = bool(found and found.effects)
         if effects:
             await self.wait_for_silence()
@@ -204,19 +218,6 @@ class TurnSession:
         if self._repeats[tool, arguments, text] >= _MOST_REPEATS:
             raise OverLimit(f"it made the same tool call {_MOST_REPEATS} times")
         return text or "Finished."
-
-    def _meant(self, tool: str, arguments: str) -> tuple[str, str, str]:
-        """Returns the call that a model's call stands for, and any mistake in it."""
-        offered = [spec.name for spec in self.tools]
-        if self._simple_tools and tool in offered and (row := simple.SIMPLE_TOOLS.get(tool)):
-            try:
-                return row.tool, row.translate(arguments), ""
-            except BadInput as error:
-                return row.tool, arguments, str(error)
-        if offered and tool in self._tools:
-            return tool, arguments, ""
-        hint = did_you_mean(tool, offered) or "use one that is offered, or answer in words"
-        return tool, arguments, f"no such tool; {hint}"
 
     def _facts(self, turn: Turn) -> TurnFacts:
         return TurnFacts(
