@@ -1,6 +1,7 @@
 """Reads how often something is to repeat, as people and models word it."""
 
 import re
+from contextlib import suppress
 
 from wakeful.config.values import parse_clock, parse_duration
 from wakeful.domain.errors import BadInput
@@ -28,16 +29,14 @@ def parse_repeat(typed: str) -> dict[str, str]:
     """
     words = [_IN_ONE_WORD.get(word, word) for word in typed.lower().replace(",", " ").split()]
     text = " ".join(word for word in words if word not in ("every", "each", "on", "at", "and"))
-    days, rest = re.findall(_DAY, text), re.sub(_DAY, "", text).strip()
-    try:
-        if days and rest and not rest.isdigit():
-            hour, minute = divmod(parse_clock(rest) % (24 * 60), 60)
-            fields = sorted({_DAYS[day] for day in days})
-            return {"cron": f"{minute} {hour} * * {'*' if '*' in fields else ','.join(fields)}"}
+    with suppress(BadInput):
         interval = text if text[:1].isdigit() else f"1 {text}"
         return {"every": f"{parse_duration(interval):.0f}s"}
-    except BadInput:
-        raise BadInput(
-            f'{typed!r} does not say how often; write "every 2 hours", "every day at 08:00" or '
-            '"every Monday at 6pm"'
-        ) from None
+    with suppress(BadInput):
+        if days := sorted({_DAYS[day] for day in re.findall(_DAY, text)}):
+            hour, minute = divmod(parse_clock(re.sub(_DAY, "", text)) % (24 * 60), 60)
+            return {"cron": f"{minute} {hour} * * {'*' if '*' in days else ','.join(days)}"}
+    raise BadInput(
+        f'{typed!r} does not say how often; write "every 2 hours", "every day at 08:00" or '
+        '"every Monday at 6pm"'
+    )

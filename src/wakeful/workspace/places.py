@@ -105,8 +105,8 @@ class Workspace:
         path = _real(self.root / os.path.expanduser(typed))
         if not self.allows(path):
             raise BadInput(
-                "that is outside the workspace; the owner can allow a folder with `dirs` in "
-                "wakeful.toml, though never Wakeful's own files"
+                "that is outside the workspace; give a path that is relative to it. The owner can "
+                "allow another folder with `dirs` in wakeful.toml, though never Wakeful's own files"
             )
         if self.is_closed(path):
             raise BadInput(f"that is a secret file; {HOW_TO_OPEN}")
