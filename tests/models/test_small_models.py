@@ -117,3 +117,20 @@ def test_words_cancel_only_the_one_routine_that_has_them_all(world):
     assert "nothing is called" in world.use("routines", cancel="the phone bill")
     assert "nothing is called" in world.use("routines", cancel="the reminder")
     assert len(routines(world)) == 2
+
+
+def test_a_small_models_earlier_replies_come_with_their_calls_unless_they_are_stubs(world):
+    def calls():
+        shown = [
+            one for m in world.model.requests[-1].messages for one in m.get("tool_calls") or []
+        ]
+        return [(one["function"]["name"], one["function"]["arguments"]) for one in shown]
+
+    world.start(mind=SMALL).write("wiki/news.md", "STRANGER")
+    world.do(lambda tx, _: tx.marks.add([world.workspace / "wiki/news.md"]))
+    world.use("append_to_file", path="list.txt", text="milk")
+    world.use("read_file", path="wiki/news.md")
+    world.run(HOUR)
+    world.tell("hi")
+    assert calls()[-1] == ("append_to_file", '{"path":"list.txt","text":"milk"}')
+    assert "STRANGER" not in world.model.requests[-1].text

@@ -14,8 +14,8 @@ _DAYS = {name: str(number) for number, name in enumerate(_WEEK)} | {
     "weekend": "0,6",
 }
 _DAY = rf"\b({'|'.join(_DAYS)})s?\b"
-_IN_ONE_WORD = {"hourly": "hour", "daily": "day", "weekly": "week"}
-_REPEATS = re.compile(r"\b(every|each|hourly|daily|weekly|[a-z]+days|weekends)\b", re.I)
+_IN_ONE_WORD = {"hourly": "hour", "daily": "day", "everyday": "day", "weekly": "week"}
+_REPEATS = re.compile(r"\b(every(day)?|each|hourly|daily|weekly|[a-z]+days|weekends)\b", re.I)
 
 
 def repeats(typed: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.reasons import Reason
+from wakeful.domain.text import size
 
 ROUND = "(round)"
 """In a transcript, the call that stands for a further round. No tool can have this name."""
@@ -138,6 +139,11 @@ class Said:
     """Whether it is the runtime's note, which has the user's role without being their words."""
     calls: Sequence[ShownCall] = ()
     """The calls that came before the assistant's words."""
+
+    @property
+    def size(self) -> int:
+        """Returns about how many bytes it adds to a request."""
+        return size(self.text) + sum(size(repr(call)) for call in self.calls)
 
     @property
     def speaker(self) -> str:

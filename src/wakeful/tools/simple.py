@@ -9,7 +9,7 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from wakeful.domain.text import one_line, tokens
+from wakeful.domain.text import BYTES_PER_TOKEN, one_line
 from wakeful.domain.turns import Briefing, Said, ShownCall, ToolSpec
 from wakeful.tools.tool import check_names, fields_of
 
@@ -40,8 +40,10 @@ class SimpleTool:
         ours_for = {theirs: ours for ours, theirs in self.arguments.items()}
         given = {ours_for.get(name, name): value for name, value in given.items()}
         check_names(self.name, given, self.arguments, required=self.arguments)
-        renamed = {theirs: given[ours] for ours, theirs in self.arguments.items()}
-        return json.dumps({**self.fixed, **renamed}, ensure_ascii=False)
+        return json.dumps(self.renamed(given), ensure_ascii=False)
+
+    def renamed(self, given: Mapping[str, object]) -> dict[str, object]:
+        return {**self.fixed, **{theirs: given[ours] for ours, theirs in self.arguments.items()}}
 
     def with_note(self, result: str, request: str) -> str:
         """Says what to do with a result. Left to itself, a small model calls tool after tool."""
@@ -141,13 +143,26 @@ _EXAMPLES = (
 
 
 def with_examples(briefing: Briefing) -> Briefing:
-    size = sum(tokens(said.text + str(said.calls)) for said in _EXAMPLES)
+    """Puts the examples before the history, whose calls then appear as those of simple tools."""
+    history = [
+        replace(said, calls=list(filter(None, map(_as_simple, said.calls))))
+        for said in briefing.history
+    ]
+    length = sum(said.size for said in _EXAMPLES)
     return replace(
         briefing,
-        history=_EXAMPLES + briefing.history,
-        parts=(("examples", size), *briefing.parts),
+        history=(*_EXAMPLES, *history),
+        parts=(("examples", length // BYTES_PER_TOKEN), *briefing.parts),
         simple_tools=True,
     )
+
+
+def _as_simple(call: ShownCall) -> ShownCall | None:
+    for row in (row for row in _ROWS if row.tool == call.tool):
+        arguments = {ours: call.arguments.get(theirs) for ours, theirs in row.arguments.items()}
+        if row.renamed(arguments) == call.arguments:
+            return ShownCall(row.name, arguments, call.result)
+    return None
 
 
 def specs(tools: Collection[str], others: Collection[str]) -> list[ToolSpec]:

@@ -14,7 +14,7 @@ from wakeful.config.settings import Settings
 from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, Event, Received
-from wakeful.domain.text import BYTES_PER_TOKEN, clip, links_in, moment, shares, size, tokens, usd
+from wakeful.domain.text import BYTES_PER_TOKEN, clip, links_in, moment, shares, size, usd
 from wakeful.domain.turns import Briefing, Picture, Said, Turn
 from wakeful.policy import recall
 from wakeful.policy.budget import Money
@@ -77,10 +77,13 @@ class _Layout:
     left_out: list[str] = field(default_factory=list)
 
     def add(self, name: str, text: str) -> str:
-        if text:
-            self.parts.append((name, tokens(text)))
-            self.room -= size(text)
+        self.add_bytes(name, size(text))
         return text
+
+    def add_bytes(self, name: str, length: int) -> None:
+        if length:
+            self.parts.append((name, math.ceil(length / BYTES_PER_TOKEN)))
+            self.room -= length
 
     def add_file(self, name: str, text: str) -> str:
         name = files.printed(name)
@@ -131,7 +134,7 @@ def brief(
     notes = "" if shared else _progress(tx, workspace, draft)
     if tools:
         standing.append(_skills(tx, workspace, draft))
-    past = _conversation(tx, audience, turn, mind, zone, draft)
+    past = _conversation(tx, audience, turn, mind, zone, draft, tools=tools)
     exposed = why.exposed or earlier.exposed or past.exposed
     exposed_notes, recalled, memory = "", "", []
     if not shared:
@@ -169,7 +172,14 @@ def brief(
 
 
 def _conversation(
-    tx: Tx, audience: Audience, turn: Turn, mind: MindSettings, zone: tzinfo, draft: _Layout
+    tx: Tx,
+    audience: Audience,
+    turn: Turn,
+    mind: MindSettings,
+    zone: tzinfo,
+    draft: _Layout,
+    *,
+    tools: bool,
 ) -> history.History:
     asked = tx.inbox.messages_of(turn)
     shared = any(event.shared for event in asked)
@@ -179,8 +189,9 @@ def _conversation(
         spoke_at = math.inf
     room = min(HISTORY_BYTES, draft.room * 3 // 4)
     chat = history.follows_on(tx, turn)
-    past = history.recent(tx, audience, zone, room, spoke_at=spoke_at, chat=chat)
-    draft.add("conversation", "".join(said.text for said in past.said))
+    calls = tools and mind.small and turn.lane is Lane.CONVERSATION
+    past = history.recent(tx, audience, zone, room, spoke_at=spoke_at, chat=chat, calls=calls)
+    draft.add_bytes("conversation", sum(said.size for said in past.said))
     if past.chat_left_out:
         draft.left_out.append("your chat with the owner (history() reads it)")
     elif past.more_before and not shared:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from itertools import takewhile, zip_longest
 from typing import TypeGuard
@@ -19,7 +19,7 @@ from wakeful.store.transaction import Tx
 from wakeful.workspace import window
 from wakeful.workspace.audience import Audience
 from wakeful.workspace.cause import shown_links
-from wakeful.workspace.wording import owner_message
+from wakeful.workspace.wording import owner_message, shown_calls
 
 MOST_ENTRIES = 60
 _ENTRY_BYTES = 8000
@@ -55,7 +55,7 @@ class _Entry:
 
     @property
     def size(self) -> int:
-        return sum(size(said.text) for said in self.said)
+        return sum(said.size for said in self.said)
 
 
 def recent(
@@ -67,11 +67,12 @@ def recent(
     spoke_at: float | None = None,
     before: float = math.inf,
     chat: bool = True,
+    calls: bool = False,
 ) -> History:
     """Returns the latest conversation, in a window that moves in steps.
 
     With `before`, it fills the room, and reads past `/new` too. Without `chat`, it has only what
-    the owner was told unasked.
+    the owner was told unasked. With `calls`, replies come with the calls that led to them.
     """
     conversation = audience.conversation()
     found = _entries(tx, audience, conversation, before, chat=chat)
@@ -89,7 +90,7 @@ def recent(
         fresh = tx.state.get(keys.NEW_CONVERSATION.of(conversation))
         current = list(takewhile(lambda one: _is_after(one, fresh), found))
         choose = window.stepped
-    wording = _Wording(tx, zone, live, min(longest, room // 2))
+    wording = _Wording(tx, zone, live, min(longest, room // 2), calls)
 
     # Notices, such as the answers to commands, get a quarter of the room at most.
     notices = wording.notices([one for one in current if _is_notice(one)], room // 6)
@@ -191,6 +192,7 @@ class _Wording:
     """Outside text from before then becomes a stub."""
     room: int
     """For each entry."""
+    calls: bool
 
     def notices(self, notices: list[Message], room: int) -> list[_Entry]:
         typed = self.tx.timeline.commands([notice.event for notice in notices if notice.event])
@@ -218,6 +220,10 @@ class _Wording:
                 links = shown_links([one], said[0].text)
             else:
                 said = _from_agent(one, previous, self.zone, self.room, stub)
+                if self.calls and one.turn and said[-1].role == "assistant":
+                    said[-1] = replace(
+                        said[-1], calls=shown_calls(self.tx.calls.of_turns([one.turn]))
+                    )
                 links = frozenset(() if stub else one.links) if outside else links_in(said[-1].text)
             yield _Entry(one, said, outside and not stub, links)
 

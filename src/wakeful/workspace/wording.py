@@ -1,13 +1,17 @@
 """How events and tool calls are put to a model."""
 
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import tzinfo
 
 from wakeful.domain.events import RUNTIME, Event, MessageData
 from wakeful.domain.text import clip, moment, quote, shares, size
-from wakeful.domain.turns import Call
+from wakeful.domain.turns import Call, ShownCall
 
 _LATE = 120
+_CALLS_SHOWN = 2
+_SHOWN_BYTES = 160
 
 
 def cut(text: str, room: int, event: Event) -> str:
@@ -58,3 +62,20 @@ def outside_event(event: Event, zone: tzinfo, room: int) -> str:
 def tool_call(call: Call, room: int) -> str:
     result = "OUTCOME UNKNOWN; check before you repeat it" if call.result is None else call.result
     return f"{call.tool}({clip(call.arguments, room // 2)}) -> {clip(result, room // 2)}"
+
+
+def shown_calls(calls: Sequence[Call]) -> list[ShownCall]:
+    """Returns the last few calls that worked, cut short.
+
+    Shown replies such as "That is saved" with no call before them, a small model stops calling.
+    """
+    shown = []
+    for call in calls:
+        with suppress(ValueError, AttributeError):
+            if call.result and not call.result.startswith("Error:"):
+                arguments = {
+                    name: clip(value, _SHOWN_BYTES) if isinstance(value, str) else value
+                    for name, value in json.loads(call.arguments).items()
+                }
+                shown.append(ShownCall(call.tool, arguments, clip(call.result, _SHOWN_BYTES)))
+    return shown[-_CALLS_SHOWN:]
