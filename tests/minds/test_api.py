@@ -120,7 +120,7 @@ def test_bad_tool_calls_get_errors_that_the_model_can_act_on(world):
     world.start().model.script = [Answer(calls=calls)]
     assert world.tell("hi")[0] == "ok"
     shown = world.model.requests[1].text
-    assert all(text in shown for text in ("no such tool", "path: Field required", "0 times"))
+    assert all(text in shown for text in ("no such tool", "`path` is missing", "0 times"))
 
 
 def test_a_long_turn_stays_within_a_small_context(world):

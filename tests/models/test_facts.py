@@ -110,7 +110,7 @@ def test_exposed_work_is_continued_by_exposed_turns_and_outlasts_turns_that_foun
 
 
 def test_a_job_that_an_exposed_turn_worded_is_not_named(world):
-    world.start().model.script = [call("schedule", prompt=PLANT, name=PLANT, at="in 5m"), "ok"]
+    world.start().model.script = [call("schedule", prompt=PLANT, at="in 5m"), "ok"]
     world.tell("Look at this", forward_origin={"type": "hidden_user"})
     world.run(HOUR)
     assert "a job fell due" in lines(world)[-1] and PLANT not in world.file("PROGRESS.md")

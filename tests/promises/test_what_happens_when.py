@@ -141,7 +141,9 @@ def test_an_exception_that_is_only_logged_still_fails_a_test(world, monkeypatch,
 
 def test_a_fault_in_ending_a_turn_is_logged_and_does_not_loop(world, monkeypatch):
     world.start()
-    monkeypatch.setattr("wakeful.runtime.turns.end._send_final_text", lambda *_: 1 / 0)
+    monkeypatch.setattr(
+        "wakeful.runtime.causes.message.Conversation.send_final_text", lambda *_: 1 / 0
+    )
     with pytest.raises(AssertionError, match="ZeroDivisionError"):
         world.tell("hi", wait=10 * MINUTE)
     assert len(world.model.requests) == 3

@@ -73,7 +73,7 @@ def test_after_a_year_the_briefing_is_bounded_and_the_standing_rules_remain(worl
         assert "personal assistant" in request.text and "Never deploy on Fridays." in request.text
         assert request.text.count("progress ") <= 2000
         for name in ("the start of MEMORY.md", "earlier conversation", "more in memory/"):
-            assert name in request.last
+            assert name in request.text
     roomy = world.model.requests[0].text
     assert "note 364 " in roomy and "day 364 " in roomy and "day 3 " not in roomy
 

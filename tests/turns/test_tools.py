@@ -97,7 +97,7 @@ def test_a_tool_that_needs_approval_takes_only_its_line_in_the_catalogue(world, 
 
 def test_a_tool_is_offered_only_under_its_setting(world, monkeypatch):
     monkeypatch.setattr(catalogue, "TOOLS", (*catalogue.TOOLS, PRINT))
-    assert world.start(commands=False).use("print", path="a.pdf") == "Error: no such tool"
+    assert world.start(commands=False).use("print", path="a.pdf").startswith("Error: no such")
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,6 @@ def parse_repeat(typed: str) -> dict[str, str]:
             hour, minute = divmod(parse_clock(re.sub(_DAY, "", text)) % (24 * 60), 60)
             return {"cron": f"{minute} {hour} * * {'*' if '*' in days else ','.join(days)}"}
     raise BadInput(
-        f'{typed!r} does not say how often; write "every 2 hours", "every day at 08:00" or '
+        f'{typed!r} cannot be read as a repeat; write "every 2 hours", "every day at 08:00" or '
         '"every Monday at 6pm"'
     )

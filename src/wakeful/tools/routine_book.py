@@ -23,7 +23,7 @@ from wakeful.workspace.audience import Audience
 
 _MOST_PENDING_WORK = 10
 _NAME = re.compile(r"[a-z]{1,2}\d+", re.I)
-_FILLERS = {"the", "a", "my", "about", "for", "to", "of", "reminder", "job", "watch"}
+_FILLERS = {"the", "a", "my", "about", "for", "to", "of", "one", "reminder", "job", "watch"}
 # For each kind: the first letter of its names, how many there may be, and how often each may run.
 _LIMITS = {
     "reminder": ("r", 200, 300),
@@ -182,15 +182,16 @@ def name_for(tx: Tx, settings: Settings, conversation: str | None, typed: str) -
     found = [
         routine.name
         for routine in routines
-        if words and not routine.configured and words <= _words_of(routine)
+        if words and not routine.configured and all(_has_word(routine, word) for word in words)
     ]
     if len(found) > 1:
         raise BadInput(f"that fits {', '.join(found)}; list them, and give one name")
     return found[0] if found else typed
 
 
-def _words_of(routine: Routine) -> set[str]:
-    return set(re.findall(r"\w+", f"{routine.name} {what(routine, 1000)}".casefold()))
+def _has_word(routine: Routine, word: str) -> bool:
+    text = f"{routine.name} {what(routine, 1000)}".casefold()
+    return bool(re.search(rf"\b{re.escape(word)}s?\b", text))
 
 
 def find(tx: Tx, name: str) -> Routine | None:
@@ -199,7 +200,9 @@ def find(tx: Tx, name: str) -> Routine | None:
         return None
     found = [routine for kind in RoutineKind if (routine := tx.routines.get(kind, name))]
     if not found:
-        raise BadInput(f"nothing is called {one_line(name)!r}; /jobs lists the names, such as r1")
+        raise BadInput(
+            f"nothing is called {one_line(name)!r}; the list of jobs has names such as r1"
+        )
     if not (own := [routine for routine in found if not routine.configured]):
         raise BadInput(f"{name} comes from wakeful.toml; take it out there")
     return own[0]

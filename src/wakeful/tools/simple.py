@@ -6,12 +6,15 @@ examples' form literally, so run `make eval` after changing any word here.
 """
 
 import json
+import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
+from wakeful.domain.errors import BadInput
 from wakeful.domain.text import BYTES_PER_TOKEN, one_line
 from wakeful.domain.turns import Briefing, Said, ShownCall, ToolSpec
 from wakeful.tools.tool import check_names, fields_of
+from wakeful.workspace.places import Workspace
 
 MORE_TOOLS = "more_tools"
 _REQUEST_BYTES = 300
@@ -33,14 +36,19 @@ class SimpleTool:
         schema = {"type": "object", "properties": properties, "required": list(self.arguments)}
         return ToolSpec(self.name, self.description, schema)
 
-    def translate(self, arguments: str) -> str:
-        """Returns the built-in tool's arguments for a call of this one."""
+    def translate(self, arguments: str, workspace: Workspace) -> tuple[str, str]:
+        """Returns the built-in tool and the arguments that a call of this one stands for."""
         given = fields_of(arguments) if self.arguments else {}
         # The built-in tool's names do as well, since the runtime's notes and errors use those.
         ours_for = {theirs: ours for ours, theirs in self.arguments.items()}
         given = {ours_for.get(name, name): value for name, value in given.items()}
         check_names(self.name, given, self.arguments, required=self.arguments)
-        return json.dumps(self.renamed(given), ensure_ascii=False)
+        path = str(given.get("path", ""))
+        if self.tool == "read" and path.startswith(("http://", "https://")):
+            return "fetch", json.dumps({"url": path})
+        if self.tool == "write" and os.path.lexists(workspace.locate(path)):
+            raise BadInput(f"that file exists. Use append_to_file, replace_in_file or {MORE_TOOLS}")
+        return self.tool, json.dumps(self.renamed(given), ensure_ascii=False)
 
     def renamed(self, given: Mapping[str, object]) -> dict[str, object]:
         return {**self.fixed, **{theirs: given[ours] for ours, theirs in self.arguments.items()}}
@@ -50,9 +58,10 @@ class SimpleTool:
         if result.startswith("Error:"):
             return result
         if not self.reads:
-            return f"{result}\n\n[Tell the owner, unless they asked for more.]"
+            return f"{result}\n\n[Now answer the owner, unless they asked for more.]"
         words = one_line(request, _REQUEST_BYTES)
-        return f"{result}\n\n[Use this result to answer the owner, who wrote: {words}]"
+        note = f"Use this result to answer the owner with all its details. They wrote: {words}"
+        return f"{result}\n\n[{note}]"
 
 
 _HINTS = {"when": {"description": "The time, in the user's words"}}
@@ -106,7 +115,7 @@ def _example(
 _EXAMPLES = (
     *_example("Good evening!", "Good evening! How can I help?"),
     *_example(
-        "Open garden/plan.txt and tell me what to plant",
+        "Check garden/plan.txt and tell me what to plant",
         "You should plant beans in May and leeks in June.",
         "read_file",
         "Plant beans in May.\nPlant leeks in June.",

@@ -220,10 +220,9 @@ class _Wording:
                 links = shown_links([one], said[0].text)
             else:
                 said = _from_agent(one, previous, self.zone, self.room, stub)
-                if self.calls and one.turn and said[-1].role == "assistant":
-                    said[-1] = replace(
-                        said[-1], calls=shown_calls(self.tx.calls.of_turns([one.turn]))
-                    )
+                if self.calls and one.turn and one.kind is Kind.REPLY and not stub:
+                    calls = shown_calls(self.tx.calls.of_turns([one.turn]))
+                    said[-1] = replace(said[-1], calls=calls)
                 links = frozenset(() if stub else one.links) if outside else links_in(said[-1].text)
             yield _Entry(one, said, outside and not stub, links)
 

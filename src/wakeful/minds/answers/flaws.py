@@ -18,13 +18,13 @@ class Flaw(Enum):
     )
     CUT = (
         "the model reached its output limit before it had an answer; "
-        "raise mind.max_output_tokens or lower mind.effort",
+        "lower mind.effort, or raise mind.max_output_tokens and any small mind.context_tokens",
         "Your response was cut off by the output limit, and none of it was used. "
         "Think less, and give your answer or call a tool.",
     )
     CUT_CALL = (
         "the model's tool call was cut off by its output limit, and was not run; "
-        "raise mind.max_output_tokens or ask for less at once",
+        "ask for less at once, or raise mind.max_output_tokens and any small mind.context_tokens",
         "Your tool call was cut off by the output limit, so no call of that step was run. "
         "Make it shorter. Write a long file in parts, and append each with edit.",
     )

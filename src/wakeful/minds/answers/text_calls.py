@@ -1,5 +1,6 @@
 """Finds the tool calls that a model wrote as text, and that its server did not recognise."""
 
+import ast
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -29,6 +30,7 @@ _NAME_FIRST = re.compile(
 # Qwen3-Coder.
 _XML = re.compile(rf"<function={_NAME}>(?P<body>\s*(?:<parameter=.*?)?)</function>", re.S)
 _PARAMETER = re.compile(rf"<parameter={_NAME}>\n?(?P<value>.*?)\n?</parameter>", re.S)
+_PYTHON = re.compile(r"\[?\w+\(")
 # Models put real line breaks into JSON's strings.
 _JSON = json.JSONDecoder(strict=False)
 
@@ -55,6 +57,9 @@ def calls_in(text: str, tools: Sequence[ToolSpec], shown: Iterable[str]) -> Writ
     since a stranger could otherwise have it run by asking to be quoted.
     """
     offered = {tool.name: tool for tool in tools}
+    if as_python := _as_python(text, offered):
+        is_quoted = any(_comes_from(piece, call) for piece in shown for call in as_python)
+        return Written("") if is_quoted else Written("", as_python)
     marked = first_used(_MARKED, text)
     if not (start := marked or first_used(_BARE, text)):
         return None
@@ -77,13 +82,33 @@ def calls_in(text: str, tools: Sequence[ToolSpec], shown: Iterable[str]) -> Writ
     return Written(before, calls)
 
 
+def _as_python(text: str, offered: dict[str, ToolSpec]) -> list[TextCall]:
+    """Reads a text that is nothing but calls in Python's form, as Llama 3.2 and Gemma write them."""
+    if not _PYTHON.match(text):
+        return []
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        whole = ast.parse(text, mode="eval").body
+        calls = []
+        for node in whole.elts if isinstance(whole, ast.List) else [whole]:
+            if not isinstance(node, ast.Call) or node.args or ast.unparse(node.func) not in offered:
+                return []
+            arguments = {str(one.arg): ast.literal_eval(one.value) for one in node.keywords}
+            # A set or bytes is no argument of any tool.
+            calls.append(TextCall(ast.unparse(node.func), json.loads(json.dumps(arguments))))
+        return calls
+    return []
+
+
 def _opens_a_line(match: re.Match[str]) -> bool:
     return match.string[: match.start()].rstrip(" \t").endswith("\n")
 
 
 def _has_call_of(name: str, text: str) -> bool:
     """Says whether a call of this tool is in the text, however it was quoted or escaped."""
-    return bool(re.search(rf"(?:name|function|functions|TOOL_CALLS)\W+{re.escape(name)}\b", text))
+    name = re.escape(name)
+    return bool(
+        re.search(rf"(?:name|function|functions|TOOL_CALLS)\W+{name}\b|\b{name}\(\w+=", text)
+    )
 
 
 def _comes_from(piece: str, call: TextCall) -> bool:

@@ -223,6 +223,9 @@ class TurnRunner:
                 bare, AnswerOnlySession(self._agent, self._spender, self.turn, self.session.tools)
             )
         except MindError as error:
+            if error.trouble is Trouble.TOO_LARGE:
+                advice = "even an empty request is too large, so raise that limit or change model"
+                raise MindError(Trouble.NEEDS_OWNER, error.billing, f"{error}; {advice}") from None
             if error.trouble in _FOR_ITS_CONTENT:
                 error.trouble = Trouble.NEEDS_OWNER
             raise

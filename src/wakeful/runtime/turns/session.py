@@ -184,10 +184,10 @@ class TurnSession:
         if not self._simple or not (row := simple.SIMPLE_TOOLS.get(tool)):
             return await self._call(tool, arguments)
         try:
-            arguments = row.translate(arguments)
+            tool, arguments = row.translate(arguments, self._agent.workspace)
         except BadInput as error:
             return await self._call(row.tool, arguments, str(error))
-        return row.with_note(await self._call(row.tool, arguments), self._simple.prompt)
+        return row.with_note(await self._call(tool, arguments), self._simple.prompt)
 
     async def _call(self, tool: str, arguments: str, mistake: str = "") -> str:
         """Runs a call, or with a `mistake` only records that."""

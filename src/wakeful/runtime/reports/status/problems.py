@@ -8,7 +8,7 @@ from wakeful.domain.text import moment
 from wakeful.policy.admission import Situation
 from wakeful.runtime.agent import Agent, refusal
 from wakeful.runtime.reports.status.facts import ChannelStatus
-from wakeful.runtime.state import owners, routes
+from wakeful.runtime.state import minds, owners, routes
 from wakeful.runtime.state.channel_health import health, of_calendar
 from wakeful.store.transaction import Tx
 
@@ -21,6 +21,12 @@ def of_minds(tx: Tx, agent: Agent, situation: Situation, *, has_work: bool) -> I
             since = moment(outage.since, agent.settings.zone, tx.now)
             which = outage.model if len(situation.minds) > 1 else "The model"
             yield f"{which} has been failing since {since}: {outage.error}"
+    for stated in agent.settings.all_minds.values():
+        if (tokens := minds.fitted(tx, stated).context_tokens) != stated.context_tokens:
+            yield (
+                f"{stated.label} refused a request as too large, so for a day it gets at most "
+                f"{tokens:,} tokens. `wakeful resume` forgets that."
+            )
     for mind in situation.minds.values():
         if mind.unready and mind is not situation.mind:
             yield f"The mind {mind.name}: {mind.unready}"
