@@ -215,3 +215,14 @@ def test_an_owner_neither_lists_nor_undoes_by_accident_what_another_has_set(worl
     assert world.tell("/undo", sender=SECOND) == ["No turn has changes that still stand"]
     assert "the surprise party" in world.tell("/jobs")[0]
     assert world.tell("/undo")[0].startswith("Undid turn 1.")
+
+
+def test_a_second_owner_is_told_once_of_a_watch_that_never_rests(world):
+    with_two_owners(world).web.pages["shop.example/item"] = "0"
+    second_uses(world, "watch", kind="url", target="https://shop.example/item", changed=True)
+    for number in range(1, 11):
+        world.web.pages["shop.example/item"] = str(number)
+        world.run(6 * MINUTE)
+    told = sent_to(world, SECOND)
+    assert sum("has changed" in text for text in told) == 7
+    assert "That changes so often" in told[-1] and not sent_to(world, OWNER)

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -82,6 +83,8 @@ def begin(agent: Agent | None) -> None:
     handler = _chosen() or _Handler()
     handler.agent = agent
     logging.basicConfig(handlers=[handler], format=_PLAIN, level=logging.WARNING, force=True)
+    # A library's warning, such as that a model is being retired, is for the owner to read.
+    warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
 
 
 @contextmanager

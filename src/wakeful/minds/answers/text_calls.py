@@ -83,7 +83,7 @@ def calls_in(text: str, tools: Sequence[ToolSpec], shown: Iterable[str]) -> Writ
 
 
 def _as_python(text: str, offered: dict[str, ToolSpec]) -> list[TextCall]:
-    """Reads a text that is nothing but calls in Python's form, as Llama 3.2 and Gemma write them."""
+    """Reads a text that is nothing but calls in Python's form, as Llama 3.2 writes them."""
     if not _PYTHON.match(text):
         return []
     with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):

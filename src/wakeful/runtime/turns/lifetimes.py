@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.turns import Lifetime, Lifetimes, Turn
-from wakeful.minds.caches import SECONDS
+from wakeful.minds.caches import SECONDS, rules_for
 from wakeful.store.transaction import Tx
 
 _TURNS = 100
@@ -17,7 +17,9 @@ _LOST_BY_A_MISS = 2 - 1.25
 
 def lifetimes(tx: Tx, turn: Turn, mind: MindSettings) -> Lifetimes:
     """All turns with tools share the system text, and those of one conversation its history."""
-    if not turn.cause.traits.has_tools:
+    rules = rules_for(mind.model or "")
+    has_choice = rules is not None and rules.seconds is None
+    if not has_choice or not turn.cause.traits.has_tools:
         return Lifetimes()
     every, alike = [tx.now], [tx.now]
     for at, cause, conversation in tx.turns.latest_starts(mind.label, _TURNS):
