@@ -55,16 +55,22 @@ class SimpleTool:
 
     def with_note(self, result: str, request: str) -> str:
         """Says what to do with a result. Left to itself, a small model calls tool after tool."""
+        words = one_line(request, _REQUEST_BYTES)
         if result.startswith("Error:"):
-            return result
+            # It would otherwise take the examples in an error for the values to use.
+            note = (
+                f"Use only the owner's own values, or tell them of the error. They wrote: {words}"
+            )
+            return f"{result}\n\n[{note}]"
         if not self.reads:
             return f"{result}\n\n[Now answer the owner, unless they asked for more.]"
-        words = one_line(request, _REQUEST_BYTES)
         note = f"Use this result to answer the owner with all its details. They wrote: {words}"
         return f"{result}\n\n[{note}]"
 
 
-_HINTS = {"when": {"description": "The time, in the user's words"}}
+_HINTS = {
+    "when": {"description": "The user's exact words for the time, with 'every' if they said it"}
+}
 _PATH = {"path": "path"}
 _ROWS = (
     SimpleTool(
@@ -72,14 +78,14 @@ _ROWS = (
     ),
     SimpleTool(
         "set_reminder",
-        "Set an alarm for a time that the user names.",
+        "Set an alarm for a time that the user names, once or repeating.",
         "remind",
         {"text": "text", "when": "at"},
     ),
     SimpleTool("list_reminders", "List the user's reminders.", "routines", reads=True),
     SimpleTool("cancel_reminder", "Cancel a reminder.", "routines", {"about": "cancel"}),
     SimpleTool("read_file", "Read a file, or list a folder.", "read", _PATH, reads=True),
-    SimpleTool("create_file", "Create a new file.", "write", _PATH | {"content": "content"}),
+    SimpleTool("create_file", "Save text to a new file.", "write", _PATH | {"content": "content"}),
     SimpleTool(
         "append_to_file", "Add a line to a file.", "edit", _PATH | {"text": "new"}, {"old": ""}
     ),
@@ -90,7 +96,9 @@ _ROWS = (
         _PATH | {"find": "old", "replace": "new"},
     ),
     SimpleTool("search_files", "Search the user's files.", "search", {"text": "text"}, reads=True),
-    SimpleTool("open_url", "Read a web page.", "fetch", {"url": "url"}, reads=True),
+    SimpleTool(
+        "open_url", "Read any URL that the user gives.", "fetch", {"url": "url"}, reads=True
+    ),
     SimpleTool("search_web", "Search the web.", "web_search", {"query": "query"}, reads=True),
     SimpleTool(
         "watch_url",

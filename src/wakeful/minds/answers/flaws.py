@@ -8,8 +8,8 @@ from wakeful.minds.mind import NoUsableAnswer
 class Flaw(Enum):
     EMPTY = (
         "the model ended its turn without an answer",
-        "You gave no answer, and the owner has seen nothing that you wrote so far. Answer now. "
-        "If there is truly nothing to say, call finish.",
+        "You gave no answer, and the owner has seen nothing that you wrote so far. Answer now, "
+        "or call a tool that you have. If there is truly nothing to say, call finish.",
     )
     ONLY_REASONING = (
         "the model only reasoned, and gave no answer",
