@@ -12,7 +12,6 @@ import click
 from wakeful.cli import logs
 from wakeful.cli.common import show, the_agent, the_home, the_name
 from wakeful.cli.main import where
-from wakeful.cli.setup.init import init
 from wakeful.cli.talk.terminal import as_shown
 from wakeful.config.agents import MAIN
 from wakeful.domain.causes import Queue
@@ -47,6 +46,9 @@ def run(context: click.Context, once: bool, json_logs: bool, log_file: Path | No
     """On a terminal, a home with no settings is set up first."""
     supervisor = Supervisor.take()
     if not once and sys.stdin.isatty() and not the_home().settings_file.exists():
+        # Imported here, so that the daemon does not hold it in memory for months.
+        from wakeful.cli.setup.init import init
+
         context.invoke(init, starting=True)
     with logs.of_daemon(as_json=json_logs, file=log_file):
         _run(once, supervisor)

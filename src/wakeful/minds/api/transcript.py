@@ -3,7 +3,6 @@
 from pydantic_ai.messages import (
     BinaryContent,
     ModelMessage,
-    ModelMessagesTypeAdapter,
     ModelRequest,
     ModelResponse,
     ThinkingPart,
@@ -11,6 +10,7 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
+from pydantic_core import to_json
 
 from wakeful.domain.text import clip, size, tokens
 from wakeful.minds.shrinking import CUT, halved
@@ -116,7 +116,8 @@ class Transcript:
 
 
 def _bytes(messages: list[ModelMessage]) -> int:
-    return len(ModelMessagesTypeAdapter.dump_json(messages))
+    # pydantic-ai's own adapter gives the same bytes, but takes 1.5 MB and 40 ms to build.
+    return len(to_json(messages, bytes_mode="base64", serialize_unknown=True))
 
 
 def _cut_arguments(call: ToolCallPart) -> bool:
