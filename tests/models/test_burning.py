@@ -204,6 +204,7 @@ def test_a_remembered_size_rises_again(world, by):
 def test_a_limit_that_nothing_fits_is_told_and_sets_nothing_aside(world):
     world.start().model.refusals = [Context("rate tier", 300)]
     [notice] = world.tell("hi", wait=MINUTE)
+    assert "even an empty request is too large" in notice
     assert "Limit 300" in notice and world.cost()["today_usd"] == 0
     world.model.refusals = []
     world.run(6 * MINUTE)

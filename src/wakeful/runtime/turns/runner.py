@@ -225,7 +225,7 @@ class TurnRunner:
         except MindError as error:
             if error.trouble is Trouble.TOO_LARGE:
                 advice = "even an empty request is too large, so raise that limit or change model"
-                raise MindError(Trouble.NEEDS_OWNER, error.billing, f"{error}; {advice}") from None
+                error.args = (f"{error}; {advice}",)
             if error.trouble in _FOR_ITS_CONTENT:
                 error.trouble = Trouble.NEEDS_OWNER
             raise
