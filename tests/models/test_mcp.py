@@ -187,7 +187,9 @@ def test_tools_beyond_what_a_provider_takes_are_found_and_called_with_the_same_g
 def test_a_small_context_is_not_filled_by_a_servers_tools(world):
     huge = having(**{f"field{n}": TEXT for n in range(200)})
     mcp = {"db": server(world, [tool("huge", huge), tool("small")])}
-    world.start(mind={"context_tokens": 8192}, mcp=mcp).tell("hi", wait=MINUTE)
+    world.start(mind={"context_tokens": 8192}, mcp=mcp).model.script = [call("more_tools")]
+    world.tell("hi", wait=MINUTE)
+    assert "earlier conversation, db." in str(world.model.requests[0].body["tools"])
     assert {"db_small", "mcp_find"} <= offered(world).keys() and "db_huge" not in offered(world)
 
 

@@ -20,7 +20,7 @@ from wakeful.runtime.state import minds
 from wakeful.runtime.turns import failed_calls, progress_line
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
-from wakeful.tools import routine_book
+from wakeful.tools import allowance, routine_book
 
 log = logging.getLogger(__name__)
 
@@ -61,13 +61,18 @@ def end_turn(
     sent = [m.text for m in tx.outbox.of_turns(turn.attempts) if m.kind is Kind.NOTIFY]
     ending = Ending(turn, text if outcome is Outcome.DONE else "", links, sent)
     _settle_events(tx, cause, ending, text)
-    # Any other turn reaches the owner only by calling `notify`.
-    if outcome is Outcome.DONE and cause.sends_final_text(tx, turn):
-        cause.send_final_text(tx, ending)
+    if outcome is Outcome.DONE:
+        _send_final_text(tx, cause, ending)
     if outcome in _RAN_ITS_COURSE or outcome in cause.final_outcomes:
         cause.after_turn(tx, ending)
     if turn.cause.traits.has_tools:
         _report_actions(tx, cause, ending)
+
+
+def _send_final_text(tx: Tx, cause: Cause, ending: Ending) -> None:
+    """Any other turn reaches the owner only by calling `notify`."""
+    if cause.sends_final_text(tx, ending.turn):
+        cause.send_final_text(tx, ending)
 
 
 def _has_several_events(tx: Tx, turn: Turn) -> bool:
@@ -155,10 +160,13 @@ def _failed(tx: Tx, turn: Turn) -> None:
 def _report_actions(tx: Tx, cause: Cause, ending: Ending) -> None:
     """Tells the owner what the turn has set or asks for, and notes the turn in PROGRESS.md."""
     turn, agent = ending.turn, cause.agent
+    # An autonomous turn's cap is on all that it makes the owner read.
+    most = cause.limits.messages_a_round
+    at_its_cap = most is not None and allowance.used(tx, turn) >= most
     if receipts := routine_book.receipts(tx, turn, take=True):
         _send_receipts(tx, turn, receipts)
     calls = tx.calls.of_turns(turn.attempts)
-    if turn.outcome is Outcome.DONE and any(map(failed_calls.has_failed, calls)):
+    if turn.outcome is Outcome.DONE and not at_its_cap and any(map(failed_calls.has_failed, calls)):
         _report_failures(tx, cause, ending, calls)
     tools = {call.tool for call in calls}
     if turn.outcome in _RAN_ITS_COURSE:
