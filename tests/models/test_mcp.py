@@ -50,7 +50,7 @@ def echoed(result):
 
 
 def offered(world):
-    return {name: (text, schema) for name, text, schema in tools_of(world.model.requests[0])}
+    return {name: (text, schema) for name, text, schema in tools_of(world.model.requests[-1])}
 
 
 BY_ID = having("kind", "id", kind={"const": "id"}, id=NUMBER)

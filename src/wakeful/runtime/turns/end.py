@@ -161,7 +161,7 @@ def _report_actions(tx: Tx, cause: Cause, ending: Ending) -> None:
     """Tells the owner what the turn has set or asks for, and notes the turn in PROGRESS.md."""
     turn, agent = ending.turn, cause.agent
     # An autonomous turn's cap is on all that it makes the owner read.
-    most = cause.limits.messages_a_round
+    most = cause.limits.messages
     at_its_cap = most is not None and allowance.used(tx, turn) >= most
     if receipts := routine_book.receipts(tx, turn, take=True):
         _send_receipts(tx, turn, receipts)
