@@ -76,7 +76,7 @@ class Runner:
         self.site.configure(quiet=None, digest=None)
         return [WAKEFUL, "--home", str(self.site.home), "run"]
 
-    def outside_agent(self, root, url):
+    def external_agent(self, root, url):
         self.site.configure(
             mind={"kind": "command", "command": ["/bin/echo", "ok"], "unconfined": True}
         )
