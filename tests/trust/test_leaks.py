@@ -234,6 +234,7 @@ def confined(text, kind="command", **more):
     return script(text, kind, unconfined=False, **more)
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize(
     ("updates", "answer"),
     [
@@ -261,6 +262,7 @@ def test_an_acp_request_is_judged_by_the_call_that_it_names(world, sandbox, upda
     assert json.loads(world.file("answer"))["result"]["outcome"]["optionId"] == answer
 
 
+@pytest.mark.outside
 def test_an_agent_with_the_whole_network_is_shown_no_outside_text(world, sandbox):
     world.start(mind=confined("cat >> wiki/shown; wakeful tool events >> wiki/shown 2>&1; echo ok"))
     world.emit("fire", "STRANGER", level="urgent")
@@ -293,6 +295,7 @@ with open("wiki/seen", "w") as seen:
 """
 
 
+@pytest.mark.outside
 def test_an_agent_with_hosts_sees_events_and_reaches_only_those_hosts(world, sandbox):
     with socket.create_server(LOOPBACK) as listed, socket.create_server(LOOPBACK) as other:
         ports = [str(server.getsockname()[1]) for server in (listed, other)]
