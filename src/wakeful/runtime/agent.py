@@ -29,8 +29,6 @@ from wakeful.workspace.places import Workspace
 from wakeful.workspace.plan.editing import PlanFiles
 
 _RELOAD_SECONDS = 5
-# Agents share one generator, since each would take 2.5 KB.
-_RANDOM = Random()
 
 
 @dataclass
@@ -46,7 +44,7 @@ class Agent:
     web: Web = field(default_factory=Web)
     listings: Listings = field(default_factory=dict)
     notes: NoteIndex = field(default_factory=NoteIndex)
-    random: Random = _RANDOM
+    random: Random = field(default_factory=Random)
     changes: ChangeSignal = field(default_factory=ChangeSignal)
 
     def __post_init__(self) -> None:
