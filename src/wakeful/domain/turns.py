@@ -100,6 +100,10 @@ class Call:
     """None where the turn was cut off before the outcome was recorded."""
     replaced: str | None
 
+    @property
+    def failed(self) -> bool:
+        return (self.result or "").startswith("Error:")
+
 
 @dataclass(frozen=True)
 class Usage:

@@ -38,7 +38,7 @@ async def _usage(scope: Scope, wanted: Usage) -> Result:
             spent, work = tx.ledger.of_turn(turn.id), _work(tx, turn)
             calls = tx.calls.of_turns([turn.id])
             used = [n for n in names if any(f"skills/{n}/" in call.arguments for call in calls)]
-            errors = sum((call.result or "").startswith("Error:") for call in calls)
+            errors = sum(call.failed for call in calls)
             failed = turn.outcome in (Outcome.FAILED, Outcome.STEP_CAP, *UNANSWERED)
             failed |= turn.finish is Finish.BLOCKED or bool(used and errors)
             facts = [work, usd(spent.usd), count(spent.requests, "request")]

@@ -72,7 +72,7 @@ def shown_calls(calls: Sequence[Call]) -> list[ShownCall]:
     shown = []
     for call in calls:
         with suppress(ValueError, AttributeError):
-            if call.result and not call.result.startswith("Error:"):
+            if call.result and not call.failed:
                 arguments = {
                     name: clip(value, _SHOWN_BYTES) if isinstance(value, str) else value
                     for name, value in json.loads(call.arguments).items()

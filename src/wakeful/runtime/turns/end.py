@@ -166,7 +166,7 @@ def _report_actions(tx: Tx, cause: Cause, ending: Ending) -> None:
     if receipts := routine_book.receipts(tx, turn, take=True):
         _send_receipts(tx, turn, receipts)
     calls = tx.calls.of_turns(turn.attempts)
-    if turn.outcome is Outcome.DONE and not at_its_cap and any(map(failed_calls.has_failed, calls)):
+    if turn.outcome is Outcome.DONE and not at_its_cap and any(call.failed for call in calls):
         _report_failures(tx, cause, ending, calls)
     tools = {call.tool for call in calls}
     if turn.outcome in _RAN_ITS_COURSE:

@@ -25,18 +25,14 @@ _NO_SUCH_TOOL = "Error: no such tool"
 _MOST_LINES = 5
 
 
-def has_failed(call: Call) -> bool:
-    return (call.result or "").startswith("Error:")
-
-
 def never_done(calls: Sequence[Call], effects: Collection[str]) -> list[Call]:
     """Returns the failed calls that would have had an effect, and that nothing put right.
 
     A call that waits for an approval has not failed.
     """
-    worked = [call for call in calls if not has_failed(call) and call.tool != "finish"]
+    worked = [call for call in calls if not call.failed and call.tool != "finish"]
     found = []
-    for call in filter(has_failed, calls):
+    for call in (call for call in calls if call.failed):
         later = [other for other in worked if other.id > call.id]
         if call.tool in effects and call.tool != "save_progress":
             repeats = any(_only_repeats(call, other) for other in worked)

@@ -16,7 +16,6 @@ from wakeful.domain.text import moment, one_line
 from wakeful.domain.turns import ROUND, Call, Finish, Outcome, Turn
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.causes.cause import Ending, origin_of
-from wakeful.runtime.turns.failed_calls import has_failed
 from wakeful.store.transaction import Tx
 from wakeful.tools.approvals import draft_of
 from wakeful.tools.catalogue import TOOLS
@@ -116,7 +115,7 @@ def _tools_used(calls: Sequence[Call]) -> list[str]:
     worked: dict[str, bool] = {}
     for call in calls:
         name = call.tool if call.tool in _BUILT_IN else "other tools"
-        failed = call.result is None or has_failed(call)
+        failed = call.result is None or call.failed
         worked[name] = worked.get(name, False) or not failed
     # The line says that it wrote to the owner, and every request pays for each word here.
     if worked.get("notify"):
