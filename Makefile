@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run demo test test-all lint bench bench-peers faults eval peers tools
+.PHONY: run demo test test-all test-docker docs lint bench bench-peers faults eval peers tools
 
 run: .venv/.installed
 	@exec $(BIN)/wakeful run
@@ -15,6 +15,13 @@ test: .venv/.dev
 test-all: test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
 	$(BIN)/pytest -q -n 2 -m outside
+
+# This takes root, mmdebstrap and some minutes, so it is not part of CI.
+test-docker: .venv/.dev
+	$(BIN)/python -m scripts.try_dockerfile 'EXTRAS=$(EXTRAS)'
+
+docs: .venv/.dev
+	env -u WAKEFUL_HOST $(BIN)/python -m scripts.references
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -40,9 +40,13 @@ Repository = Annotated[str, shaped(r"[\w.-]+/[\w.-]+", "OWNER/NAME")]
 
 class GitHubSettings(ChannelTable):
     repos: Annotated[tuple[Repository, ...], Field(min_length=1)]
+    """The repositories, each as `"OWNER/NAME"`."""
     token_env: Variable = "GITHUB_TOKEN"
+    """The variable that holds your GitHub token."""
     teams: tuple[str, ...] = ()
+    """Your teams, whose review requests and mentions count as yours."""
     api_url: Url = "https://api.github.com"
+    """The address of GitHub's API."""
 
 
 class _Refused(ChannelError):

@@ -16,15 +16,27 @@ def title_of(name: str) -> str:
 
 class CalendarSettings(Table):
     source: str | None = None
+    """The path or URL of an iCalendar file."""
     caldav: Page | None = None
+    """The address of a CalDAV account."""
     user: str | None = None
+    """The name to log in with. It needs `password_env`."""
     source_env: Variable | None = None
+    """The variable that holds the file's URL, if the URL is a secret."""
     password_env: Variable | None = None
+    """The variable that holds the password."""
     collection: str | None = None
+    """The name of the calendar, if the CalDAV account has several."""
     email: str | None = None
+    """Your address in invitations, so that events which you declined do not count."""
     all_day: StrictBool = False
+    """Whether all-day events count as meetings."""
     meetings: StrictBool = True
+    """Whether the calendar's events count as your meetings. Write false for one that the agent only
+    reads, such as a partner's.
+    """
     every: Annotated[Duration, Field(ge=1)] = 300
+    """How often the calendar is read for meetings."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

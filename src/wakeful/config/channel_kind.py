@@ -69,6 +69,7 @@ class BotSettings(ChannelTable):
     """Holds the settings of a bot that its token identifies."""
 
     token_env: Variable
+    """The variable that holds the bot's token."""
 
     @property
     def account_key(self) -> str:

@@ -11,11 +11,19 @@ ANY_PUBLIC_HOST: Final = "*"
 
 class Grant(Table):
     dirs: tuple[Folder, ...] = ()
+    """Folders that the turn may read and write, whether or not the top-level `dirs` lists them."""
     commands: tuple[str, ...] = ()
+    """Globs of the commands that it may run in the sandbox, such as `"git *"`. Each part of a
+    command line must match.
+    """
     hosts: tuple[Host, ...] = ()
+    """Hosts that it may fetch from and reach from the shell, on port 443 unless one is given."""
     secrets: tuple[Variable, ...] = ()
+    """Variables from `.env` that its shell gets."""
     tools: tuple[str, ...] = ()
+    """MCP tools that it may call. `"web_search"` lets it search, and `"browser"` lets it browse."""
     steps: Annotated[Count, Field(ge=1, le=1000)] | None = None
+    """How many steps it may take, in place of 40."""
 
     def plus(self, other: "Grant | None") -> "Grant":
         if not other:
@@ -31,17 +39,30 @@ class Grant(Table):
 
 class SkillSettings(Table):
     grant: Grant
+    """What a turn may do without asking you, if its rule or job names the skill, or if it opens the
+    skill before it has seen outside text.
+    """
 
 
 class McpSettings(Table):
     command: tuple[str, ...] = ()
+    """The server's program and its arguments. Give either this or `url`."""
     url: Page | None = None
+    """The address of a server that speaks HTTP."""
     secrets: tuple[Variable, ...] = ()
+    """Variables from `.env` that the program gets."""
     token_env: Variable | None = None
+    """The variable that holds a bearer token for `url`."""
     safe: tuple[str, ...] = ()
+    """Globs of the tools that work you asked for may call without approval, even after it has seen
+    outside text.
+    """
     browser: StrictBool = False
-    """Whether it is Playwright's server, which turns then use through one tool."""
+    """Whether this is Playwright's server, which turns then use through one guarded tool."""
     hosts: tuple[Literal["*"] | Host, ...] = (ANY_PUBLIC_HOST,)
+    """The hosts that the browser may reach. `"*"` is any public host, and a private one must be
+    named.
+    """
 
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:

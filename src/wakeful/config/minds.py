@@ -58,10 +58,15 @@ class Price(Table):
     """Gives a model's price in USD per million tokens."""
 
     input: Amount
+    """USD for a million input tokens."""
     output: Amount
+    """USD for a million output tokens."""
     cached_input: Amount | None = None
+    """USD for a million tokens that are read from the cache. It is the same as `input` by default,
+    and cannot be more.
+    """
     request: Amount | None = None
-    """This is a fee in USD for each request."""
+    """A fee in USD for each request, as for a model that searches the web by itself."""
 
     @model_validator(mode="after")
     def _cache_is_no_dearer(self) -> Self:
@@ -72,22 +77,52 @@ class Price(Table):
 
 class MindSettings(Table):
     kind: Literal["api", "claude-code", "codex", "acp", "command"] | None = None
+    """What runs a turn: `"api"` is Wakeful's own loop, and the others are external agents. It is
+    `"api"` once a model is set.
+    """
     plugin: str | None = None
+    """The name of an installed plugin that provides the mind. It needs a `price`."""
     model: str | None = None
+    """The model as `provider:name`, such as `"anthropic:claude-sonnet-4-6"`. An external agent
+    without one uses its own login.
+    """
     base_url: Url | None = None
+    """The address of the model's server, if it is not the provider's own."""
     api_key_env: Variable | None = None
+    """The variable that holds the API key, if it is not the provider's usual one."""
     price: Price | None = None
+    """What the model costs, if its host lists no price or you pay another."""
     effort: Literal["none", "low", "medium", "high"] | None = None
+    """How much the model thinks; by default the model decides. Higher is slower and costs more."""
     max_output_tokens: Annotated[Count, Field(ge=1)] = Field(default_factory=_suited_output)
+    """The most tokens in one answer, thinking included; the default depends on the model and
+    `effort`. Higher reserves more of the budget for each request, and lower cuts long answers.
+    """
     context_tokens: Annotated[Count, Field(ge=2000)] | None = None
+    """The size of the model's context, to which the briefing is fitted."""
     timeout: Annotated[Duration, Field(gt=0)] = 300
+    """How long one request may take. Raise it for a slow local model."""
     command: tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...] = ()
+    """The external agent's program and its arguments. The kinds `acp` and `command` need it."""
     unconfined: StrictBool = False
+    """Whether the external agent runs without the sandbox. It can then do all that you can, so it
+    is shown no outside text.
+    """
     allow_unbounded: StrictBool = False
+    """Whether an external agent may send requests whose cost cannot be bounded, such as those with
+    server-side tools. The budget is then no ceiling.
+    """
     max_time: Annotated[Duration, Field(gt=0)] = 1800
+    """How long a turn of an external agent may take."""
     login: tuple[Folder, ...] = ()
+    """Files and folders where an `acp` or `command` agent keeps its login, such as `"~/.gemini"`.
+    """
     hosts: tuple[Host, ...] | None = None
+    """The only hosts that an external agent with its own login can reach. Claude Code and Codex get
+    their makers' hosts by default, and other agents the whole network.
+    """
     secrets: tuple[Variable, ...] = ()
+    """Variables from `.env` that the external agent gets."""
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -215,6 +250,9 @@ class MindSettings(Table):
 
 class DefaultMind(MindSettings):
     fallback: MindSettings | None = None
+    """The mind that takes a turn while another is down, and from 80% of the budget unless that
+    other is free.
+    """
 
 
 def _cause(typed: object) -> object:
@@ -226,3 +264,4 @@ def _cause(typed: object) -> object:
 
 class NamedMind(MindSettings):
     causes: tuple[Annotated[Queue, BeforeValidator(_cause)], ...] = ()
+    """The causes whose turns this mind takes. No two minds may share a cause."""

@@ -62,7 +62,9 @@ Timeout = Annotated[Duration, Field(gt=0)]
 
 class _Routine(Table):
     line: Text | None = None
+    """The line of `HEARTBEAT.md` that this covers, so that no turn is spent on that line."""
     secrets: tuple[Variable, ...] = ()
+    """Variables from `.env` that the command in `run` gets."""
 
     def as_spec(self) -> dict[str, Any]:
         """Returns what was set, in a form that reads back the same."""
@@ -81,21 +83,50 @@ class _Routine(Table):
 
 class CheckSettings(_Routine):
     run: Command | None = None
+    """A shell command. The check fails if it exits with a status other than 0."""
     url: Page | None = None
+    """An address to fetch. The check fails if the status after redirects is not 2xx."""
     file: Command | None = None
+    """A file or folder, which is watched for a change unless `max_age` is set."""
     process: Text | None = None
+    """The name of a process that must be running. With a space in it, it is looked for in whole
+    command lines.
+    """
     disk: Command | None = None
+    """A path on the disk to watch. The check fails when over 90% is in use, or the percentage in
+    `above`.
+    """
     memory: StrictBool = False
+    """Whether to watch the machine's memory. The check fails when over 90% is in use, or the
+    percentage in `above`.
+    """
     select: Text | None = None
+    """A CSS selector for the part of the page at `url` to look at."""
     json_path: Text | None = None
+    """The path of the part of the JSON at `url` to look at, such as `"items[0].price"`."""
     above: Number | None = None
+    """The check fails when its number is above this."""
     below: Number | None = None
+    """The check fails when its number is below this."""
     changed: StrictBool = False
+    """Whether to report each change of the page, output or file. The first reading is the baseline.
+    """
     max_age: Duration | None = None
+    """The check fails when `file` is missing or older than this. A folder is as new as its newest
+    entry.
+    """
     every: Interval | None = None
+    """How often the check runs. The default is `"5m"`, or `"off"` if a job names the check, or if
+    the plan names a `run` or `file` check.
+    """
     timeout: Timeout = 30
+    """How long one run may take before it counts as a failure."""
     level: Level | None = None
+    """The level of its events, unless one of your rules matches. The default is `"urgent"` for
+    `disk`, `memory` and `process`, and otherwise `"normal"`.
+    """
     note: Text | None = None
+    """Text to put before that of its events."""
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:
@@ -138,18 +169,39 @@ class CheckSettings(_Routine):
 
 class JobSettings(_Routine):
     cron: Annotated[str, AfterValidator(_cron)] | None = None
+    """When the job runs, as five cron fields in your time zone, such as `"0 9 * * 1-5"`."""
     every: Annotated[Duration, Field(ge=1)] | None = None
+    """The time between runs. An interval of whole days keeps its time of day when the clocks
+    change.
+    """
     at: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    """The one time at which the job runs, such as `"2030-04-23 17:00"`. With `every`, it is the
+    first time.
+    """
     prompt: Text | None = None
+    """What the agent is to do, in a background turn."""
     run: Command | None = None
+    """A shell command to run, with no model."""
     message: Text | None = None
+    """Fixed text to send, like a reminder."""
     check: str | None = None
+    """The name of a check. The job runs only if that check passes or has changed, and a prompt is
+    shown its output.
+    """
     unless: str | None = None
+    """The name of a check. The job runs only if that check neither passes nor has changed."""
     silent: StrictBool | None = None
+    """Whether the job's result is kept from you, unless it calls `notify` or starts to fail. The
+    default is true if it runs more often than daily.
+    """
     during_sleep: StrictBool = False
+    """Whether a prompt runs during sleep too. It then reports in the digest."""
     grant: Grant | None = None
+    """What the prompt's turn may do without asking you."""
     skill: str | None = None
+    """The name of a skill for the prompt's turn, which also gets that skill's grant."""
     timeout: Timeout = 600
+    """How long the command in `run` may take."""
 
     @model_validator(mode="after")
     def _says_when_and_what(self) -> Self:

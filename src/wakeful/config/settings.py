@@ -1,5 +1,10 @@
-"""Defines every setting and its default."""
+"""Defines every setting and its default.
 
+The text under a setting, here and in every other `Table`, is written for users: `make docs` puts it
+in the manual.
+"""
+
+import os
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -46,36 +51,59 @@ _Days = Annotated[Count, Field(ge=2, le=100_000)]
 
 class BudgetSettings(Table):
     daily_usd: Amount = 5.0
+    """The most that the agent may spend in a day, in USD. A request that could pass it is not made.
+    """
     idle_share: Fraction = 0.4
+    """The largest part of the daily budget that plan work and autonomous turns may use. 0 stops
+    both.
+    """
     background_turns_per_day: Count = 20
+    """The most background turns in a day for an external agent with its own login, whose cost is
+    unknown. Your messages are always answered.
+    """
 
 
 class BatchingSettings(Table):
     eager: StrictBool = True
+    """Whether the model starts on your message while Wakeful waits for more. With false, replies
+    are slower and take fewer requests.
+    """
     window: Duration = 15
+    """The silence that closes a batch. A longer one gathers more into one turn, and answers later.
+    """
     max_wait: Duration = 30
+    """The longest that a batch stays open while more keeps arriving."""
     gap: Duration = 300
+    """The shortest time between turns for normal events. A shorter one is quicker and costs more.
+    """
     max_gap: Duration = 1800
+    """The gap doubles after each turn that achieves nothing, up to this."""
 
 
 class TriageSettings(Table):
     learn: StrictBool = True
+    """Whether the learner promotes and demotes normal events by what has mattered to you. With
+    false, all normal events are paced alike.
+    """
 
 
 class QuietSettings(Table):
-    """Sets the quiet hours.
-
-    A day's own range replaces `hours` for the one that starts on that day.
-    """
-
     hours: Hours = (23 * 60, 32 * 60)
+    """The daily quiet hours, in which the agent holds back what can wait."""
     mon: Hours = None
+    """Replaces `hours` for the quiet hours that start on Monday."""
     tue: Hours = None
+    """Replaces `hours` for the quiet hours that start on Tuesday."""
     wed: Hours = None
+    """Replaces `hours` for the quiet hours that start on Wednesday."""
     thu: Hours = None
+    """Replaces `hours` for the quiet hours that start on Thursday."""
     fri: Hours = None
+    """Replaces `hours` for the quiet hours that start on Friday."""
     sat: Hours = None
+    """Replaces `hours` for the quiet hours that start on Saturday."""
     sun: Hours = None
+    """Replaces `hours` for the quiet hours that start on Sunday."""
 
     @model_validator(mode="after")
     def _end_some_time(self) -> Self:
@@ -92,16 +120,25 @@ class QuietSettings(Table):
 
 class DigestSettings(Table):
     times: tuple[Clock, ...] = (8 * 60, 13 * 60, 18 * 60)
+    """The times of day at which a digest is sent, if anything waits for one."""
 
 
 class DeliverySettings(Table):
     routes: tuple[Route, ...] = ()
+    """The places to try, in order, such as `["telegram", "terminal"]`. With none, each chat that
+    has an owner is a route.
+    """
     failover: Duration = 600
+    """How long a route may keep failing before the next one is used too. An urgent message waits
+    only 15 seconds, unless the next route is the terminal.
+    """
 
 
 class Rung(Table):
     after: Annotated[Duration, Field(gt=0)]
+    """The time from the alert's arrival to this repeat."""
     channel: Route | None = None
+    """The route that gets this repeat, if it is not the usual one."""
 
     @model_validator(mode="before")
     @classmethod
@@ -111,6 +148,9 @@ class Rung(Table):
 
 class EscalationSettings(Table):
     ladder: tuple[Rung, ...] = tuple(map(Rung.model_validate, ("15m", "1h", "2h")))
+    """When an unanswered alert is repeated, counted from its arrival. Each entry is a duration, or
+    a table with `after` and `channel`.
+    """
 
     @field_validator("ladder")
     @classmethod
@@ -121,10 +161,12 @@ class EscalationSettings(Table):
 
 
 class TotalSettings(Table):
-    """Sets the limits that all agents share."""
-
     daily_usd: Amount | None = None
+    """The most that all agents together may spend in a day, in USD. Without it, their own budgets
+    add up.
+    """
     running_turns: Annotated[Count, Field(ge=1)] = 8
+    """The most turns that run at once, over all agents."""
     _sharing: tuple[int, str] = PrivateAttr((1, "UTC"))
 
     @property
@@ -144,17 +186,25 @@ class TotalSettings(Table):
 
 class IdleSettings(Table):
     after: Duration = 600
+    """How long you must be silent before the agent starts work on its plan."""
 
 
 class FetchSettings(Table):
     hosts: tuple[Host, ...] = ()
+    """Hosts that `fetch` may reach even if they are private, and for which work that you asked for
+    may make up URLs.
+    """
 
 
 class SearchSettings(Table):
     provider: Literal["auto", "duckduckgo", "startpage", "wikipedia", "yahoo", "searxng", "off"] = (
         "auto"
     )
+    """The search engine that `web_search` asks. None of them needs a key."""
     url: Url | None = None
+    """The address of your SearXNG server, which must have its JSON format turned on. It goes with
+    `provider = "searxng"`.
+    """
 
     @model_validator(mode="after")
     def _has_its_server(self) -> Self:
@@ -165,11 +215,22 @@ class SearchSettings(Table):
 
 class VoiceSettings(Table):
     model: str | None = None
+    """The model of an OpenAI-compatible transcription service, such as `"whisper-1"`. It needs
+    `usd_per_minute`.
+    """
     base_url: Url = "https://api.openai.com/v1"
+    """The address of that service."""
     api_key_env: Variable | None = None
+    """The variable that holds the service's key. It is `OPENAI_API_KEY` unless you set `base_url`.
+    """
     usd_per_minute: Amount | None = None
+    """What the service charges for a minute of sound, which counts towards the budget. Write 0 if
+    it is free.
+    """
     command: Command | None = None
+    """A shell command that prints the text of the sound file `$1`."""
     whisper: str | None = None
+    """The Whisper model to run on this machine, such as `"small"`. It needs the extra `voice`."""
 
     @model_validator(mode="after")
     def _has_one_way(self) -> Self:
@@ -190,31 +251,46 @@ class VoiceSettings(Table):
 
 
 class ServerSettings(Table):
-    host: str = Field(default="127.0.0.1", min_length=1)
+    host: str = Field(default=os.environ.get("WAKEFUL_HOST") or "127.0.0.1", min_length=1)
+    """The address to listen on; `WAKEFUL_HOST` in the environment replaces the default. There is no
+    TLS, so put a proxy in front of any address but loopback.
+    """
     port: Annotated[Count, Field(le=65535)] = 7717
+    """The port to listen on."""
     public_url: Origin | None = None
+    """The address at which a proxy or tunnel offers the dashboard, with no path."""
 
 
 class RetentionSettings(Table):
     days: _Days = 90
+    """How many days to keep ended events, turns with their transcripts, sent messages and the
+    ledger.
+    """
     conversation_days: _Days = 730
+    """How many days to keep your messages, the replies and their search index."""
     file_days: _Days = 365
+    """How many days to keep the files that you sent, in `received/`. Move a file out of that folder
+    to keep it.
+    """
     rows: Annotated[Count, Field(ge=100, le=10**12)] = 250_000
+    """The most rows of each sort to keep for one agent, whatever their age."""
     max_mb: Annotated[Count, Field(ge=1, le=10**9)] = 2000
+    """The most megabytes for the store and `received/` together, over all agents. Past it the
+    oldest history goes, whatever the other settings would keep.
+    """
 
 
 class Match(Table):
-    """Says which events a rule applies to.
-
-    `type`, `source` and `key` are globs; `text` is a regular expression, found anywhere.
-    `words` are plain words, in the text, the type, the source or the sender.
-    """
-
     type: str | None = None
+    """A glob for the event's type, such as `"ci.*"`."""
     source: str | None = None
+    """A glob for the event's source."""
     key: str | None = None
+    """A glob for the event's key."""
     text: Pattern | None = None
+    """A regular expression to find anywhere in the event's text."""
     words: Words | None = None
+    """Plain words to find in the event's text, type, source or sender."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -225,12 +301,23 @@ class Match(Table):
 
 class Rule(Table):
     match: Match
+    """Which events the rule applies to. It needs at least one key, and an event must fit all that
+    it has.
+    """
     level: Level = Level.URGENT
+    """The level that those events get. It is required unless `escalate` is true."""
     escalate: StrictBool = False
+    """Whether the alert is repeated, by `escalation.ladder`, until you answer."""
     during_sleep: StrictBool = False
+    """Whether those events get their turn during sleep too. The turn then reports in the digest."""
     prompt: Text | None = None
+    """What the agent is to do with those events. They then get turns apart from other events."""
     grant: Grant | None = None
+    """What the rule's turns may do without asking you. Whoever can send a matching event can steer
+    such a turn.
+    """
     skill: str | None = None
+    """The name of a skill for the rule's turns, which also get that skill's grant."""
 
     @property
     def has_work(self) -> bool:
@@ -248,35 +335,81 @@ class Rule(Table):
 
 class Settings(Table):
     timezone: Zone = Field(default_factory=machine_zone)
+    """Your time zone, such as `"Asia/Kolkata"`; by default the machine's. Days and daily budgets
+    end at midnight there.
+    """
     dirs: tuple[Folder, ...] = ()
+    """Folders besides the workspace that the agent may use."""
     commands: StrictBool = True
+    """Whether the agent may ask to run a command outside the sandbox; for agents other than `main`
+    the default is false. Commands in `wakeful.toml` always run.
+    """
     mind: DefaultMind = DefaultMind()
+    """The model, or the external agent, that does the thinking."""
     minds: Named[NamedMind] = Field(default_factory=dict)
+    """Further minds, each for some causes of turns or for `/model NAME`."""
     mcp: Named[McpSettings] = Field(default_factory=dict)
+    """MCP servers whose tools the agent may use. They need the extra `mcp`."""
     skills: dict[str, SkillSettings] = Field(default_factory=dict)
+    """Standing permissions for skills, by the skill's name."""
     budget: BudgetSettings = BudgetSettings()
+    """What the agent may spend."""
     batching: BatchingSettings = BatchingSettings()
+    """How messages and events that arrive close together are gathered into one turn."""
     triage: TriageSettings = TriageSettings()
+    """How normal events are sorted by what matters to you."""
     quiet: QuietSettings = QuietSettings()
+    """The hours in which the agent does not disturb you."""
     digest: DigestSettings = DigestSettings()
+    """The routine digests, which sum up what was held back."""
     delivery: DeliverySettings = DeliverySettings()
+    """Where messages go that are not replies."""
     escalation: EscalationSettings = EscalationSettings()
+    """How an alert from a VIP, or from a rule with `escalate`, is repeated until you answer."""
     calendar: CalendarSettings | None = None
+    """A calendar that the agent can read, and whose meetings it does not interrupt. It needs
+    exactly one of `source`, `source_env` and `caldav`.
+    """
     calendars: Named[CalendarSettings] = Field(default_factory=dict)
+    """Further calendars, by name."""
     autonomy: AutonomySettings = AutonomySettings()
+    """When the agent may take a turn that nobody asked for, and how much it may do in one."""
     drives: Drives = Field(default_factory=dict)
+    """Drives: needs that grow with time or events, and start an autonomous turn at a threshold."""
     total: TotalSettings = TotalSettings()
+    """Limits that all agents share."""
     idle: IdleSettings = IdleSettings()
+    """When the agent works on its plan."""
     server: ServerSettings = ServerSettings()
+    """The HTTP server, for events, webhooks and the dashboard. A change takes a restart."""
     retention: RetentionSettings = RetentionSettings()
+    """How long history is kept."""
     monitor: MonitorSettings | None = None
+    """An outside service that is pinged while all is well, and alerts you when the pings stop. It
+    needs either `url` or `url_env`.
+    """
     channels: ChannelSettings = ChannelSettings()
+    """The chats and sources that the agent is connected to. A table's presence turns its channel
+    on.
+    """
     rules: tuple[Rule, ...] = ()
+    """Rules that give events their level. The first that matches applies, and yours come before the
+    built-in ones.
+    """
     search: SearchSettings = SearchSettings()
+    """Web search."""
     voice: VoiceSettings | None = None
+    """How voice messages become text. It needs exactly one of `model`, `command` and `whisper`."""
     fetch: FetchSettings = FetchSettings()
+    """Reading web pages."""
     checks: Named[CheckSettings] = Field(default_factory=dict)
+    """Checks that run without a model, and make an event when something fails or changes. Each
+    needs exactly one of `run`, `url`, `file`, `process`, `disk` and `memory`.
+    """
     jobs: Named[JobSettings] = Field(default_factory=dict)
+    """Work on a schedule. Each job needs a time (`cron`, `every` or `at`) and exactly one of
+    `prompt`, `run` and `message`.
+    """
 
     @field_validator("jobs")
     @classmethod
