@@ -38,7 +38,7 @@ QUESTIONS = (
     ("why doesn't the bot reply in my group chat", "mentions the bot|privacy mode"),
     ("use my Claude subscription instead of an API key", "login of its own"),
     ("change the time zone", "`timezone`"),
-    ("where are the logs", "] Operations: Logs"),
+    ("where are the logs", "--log-file|wakeful logs"),
 )
 # Do not tune the search on these.
 HELD_OUT = (
@@ -50,13 +50,13 @@ HELD_OUT = (
     ("how do I use OpenRouter", "openrouter:"),
     ("run a script every morning", "[jobs."),
     ("how long do you keep my conversations", "conversation_days"),
-    ("can you read PDFs", "] Voice, pictures and files: Documents"),
+    ("can you read PDFs", "text of PDF|no OCR"),
     ("what if the main model is down, is there a fallback", "mind.fallback"),
     ("restore from a backup", "wakeful restore"),
     ("does it work on Windows", "WSL"),
     ("stop waking up by yourself", "[autonomy]|autonomy.enabled"),
     ("how do I write my own channel", "channels.plugins"),
-    ("what commands can I type", "[commands.md]"),
+    ("what commands can I type", "/help|--help"),
 )
 
 

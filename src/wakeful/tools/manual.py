@@ -5,6 +5,7 @@ They are shipped with the program, so they are not outside text.
 
 import asyncio
 import math
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -21,14 +22,19 @@ from wakeful.policy import recall
 from wakeful.tools.tool import Result, Scope, Tool
 
 _PACKAGE = Path(__file__).parents[1]
-_MOST_SECTIONS = 4
+# A wheel has the pages in the package, and a checkout has them beside `src`.
+_FOLDER = _PACKAGE / "docs" if (_PACKAGE / "docs").is_dir() else _PACKAGE.parents[1] / "docs"
+_LEFT_OUT = ("contributing/", "README.md")
+_GENERATED = ("reference/settings.md", "reference/commands.md")
+_MOST_SECTIONS = 5
+_MOST_GENERATED = 2
 _MOST_BYTES = 7000
 _SECTION_BYTES = 1800
 _QUESTION_CHARACTERS = 500
 _HEADING_WEIGHT = 3
 _NAMED_PAGE_BONUS = 2
-# These are for whoever works on Wakeful, and mention everything in passing.
-_FOR_DEVELOPERS = {"architecture.md": 0.5, "performance.md": 0.6, "simulate.md": 0.8}
+# These pages mention everything in passing.
+_IN_PASSING = {"architecture": 0.5, "performance": 0.6, "what-was-run": 0.6, "simulate": 0.8}
 _ALSO_CALLED = {
     "mail": "email gmail outlook icloud fastmail",
     "check url": "website site webpage uptime",
@@ -42,13 +48,17 @@ _ALSO_CALLED = {
     "picture": "photo image",
     "model": "llm",
 }
+_LINK = re.compile(r"\]\(([\w./-]*)(#[\w-]+)?\)")
+_COMMENT = re.compile(r"^<!--.*-->$", re.MULTILINE)
 _ENDING = re.compile(r"(?<=\w{3})(ing|ed|es|e|(?<!s)s)$")
 
 
 @dataclass(frozen=True)
 class Section:
     page: str
+    """This is the path from the manual's top, such as `guides/mail.md`."""
     heading: str
+    anchor: str
     text: str
     terms: Counter[str]
     """How often each word occurs. One in a heading counts several times."""
@@ -61,16 +71,16 @@ def _terms(text: str) -> list[str]:
 
 
 def _under_headings(page: str) -> Iterator[tuple[str, list[str]]]:
-    """Yields each heading, after the page's title, with its lines."""
-    first, *rest = page.splitlines()
-    heading = title = first.lstrip("# ")
+    """Yields each heading with its lines. The first is the page's title."""
+    first, *rest = page.splitlines() or [""]
+    heading = first.lstrip("# ")
     lines: list[str] = []
     in_code = False
     for line in rest:
         in_code ^= line.lstrip().startswith("```")
         if line.startswith("#") and not in_code:
             yield heading, lines
-            heading, lines = f"{title}: {line.lstrip('# ')}", []
+            heading, lines = line.lstrip("# "), []
         else:
             lines.append(line)
     yield heading, lines
@@ -93,20 +103,44 @@ def _pieces(lines: list[str]) -> Iterator[str]:
     yield "\n".join(piece).strip()
 
 
+def anchor_of(heading: str) -> str:
+    """Returns what follows the # in a link to a heading, as GitHub makes it."""
+    return re.sub(r"[^\w -]", "", _LINK.sub("", heading).strip().lower()).replace(" ", "-")
+
+
+def _from_the_top(text: str, page: str) -> str:
+    """Rewrites a page's links to start at the manual's top, so that each can be looked up."""
+
+    def rewritten(link: re.Match[str]) -> str:
+        target = posixpath.join(posixpath.dirname(page), link[1]) if link[1] else page
+        return f"]({posixpath.normpath(target)}{link[2] or ''})"
+
+    return _LINK.sub(rewritten, text)
+
+
+def _read(path: Path, page: str) -> Iterator[Section]:
+    text = path.read_text(encoding="utf-8")
+    if path.suffix == ".json":
+        # The page on Slack links to it, and the app cannot be made without it.
+        yield Section(page, path.stem, "", text, Counter(_terms(path.stem) * _HEADING_WEIGHT))
+        return
+    title = ""
+    for own, lines in _under_headings(_COMMENT.sub("", text)):
+        heading = f"{title}: {own}" if title else own
+        title = title or own
+        for piece in filter(None, _pieces(lines)):
+            # A link's target would make a section seem to be about the page that it points to.
+            terms = _terms(_LINK.sub("]", piece)) + _terms(heading) * _HEADING_WEIGHT
+            yield Section(page, heading, anchor_of(own), _from_the_top(piece, page), Counter(terms))
+
+
 @cache
 def sections() -> tuple[Section, ...]:
-    """Reads the pages: a wheel has them in the package, and a checkout beside `src`."""
-    folder = _PACKAGE / "docs" if (_PACKAGE / "docs").is_dir() else _PACKAGE.parents[1] / "docs"
-    found = []
-    for path in sorted(folder.glob("*.md")):
-        for heading, lines in _under_headings(path.read_text(encoding="utf-8")):
-            for text in filter(None, _pieces(lines)):
-                terms = Counter(_terms(text) + _terms(heading) * _HEADING_WEIGHT)
-                found.append(Section(path.name, heading, text, terms))
-    # The page on Slack links to it, and the app cannot be made without it.
-    for path in sorted(folder.glob("*.json")):
-        terms = Counter(_terms(path.stem) * _HEADING_WEIGHT)
-        found.append(Section(path.name, path.stem, path.read_text(encoding="utf-8"), terms))
+    found: list[Section] = []
+    for path in sorted([*_FOLDER.rglob("*.md"), *_FOLDER.rglob("*.json")]):
+        page = path.relative_to(_FOLDER).as_posix()
+        if not page.startswith(_LEFT_OUT):
+            found += _read(path, page)
     return tuple(found)
 
 
@@ -137,27 +171,38 @@ def _scores(question: str) -> list[float]:
     # A page opens with how to set its subject up, which is what whoever names that mostly wants.
     for n, one in enumerate(every):
         opens_page = n == 0 or every[n - 1].page != one.page
-        if opens_page and sought.issuperset(_terms(Path(one.page).stem)):
+        subjects = Path(one.page).stem.split("-and-")
+        if opens_page and any(sought.issuperset(_terms(subject)) for subject in subjects):
             scores[n] += _NAMED_PAGE_BONUS
-    return [scores[n] * _FOR_DEVELOPERS.get(one.page, 1) for n, one in enumerate(every)]
+    return [scores[n] * _IN_PASSING.get(Path(one.page).stem, 1) for n, one in enumerate(every)]
+
+
+def _at(link: str) -> list[Section]:
+    """Returns a page from the place that a link names. Its folder may be left out."""
+    name, _, anchor = link.strip().lower().removeprefix("docs/").partition("#")
+    pages = [one.page for one in sections() if name in (one.page, Path(one.page).name)]
+    page = [one for one in sections() if one.page in pages[:1]]
+    start = next((n for n, one in enumerate(page) if one.anchor == anchor), 0)
+    return page[start:]
 
 
 def look_up(question: str) -> list[Section]:
-    """Returns the best few sections, or the start of the page that is named, as in "mail.md"."""
+    """Returns the best few sections, or the place that is named, as in "guides/mail.md"."""
     if not (every := sections()):
         raise BadInput("this installation has no manual")
-    name = question.strip().lower().removeprefix("docs/")
-    if page := [section for section in every if section.page == name]:
+    if page := _at(question):
         return page
-    scored = zip(_scores(question), every, strict=True)
-    ranked = sorted(scored, key=lambda pair: -pair[0])[:_MOST_SECTIONS]
-    return [section for score, section in ranked if score > 0.4 * ranked[0][0]]
+    ranked = sorted(zip(_scores(question), every, strict=True), key=lambda pair: -pair[0])
+    good = [section for score, section in ranked if score > 0.4 * ranked[0][0]]
+    # The references have many short sections on one subject, which would crowd its guide out.
+    surplus = [section for section in good if section.page in _GENERATED][_MOST_GENERATED:]
+    return [section for section in good if section not in surplus][:_MOST_SECTIONS]
 
 
 def answer(question: str, room: int) -> str:
     found = look_up(question)
-    pages = ", ".join(dict.fromkeys(section.page for section in sections()))
-    more = f"If this does not answer it, try other English words, or a page's name: {pages}"
+    pages = ", ".join(dict.fromkeys(Path(section.page).name for section in sections()))
+    more = f"If this does not answer it, try other English words, a link or a page: {pages}"
     room = min(room, _MOST_BYTES)
     if found and size(more) > room // 4:
         more = "If this does not answer it, try other English words."
