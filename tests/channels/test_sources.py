@@ -168,7 +168,7 @@ def test_the_monitor_is_pinged_only_while_the_owner_can_be_answered(world):
 
 
 def test_the_plugins_in_the_manual_work_as_written(world, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
+    page = next((Path(__file__).parents[2] / "docs").rglob("plugins.md")).read_text()
     (tmp_path / "my_plugin.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.S)))
     (info := tmp_path / "my_plugin-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: my_plugin\nVersion: 1\n")
