@@ -40,6 +40,7 @@ mount -t tmpfs -o mode=755 tmpfs dev
 for name in null zero full random urandom tty; do
     touch dev/$name && mount --bind /dev/$name dev/$name
 done
+[ -z "$MASKED" ] || mount --bind /dev/null "proc/$MASKED"
 ln -s /proc/self/fd dev/fd && mkdir -m 1777 dev/shm dev/pts
 mount -t devpts -o newinstance,ptmxmode=666 devpts dev/pts && ln -s pts/ptmx dev/ptmx
 pivot_root . mnt && umount -l /mnt
@@ -187,6 +188,16 @@ def try_out(image: Image) -> None:
             expect(container.wait(10) == 0, "SIGTERM stops the daemon")
         finally:
             container.kill()
+    without_a_sandbox(image, model)
+
+
+def without_a_sandbox(image: Image, model: Model) -> None:
+    """Masks a file in /proc, as Docker does by default."""
+    model.script = [call("shell", command="touch /data/ran"), "Done."]
+    said = output_of(["env", "MASKED=keys", *image.command(["wakeful", "say", "Run it again."])])
+    asked = "touch /data/ran" in (output_of(image.command(["wakeful", "approvals"])) or "")
+    ran = (image.root / "data/ran").exists()
+    expect(said and asked and not ran, "with a masked /proc, a command waits for approval")
 
 
 def use(image: Image, model: Model, home: Path) -> None:

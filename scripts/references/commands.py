@@ -14,9 +14,9 @@ _EVERYWHERE = ("home", "agent", "help")
 
 def _options(context: click.Context) -> Iterator[tuple[str, str]]:
     for option in context.command.params:
-        if isinstance(option, click.Option) and option.name not in _EVERYWHERE:
-            if record := option.get_help_record(context):
-                yield f"`{record[0]}`", record[1]
+        is_own = isinstance(option, click.Option) and option.name not in _EVERYWHERE
+        if is_own and (record := option.get_help_record(context)):
+            yield f"`{record[0]}`", record[1]
 
 
 def _paragraphs(text: str) -> Iterator[str]:
