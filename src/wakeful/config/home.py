@@ -39,6 +39,10 @@ class Home:
         return self.root / "state.db"
 
     @property
+    def log_file(self) -> Path:
+        return self.root / "wakeful.log"
+
+    @property
     def wake_file(self) -> Path:
         return self.root / ".wake-now"
 

@@ -25,7 +25,13 @@ _LOWEST_PRIORITY = 19
 @click.option("--daily", type=int, hidden=True)
 @where
 def backup(path: Path | None, daily: int | None) -> None:
-    """Prints its path. PATH is a file or a folder; by default backups/ in the home keeps seven."""
+    """It verifies the backup, and prints its path. PATH is a file or a folder. With none, it goes
+    to backups/ in the home folder, which keeps the latest seven.
+
+    \b
+    Example:
+      wakeful backup /mnt/usb
+    """
     if daily is None:
         show(str(snapshots.make(the_agent().home, path)))
         return
@@ -40,9 +46,14 @@ def backup(path: Path | None, daily: int | None) -> None:
 @click.option("--yes", is_flag=True, help="With no FILE, do not ask.")
 @where
 def restore(file: Path | None, check: bool, yes: bool) -> None:
-    """The daemon must be stopped. What it replaces is kept under backups/.
+    """Wakeful must be stopped first. What the backup replaces is kept under backups/.
 
-    With no FILE, it lists the backups in the home and takes the newest.
+    With no FILE, it lists the backups in the home folder and takes the newest.
+
+    \b
+    Examples:
+      wakeful restore
+      wakeful restore backup.zip --check
     """
     if the_name() != MAIN:
         raise BadInput("a restore takes every agent back; leave out --agent")

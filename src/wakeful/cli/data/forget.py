@@ -126,7 +126,13 @@ def _confirm(lines: list[str], *, yes: bool) -> None:
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @where
 def forget(words: tuple[str, ...], yes: bool) -> None:
-    """Removes every line that has these words in this order, in any case. It shows them first."""
+    """It removes every line that has these words in this order, in upper or lower case. It shows
+    the lines first, and asks.
+
+    \b
+    Example:
+      wakeful forget "12 Elm Street"
+    """
     wanted = " ".join(" ".join(words).split())
     if len(wanted) < (3 if wanted.isascii() else 2):
         raise BadInput("give more of the fact; so little would match nearly every line")

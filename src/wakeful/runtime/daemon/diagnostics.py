@@ -114,10 +114,10 @@ async def _try_proxies() -> list[Finding]:
             connecting = asyncio.open_connection(one.host, one.port)
             _, writer = await asyncio.wait_for(connecting, _PROXY_SECONDS)
         except OSError:
-            findings.append(Finding(False, f"The proxy {one.shown} takes no connection."))
+            findings.append(Finding(False, f"The proxy {one.shown} does not accept connections."))
         else:
             writer.close()
-            findings.append(Finding(True, f"The proxy {one.shown} takes connections."))
+            findings.append(Finding(True, f"The proxy {one.shown} accepts connections."))
     return findings
 
 
@@ -132,12 +132,18 @@ async def try_channels(agent: Agent) -> list[Finding]:
             findings += found
         if (monitor := agent.settings.monitor) and agent.name == MAIN:
             trouble = await ping(client, monitor.url or agent.secrets.get(monitor.url_env or ""))
-            findings.append(Finding(not trouble, f"The monitor: {trouble or 'it took a ping'}."))
+            findings.append(
+                Finding(not trouble, f"The monitor: {trouble or 'it accepted a ping'}.")
+            )
     if agent.name == MAIN:
         for path in sorted(agent.home.comms.glob("[!.]*")):
             is_script = path.suffix in ("", ".py", ".sh") and path.is_file()
             if is_script and not os.access(path, os.X_OK):
-                findings.append(Finding(None, f"{path} is not run; chmod +x makes it an adapter."))
+                findings.append(
+                    Finding(
+                        None, f"{path} is not executable, so it is not run; chmod +x fixes that."
+                    )
+                )
     for calendar in open_calendars(agent.settings, agent.secrets, agent.home.root):
         try:
             now = agent.store.clock()

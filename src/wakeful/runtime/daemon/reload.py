@@ -30,7 +30,7 @@ async def _reload(host: "Host") -> str | None:
     try:
         text = await _apply(host)
         if main.settings.server != server:
-            news = "The new settings are in force, but [server] takes a restart."
+            news = "The new settings are in force, but those in [server] need a restart."
     except StoreError:
         raise
     except Exception as error:

@@ -249,7 +249,7 @@ def _loops(tx: Tx, arrival: Arrival) -> bool:
         return False
     if tx.now - tx.state.get(told := keys.LOOPED_AT.of(arrival.sender)) > DAY:
         text = (
-            f"Mail from {arrival.sender} comes as if an auto-responder answered me. While it does, "
+            f"Mail from {arrival.sender} looks like automatic replies to mine. While it does, "
             "it goes in the digest unanswered; commands still work."
         )
         tx.outbox.add(Draft(kind=Kind.NOTICE, text=text))

@@ -97,7 +97,9 @@ def _open_always(tx: Tx, agent: Agent, approval: Approval, conversation: str | N
     zones = [agent.workspace.zone(Path(action["path"])) for action in on_files(approval.actions)]
     if len(zones) < len(approval.actions) or Zone.STANDING in zones:
         raise BadInput(f"that cannot be granted; /approve {approval.id} allows it this once")
-    text = "That is allowed this once. For events, only a grant in wakeful.toml lasts."
+    text = (
+        "That is allowed this once. To allow it for every such event, add a grant in wakeful.toml."
+    )
     tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=conversation))
 
 

@@ -17,7 +17,7 @@ from wakeful.store.transaction import Tx
 
 # Each round of the search costs a crash, so a batch is cut finer than after a failed request.
 _PARTS = 8
-_DIED = "Wakeful died each time that it worked on that; the log may say why"
+_DIED = "Wakeful died each time that it worked on that; `wakeful logs` may say why"
 
 
 def recover(tx: Tx, agent: Agent, *, once: bool) -> bool:

@@ -77,7 +77,7 @@ def _last_turn(tx: Tx, agent: Agent, conversation: str | None) -> Turn:
     for turn in map(tx.turns.get, tx.undoables.standing_turns()):
         if turn and not audience.is_another_owners(turn.conversation):
             return turn
-    raise NoChanges("no turn has changes that still stand")
+    raise NoChanges("no turn has made changes, or all are undone")
 
 
 def _reaches_further(action: Action) -> bool:

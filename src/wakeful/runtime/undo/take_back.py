@@ -47,7 +47,7 @@ def preview(agent: Agent, record: Record, planned: Restoration) -> list[str]:
 
 
 def _beyond_undo(record: Record) -> list[str]:
-    return [f"Whatever this did elsewhere stands: {one}" for one in record.lasting]
+    return [f"What this did elsewhere is not undone: {one}" for one in record.lasting]
 
 
 async def undo(agent: Agent, record: Record, planned: Restoration) -> Callable[[Tx], str]:

@@ -155,7 +155,10 @@ class FileWork:
                 for key in done:
                     tx.task_states.remove(key)
             elif isinstance(error, OSError) and not isinstance(error, BlockingIOError):
-                text = f"I cannot stamp the plan ({error.strerror}), so its tasks will not repeat."
+                text = (
+                    f"I cannot record finished work in the plan ({error.strerror}), "
+                    "so its tasks will not repeat."
+                )
                 once = f"stamp:{min(done.values())}"
                 tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, once=once))
 
