@@ -174,7 +174,7 @@ def test_a_message_can_have_several_lines_and_commands_are_completed(site):
     window.ends_with("ok\n\n>")
     assert site.model.requests[0].last.endswith("one\ntwo\nthree four\n/stop")
     window.type("/pau")
-    window.shows("No model requests")
+    window.shows("Stop using the model")
     window.type(TAB)
     window.shows("> /pause")
     window.type("\r")

@@ -153,7 +153,7 @@ def test_the_commands_are_not_green_with_a_mistyped_owner(site):
     until(lambda: site.json("status")["unheard"])
     fix = f"put {OWNER} in channels.telegram.owners"
     shown = site.run("status").stdout
-    assert fix in shown and "has heard no owner on Telegram" in shown
+    assert fix in shown and "no owner has reached it on Telegram" in shown
     assert site.json("status")["healthy"] and fix in site.run("why").stdout
     assert "FIX  Telegram did not answer 1 message" in site.run("doctor", code=1).stdout
 

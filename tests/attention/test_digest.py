@@ -315,7 +315,7 @@ def test_a_routine_digest_of_nothing_but_demoted_noise_is_not_sent(world, answer
     world.run_until("18:01")
     assert any("log: " in text for text in world.telegram.texts) is sent
     assert len(world.model.requests) == 1
-    assert ("it was not sent" in world.tell(f"/why {noise}")[0]) is not sent
+    assert ("the digest was not sent" in world.tell(f"/why {noise}")[0]) is not sent
 
 
 def start_a_job(world):

@@ -111,7 +111,9 @@ def test_what_has_mattered_skips_the_gap_and_the_rest_waits_for_the_digest(world
 
     assert len(world.model.requests) == before + 1 and len(world.telegram.sent) == sent + 1
     assert passed not in world.model.requests[-1].last
-    assert re.search(r'did not wait.*\n.*with "failed": (\d+) of \1 mattered', world.why(failed))
+    assert re.search(
+        r'skipped the usual wait.*\n.*with "failed": (\d+) of \1 mattered', world.why(failed)
+    )
     assert "moved to the digest: events like it have not mattered" in world.why(passed)
     assert 'events with "failed"' in world.tell("/learned")[0]
 
@@ -157,9 +159,7 @@ def test_a_message_that_names_none_of_several_events_teaches_nothing(world):
     world.emit_all([{"type": "a", "text": "one"}, {"type": "b", "text": "two"}])
     world.run(MINUTE)
     assert len(world.model.requests) == 1
-    assert world.tell("/learned") == [
-        "I have learned nothing yet, so normal events are paced as usual."
-    ]
+    assert world.tell("/learned") == ["I have learned nothing yet, so events are handled as usual."]
 
 
 def test_less_outweighs_a_model_that_keeps_telling_and_more_takes_it_back(world):

@@ -154,7 +154,7 @@ def test_a_refusal_tries_the_next_route_at_once_and_a_recovery_is_seen(world, se
     queue(world, "fire")
     queue(world, "flood")
     world.until(lambda: spare() == ["fire", "flood"], 10)
-    assert f"The route {name}" in str(world.status()["problems"])
+    assert f"cannot be sent to {name}" in str(world.status()["problems"])
     it.refusal = None
     if name != "mail":
         it.refuse(None)

@@ -172,7 +172,7 @@ def test_with_no_response_it_sends_once_more_and_then_shows_it_unconfirmed(world
     world.start().telegram.faults["sendMessage"] = lambda _: "hang"
     world.tell("hi", wait=HOUR)
     assert len(world.telegram.called("sendMessage")) == 2
-    assert "unconfirmed" in world.status()["problems"][0]
+    assert "may not have arrived" in world.status()["problems"][0]
 
 
 @pytest.mark.parametrize(("crashes", "texts"), [(4, ["ok"]), (5, [])])

@@ -24,7 +24,7 @@ def test_a_background_turn_is_silent_whatever_its_final_text(world):
     world.run(HOUR)
     assert len(world.model.requests) == 1
     assert world.telegram.sent == []
-    assert "did not call notify" in world.why(event)
+    assert "did not choose to notify" in world.why(event)
 
 
 def test_a_background_turn_sends_at_most_two_messages(world):
@@ -122,14 +122,14 @@ def test_urgent_events_and_pokes_do_not_wait_for_the_gap(world):
     world.run(MINUTE)
     paced = world.emit()
     world.run(MINUTE)
-    assert "keep a gap" in world.why(paced)
+    assert "are spaced out" in world.why(paced)
     world.emit(level="urgent")
     world.run(1)
     world.poke()
     world.run(1)
     assert [turn.cause for turn in world.turns()] == ["normal", "urgent", "poke"]
     assert world.event(paced).state == "handled"
-    assert "It waited: turns for normal events keep a gap" in world.why(paced)
+    assert "It waited: turns for normal events are spaced out" in world.why(paced)
 
 
 def test_one_cap_ends_a_chain_of_turns_and_the_owner_is_told_once(world):

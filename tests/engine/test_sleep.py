@@ -39,7 +39,7 @@ def test_sleep_takes_times_as_people_type_them(world, typed, until, reason):
 @pytest.mark.parametrize("typed", ["2", "1h 30", "until 5", "for ages", "0m", "1:30"])
 def test_with_no_model_an_unclear_time_is_refused_and_changes_nothing(world, typed):
     [answer] = world.start(mind=None).tell(f"/sleep {typed}")
-    assert "give a unit" in answer or "longer than" in answer
+    assert "give a unit" in answer or "above zero" in answer or "longer than" in answer
     assert world.status()["sleep"] is None
 
 

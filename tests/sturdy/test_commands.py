@@ -209,7 +209,7 @@ def test_stop_passes_a_slow_command_and_slow_ones_keep_their_order(world, monkey
     assert world.tell("/stop", wait=5) == ["No turn is running."]
     world.run(120)
     undone, diff = world.telegram.texts[-2:]
-    assert "note.md" in undone and "No turn has changes" in diff
+    assert "note.md" in undone and "No turn has made changes" in diff
 
 
 def test_the_benchmark_leaves_out_no_command_or_route():

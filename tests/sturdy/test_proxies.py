@@ -292,7 +292,7 @@ def test_the_daemon_and_doctor_work_behind_socks(site, relay):
     site.kill()
     for value, words in [
         ("ftp://a", "not supported"),
-        (f"127.0.0.1:{free_port()}", "no connection"),
+        (f"127.0.0.1:{free_port()}", "does not accept connections"),
     ]:
         site.env["ALL_PROXY"] = value
         assert words in site.run("doctor", code=1).stdout

@@ -212,7 +212,7 @@ def test_a_second_owners_work_reports_to_them_once_nothing_holds_it(world, kind,
 def test_an_owner_neither_lists_nor_undoes_by_accident_what_another_has_set(world):
     with_two_owners(world).use("remind", text="the surprise party", at="in 3h")
     assert world.tell("/jobs", sender=SECOND) == ["Nothing is set."]
-    assert world.tell("/undo", sender=SECOND) == ["No turn has changes that still stand"]
+    assert world.tell("/undo", sender=SECOND) == ["No turn has made changes, or all are undone"]
     assert "the surprise party" in world.tell("/jobs")[0]
     assert world.tell("/undo")[0].startswith("Undid turn 1.")
 

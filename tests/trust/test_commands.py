@@ -199,4 +199,4 @@ def test_undo_says_that_what_an_outside_command_did_elsewhere_stands(box, shop):
     approve(box)
     [answer] = box.tell("/undo", wait=MINUTE)
     assert not (shop / "pushed").exists()
-    assert "Whatever this did elsewhere stands: run outside the sandbox" in answer
+    assert "What this did elsewhere is not undone: run outside the sandbox" in answer

@@ -134,13 +134,13 @@ def test_a_command_that_changes_nothing_starts_no_git_and_is_no_change(world, sh
     turn_runs(world, shop, "true")
     monkeypatch.setattr(archive.Archive, "_started", None)
     turn_runs(world, shop, "true")
-    assert "No turn has changes" in world.tell("/undo")[0]
+    assert "No turn has made changes" in world.tell("/undo")[0]
 
 
 def test_git_status_and_bookkeeping_are_no_changes(world, shop):
     turn_runs(world, shop, "touch app.py; git status")
     turn_runs(world, world.workspace, "echo x >> PROGRESS.md; echo x >> idle-log.md")
-    assert "No turn has changes" in world.tell("/diff")[0]
+    assert "No turn has made changes" in world.tell("/diff")[0]
 
 
 def test_what_the_owner_changed_since_is_left_alone(world, shop):

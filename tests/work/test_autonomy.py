@@ -108,8 +108,8 @@ def test_a_wake_relieves_its_drive_though_nobody_answers_and_a_refused_one_spend
     world.tell("/resume")
     assert woken_by(world) == ["wake.impulse"] and "Hello?" in world.telegram.texts
     assert (
-        "Drives: contact 0.00 of 0.72\nNext possible wake: 2026-06-10 16:30"
-        in world.tell("/status")[0]
+        "It may next act by itself at 2026-06-10 16:30, out of contact.\n"
+        "Its drives, each of which starts a turn at 100%: contact 0%." in world.tell("/why")[0]
     )
 
     world.emit("ping", level="digest")
@@ -201,7 +201,7 @@ def test_a_wake_waits_as_plan_work_does(world, state):
     else:
         world.spend(4)
     world.run(9 * MINUTE)
-    assert wakes(world) == [] and "1 wake waiting" in world.why()
+    assert wakes(world) == [] and "An autonomous turn waiting" in world.why()
 
 
 def test_a_wake_yields_to_the_owner(world):

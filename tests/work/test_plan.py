@@ -37,7 +37,7 @@ def test_stale_tasks_run_one_to_a_turn_in_order_once_the_owner_is_away(world):
     world.write("PLAN.md", plan, wait=9 * MINUTE)
     assert world.file("PLAN.md") == plan and len(world.turns()) == 1
     assert "- [ ] First\n- [ ] Second\n- [ ] Third\n- [ ] Last" in world.file("pending-tasks.md")
-    assert "waits until the owner is away" in world.why()
+    assert "starts once you are away" in world.why()
 
     world.run(2 * MINUTE)
     assert worked_on(world) == ["First", "Second", "Third", "Last"]

@@ -77,13 +77,13 @@ def text_or_stdin(text: str) -> str:
 
 def for_this_agent(text: str, agent: Agent) -> str:
     """Rewrites the commands that the text suggests, so that they act on this agent."""
-    hint = r"`wakeful (resume|wake|chat|init|doctor|status|budget 2|events[^`]*)`"
+    hint = r"`wakeful (resume|wake|chat|init|doctor|status|plan|budget 2|events[^`]*)`"
     return text if agent.name == MAIN else re.sub(hint, rf"`wakeful \1 --agent {agent.name}`", text)
 
 
 def show(text: str, *, aside: bool = False) -> None:
     if logs.as_json():
-        logs.log.info("%s", text)
+        logs.log.info("%s", text, extra=logs.NOT_KEPT)
     else:
         the_console().write(printable(text), aside)
 

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from inspect import cleandoc
 from keyword import iskeyword
 from typing import TYPE_CHECKING, TypeVar
 
@@ -20,54 +21,90 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., object])
 
-COMMANDS = {
-    "init": ("setup.init", "Set up the model, budget, time zone, Telegram and idle work."),
-    "doctor": ("setup.doctor", "Check every part, and name each fix."),
-    "run": ("run", "Run the daemon, or with --once do what is due."),
-    "chat": ("talk.chat", "Talk in the terminal."),
-    "say": ("talk.say", "Send one message and print the reply."),
-    "emit": ("control.actions", "Add an event and print its id."),
-    "status": ("show.status", "Show the state now."),
-    "why": ("show.reports", "Explain an event, a turn or the present silence."),
-    "dashboard": ("show.dashboard", "Sign in to the web page, and open it."),
-    "sleep": ("control.sleep", "Do not disturb."),
-    "wake": ("control.sleep", "End a sleep with its digest."),
-    "digest": ("control.sleep", "List the rest of the last digest, with links."),
-    "snooze": ("control.sleep", "Mute a key or a source for a time."),
-    "wakequiet": ("control.sleep", "With off, each background turn posts a line."),
-    "rules": ("show.rules", "List, add or remove rules, or test them on an event."),
-    "more": ("control.learner", "Ask for more like an event or a digest's line."),
-    "less": ("control.learner", "Ask for less like an event or a digest's line."),
-    "learned": ("control.learner", "Show which events are promoted and demoted."),
-    "pause": ("control.actions", "Make no model requests."),
-    "resume": ("control.actions", "Allow model requests again."),
-    "stop": ("control.actions", "End the running turn."),
-    "poke": ("control.actions", "Start a background turn now."),
-    "events": ("show.reports", "List events, or retry those set aside."),
-    "turns": ("show.reports", "List turns, or show one's transcript."),
-    "diff": ("control.undo", "Show what a turn changed."),
-    "undo": ("control.undo", "Take back what a turn changed."),
-    "cost": ("show.reports", "Show what has been spent."),
-    "budget": ("control.actions", "Show today's budget, or top it up."),
-    "briefing": ("show.briefing", "Show what a turn would see, in tokens per part."),
-    "forget": ("data.forget", "Remove a fact from notes, history and the index."),
-    "plan": ("control.plan", "List the plan's tasks, or fold and unfold its branches."),
-    "jobs": ("control.routines", "List, run or cancel jobs and reminders."),
-    "checks": ("control.routines", "List, try or cancel checks and watches."),
-    "busy": ("control.plan", "Run a command, and hold plan work back meanwhile."),
-    "simulate": ("show.simulate", "Replay input under these or other settings, with no model."),
-    "demo": ("show.demo", "Play a day with no key, and show it in the dashboard."),
-    "agents": ("setup.agents", "List, add or remove agents."),
-    "skills": ("setup.skills", "List, add, adopt or remove skills."),
-    "import": ("setup.import_", "Move in from nanobot, OpenClaw, Hermes or alive."),
-    "backup": ("data.backup", "Make and verify a snapshot of the store and the workspace."),
-    "restore": ("data.backup", "Go back to a snapshot."),
-    "service": ("setup.service", "Install, uninstall or print a systemd or launchd service."),
-    "completion": ("setup.completion", "Print the completion script for bash, zsh or fish."),
-    "notify": ("turn_tools", "Inside a turn: message the owner."),
-    "tool": ("turn_tools", "Inside a turn: call one of its tools."),
-    "mcp": ("turn_tools", "Inside a turn: serve its tools over MCP."),
-    "approvals": ("control.approvals", "List, approve or deny what waits for your approval."),
+# Under each heading of `--help`: a command's name, its module and its summary.
+GROUPS = {
+    "Get started": {
+        "init": ("setup.init", "Set up the model, budget, time zone and Telegram."),
+        "run": ("run", "Start Wakeful, and keep it running until Ctrl-C."),
+        "chat": ("talk.chat", "Talk to the agent in the terminal."),
+        "say": ("talk.say", "Send one message and print the reply."),
+        "demo": ("show.demo", "Watch a sample day, with no model or key."),
+    },
+    "See what is going on": {
+        "status": ("show.status", "Show what it is doing, and anything that is wrong."),
+        "why": ("show.reports", "Explain why it is silent, or what became of an event."),
+        "doctor": ("setup.doctor", "Test the setup, and say how to fix each problem."),
+        "logs": ("show.log", "Show the latest lines of the log."),
+        "dashboard": ("show.dashboard", "Open the dashboard in a browser."),
+        "events": ("show.reports", "List the events that came in, or retry failed ones."),
+        "turns": ("show.reports", "List the agent's turns, or show what one did."),
+        "digest": ("control.sleep", "List what the last digest had no room for."),
+        "briefing": ("show.briefing", "Show what the model is sent, and its size in tokens."),
+    },
+    "Hear less from it": {
+        "hush": ("show.hush", "Compare the ways to quiet the agent."),
+        "sleep": ("control.sleep", "Do not disturb: hold all but urgent events for a digest."),
+        "wake": ("control.sleep", "End a sleep, and get the digest of what was held."),
+        "snooze": ("control.sleep", "Mute one kind of event for a time, even if urgent."),
+        "rules": ("show.rules", "List or change the rules for which events reach you."),
+        "less": ("control.learner", "Leave events like this one for the digest."),
+        "more": ("control.learner", "Hear sooner of events like this one."),
+        "learned": ("control.learner", "Show what it has learned about which events matter."),
+        "wakequiet": ("control.sleep", "Hide (on) or show (off) a report of each background turn."),
+    },
+    "Give it work": {
+        "emit": ("control.actions", "Send it an event, as from a script."),
+        "jobs": ("control.routines", "List, run or cancel jobs and reminders."),
+        "checks": ("control.routines", "List, try or cancel checks and watches."),
+        "plan": ("control.plan", "List the tasks that it works on while you are away."),
+        "poke": ("control.actions", "Have it look for something to do now."),
+        "skills": ("setup.skills", "List, add, adopt or remove skills."),
+    },
+    "Approve, stop or undo its work": {
+        "approvals": ("control.approvals", "List, approve or deny what waits for your approval."),
+        "stop": ("control.actions", "Stop what it is doing now, and drop the waiting work."),
+        "pause": ("control.actions", "Stop all model requests, even for your messages."),
+        "resume": ("control.actions", "End a pause."),
+        "busy": ("control.plan", "Keep plan work waiting while a command of yours runs."),
+        "diff": ("control.undo", "Show what a turn changed."),
+        "undo": ("control.undo", "Take back what a turn changed."),
+        "forget": ("data.forget", "Erase a fact from its notes and history."),
+    },
+    "Control the cost": {
+        "cost": ("show.reports", "Show what has been spent."),
+        "budget": ("control.actions", "Show today's budget, or add to it."),
+        "simulate": ("show.simulate", "Estimate what settings would cost, with no model."),
+    },
+    "Look after the installation": {
+        "service": ("setup.service", "Run Wakeful in the background, under systemd or launchd."),
+        "backup": ("data.backup", "Back up the history and the agents' files."),
+        "restore": ("data.backup", "Go back to a backup."),
+        "agents": ("setup.agents", "List, add or remove agents."),
+        "import": ("setup.import_", "Move in from nanobot, OpenClaw, Hermes or alive."),
+        "completion": ("setup.completion", "Print the completion script for bash, zsh or fish."),
+    },
+    "For an external agent, during its turn": {
+        "notify": ("turn_tools", "Send the owner a message."),
+        "tool": ("turn_tools", "Call one of Wakeful's tools."),
+        "mcp": ("turn_tools", "Serve Wakeful's tools over MCP."),
+    },
+}
+COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
+
+# What to type in place of a chat's command, or of a name that other programs use.
+_INSTEAD = {
+    "approve": "wakeful approvals approve ID",
+    "deny": "wakeful approvals deny ID",
+    "remind": 'wakeful say "/remind in 20m tea"',
+    "cancel": "wakeful jobs cancel NAME",
+    "retry": "wakeful events --retry",
+    "new": "wakeful say /new",
+    "model": "wakeful say /model",
+    "help": "wakeful --help",
+    "version": "wakeful --version",
+    "start": "wakeful run",
+    "mute": "wakeful hush",
+    "quiet": "wakeful hush",
 }
 
 
@@ -79,8 +116,12 @@ def _remember(context: click.Context, option: click.Parameter, value: str | None
 def where(command: F) -> F:
     """Adds `--home` and `--agent`, which may stand before or after a command's name."""
     for name, metavar, text in (
-        ("--agent", "NAME", "The agent.  [default: main]"),
-        ("--home", "PATH", "The home folder.  [default: $WAKEFUL_HOME or ~/.wakeful]"),
+        ("--agent", "NAME", "Which agent, if you have several.  [default: main]"),
+        (
+            "--home",
+            "PATH",
+            "The folder of settings and data.  [default: $WAKEFUL_HOME or ~/.wakeful]",
+        ),
     ):
         kind = click.Path(readable=False) if metavar == "PATH" else None
         add = click.option(
@@ -101,17 +142,15 @@ class _Lazy(click.Group):
             from wakeful.config.spelling import did_you_mean
 
             hint = did_you_mean(cmd_name, COMMANDS) or "see `wakeful --help`"
-            if cmd_name in ("approve", "deny"):
-                hint = f"use `wakeful approvals {cmd_name} ID`"
-            elif cmd_name == "remind":
-                hint = 'use `wakeful say "/remind in 20m tea"`'
+            if cmd_name in _INSTEAD:
+                hint = f"use `{_INSTEAD[cmd_name]}`"
             raise BadInput(f"there is no command {cmd_name!r}; {hint}")
         module, summary = COMMANDS[cmd_name]
         function = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
         command: click.Command = getattr(import_module(f"wakeful.cli.{module}"), function)
         # The daemon gets each command many times.
         if not (command.help or "").startswith(summary):
-            command.help = f"{summary}\n\n{command.help or ''}"
+            command.help = f"{summary}\n\n{cleandoc(command.help or '')}"
         return command
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
@@ -124,14 +163,17 @@ class _Lazy(click.Group):
         return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+        width = max(map(len, COMMANDS))
+        for heading, group in GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), text) for name, (_, text) in group.items()])
 
 
 @click.group(
     cls=_Lazy,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="New here? Start with `wakeful init`. `wakeful COMMAND --help` explains a command.",
 )
 @where
 @click.version_option(package_name="wakeful")
@@ -157,7 +199,10 @@ def main() -> None:
         _close_output()
         sys.exit(1)
     except click.ClickException as error:
-        _fail(" ".join(error.format_message().split()), error.exit_code)
+        text = " ".join(error.format_message().split())
+        if isinstance(error, click.UsageError) and error.ctx:
+            text += f" (see `{error.ctx.command_path} --help`)"
+        _fail(text, error.exit_code)
     except WakefulError as error:
         _fail(str(error), 2 if isinstance(error, BadInput) else 1)
     except UnicodeError:

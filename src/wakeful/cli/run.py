@@ -40,19 +40,27 @@ _COLLECT_EVERY = 20_000
 @click.option(
     "--log-file",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Log there, and keep the last 5 to 10 MB.",
+    help="Send all output to this file, and keep the last 5 to 10 MB.",
 )
 @where
 @click.pass_context
 def run(context: click.Context, once: bool, json_logs: bool, log_file: Path | None) -> None:
-    """On a terminal, a home with no settings is set up first."""
+    """This process is the daemon: it listens to your chats, takes events and runs jobs, for every
+    agent. On a terminal, the first run asks the questions of `wakeful init`. `wakeful service
+    install` runs it in the background instead.
+
+    \b
+    Examples:
+      wakeful run
+      wakeful run --once
+    """
     supervisor = Supervisor.take()
     if not once and sys.stdin.isatty() and not the_home().settings_file.exists():
         # Imported here, so that the daemon does not hold it in memory for months.
         from wakeful.cli.setup.init import init
 
         context.invoke(init, starting=True)
-    with logs.of_daemon(as_json=json_logs, file=log_file):
+    with logs.of_daemon(the_home(), as_json=json_logs, file=log_file):
         _run(once, supervisor)
 
 
@@ -76,10 +84,15 @@ def _faces(agent: Agent) -> Sequence[Face]:
 
     listening = bind(agent.settings.server)
     host, port = listening.getsockname()[:2]
-    show(f"Wakeful is running in {agent.home.root}, and takes events at http://{host}:{port}")
+    _report(f"Wakeful is running in {agent.home.root}, and takes events at http://{host}:{port}")
     _greet(agent)
     show("Talk to it with `wakeful chat` in another terminal. Ctrl-C stops it.")
     return [partial(serve, listening), serve_commands]
+
+
+def _report(text: str) -> None:
+    show(text)
+    logs.keep(text)
 
 
 def _greet(main: Agent) -> None:
@@ -87,9 +100,9 @@ def _greet(main: Agent) -> None:
         agent = main.sibling(name)
         who = "" if name == MAIN else f"{name}: "
         if problem := unready(agent.settings.mind, agent.secrets):
-            show(f"{who}{problem} Until then, messages wait.")
+            _report(f"{who}{problem} Until then, messages wait.")
         for problem in missing_secrets(agent):
-            show(who + problem)
+            _report(who + problem)
         with agent.store.write() as tx:
             codes = owners.pairing_codes(tx, agent.settings)
         for chat, code in codes.items():
@@ -106,7 +119,7 @@ async def _announce(agent: Agent) -> None:
             for number in waiting.keys() - told:
                 text = one_line(as_shown(waiting[number]), 200)
                 which = "" if agent.name == MAIN else f" --agent {agent.name}"
-                log.info("For you, in `wakeful chat%s`: %s", which, text)
+                log.info("For you, in `wakeful chat%s`: %s", which, text, extra=logs.NOT_KEPT)
             # A message stops waiting for the terminal whenever a failing route tries it again.
             told = told | waiting.keys() if tx.outbox.undelivered(None, 1) else set()
         await changes.wait()

@@ -55,10 +55,15 @@ def _print(result: str, *, aside: bool = False) -> None:
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("text", nargs=-1, required=True)
-@click.option("--key", default="", help="An incident's key: it is told once.")
-@click.option("--resolved", is_flag=True, help="That incident is over.")
+@click.option("--key", default="", help="A name for the trouble, so that the owner is told once.")
+@click.option("--resolved", is_flag=True, help="Say that this trouble is over.")
 def notify(text: tuple[str, ...], key: str, resolved: bool) -> None:
-    """A TEXT of - is read from standard input."""
+    """A TEXT of - is read from standard input. From an ordinary script, use `wakeful emit`.
+
+    \b
+    Example:
+      wakeful notify "The backup failed" --key backup
+    """
     message = decoded(sys.stdin.buffer.read()) if text == ("-",) else " ".join(text)
     arguments = json.dumps({"text": message, "key": key, "resolved": resolved})
     # Standard output may well be the agent's reply.
@@ -69,7 +74,12 @@ def notify(text: tuple[str, ...], key: str, resolved: bool) -> None:
 @click.argument("name", required=False)
 @click.argument("arguments", metavar="[JSON]", default="{}")
 def tool(name: str | None, arguments: str) -> None:
-    """With no NAME, prints the tools and their schemas."""
+    """JSON holds the tool's arguments. With no NAME, it prints the tools and their schemas.
+
+    \b
+    Example:
+      wakeful tool notify '{"text": "Done"}'
+    """
     if name:
         _print(_call(name, decoded(sys.stdin.buffer.read()) if arguments == "-" else arguments))
     else:

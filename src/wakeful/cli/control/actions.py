@@ -22,11 +22,24 @@ from wakeful.runtime.reports import forecast
 @click.argument("text", default="")
 @click.option("--id", help="A second event with this id is dropped as a duplicate.")
 @click.option("--key", help="What the event is about; waiting events with one key merge.")
-@click.option("--level", type=click.Choice([level.value for level in Level], case_sensitive=False))
-@click.option("--resolved", is_flag=True, help="The incident that --key names is over.")
+@click.option(
+    "--level",
+    type=click.Choice([level.value for level in Level], case_sensitive=False),
+    help="How soon it is handled, unless a rule decides. `wakeful rules --help` explains each.",
+)
+@click.option("--resolved", is_flag=True, help="Say that the trouble named by --key is over.")
 @where
 def emit(text: str, resolved: bool, **fields: str | None) -> None:
-    """Works while the daemon is down too. A TEXT of - is read from standard input."""
+    """TYPE is a name of your choice for this kind of event, which rules can match. TEXT is what the
+    agent reads; - takes it from standard input. It prints the event's id. If Wakeful is not
+    running, the event waits for it.
+
+    \b
+    Examples:
+      wakeful emit ci.failed "Build 412 is red"
+      wakeful emit db.down "No connection" --key db --level urgent
+      wakeful emit db.up "Back again" --key db --resolved
+    """
     if resolved and not fields["key"]:
         raise click.UsageError("--resolved needs the incident's --key")
     agent = the_agent()
@@ -49,21 +62,29 @@ def emit(text: str, resolved: bool, **fields: str | None) -> None:
 
 
 @click.command()
-@click.argument("words", nargs=-1)
+@click.argument("words", metavar="[TIME]", nargs=-1)
 @click.option("--for", "duration", metavar="DURATION", help="Such as 90m, 1h30m or '2 hours'.")
 @click.option("--until", metavar="TIME", help="Such as 17:00, 5pm or 'tomorrow 9am'.")
 @where
 def pause(words: tuple[str, ...], duration: str | None, until: str | None) -> None:
-    """WORDS are as in a chat, such as `2h` or `until 5pm`."""
+    """Messages and events are kept until the pause ends. With no time, it lasts until `wakeful
+    resume`. `wakeful hush` compares this with the other ways to quiet the agent.
+
+    \b
+    Examples:
+      wakeful pause 2h
+      wakeful pause until 5pm
+    """
     [seconds] = parse.seconds(call_with(agent := the_agent(), typed_time(words, duration, until)))
     with changing(agent) as tx:
         answer = controls.pause(tx, agent, seconds)
-    show(answer)
+    show(for_this_agent(answer, agent))
 
 
 @click.command()
 @where
 def resume() -> None:
+    """It also has a failing model tried again at once."""
     with changing(agent := the_agent()) as tx:
         answer = controls.resume(tx, agent)
     show(answer)
@@ -72,7 +93,9 @@ def resume() -> None:
 @click.command()
 @where
 def stop() -> None:
-    """The daemon keeps running; SIGTERM or Ctrl-C ends that."""
+    """`wakeful events --retry` brings back what was dropped. Wakeful itself keeps running: to end
+    it, press Ctrl-C where it runs, or use `wakeful service uninstall`.
+    """
     # It is loaded now, so that the store's write lock is not held meanwhile.
     import_module("wakeful.runtime.controls.stopping")
     with changing(agent := the_agent()) as tx:
@@ -83,6 +106,9 @@ def stop() -> None:
 @click.command()
 @where
 def poke() -> None:
+    """This starts one background turn, in which the agent writes to you only if it has something to
+    say.
+    """
     with changing(agent := the_agent()) as tx:
         controls.poke(tx, agent)
     with agent.store.read() as tx:
@@ -94,7 +120,13 @@ def poke() -> None:
 @click.argument("usd", required=False)
 @where
 def budget(usd: str | None) -> None:
-    """USD is added to today's budget alone."""
+    """USD is added for today only. To change the budget of every day, use `wakeful init --budget
+    USD`.
+
+    \b
+    Example:
+      wakeful budget 2
+    """
     top_up = None if usd is None else parse_usd(usd)
     if top_up:
         # If the daemon died meanwhile, nobody would know whether to add it again.

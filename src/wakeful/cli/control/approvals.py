@@ -18,6 +18,14 @@ from wakeful.runtime.permissions import approvals as waiting
 @where
 @click.pass_context
 def approvals(context: click.Context, as_json: bool) -> None:
+    """The agent asks before it does something risky. With no command, this lists its open
+    questions, each with its ID.
+
+    \b
+    Examples:
+      wakeful approvals show 3
+      wakeful approvals approve 3
+    """
     if context.invoked_subcommand:
         return
     agent = the_agent()
@@ -40,17 +48,24 @@ def approvals(context: click.Context, as_json: bool) -> None:
 @click.argument("id")
 @where
 def show_one(id: str) -> None:
-    """Print the exact actions."""
+    """Show exactly what an approval would allow."""
     with the_agent().store.read() as tx:
         show(waiting.describe(tx, waiting.find(tx, id)))
 
 
 @approvals.command()
 @click.argument("id")
-@click.option("--always", is_flag=True, help="Open the folder to all work that you ask for.")
+@click.option(
+    "--always", is_flag=True, help="Do not ask again about this folder, for work you ask for."
+)
 @where
 def approve(id: str, always: bool) -> None:
-    """Run the actions, and let the work go on."""
+    """Allow the actions, and let the work go on.
+
+    \b
+    Example:
+      wakeful approvals approve 3 --always
+    """
     terminal = Terminal(agent := the_agent())
     with changing(agent) as tx:
         waiting.approve(tx, agent, id, TERMINAL, always=always)
@@ -61,7 +76,7 @@ def approve(id: str, always: bool) -> None:
 @click.argument("id")
 @where
 def deny(id: str) -> None:
-    """Drop the actions."""
+    """Refuse the actions. None of them is done."""
     with changing(the_agent()) as tx:
         answer = waiting.deny(tx, id)
     show(answer)
@@ -71,7 +86,14 @@ def deny(id: str) -> None:
 @click.argument("path")
 @where
 def revoke(path: str) -> None:
-    """Take a grant back."""
+    """Have it ask again before it changes a folder.
+
+    This takes back an approval that you gave with --always.
+
+    \b
+    Example:
+      wakeful approvals revoke ~/code/site
+    """
     with changing(the_agent()) as tx:
         answer = waiting.revoke(tx, path)
     show(answer)
@@ -81,7 +103,15 @@ def revoke(path: str) -> None:
 @click.argument("path")
 @where
 def unmark(path: str) -> None:
-    """Stop treating what exposed turns wrote in a file or folder as outside text."""
+    """Trust a file or folder that you have checked.
+
+    What the agent writes after reading outside text, such as mail or a web page, is marked and
+    treated as outside text too. This removes the mark.
+
+    \b
+    Example:
+      wakeful approvals unmark ~/code/site/deploy.sh
+    """
     with changing(agent := the_agent()) as tx:
         answer = waiting.unmark(tx, agent, os.path.abspath(path) if os.path.exists(path) else path)
     show(answer)

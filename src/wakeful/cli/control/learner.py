@@ -14,7 +14,14 @@ from wakeful.runtime.reports import learned as report
 @click.argument("which", metavar="[ID]", nargs=-1)
 @where
 def more(which: tuple[str, ...]) -> None:
-    """ID is an event's, or the number of a line in the last digest. By default, the last told."""
+    """ID is an event's id, or the number of a line in the last digest. With no ID, it is the last
+    event that you were told about. `wakeful less ID` says the opposite.
+
+    \b
+    Examples:
+      wakeful more
+      wakeful more 2
+    """
     with changing(agent := the_agent()) as tx:
         answer = teaching.more(tx, agent, " ".join(which))
     show(answer)
@@ -24,14 +31,21 @@ def more(which: tuple[str, ...]) -> None:
 @click.argument("which", metavar="[ID]", nargs=-1)
 @where
 def less(which: tuple[str, ...]) -> None:
-    """ID is an event's, or the number of a line in the last digest. By default, the last told."""
+    """ID is an event's id, or the number of a line in the last digest. With no ID, it is the last
+    event that you were told about. `wakeful more ID` says the opposite.
+
+    \b
+    Examples:
+      wakeful less
+      wakeful less 2
+    """
     with changing(agent := the_agent()) as tx:
         answer = teaching.less(tx, agent, " ".join(which))
     show(answer)
 
 
 @click.command()
-@click.option("--reset", is_flag=True, help="Forget all of it, your more and less too.")
+@click.option("--reset", is_flag=True, help="Forget all of it, also what `more` and `less` taught.")
 @json_option
 @where
 def learned(reset: bool, as_json: bool) -> None:

@@ -46,7 +46,9 @@ def _row(report: plan_report.TaskReport, zone: tzinfo) -> list[str]:
 @where
 @click.pass_context
 def plan(context: click.Context, as_json: bool) -> None:
-    """Lines that cannot be read are named on standard error."""
+    """The tasks are the lines of PLAN.md, among the agent's files; edit that file to change them. A
+    line that cannot be read is named on standard error.
+    """
     if context.invoked_subcommand:
         return
     agent = the_agent()
@@ -68,7 +70,15 @@ def plan(context: click.Context, as_json: bool) -> None:
 @click.argument("name", nargs=-1)
 @where
 def fold(name: tuple[str, ...]) -> None:
-    """Move a branch to wiki/, or every branch with no open one-off task."""
+    """Move a section of PLAN.md to wiki/, to keep the plan short.
+
+    NAME is the section's heading. With no NAME, it moves every section that has no open one-off
+    task.
+
+    \b
+    Example:
+      wakeful plan fold Errands
+    """
     agent = the_agent()
     show(folding.fold(agent, " ".join(name)))
     lock.nudge(agent.home, agent.name)
@@ -78,7 +88,14 @@ def fold(name: tuple[str, ...]) -> None:
 @click.argument("name", nargs=-1)
 @where
 def unfold(name: tuple[str, ...]) -> None:
-    """Bring a branch back, or all of them."""
+    """Bring a folded section back into PLAN.md.
+
+    With no NAME, it brings back all of them.
+
+    \b
+    Example:
+      wakeful plan unfold Errands
+    """
     agent = the_agent()
     show(folding.unfold(agent, " ".join(name)))
     lock.nudge(agent.home, agent.name)
@@ -87,7 +104,10 @@ def unfold(name: tuple[str, ...]) -> None:
 @plan.command()
 @where
 def retry() -> None:
-    """Let failing, blocked and stopped tasks run without waiting; idle-log.md has their reasons."""
+    """Let failing, blocked and stopped tasks run again.
+
+    idle-log.md, among the agent's files, says what went wrong with each.
+    """
     with changing(the_agent()) as tx:
         failing = [state for state in tx.task_states.all().values() if state.failures]
         for state in failing:
@@ -103,7 +123,13 @@ plan.add_command(cancel)
 @where
 @click.pass_context
 def busy(context: click.Context, command: tuple[str, ...]) -> None:
-    """As in `wakeful busy -- make release`. Exits as the command does."""
+    """Use it so that the agent does not start on files that your command is using. It exits with
+    the command's status.
+
+    \b
+    Example:
+      wakeful busy -- make release
+    """
     agent = the_agent()
     busy_lock = BusyLock(agent.workspace, agent.home.root)
     busy_lock.hold("conversation", time.time())

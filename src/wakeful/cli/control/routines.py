@@ -48,6 +48,10 @@ def _show(kind: RoutineKind, as_json: bool) -> None:
 @where
 @click.pass_context
 def checks(context: click.Context, as_json: bool) -> None:
+    """A check looks at something on a schedule, with no model, and makes an event when the result
+    changes. A watch is a check that the agent set for you. To add one, ask the agent or edit
+    wakeful.toml.
+    """
     if not context.invoked_subcommand:
         _show(RoutineKind.CHECK, as_json)
 
@@ -57,6 +61,9 @@ def checks(context: click.Context, as_json: bool) -> None:
 @where
 @click.pass_context
 def jobs(context: click.Context, as_json: bool) -> None:
+    """A job runs a prompt or a command on a schedule, and a reminder sends you a fixed text. To add
+    one, ask the agent, use /remind in a chat, or edit wakeful.toml.
+    """
     if not context.invoked_subcommand:
         _show(RoutineKind.JOB, as_json)
 
@@ -66,7 +73,14 @@ def jobs(context: click.Context, as_json: bool) -> None:
 @where
 @click.pass_context
 def run_check(context: click.Context, name: str) -> None:
-    """Try a check as it is saved, and print what it finds. Makes no event; exits 1 if it fails."""
+    """Try a check now, and print what it finds.
+
+    It makes no event, and exits 1 if the check fails.
+
+    \b
+    Example:
+      wakeful checks run disk
+    """
     agent = the_agent(as_saved=True)
     check, private = agent.settings.checks.get(name), True
     with agent.store.read() as tx:
@@ -89,7 +103,12 @@ def run_check(context: click.Context, name: str) -> None:
 @click.argument("name")
 @where
 def run_job(name: str) -> None:
-    """Make a job due now."""
+    """Run a job now, without waiting for its time.
+
+    \b
+    Example:
+      wakeful jobs run morning-brief
+    """
     routines.sync_from_outside(agent := the_agent())
     with changing(agent) as tx:
         routines.run_now(tx, name)
@@ -101,7 +120,14 @@ def run_job(name: str) -> None:
 @click.argument("name")
 @where
 def cancel(name: str) -> None:
-    """Cancel a reminder, job, watch or pending work that the agent or /remind set."""
+    """Cancel a reminder, job, watch or unfinished work.
+
+    NAME is the name in the list. One that is set in wakeful.toml has to be removed there.
+
+    \b
+    Example:
+      wakeful jobs cancel r1
+    """
     routines.sync_from_outside(agent := the_agent())
     with changing(agent) as tx:
         answer = routine_book.cancel(tx, name)

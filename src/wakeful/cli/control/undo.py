@@ -16,12 +16,18 @@ from wakeful.runtime.undo.diff import as_text
 @click.argument("turn", default="")
 @where
 def diff(turn: str) -> None:
-    """Without TURN, it shows the last turn whose changes still stand."""
+    """TURN is a number from `wakeful turns`. With none, it is the last turn that changed something
+    and has not been undone.
+
+    \b
+    Example:
+      wakeful diff 12
+    """
     agent = the_agent()
     try:
         found = record.find(agent, turn)
     except record.NoChanges:
-        show("No turn has changes that still stand.")
+        show("There are no changes to show: no turn has made any, or all are undone.")
         return
     show(as_text(agent, found))
 
@@ -31,9 +37,14 @@ def diff(turn: str) -> None:
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @where
 def undo(turn: str, yes: bool) -> None:
-    """Without TURN, it takes back the last turn whose changes still stand.
+    """TURN is a number from `wakeful turns`. With none, it is the last turn that changed something
+    and has not been undone.
 
     A file that has changed since is left alone, and the exit status is then 1.
+
+    \b
+    Example:
+      wakeful undo 12
     """
     agent = the_agent()
     found = record.find(agent, turn)

@@ -35,7 +35,7 @@ def agents(context: click.Context, as_json: bool) -> None:
 @json_option
 @where
 def list_all(as_json: bool) -> None:
-    """Each agent with its model, its owners and today's spending."""
+    """List each agent with its model, its owners and today's spending."""
     main = the_agent(MAIN)
     records: list[dict[str, Any]] = []
     with main.store.read() as everyone:
@@ -91,7 +91,14 @@ def _editing() -> Iterator[SettingsFile]:
 @click.argument("name")
 @where
 def add(name: str) -> None:
-    """Add an agent, which inherits main's model and limits but none of its channels or files."""
+    """Add an agent.
+
+    It starts with the model and limits of the agent main, but has its own chats and files.
+
+    \b
+    Example:
+      wakeful agents add scout
+    """
     try:
         check_name(name)
     except ValueError as error:

@@ -19,7 +19,7 @@ from wakeful.config.routines import JobSettings
 from wakeful.config.settings import Rule, Settings
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.domain.patterns.matching import fits_glob
-from wakeful.domain.text import one_line
+from wakeful.domain.text import count, one_line
 from wakeful.minds.loader import unready
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.diagnostics import (
@@ -48,20 +48,24 @@ _LOCK_SECONDS = 2
 @where
 @click.pass_context
 def doctor(context: click.Context) -> None:
-    """Makes one small model request, through the ledger. Exits 1 if something needs fixing."""
+    """It prints the settings in use, and then a line for each test: ok, note (it works, with a
+    limit) or FIX. It makes one small request to each model, which counts against the budget. It
+    exits 1 if something needs fixing.
+    """
     agent = the_agent(thorough=True, as_saved=True)
     agent.store.database.patience = agent.store.database.awaited_patience = _LOCK_SECONDS
-    show_finding(Finding(True, f"The settings and the store in {agent.home.root} are sound."))
+    show_finding(Finding(True, f"The settings and the database in {agent.home.root} are valid."))
     names = list(agent.roster) if the_name() == MAIN else [agent.name]
     for name in names:
-        show(f"In force for {name}:\n" + agent.secrets.redact(_in_force(agent.roster[name])))
+        show(f"Settings in use for {name}:\n" + agent.secrets.redact(_in_force(agent.roster[name])))
     shown: list[Finding] = []
     for finding in _findings(agent):
         # The daemon may have recorded what a trial finds too.
         if finding not in shown:
             show_finding(finding)
             shown.append(finding)
-    if any(finding.ok is False for finding in shown):
+    if faults := sum(finding.ok is False for finding in shown):
+        show(f"Found {count(faults, 'problem')}, marked FIX above.")
         context.exit(1)
 
 
@@ -97,9 +101,12 @@ def show_finding(finding: Finding) -> bool:
     return finding.ok is not False
 
 
-def connections(agent: Agent) -> Iterator[Finding]:
+def models(agent: Agent) -> Iterator[Finding]:
     for mind in agent.settings.all_minds.values():
         yield asyncio.run(try_mind(agent, mind))
+
+
+def connections(agent: Agent) -> Iterator[Finding]:
     yield from asyncio.run(try_servers(agent))
     yield from asyncio.run(try_channels(agent))
     lock.nudge(agent.home, agent.name)
@@ -109,6 +116,7 @@ def _findings(agent: Agent) -> Iterator[Finding]:
     yield _sandbox(agent)
     yield from _files(agent)
     yield from _skills(agent)
+    yield from models(agent)
     yield from connections(agent)
     if agent.name == MAIN:
         yield from _others(agent)
@@ -150,8 +158,8 @@ def _findings(agent: Agent) -> Iterator[Finding]:
 
 def _stopped(agent: Agent) -> Finding:
     with suppress(BadInput):
-        if (manager := MANAGERS[USUAL](agent.home)).file.exists():
-            fix = f"`wakeful service install` starts it again. Its log: {manager.log}"
+        if MANAGERS[USUAL](agent.home).file.exists():
+            fix = "`wakeful logs` may say why, and `wakeful service install` starts it again."
             return Finding(False, f"The service is installed, but is not running; {fix}")
     return Finding(None, "The daemon is not running; `wakeful run` starts it.")
 

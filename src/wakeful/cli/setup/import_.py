@@ -19,7 +19,13 @@ from wakeful.importers.found import Report
 @click.option("--dry-run", is_flag=True, help="Show what it would do, and write nothing.")
 @where
 def import_(path: Path, dry_run: bool) -> None:
-    """PATH is its home, such as ~/.nanobot, and is only read. What you have here stays."""
+    """PATH is the other program's folder, which is only read. What you have in Wakeful already
+    stays.
+
+    \b
+    Example:
+      wakeful import ~/.nanobot --dry-run
+    """
     home, name = the_home(), the_name()
     if name not in home.roster():
         raise BadInput(f"there is no agent {name!r}; `wakeful agents add {name}` makes it")

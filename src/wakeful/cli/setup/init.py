@@ -12,7 +12,7 @@ import tomlkit
 from wakeful.cli.common import changing, show, the_agent, the_home, the_name
 from wakeful.cli.main import where
 from wakeful.cli.setup import presets, service
-from wakeful.cli.setup.doctor import connections, show_finding
+from wakeful.cli.setup.doctor import connections, models, show_finding
 from wakeful.config.agents import MAIN
 from wakeful.config.channels import TelegramSettings
 from wakeful.config.minds import OLLAMA_CONTEXT, PROGRAMS
@@ -38,23 +38,27 @@ _MODELS = """Which model? For example:
   ollama:llama3.2                  openai-chat:NAME (any OpenAI-compatible server)"""
 _NO_SANDBOX = """\
 Without one, the agent can read and change all that you can, Wakeful's secrets and limits included.
-It is then shown no outside text: events are relayed or go in digests. --unconfined allows that."""
+It is then shown nothing that others wrote, such as mail or alerts: those are relayed to you, or
+go in digests. To run it that way, use --unconfined."""
 
 
 @click.command()
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing; keep what is set, or the defaults.")
 @click.option(
-    "--model", metavar="PROVIDER:NAME", help="Or claude-code or codex, with its own login."
+    "--model",
+    metavar="PROVIDER:NAME",
+    help="The model, or claude-code or codex to use that program and its login.",
 )
-@click.option("--unconfined", is_flag=True, help="Run that agent without a sandbox.")
-@click.option("--base-url", metavar="URL", help="The model's server.")
+@click.option("--unconfined", is_flag=True, help="Run Claude Code or Codex with no sandbox.")
+@click.option("--base-url", metavar="URL", help="The address of the model's server.")
 @click.option("--budget", metavar="USD", help="The most to spend in a day.")
-@click.option("--timezone", metavar="ZONE")
+@click.option("--timezone", metavar="ZONE", help="Such as Europe/Berlin.")
 @click.option("--telegram", is_flag=True, help="Use the bot whose token is TELEGRAM_BOT_TOKEN.")
 @click.option(
     "--preset",
     type=click.Choice(["worker", "companion", "none"]),
-    help="worker, the default in a new home, works from a plan; companion has drives.",
+    help="What it does while you are away. A worker, the default at first, does the tasks in "
+    "PLAN.md. A companion gets in touch, and follows up what you have mentioned.",
 )
 @where
 def init(
@@ -68,7 +72,18 @@ def init(
     preset: str | None,
     starting: bool = False,
 ) -> None:
-    """Safe to run again: what you do not change stays as it is."""
+    """It asks a few questions, saves the answers, and tests the model with one small request. It is
+    safe to run again: what you do not change stays as it is.
+
+    It exits 0 once the settings are saved, even if a test fails. In a script, follow it with
+    `wakeful doctor`, which exits 1 then.
+
+    \b
+    Examples:
+      wakeful init
+      wakeful init --yes --model anthropic:claude-sonnet-4-6 --budget 2
+      wakeful init --yes --model ollama:llama3.2 --preset none
+    """
     home = the_home()
     file, name = SettingsFile(home.settings_file), the_name()
     roster = file.roster
@@ -106,9 +121,12 @@ def init(
         presets.add_worker_plan(agent.workspace)
         show(f"While you are away it works from PLAN.md, {_idle_cost(agent.settings)}.")
     elif preset == "companion":
-        show(f"Its drives wake it now and then, {_idle_cost(agent.settings)}.")
+        show(f"Now and then it acts or gets in touch by itself, {_idle_cost(agent.settings)}.")
     elif presets.has_worker_plan(workspace):
-        show("Its plan for when you are away stays; to end that work, set budget.idle_share = 0.")
+        show(
+            "It still works from PLAN.md while you are away. "
+            "To end that, set budget.idle_share = 0 in wakeful.toml."
+        )
     _conclude(agent, starting, form.asking)
 
 
@@ -122,7 +140,11 @@ def _idle_cost(settings: Settings) -> str:
 
 def _conclude(agent: Agent, starting: bool, asking: bool) -> None:
     show(f"Settings: {agent.home.settings_file}\nThe agent's files: {agent.workspace.root}")
-    faults = [finding for finding in connections(agent) if not show_finding(finding)]
+    failed_models = [finding for finding in models(agent) if not show_finding(finding)]
+    faults = failed_models + [found for found in connections(agent) if not show_finding(found)]
+    if faults:
+        what = "a model failed its test, and cannot answer" if failed_models else "a test failed"
+        show(f"The settings are saved, but {what}. See the line marked FIX above.")
     served = asking and service.offer(agent)
     if starting and not served:
         return
@@ -130,8 +152,8 @@ def _conclude(agent: Agent, starting: bool, asking: bool) -> None:
         codes = owners.pairing_codes(tx, agent.settings)
     for chat, code in codes.items():
         show(f"Once it runs, send the code {code} to your {chat.capitalize()} bot to pair.")
-    first = "fix the above, then " if faults else ""
     which = "" if agent.name == MAIN else f" --agent {agent.name}"
+    first = f"fix that, test it with `wakeful doctor{which}`, then " if faults else ""
     running = served or lock.running(agent.home)
     show(f"Next: {first}wakeful {f'chat{which}' if running else 'run'}")
     if starting:
@@ -185,7 +207,7 @@ class _Form:
     def choose_work(self, preset: str | None, *, usual: bool) -> bool:
         works = preset == "worker" if preset else usual
         if self.asking and not preset:
-            show("It can check its health, and follow GitHub and arXiv for you.")
+            show("While you are away, it can check this machine, and follow GitHub and arXiv.")
             question = f"Should the agent work while you are away, {_idle_cost(self.settings)}?"
             works = click.confirm(question, usual)
         if works:

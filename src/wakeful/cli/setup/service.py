@@ -18,7 +18,10 @@ from wakeful.runtime.process import lock
 from wakeful.workspace import files
 
 _which = click.option(
-    "--manager", type=click.Choice(list(MANAGERS)), default=USUAL, show_default=True
+    "--manager",
+    type=click.Choice(list(MANAGERS)),
+    default=USUAL,
+    help="The service manager.  [default: launchd on macOS, else systemd]",
 )
 
 
@@ -57,7 +60,7 @@ def install(manager: str) -> None:
 @_which
 @where
 def uninstall(manager: str) -> None:
-    """Stop the service and remove it. The home stays."""
+    """Stop the service and remove it. Your settings and data stay."""
     if not (chosen := _manager(manager)).file.exists():
         show(f"No service is installed for {chosen.home.root}.")
         return
@@ -70,9 +73,10 @@ def _install(manager: Manager, agent: Agent) -> None:
     files.replace(manager.file, manager.text().encode())
     # launchd refuses a file that others can write.
     manager.file.chmod(0o644)
-    show(f"Wrote {manager.file}\nIts log: {manager.log}")
+    show(f"Wrote {manager.file}\n`wakeful logs` shows its log.")
     if names := _only_in_this_shell(agent):
-        show(f"A service does not see this shell. Put {', '.join(names)} in {agent.home.env_file}")
+        fix = f"Put {', '.join(names)} in {agent.home.env_file}"
+        show(f"A service does not get this shell's variables. {fix}")
     manager.enable(start=not by_hand)
     if by_hand:
         show("Wakeful is running already. Stop that one, then: wakeful service install")

@@ -71,11 +71,6 @@ class Manager(ABC):
     @abstractmethod
     def file(self) -> Path: ...
 
-    @property
-    @abstractmethod
-    def log(self) -> str:
-        """Returns how to read the service's log."""
-
     @abstractmethod
     def text(self) -> str: ...
 
@@ -129,7 +124,8 @@ class Systemd(Manager):
         return config / "systemd" / "user" / f"{self.name}.service"
 
     @property
-    def log(self) -> str:
+    def journal(self) -> str:
+        """Returns the command that shows systemd's own record of the service."""
         return f"journalctl --user-unit {self.name}"
 
     def text(self) -> str:
@@ -174,7 +170,7 @@ class Launchd(Manager):
 
     @property
     def log(self) -> str:
-        return str(self.home.root / "wakeful.log")
+        return str(self.home.log_file)
 
     @property
     def _domain(self) -> str:

@@ -25,7 +25,7 @@ _replace = click.option(
     "--replace", "replacing", is_flag=True, help="Replace a skill that has the same name."
 )
 _with_grant = click.option(
-    "--with-grant", is_flag=True, help="Let it have the grant that wakeful.toml gives its name."
+    "--with-grant", is_flag=True, help="Give it the permissions that wakeful.toml has for its name."
 )
 
 
@@ -34,7 +34,9 @@ _with_grant = click.option(
 @where
 @click.pass_context
 def skills(context: click.Context, as_json: bool) -> None:
-    """Without a command, it lists the skills and the agent's drafts."""
+    """A skill is a folder with a SKILL.md, which tells the agent how to do one kind of work. With
+    no command, this lists the skills, and the drafts that the agent has written.
+    """
     if context.invoked_subcommand:
         return
     found = report.gather(the_agent())
@@ -51,9 +53,15 @@ def skills(context: click.Context, as_json: bool) -> None:
 @_with_grant
 @where
 def add(source: str, yes: bool, replacing: bool, with_grant: bool) -> None:
-    """Install the skills in a folder or a git repository. URL#FOLDER names a part of one.
+    """Install the skills in a folder or a git repository.
 
-    It shows what it will install, and runs none of it. A skill may have 500 files and 10 MB.
+    URL#FOLDER names one folder of a repository. It shows what it will install, and runs none of it.
+    A skill may have 500 files and 10 MB.
+
+    \b
+    Examples:
+      wakeful skills add ~/skills/weather
+      wakeful skills add https://example.org/skills.git#weather
     """
     agent = the_agent()
     address = git.address_of(source)
@@ -77,11 +85,19 @@ def add(source: str, yes: bool, replacing: bool, with_grant: bool) -> None:
 @_with_grant
 @where
 def adopt(name: str, yes: bool, replacing: bool, with_grant: bool) -> None:
-    """Show a skill that the agent has drafted, and install it."""
+    """Show a skill that the agent has drafted, and install it.
+
+    \b
+    Example:
+      wakeful skills adopt weekly-report
+    """
     agent = the_agent()
     draft, path = folders.read_draft(agent.workspace, name)
     show(visible("\n".join([*_summary(draft), *_whole(draft)])))
-    show("\nThe agent may have written this after reading outside text. It will follow it.")
+    show(
+        "\nRead it with care: the agent may have written it after reading text from strangers, "
+        "and will follow it once it is installed."
+    )
     _check_names(agent, [draft], replacing=replacing, with_grant=with_grant)
     skill = draft if path.is_dir() else _with_present_files(agent, draft)
     _confirm(f"Adopt {name}?", yes)

@@ -36,7 +36,9 @@ async def _tools_of(agent: Agent, mind: MindSettings, shown: Briefing) -> list[T
 @json_option
 @where
 def briefing(full: bool, as_json: bool) -> None:
-    """For the next message in the conversation where you last wrote. Tokens are estimates."""
+    """It shows the briefing for your next message, in the conversation where you last wrote. The
+    numbers of tokens are estimates.
+    """
     agent = the_agent()
     with agent.store.read() as tx:
         conversation = tx.inbox.last_private_conversation() or TERMINAL

@@ -20,7 +20,7 @@ from wakeful.web import access
 @click.option("--sign-out", is_flag=True, help="Sign every browser out.")
 @where
 def dashboard(no_open: bool, public: bool, sign_out: bool) -> None:
-    """The link that it prints signs one browser in, once."""
+    """It prints a link that signs one browser in, once. Wakeful has to be running."""
     agent = the_agent()
     if sign_out:
         access.sign_out_all(agent)
@@ -32,7 +32,7 @@ def dashboard(no_open: bool, public: bool, sign_out: bool) -> None:
     with agent.store.read() as tx:
         port = tx.common.get(keys.PORT)
     if not port or not lock.running(agent.home):
-        raise WakefulError("the daemon serves the dashboard, and it is down; use `wakeful run`")
+        raise WakefulError("the dashboard needs Wakeful to be running; start it with `wakeful run`")
     url = access.link(agent, origin) if public and origin else access.sign_in_url(agent, port)
     show(url)
     show(f"That link works once, within {span(access.CODE_SECONDS)}.", aside=True)

@@ -26,8 +26,10 @@ from wakeful.web.server import serve
 @click.option("--no-open", is_flag=True, help="Only print the dashboard's link.")
 @where
 def demo(no_dashboard: bool, no_open: bool) -> None:
-    """It uses no model, key or network, and does not touch your home."""
-    show("A day through the real engine on a quick clock. The mind is scripted, not a model.\n")
+    """It prints the day, and then shows it in the dashboard. It uses no network, and does not touch
+    your settings or data.
+    """
+    show("A sample day, sped up. Wakeful runs as usual, but a script stands in for the model.\n")
     stage, midnight = staged(machine_zone())
     with closing(stage):
         for at, who, text in play(stage, midnight):

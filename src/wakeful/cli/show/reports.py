@@ -55,6 +55,15 @@ def _most(limit: int | None, as_json: bool) -> int | None:
 @click.argument("id", required=False)
 @where
 def why(id: str | None) -> None:
+    """With no ID, it says what is waiting, what holds it up, and what the last turn did. ID is an
+    event's id from `wakeful events`, or t and a number from `wakeful turns`.
+
+    \b
+    Examples:
+      wakeful why
+      wakeful why build-412
+      wakeful why t12
+    """
     agent = the_agent()
     with agent.store.read() as tx:
         show(for_this_agent(reasons.why(tx, agent, id), agent))
@@ -74,15 +83,29 @@ def cost(as_json: bool) -> None:
 
 @click.command()
 @click.argument("id", required=False)
-@click.option("--state", "wanted", type=click.Choice([state.value for state in EventState]))
-@click.option("--retry", is_flag=True, help="Put ID, or all that failed, back in the inbox.")
+@click.option(
+    "--state",
+    "wanted",
+    type=click.Choice([state.value for state in EventState]),
+    help="List only these.",
+)
+@click.option("--retry", is_flag=True, help="Try event ID again, or all that were set aside.")
 @limit_option
 @json_option
 @where
 def events(
     id: str | None, wanted: str | None, retry: bool, limit: int | None, as_json: bool
 ) -> None:
-    """With ID, shows that event whole."""
+    """An event is anything that reaches the agent: a message, a mail, an alert. One that keeps
+    failing, or that you stop, is set aside until you retry it. With an ID, it shows that event in
+    full.
+
+    \b
+    Examples:
+      wakeful events --state set_aside
+      wakeful events --retry
+      wakeful events build-412
+    """
     agent = the_agent()
     if retry:
         with changing(agent) as tx:
@@ -122,11 +145,20 @@ def _event_record(event: Event, agent: Agent) -> dict[str, Any]:
 
 @click.command()
 @click.argument("id", type=_turn_number, required=False)
-@click.option("--briefing", "briefed", is_flag=True, help="Print what turn ID was shown.")
+@click.option(
+    "--briefing", "briefed", is_flag=True, help="Print what the model was sent in turn ID."
+)
 @limit_option
 @json_option
 @where
 def turns(id: int | None, briefed: bool, limit: int | None, as_json: bool) -> None:
+    """A turn is one run of the model, with its tool calls. With an ID, it shows each step of that
+    turn.
+
+    \b
+    Example:
+      wakeful turns 12
+    """
     if briefed and not id:
         raise click.UsageError("--briefing needs the ID of a turn")
     agent = the_agent()

@@ -31,7 +31,10 @@ _LEVEL = click.Choice([level.value for level in Level], case_sensitive=False)
 @where
 @click.pass_context
 def rules(context: click.Context, as_json: bool) -> None:
-    """The first that matches wins."""
+    """A rule gives matching events a level, and the first rule that matches wins. An urgent event
+    gets a turn at once, and you are told. A normal one gets a turn soon. A digest one waits for the
+    next digest. A log one is only recorded.
+    """
     if context.invoked_subcommand:
         return
     own = the_agent(as_saved=True).settings.rules
@@ -44,15 +47,24 @@ def rules(context: click.Context, as_json: bool) -> None:
 
 
 @rules.command()
-@click.option("--type", metavar="GLOB", help="Such as 'ci.*'.")
-@click.option("--source", metavar="GLOB")
-@click.option("--key", metavar="GLOB")
-@click.option("--text", metavar="REGEX", help="Found anywhere in the text.")
+@click.option("--type", metavar="GLOB", help="The event's type, such as 'ci.*'.")
+@click.option("--source", metavar="GLOB", help="Where the event comes from.")
+@click.option("--key", metavar="GLOB", help="The event's key, such as 'db-*'.")
+@click.option("--text", metavar="REGEX", help="A pattern, found anywhere in the event's text.")
 @click.option("--words", help="Plain words, in any case, in the text, type, source or sender.")
-@click.option("--level", type=_LEVEL, required=True)
+@click.option("--level", type=_LEVEL, required=True, help="The level that such events get.")
 @where
 def add(level: str, **match: str | None) -> None:
-    """Add a rule, and show what it would have done to last week's events."""
+    """Add a rule.
+
+    An event has to match every option that you give. It shows what the rule would have done to last
+    week's events.
+
+    \b
+    Examples:
+      wakeful rules add --words dependabot --level digest
+      wakeful rules add --type 'deploy.*' --level urgent
+    """
     rule, agent = new_rule(level, **match), the_agent(as_saved=True)
     _save(agent, RuleBook.of(agent).adding(rule))
 
@@ -61,7 +73,12 @@ def add(level: str, **match: str | None) -> None:
 @click.argument("number")
 @where
 def remove(number: str) -> None:
-    """Remove one of your rules, by its number in the list."""
+    """Remove one of your rules, by its number in the list.
+
+    \b
+    Example:
+      wakeful rules remove 2
+    """
     agent = the_agent(as_saved=True)
     _save(agent, RuleBook.of(agent).removing(numbered(agent.settings.rules, number)))
 
@@ -75,14 +92,22 @@ def _save(agent: Agent, edit: Edit) -> None:
 @rules.command()
 @click.argument("type")
 @click.argument("text", default="")
-@click.option("--key")
+@click.option("--key", help="The sample event's key.")
 @click.option("--level", type=_LEVEL, help="The level that its sender asks for.")
 @click.option("--webhook", metavar="NAME", help="As if it came through this webhook.")
 @click.option("--expect", type=_LEVEL, help="Exit 1 unless it gets this level.")
 @json_option
 @where
 def test(webhook: str | None, expect: str | None, as_json: bool, **fields: str | None) -> None:
-    """Show which rule takes a sample event, and what would happen in each state."""
+    """Show what would happen to a sample event.
+
+    It names the rule that matches, and the result in a sleep, a pause and other states. No event is
+    added.
+
+    \b
+    Example:
+      wakeful rules test ci.failed "Build 412 is red"
+    """
     agent = the_agent(as_saved=True)
     settings = agent.settings
     if webhook and webhook not in settings.channels.webhooks:

@@ -79,10 +79,18 @@ def _files(home: Home, name: str, settings: Settings) -> dict[str, bytes]:
 @click.command()
 @click.argument("path", metavar="[TRACE]", required=False, type=_FILE)
 @click.option("--history", metavar="7d", help="Replay what the agent got in that time.")
-@click.option("--days", type=click.IntRange(1, 366), help="Of made-up input.  [default: 7]")
-@click.option("--seed", type=int, default=1, show_default=True)
-@click.option("--model-seconds", type=click.FloatRange(0, 600), default=6, show_default=True)
-@click.option("--settings", "other", type=_FILE, help="In place of wakeful.toml.")
+@click.option("--days", type=click.IntRange(1, 366), help="How many days to make up.  [default: 7]")
+@click.option(
+    "--seed", type=int, default=1, show_default=True, help="Another number makes up other input."
+)
+@click.option(
+    "--model-seconds",
+    type=click.FloatRange(0, 600),
+    default=6,
+    show_default=True,
+    help="How long the model takes to answer.",
+)
+@click.option("--settings", "other", type=_FILE, help="Use this file in place of wakeful.toml.")
 @click.option("--set", "changes", metavar="KEY=VALUE", multiple=True, help="Change one setting.")
 @json_option
 @where
@@ -96,7 +104,15 @@ def simulate(
     changes: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """With no TRACE, it makes up a week. It calls no model, runs no command and changes nothing."""
+    """It plays messages and events through your settings, and compares the result with agents that
+    wake on a timer. TRACE is a file of such input; with none, it makes up a week. It runs no
+    command and changes nothing.
+
+    \b
+    Examples:
+      wakeful simulate --history 7d
+      wakeful simulate --set budget.daily_usd=1
+    """
     if sum(one is not None for one in (path, history, days)) > 1:
         raise click.UsageError("give only one of TRACE, --history and --days")
     if math.isnan(model_seconds):
@@ -177,4 +193,4 @@ def _show(report: dict[str, Any], *, made_up: bool) -> None:
         )
     unmetered = f"{report['priced_as']} is not metered, so it is capped in turns and has no cost."
     show(f"Costs are estimates, at {priced}." if report["metered"] else unmetered)
-    show("The mind is scripted, and takes one request a turn. A real one takes more.")
+    show("A script stood in for the model, with one request a turn. A real model makes more.")

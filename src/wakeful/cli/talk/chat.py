@@ -24,7 +24,9 @@ _LOOK_SECONDS = 0.5
 @click.command()
 @where
 def chat() -> None:
-    """/help lists the commands. Alt-Enter adds a line, Ctrl-C stops a turn, and Ctrl-D leaves."""
+    """It works whether or not `wakeful run` is running. /help lists the chat's commands. Alt-Enter
+    adds a line, Ctrl-C stops a turn, and Ctrl-D leaves.
+    """
     terminal = Terminal(agent := the_agent())
     if sys.stdin.isatty() and has_screen():
         _on_screen(agent, terminal)

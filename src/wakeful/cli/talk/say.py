@@ -12,7 +12,14 @@ from wakeful.cli.talk.terminal import Terminal
 @click.argument("text", nargs=-1, required=True)
 @where
 def say(text: tuple[str, ...]) -> None:
-    """A TEXT of - is read from standard input. Messages that were waiting go to standard error."""
+    """TEXT can be a chat command too, and - takes it from standard input. Earlier messages that
+    were waiting for you are printed on standard error.
+
+    \b
+    Examples:
+      wakeful say "What is on my plan?"
+      wakeful say "/remind in 20m tea"
+    """
     if text[0].startswith("--"):
         raise click.NoSuchOption(text[0])
     agent, console = the_agent(), the_console()

@@ -56,13 +56,18 @@ class Terminal:
         self._showing = threading.Lock()
         self.stopped_turns: set[int] = set()
         """The turns that `stop` has ended, and so has reported."""
+        self._stop_seq = 0
+        """The last /stop that was typed here. Its answer speaks for the messages before it."""
         with agent.store.read() as tx:
             self._in_force = in_force(tx) if lock.running(agent.home) else ""
             self._shown = {message.id for message in terminal.delivered(tx, _LATEST)}
 
     def send(self, text: str, id: str = "") -> Event:
         with changing(self._agent) as tx:
-            return accept_typed(tx, self._agent, text, id)
+            event = accept_typed(tx, self._agent, text, id)
+            if text.lower().split()[:1] == ["/stop"]:
+                self._stop_seq = event.seq
+            return event
 
     def written(self) -> list[str]:
         """Returns what the owner has written here, newest first and without repeats."""
@@ -188,7 +193,8 @@ class Terminal:
             self._in_force = text
             if self._agent.name not in parse_agents(text):
                 return f"{self._agent.name} has been removed. Your message is kept."
-        if event.reason is Reason.STOPPED and event.turn not in self.stopped_turns:
+        is_reported = event.turn in self.stopped_turns or event.seq < self._stop_seq
+        if event.reason is Reason.STOPPED and not is_reported:
             return "The turn was stopped."
         if event.state is not EventState.WAITING or event.queue not in CAUSES:
             return None

@@ -25,14 +25,17 @@ _POKES = next(queue for queue in CAUSES if queue.traits.reason is Reason.POKED)
 
 def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
     if seconds == 0:
-        raise BadInput("a pause needs to be longer than nothing")
+        raise BadInput("give a pause a length above zero, such as 2h")
     until = tx.now + seconds if seconds else None
     before = situation.pause(tx)
     since = before.since if before else tx.now
     tx.state.set(keys.PAUSE, Pause(since, until))
     tx.periods.keep("pause", since, until)
     end = moment(until, agent.settings.zone, tx.now) if until else "you resume"
-    return f"Paused until {end}. No model request is made; messages and events are kept."
+    return (
+        f"Paused until {end}. No model request is made; messages and events are kept. "
+        "`wakeful resume` or /resume ends the pause."
+    )
 
 
 def resume(tx: Tx, _: Agent) -> str:
@@ -89,7 +92,7 @@ def wake(tx: Tx, agent: Agent, asked_in: str | None) -> str:
     if not sleep.wake(tx):
         return NOT_ASLEEP
     if asked_in and asked_in != routes.first(tx, agent.settings):
-        return "Awake. The digest goes where unasked messages go."
+        return "Awake. The digest goes to the chat where you get my notices, not to this one."
     return ""
 
 
@@ -106,10 +109,10 @@ def wakequiet(tx: Tx, _: Agent, typed: str) -> str:
     if (setting := typed.lower()) in ("on", "off"):
         tx.state.set(keys.ANNOUNCE_TURNS, setting == "off")
     elif typed:
-        raise BadInput("wakequiet is on or off")
+        raise BadInput("give wakequiet either on or off")
     if tx.state.get(keys.ANNOUNCE_TURNS):
-        return "wakequiet is off: each background turn posts its cause and outcome."
-    return "wakequiet is on: background turns post only what they have to say."
+        return "wakequiet is off: after each background turn, you get a line on why it ran."
+    return "wakequiet is on: a background turn writes to you only if it has something to say."
 
 
 def new_conversation(tx: Tx, agent: Agent, command: Event, rest: str) -> str:
@@ -150,7 +153,7 @@ def retry(tx: Tx, _: Agent, event_id: str | None) -> str:
 
 def cancel(tx: Tx, _: Agent, name: str) -> str:
     if not name:
-        raise BadInput("name one of those that /jobs lists; /stop ends the running turn")
+        raise BadInput("give a name from /jobs, as in /cancel r1; /stop ends the running turn")
     named = [one for one in routine_book.all_set(tx) if one.name.lower() == name.lower()]
     outside = any(one.outside for one in named)
     return answer_of(routine_book.cancel(tx, name), outside=outside)

@@ -11,6 +11,7 @@ from wakeful.domain.text import moment
 from wakeful.runtime.controls.command import Call
 
 _SNOOZE_SECONDS = 3600
+_OFF = re.compile(r"(?i)[-\u2014]*(off|stop|end)\b(?!\S)")
 
 
 def nothing(_: Call) -> tuple[()]:
@@ -50,6 +51,8 @@ def seconds(call: Call) -> tuple[float | None]:
     """Reads `2h`, `for two hours`, `until 5pm` or nothing."""
     if not call.text:
         return (None,)
+    if _OFF.match(call.text):
+        raise BadInput("to end a pause, use `wakeful resume` or /resume")
     end = sentences.parse_end(call.text, call.zone, call.written)
     return (_still_to_come(call, end) - call.now,)
 
@@ -75,8 +78,8 @@ def reminder(call: Call) -> tuple[Timing, str, Call]:
 
 def end_and_reason(call: Call) -> tuple[float | None, str]:
     """Reads `2 hours deep work`, `meeting until 5pm` or a reason alone."""
-    if re.match(r"(?i)[-\u2014]*(off|stop|end)\b(?!\S)", call.text):
-        raise BadInput("to end a sleep, send /wake")
+    if _OFF.match(call.text):
+        raise BadInput("to end a sleep, use `wakeful wake` or /wake")
     end, reason = sentences.end_and_text(call.text, call.zone, call.written, wary=call.has_model)
     return end and _still_to_come(call, end), reason
 

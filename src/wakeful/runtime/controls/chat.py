@@ -136,6 +136,6 @@ def _answering_failure(agent: Agent, event: Event) -> Iterator[None]:
         problem = f"{str(error)[0].upper()}{str(error)[1:]}"
     except Exception as error:
         log.exception("A command failed")
-        problem = f"That failed ({type(error).__name__}); see the log."
+        problem = f"That failed ({type(error).__name__}); `wakeful logs` has the details."
     with agent.store.write() as tx:
         _send(event, tx, problem)

@@ -64,7 +64,7 @@ class Command(Generic[*Arguments]):
 
     name: str
     help: str
-    """`/help` and the chats' menus show this. They leave out a command that has none."""
+    """`/help` and the chats' menus show this. They leave out a command that is in no group."""
     parse: Callable[[Call], tuple[*Arguments]] | None
     """Reads the arguments in a chat. A command without it exists only as a button."""
     control: Callable[[Tx, Agent, *Arguments], str | None] | None = None

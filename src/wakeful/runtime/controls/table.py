@@ -1,13 +1,14 @@
 """Lists the owner's commands, for the chats and the dashboard's buttons. None needs a model.
 
-To add one, write its control or report in a file of its own, and add a row here.
+To add one, write its control or report in a file of its own, add a row here, and name it in
+`GROUPS`.
 """
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.controls import actions, reminders, rules, teaching, undo
+from wakeful.runtime.controls import actions, hushing, reminders, rules, teaching, undo
 from wakeful.runtime.controls import arguments as parse
 from wakeful.runtime.controls.command import Command, Linked, answer_of, reading
 from wakeful.runtime.reports import cost, digest_rest, learned, skills, why
@@ -19,8 +20,14 @@ from wakeful.workspace.audience import Audience
 
 
 def _help(_: Agent) -> str:
-    lines = [f"/{name} {summary}" for name, summary in MENU.items()]
-    return "\n".join(["Write to me, or use a command:", *lines])
+    lines = ["Write to me in your own words, or use a command. Commands need no model."]
+    for heading, names in GROUPS.items():
+        lines += ["", f"{heading}:", *(f"/{name} {MENU[name]}" for name in names)]
+    return "\n".join(lines)
+
+
+def _hush(_: Agent) -> str:
+    return hushing.comparison("/")
 
 
 def _welcome(agent: Agent) -> str:
@@ -65,7 +72,7 @@ _ROWS = (
     Command("status", "What is going on now", parse.nothing, report=_status, quotes_outside=True),
     Command(
         "why",
-        "The reasons for the silence, or for an event or turn: /why ID",
+        "Why I am silent, or what became of an event: /why ID",
         parse.text_and_conversation,
         report=reading(_why),
         quotes_outside=True,
@@ -79,13 +86,14 @@ _ROWS = (
     ),
     Command(
         "model",
-        "The minds, or which one has the conversation: /model NAME",
+        "List the models, or switch to one: /model NAME",
         parse.text,
         actions.switch_mind,
     ),
+    Command("hush", "Compare the ways to quiet me", parse.nothing, report=_hush),
     Command(
         "sleep",
-        "Do not disturb: /sleep, /sleep 2h or /sleep until 17:00, then a reason",
+        "Do not disturb, unless it is urgent: /sleep 2h, or /sleep until 17:00",
         parse.end_and_reason,
         actions.fall_asleep,
         button=parse.end_and_reason,
@@ -93,7 +101,7 @@ _ROWS = (
     ),
     Command(
         "wake",
-        "End the sleep with a digest",
+        "End the sleep, and get a digest of what was held",
         parse.conversation,
         actions.wake,
         button=parse.no_conversation,
@@ -101,14 +109,14 @@ _ROWS = (
     ),
     Command(
         "digest",
-        "The rest of the last digest, with links",
+        "What the last digest had no room for",
         parse.text_and_conversation,
         report=reading(_digest),
         quotes_outside=True,
     ),
     Command(
         "snooze",
-        "Mute a key or a source: /snooze NAME 2h, or /snooze NAME off",
+        "Mute one kind of event for a time: /snooze ci 2h, or /snooze ci off",
         parse.name_and_seconds,
         actions.snooze,
         tool="rule",
@@ -116,20 +124,20 @@ _ROWS = (
     ),
     Command(
         "rules",
-        "Your rules for events, or remove one: /rules remove N",
+        "List your rules for events, or remove one: /rules remove 2",
         parse.event_and_text,
         slow=rules.rules,
     ),
     Command(
         "more",
-        "More like the last news, an event or a digest's line: /more, /more ID, /more 2",
+        "Hear sooner of events like the last one, or like line 2 of the digest: /more 2",
         parse.text,
         teaching.more,
         quotes_outside=True,
     ),
     Command(
         "less",
-        "Less like the last news, an event or a digest's line: /less, /less ID, /less 2",
+        "Hear less of events like the last one, or like line 2 of the digest: /less 2",
         parse.text,
         teaching.less,
         quotes_outside=True,
@@ -143,30 +151,28 @@ _ROWS = (
     ),
     Command(
         "wakequiet",
-        "With off, each background turn posts a line; with on, it does not",
+        "Get a short report each time I work unasked: /wakequiet off. End that: /wakequiet on",
         parse.text,
         actions.wakequiet,
     ),
     Command(
         "stop",
-        "End the running turn, and drop what waits",
+        "Stop what I am doing, and drop the waiting work",
         parse.event,
         actions.stop,
         button=parse.event,
     ),
     Command(
         "pause",
-        "No model requests, or none for a time: /pause 2h",
+        "Stop using the model, even for replies: /pause, or /pause 2h",
         parse.seconds,
         actions.pause,
         button=parse.seconds,
     ),
-    Command(
-        "resume", "Allow model requests again", parse.nothing, actions.resume, button=parse.nothing
-    ),
+    Command("resume", "End the pause", parse.nothing, actions.resume, button=parse.nothing),
     Command(
         "poke",
-        "A background turn now",
+        "Have me look for something to do now",
         parse.nothing,
         actions.poke,
         report=reading(actions.after_poke),
@@ -175,7 +181,7 @@ _ROWS = (
     ),
     Command(
         "remind",
-        "A reminder: /remind in 20m tea, or /remind tomorrow 9am bins",
+        "Set a reminder: /remind in 20m tea, or /remind tomorrow 9am bins",
         parse.reminder,
         reminders.remind,
         tool="remind",
@@ -183,14 +189,14 @@ _ROWS = (
     ),
     Command(
         "jobs",
-        "Reminders, jobs, watches and pending work",
+        "List reminders, jobs, watches and unfinished work",
         parse.conversation,
         report=reading(_jobs),
         quotes_outside=True,
     ),
     Command(
         "cancel",
-        "Cancel one of those: /cancel NAME",
+        "Cancel a reminder, job or watch: /cancel NAME",
         parse.text,
         actions.cancel,
         quotes_outside=True,
@@ -204,20 +210,22 @@ _ROWS = (
     ),
     Command(
         "retry",
-        "Try again what was set aside, or one event: /retry ID",
+        "Retry the events that failed or were stopped, or just one: /retry ID",
         parse.text,
         actions.retry,
         button=parse.id_of_button,
     ),
     Command(
         "skills",
-        "Skills, and drafts of new ones",
+        "List my skills, and my drafts of new ones",
         parse.nothing,
         report=_skills,
         quotes_outside=True,
     ),
     Command("cost", "What has been spent", parse.nothing, report=reading(cost.as_text)),
-    Command("budget", "Today's budget, or top it up: /budget 2", parse.dollars, actions.budget),
+    Command(
+        "budget", "Show today's budget, or add $2 to it: /budget 2", parse.dollars, actions.budget
+    ),
     Command(
         "approvals",
         "What waits for your approval, or one in full: /approvals ID",
@@ -238,14 +246,14 @@ _ROWS = (
     ),
     Command(
         "diff",
-        "What the last turn changed, or another: /diff TURN",
+        "Show my last changes, or those of one turn: /diff 12",
         parse.text_and_conversation,
         slow=undo.diff,
         quotes_outside=True,
     ),
     Command(
         "undo",
-        "Take back what the last turn changed, or another: /undo TURN",
+        "Take back my last changes, or those of one turn: /undo 12",
         parse.text_and_conversation,
         slow=undo.undo,
         quotes_outside=True,
@@ -258,4 +266,16 @@ _ROWS = (
 COMMANDS: Sequence[Command[*tuple[Any, ...]]] = _ROWS
 IN_CHAT = {command.name: command for command in COMMANDS if command.parse}
 BUTTONS = {command.name: command for command in COMMANDS if command.button}
-MENU: Mapping[str, str] = {name: command.help for name, command in IN_CHAT.items() if command.help}
+GROUPS = {
+    "See what is going on": ("status", "why", "events", "digest", "cost", "budget"),
+    "Give me work": ("remind", "jobs", "cancel", "poke", "retry", "skills"),
+    "Hear less from me": (
+        *("hush", "sleep", "wake", "snooze", "less", "more", "learned", "rules", "wakequiet"),
+    ),
+    "Approve, stop or undo my work": (
+        *("approvals", "approve", "deny", "stop", "pause", "resume", "diff", "undo"),
+    ),
+    "This conversation": ("new", "model", "help"),
+}
+"""The headings of `/help`. The chats' menus have the same order."""
+MENU: Mapping[str, str] = {name: IN_CHAT[name].help for names in GROUPS.values() for name in names}

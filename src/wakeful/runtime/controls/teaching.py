@@ -12,27 +12,27 @@ from wakeful.store import keys
 from wakeful.store.transaction import Tx
 
 _MOST_EVENTS = 10
-_RULE = "A rule can: `wakeful rules add`, or tell me in words."
+_RULE = "To change it, ask me for a rule, or use `wakeful rules add`."
 
 
 def more(tx: Tx, agent: Agent, typed: str) -> str:
     events = _teach(tx, agent, typed, more=True)
     if all(map(may_move, events)):
         return f"Events like {_named(events)} will get a turn without the usual wait."
-    return f"Events like {_named(events)} will stand higher in digests. {_stays(events)}"
+    return f"Events like {_named(events)} will be listed higher in digests. {_stays(events)}"
 
 
 def less(tx: Tx, agent: Agent, typed: str) -> str:
     events = _teach(tx, agent, typed, more=False)
     if all(map(may_move, events)):
         return f"Events like {_named(events)} will wait for the digest."
-    return f"Events like {_named(events)} will stand lower in digests. {_stays(events)}"
+    return f"Events like {_named(events)} will be listed lower in digests. {_stays(events)}"
 
 
 def reset(tx: Tx) -> str:
     tx.beliefs.drop()
     tx.wishes.drop()
-    return "The learner starts afresh. Normal events are paced as usual."
+    return "I have forgotten what I learned about which events matter."
 
 
 def _teach(tx: Tx, agent: Agent, typed: str, *, more: bool) -> list[Event]:
@@ -40,7 +40,7 @@ def _teach(tx: Tx, agent: Agent, typed: str, *, more: bool) -> list[Event]:
         raise BadInput("the learner is off; take `learn = false` out of [triage] in wakeful.toml")
     events = _meant(tx, typed.strip())
     if not (events := [event for event in events if is_from_outside(event)][:_MOST_EVENTS]):
-        raise BadInput("that did not come from outside, so there is nothing to learn from it")
+        raise BadInput("that is your message or my own work; I only learn from events such as mail")
     for event in events:
         learning.take_wish(tx, event, more=more)
     # Those that wait already are judged again.

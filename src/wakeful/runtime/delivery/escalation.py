@@ -35,7 +35,9 @@ def escalate(tx: Tx, settings: Settings) -> bool:
 
 
 def _repeat(tx: Tx, route: str | None, events: list[Event]) -> None:
-    lines = [f"Reminder of {count(len(events), 'item')}; any message from you ends these."]
+    lines = [
+        f"Reminder of {count(len(events), 'item')}; send me any message to stop these repeats."
+    ]
     lines += [f"- {span(tx.now - e.at)} ago, {_line(e)}" for e in events[:_MOST_SHOWN]]
     if len(events) > _MOST_SHOWN:
         lines.append(f"and {len(events) - _MOST_SHOWN:,} more")

@@ -13,7 +13,7 @@ from wakeful.store.transaction import Tx
 
 NO_TOOLS = (
     "It can converse, but cannot read or write files, save progress or notify you. So background "
-    "turns do not run: urgent events are relayed as they come, and normal ones go in digests."
+    "turns do not run: urgent events are relayed to you, and normal ones go in digests."
 )
 
 
@@ -46,7 +46,7 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
                 f"It renews at midnight; {top_up}."
             )
         case Reason.BUDGET_LOW:
-            return f"With {spent} used, the rest of today's budget is kept for you; {top_up}."
+            return f"With {spent} used, the rest of today's budget is kept for replies; {top_up}."
         case Reason.NO_TOOLS:
             return f"The model cannot call tools. {NO_TOOLS} `wakeful doctor` tests it again."
         case Reason.ASLEEP if hold.queue.traits.waits_in_sleep:
@@ -55,9 +55,14 @@ def explain(hold: Hold, situation: Situation, settings: Settings, now: float) ->
             return f"The next digest comes {f'at {until}' if until else 'with `wakeful wake`'}."
         case Reason.LOGIN_CAP:
             return (
-                f"Background turns have had their part of today's {situation.login_cap}; "
-                "budget.background_turns_per_day sets it."
+                f"This work has used its share of today's {situation.login_cap} background turns. "
+                "budget.background_turns_per_day in wakeful.toml sets that number."
             )
+        case Reason.OWNER_ACTIVE:
+            when = f": at {until}, unless you write again" if until else ""
+            return f"It starts once you are away{when}."
+        case Reason.BUSY:
+            return "It waits for `wakeful busy`, or for whatever else holds the busy lock."
         case Reason.TURN_CAP:
             return f"Background turns have reached their cap of {TURNS_PER_HOUR} an hour."
         case Reason.OUTAGE if situation.mind.outage:

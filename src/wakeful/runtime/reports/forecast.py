@@ -16,6 +16,13 @@ from wakeful.store.transaction import Tx
 NOT_RUNNING = "Wakeful is not running; `wakeful run` starts it."
 CUT_OFF = "was cut off, and its work goes on when Wakeful next runs"
 _DUE_NOW = "A turn is due now."
+# These queues hold one event however much is due, so a count would contradict the plan's.
+_UNCOUNTED = {
+    Queue.PLAN: "Plan work",
+    Queue.AUTONOMY: "An autonomous turn",
+    Queue.NOTES: "A summary of a long conversation",
+    Queue.CHECKLIST: "A look at HEARTBEAT.md",
+}
 
 
 def of_queue(tx: Tx, agent: Agent, queue: Queue) -> str:
@@ -62,7 +69,7 @@ def _outlook(tx: Tx, agent: Agent, situation: Situation) -> dict[Queue, str]:
                 f"A turn is due at {at}, in {wait}: {decision.reason.sentence}."
             )
         else:
-            relayed = "It is relayed as it came. " if decision.relays else ""
+            relayed = "It is relayed to you as it came. " if decision.relays else ""
             explanation = notices.explain(decision, situation, agent.settings, tx.now)
             outlook[decision.queue] = relayed + explanation
     return outlook
@@ -74,14 +81,14 @@ def waiting_lines(tx: Tx, agent: Agent, situation: Situation) -> list[str]:
     alike = defaultdict(list)
     for queue, outlook in _outlook(tx, agent, situation).items():
         if queue in counts:
-            alike[outlook].append(count(counts[queue], queue.noun))
+            alike[outlook].append(_UNCOUNTED.get(queue) or count(counts[queue], queue.noun))
     lines = [f"{', '.join(what)} waiting. {outlook}" for outlook, what in alike.items()]
     for turn in tx.turns.running().values():
         if turn.lane not in situation.running:
             lines.append(f"Turn {turn.id} ({turn.cause}) {CUT_OFF}.")
     for due, what in (
-        (tx.glance().relay_at, "An urgent event has not been told yet; it is relayed"),
-        (tx.glance().escalate_at, "Unless you write, a reminder goes out"),
+        (tx.glance().relay_at, "You have not been told of an urgent event yet; it is forwarded"),
+        (tx.glance().escalate_at, "Unless you write, an unanswered alert is repeated"),
     ):
         if due:
             lines.append(f"{what} from {moment(max(due, tx.now), agent.settings.zone, tx.now)}.")

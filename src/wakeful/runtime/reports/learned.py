@@ -78,7 +78,10 @@ def as_text(tx: Tx, agent: Agent) -> str:
     for title, lines in (
         ("Signs that an event matters, and should not wait:", map(_counted, found.promoted)),
         ("Without such a sign, these wait for the digest:", map(_counted, found.demoted)),
-        ("Paced as usual, until I can foresee what matters:", map(_counted, found.undecided)),
+        (
+            "Handled as usual, until I can tell which of them matter:",
+            map(_counted, found.undecided),
+        ),
         ("You asked for more like:", found.more[-_MOST_LISTED:]),
         ("You asked for less like:", found.less[-_MOST_LISTED:]),
     ):
@@ -86,18 +89,18 @@ def as_text(tx: Tx, agent: Agent) -> str:
             blocks.append("\n".join([title, *listed]))
     if blocks and (found.promoted_events or found.demoted_events):
         blocks.append(
-            f"Lately I promoted {count(found.promoted_events, 'event')}, of which "
+            f"Lately I handled {count(found.promoted_events, 'event')} early, of which "
             f"{found.promoted_that_mattered:,} mattered, and left {found.demoted_events:,} for the "
             f"digest, of which {found.demoted_that_mattered:,} did."
         )
-    return "\n\n".join(blocks) or "I have learned nothing yet, so normal events are paced as usual."
+    return "\n\n".join(blocks) or "I have learned nothing yet, so events are handled as usual."
 
 
 def of_event(tx: Tx, event: Event) -> list[str]:
     """Returns the lines of `why` on an event that the learner has moved."""
     assert event.moved
     promoted, clues = event.moved in PROMOTIONS, clues_of(event)
-    move = "It did not wait for the pacing gap" if promoted else "It was moved to the digest"
+    move = "It skipped the usual wait between turns" if promoted else "It was moved to the digest"
     lines = [f"{move}: {event.moved.sentence}."]
     if event.moved in (Reason.MORE, Reason.LESS):
         if wish := judging.wish_for(clues, tx.wishes.all()):

@@ -38,7 +38,10 @@ def why(tx: Tx, agent: Agent, subject: str | None, audience: Audience | None = N
     number = re.fullmatch(r"t?(\d{1,15})", subject)
     turn = tx.turns.get(int(number[1])) if number else None
     if not event and not turn:
-        raise BadInput(f"there is no event or turn {one_line(subject)!r} in what is kept")
+        raise BadInput(
+            f"there is no event or turn {one_line(subject)!r}; "
+            "`wakeful events` and `wakeful turns` list those that are kept"
+        )
     lines = of_event(tx, agent, event, audience) if event else []
     return "\n".join(lines + (of_turn(tx, agent, turn, audience) if turn else []))
 
@@ -73,6 +76,7 @@ def _silence(tx: Tx, agent: Agent, audience: Audience | None) -> list[str]:
     lines += [one.text for one in reasons if not one.deaf_on]
     autonomy = autonomy_report.overview(tx, agent, situation)
     lines += autonomy_report.as_lines(autonomy, agent.settings.zone)
+    lines += autonomy_report.drive_lines(autonomy)
     if situation.pause:
         since = moment(situation.pause.since, agent.settings.zone, tx.now)
         lines.append(f"Paused since {since}. `wakeful resume` ends that.")
@@ -105,9 +109,9 @@ def of_event(tx: Tx, agent: Agent, event: Event, audience: Audience | None = Non
     elif event.moved:
         lines.append(f"It was moved to the digest: {event.moved.sentence}.")
     if event.mattered:
-        lines.append("It counts as one that mattered.")
+        lines.append("For learning which events matter, it counts as one that did.")
     if event.rung:
-        lines.append(f"The owner was reminded of it {count(event.rung, 'time')}.")
+        lines.append(f"You were reminded of it {count(event.rung, 'time')}.")
     if event.repeats:
         lines.append("It came again, and the duplicate was dropped.")
     turn = tx.turns.get(event.turn) if event.turn else None
@@ -121,7 +125,7 @@ def of_event(tx: Tx, agent: Agent, event: Event, audience: Audience | None = Non
     elif event.state is EventState.WAITING:
         lines.append(f"It is waiting. {forecast.of_queue(tx, agent, event.queue)}")
     if event.relay_at:
-        lines.append("The owner has not been told yet; its relay is still to come.")
+        lines.append("You have not been told yet. Unless a turn tells you, it is relayed to you.")
     lines += [_message(message, audience) for message in tx.outbox.of_event(event.seq)]
     return lines + (of_turn(tx, agent, turn, audience) if turn else [])
 
@@ -132,7 +136,7 @@ def of_turn(tx: Tx, agent: Agent, turn: Turn, audience: Audience | None = None) 
     if turn.cause.traits.scheduled and (not audience or audience.sees_turn(turn)):
         lines += [one_line(e.text.partition("\n")[0], 300) for e in tx.inbox.of_turn(turn.id, 1)]
     if turn.exposed:
-        lines.append("It saw outside text, which limits what it may change.")
+        lines.append("It read outside text (not written by you), which limits what it may change.")
     if turn.ended_at is None:
         return [*lines, "It is running." if agent.has_engine else f"It {forecast.CUT_OFF}."]
     if turn.started_at < tx.now - agent.settings.retention.days * DAY:
@@ -144,7 +148,9 @@ def of_turn(tx: Tx, agent: Agent, turn: Turn, audience: Audience | None = None) 
         f"{turn.outcome}{turn.detail and f' ({turn.detail})'}."
     )
     messages = [_message(message, audience) for message in tx.outbox.of_turns([turn.id])]
-    silent = "It sent nothing" + ("." if turn.conversation else ": it did not call notify.")
+    silent = "It sent nothing" + (
+        "." if turn.conversation else ": the agent did not choose to notify you."
+    )
     return lines + (messages or [silent])
 
 

@@ -87,6 +87,8 @@ class Status:
     checklist: Sequence[ChecklistLine]
     autonomy: AutonomyReport
     plan: PlanSummary
+    tasks_lacking_work: int
+    """This many of the plan's tasks would be due if they had something to work on."""
 
     channels: Sequence[ChannelStatus]
     outbox: OutboxStatus

@@ -111,6 +111,7 @@ def gather(tx: Tx, agent: Agent, plan: Plan, trouble: StoreError | None) -> Stat
         checklist=routine_report.checklist_lines(tx, agent),
         autonomy=autonomy_report.overview(tx, agent, situation),
         plan=plan_report.summary(tx, plan),
+        tasks_lacking_work=len(tx.state.get(keys.LACKING)),
         channels=channels,
         outbox=OutboxStatus(
             undelivered=tx.outbox.count_undelivered(),

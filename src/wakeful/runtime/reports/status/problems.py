@@ -30,8 +30,8 @@ def of_store(agent: Agent, trouble: StoreError | None) -> Iterator[str]:
         yield "The disk is full. Work waits until there is room."
     elif lock.in_distress(agent.home):
         yield (
-            "The daemon could not work just now. Its log has the error; a full disk or quota is "
-            "the usual cause."
+            "The daemon could not work just now. `wakeful logs` may have the error; a full disk or "
+            "quota is the usual cause."
         )
 
 
@@ -45,7 +45,7 @@ def of_minds(tx: Tx, agent: Agent, situation: Situation, *, has_work: bool) -> I
         if (tokens := minds.fitted(tx, stated).context_tokens) != stated.context_tokens:
             yield (
                 f"{stated.label} refused a request as too large, so for a day it gets at most "
-                f"{tokens:,} tokens. `wakeful resume` forgets that."
+                f"{tokens:,} tokens. `wakeful resume` lifts that limit."
             )
     for mind in situation.minds.values():
         if mind.unready and mind is not situation.mind:
@@ -55,7 +55,11 @@ def of_minds(tx: Tx, agent: Agent, situation: Situation, *, has_work: bool) -> I
 def of_settings(tx: Tx, agent: Agent, *, running: bool) -> Iterator[str]:
     if running and (refused := refusal(tx)):
         # The reason can quote any agent's settings.
-        yield refused if agent.name == MAIN else "The saved settings were refused."
+        yield (
+            refused
+            if agent.name == MAIN
+            else "The saved settings have an error; `wakeful doctor` names it."
+        )
 
 
 def of_keeping(tx: Tx, agent: Agent) -> Iterator[str]:
@@ -65,8 +69,8 @@ def of_keeping(tx: Tx, agent: Agent) -> Iterator[str]:
         yield f"The daily backup of {moment(last.at, agent.settings.zone, tx.now)} failed{reason}"
     if (pruned := tx.common.get(keys.PRUNED)) and pruned.excess_bytes:
         yield (
-            f"What must be kept is {pruned.excess_bytes / 10**6:,.1f} MB over retention.max_mb. "
-            "It waits, is set aside, or is too recent to remove."
+            f"The history is {pruned.excess_bytes / 10**6:,.1f} MB over retention.max_mb, and the "
+            "rest is waiting, set aside or too recent to remove. Raise that limit in wakeful.toml."
         )
 
 
@@ -80,7 +84,7 @@ def of_channels(
         if channel.error:
             yield f"{channel.title} is failing: {channel.error}"
         elif running and not channel.healthy:
-            yield f"{channel.title} has not answered a poll lately."
+            yield f"{channel.title} has not been reached lately; `wakeful doctor` tests it."
     for account in agent.accounts():
         if warning := health(tx, account.id).warning:
             yield f"{account.title}: {warning}"
@@ -96,8 +100,8 @@ def of_outbox(
         elif message.error:
             yield f"A message cannot be sent yet: {message.error}"
     for route in routes.failed_over(tx, agent.settings):
-        yield f"The route {route} is down."
+        yield f"Messages cannot be sent to {route}, so they take the next route."
     for message in doubtful[:_MOST_DOUBTFUL]:
         when = moment(message.at, agent.settings.zone, tx.now)
-        fate = "is unconfirmed" if message.unconfirmed else "was refused"
+        fate = "may not have arrived" if message.unconfirmed else "was refused"
         yield f"The message of {when} {fate}: {message.error or 'no response came'}"

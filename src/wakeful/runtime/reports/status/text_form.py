@@ -56,7 +56,7 @@ def _dated(at: float, status: Status) -> str:
 
 def _health(status: Status) -> Iterator[str]:
     if status.healthy and status.deaf_on:
-        yield f"Wakeful is running, but has heard no owner on {' or '.join(status.deaf_on)}."
+        yield f"Wakeful is running, but no owner has reached it on {' or '.join(status.deaf_on)}."
     elif status.running:
         yield f"Wakeful is running, {'healthy' if status.healthy else 'unhealthy'}."
     else:
@@ -111,7 +111,7 @@ def _work(status: Status) -> Iterator[str]:
         yield work.line
     yield from status.waiting_reasons
     if not status.turns and not status.waiting_reasons:
-        yield "Idle: nothing is waiting."
+        yield "Idle: no message or event is waiting."
 
 
 def _routines(status: Status) -> Iterator[str]:
@@ -119,13 +119,13 @@ def _routines(status: Status) -> Iterator[str]:
     for check in failing[:_MOST_LISTED]:
         yield f"Check {check.name} fails: {one_line(check.result or '')}"
     if status.checks:
-        yield f"Checks: {len(status.checks)}, of which {len(failing)} failing"
+        yield f"Checks: {len(status.checks)}, {len(failing) or 'none'} failing"
     failed = [job for job in status.jobs if job.error]
     for job in failed[:_MOST_LISTED]:
         yield f"Job {job.name} failed: {job.error}"
     if coming := {job.name: job.next_at for job in status.jobs if job.next_at}:
         first = min(coming, key=lambda name: coming[name])
-        yield f"Jobs: {len(coming)}; next {first}, {_dated(coming[first], status)}"
+        yield f"Jobs: {len(coming)}; the next is {first}, {_dated(coming[first], status)}"
     for line in status.checklist:
         state = f"next run {_dated(line.next_at, status)}" if line.next_at else "no run is set"
         yield f"Checklist: {one_line(line.text)} ({state})"
@@ -134,20 +134,28 @@ def _routines(status: Status) -> Iterator[str]:
 def _plan(status: Status) -> Iterator[str]:
     plan = status.plan
     if plan.tasks:
-        failing = f", {plan.failing} failing" if plan.failing else ""
-        blocked = f", {plan.blocked} blocked" if plan.blocked else ""
-        yield f"Plan: {count(plan.tasks, 'task')}, {plan.due:,} due{failing}{blocked}"
+        parts = [count(plan.tasks, "task"), f"{plan.due:,} due"]
+        for number, state in (
+            (status.tasks_lacking_work, "with nothing to work on yet"),
+            (plan.failing, "failing"),
+            (plan.blocked, "blocked"),
+        ):
+            if number:
+                parts.append(f"{number:,} {state}")
+        yield f"Plan for while you are away: {', '.join(parts)}. `wakeful plan` lists them."
     if plan.pending:
-        yield f"Pending work: {', '.join(plan.pending)}"
+        yield f"Unfinished work: {', '.join(plan.pending)}"
     for problem in plan.problems[:_MOST_LISTED]:
-        yield f"Skipped: {problem}"
+        yield f"Skipped in the plan: {problem}"
 
 
 def _channels(status: Status) -> Iterator[str]:
     for channel in status.channels:
         if channel.name != APPRISE:
-            polled = f"{span(status.now - channel.polled_at)} ago" if channel.polled_at else "never"
-            yield f"{channel.title}: last successful poll {polled}"
+            if channel.polled_at:
+                yield f"{channel.title}: last reached {span(status.now - channel.polled_at)} ago"
+            else:
+                yield f"{channel.title}: not reached yet"
         if code := channel.pairing_code:
             yield f"To pair, send the code {code} to {channel.address or 'your bot'}."
 
@@ -161,4 +169,7 @@ def _for_the_owner(status: Status) -> Iterator[str]:
     if status.approvals:
         yield f"Waiting for your approval: {count(status.approvals, 'request')}"
     if status.set_aside:
-        yield f"Set aside in the last day: {count(status.set_aside, 'event')}"
+        yield (
+            f"Set aside in the last day: {count(status.set_aside, 'event')} that failed or "
+            "that you stopped. `wakeful events --retry` tries again."
+        )
