@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import click
 
 from scripts.references.markdown import table
-from wakeful.cli.main import COMMANDS, wakeful
-from wakeful.runtime.controls.table import MENU
+from wakeful.cli.main import GROUPS, wakeful
+from wakeful.runtime.controls import table as chat
 
 _EVERYWHERE = ("home", "agent", "help")
 
@@ -53,9 +53,10 @@ def _names(context: click.Context) -> list[str]:
 def blocks() -> Iterator[str]:
     yield "## Commands in a chat"
     yield "You can type these in any chat with the agent. None of them needs a model."
-    yield table(("Command", "Does"), [(f"`/{name}`", text) for name, text in MENU.items()])
+    for title, names in chat.GROUPS.items():
+        yield table(("Command", title), [(f"`/{name}`", chat.MENU[name]) for name in names])
     top = click.Context(wakeful, info_name="wakeful")
-    for title, names in {"Commands in the terminal": COMMANDS}.items():
+    for title, names in GROUPS.items():
         yield f"## {title}"
         for name in names:
             yield from _command(name, top)
