@@ -1,4 +1,4 @@
-"""The shape of the source, which docs/architecture.md promises to whoever adds to it."""
+"""The shape of the source, which docs/contributing/ promises to whoever adds to it."""
 
 import re
 from pathlib import Path

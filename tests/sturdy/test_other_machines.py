@@ -48,7 +48,7 @@ def forbidden(folder, error):
         ("bwrap: Creating new namespace failed: Operation not permitted", "sudo sysctl"),
         ("bwrap: Failed to make / slave: Permission denied", DOCKER),
         ("bwrap: Can't mount proc on /newroot/proc: Operation not permitted", DOCKER),
-        ("bwrap: something new", "docs/sandbox.md"),
+        ("bwrap: something new", "docs/explanation/sandbox.md"),
     ],
 )
 def test_a_forbidden_bubblewrap_is_told_with_its_error_and_fix(tmp_path, monkeypatch, error, fix):

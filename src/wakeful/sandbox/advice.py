@@ -28,4 +28,4 @@ _FIXES = (
 
 def fix_for(error: str) -> str:
     fixes = (fix for pattern, fix in _FIXES if re.search(pattern, error))
-    return next(fixes, "see docs/sandbox.md")
+    return next(fixes, "see docs/explanation/sandbox.md")
