@@ -14,7 +14,7 @@ from wakeful.checks import parts, reading
 from wakeful.config.routines import CheckSettings
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings_file import SettingsFile
-from wakeful.domain.decoding import file_text, output_text
+from wakeful.domain.decoding import decoded, file_text, output_text
 from wakeful.domain.errors import BadInput
 from wakeful.plumbing import offload
 from wakeful.tools.writing import Edit
@@ -49,6 +49,33 @@ def test_an_edit_never_converts_a_file_or_touches_its_other_bytes():
         Edit(path="", old="Name", new="名前").applied_to(CSV.encode("cp1252"))
     mixed = "“a” ✓\n".encode() + b"caf\xe9\nold\n"
     assert Edit(path="", old="old", new="new").applied_to(mixed) == mixed.replace(b"old", b"new")
+
+
+@pytest.mark.parametrize("text", ["Café", "✅ done", "Zażółć gęślą jaźń", "Привет", "你好世界"])
+@pytest.mark.parametrize("stray", [b"\xff", b"\xe9", b"\x92"])
+def test_a_stray_byte_in_utf_8_costs_only_itself(text, stray):
+    data = f"{text}\nold ".encode() + stray + b" end\n"
+    assert file_text(data) == decoded(data, markup=True) == f"{text}\nold \ufffd end\n"
+    edited = Edit(path="", old=text, new="名前").applied_to(data)
+    assert edited == data.replace(text.encode(), "名前".encode())
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("„Viel Spaß“ für Müller", "cp1252"), ("模型的目录已经更新，请重新打开文件。", "gbk")],  # noqa: RUF001
+)
+def test_an_older_encoding_that_spells_some_utf_8_by_chance_is_still_guessed(text, encoding):
+    assert file_text(text.encode(encoding)) == text
+
+
+def test_a_stray_byte_stops_neither_an_edit_nor_the_saving_of_a_secret(world, tmp_path):
+    data = "# Müller ✓ ".encode() + b"\xa35\nA=old\n"
+    (world.start().workspace / "notes.md").write_bytes(data)
+    world.use("edit", path="notes.md", old="old", new="new")
+    assert (world.workspace / "notes.md").read_bytes() == data.replace(b"old", b"new")
+    (path := tmp_path / "secrets").write_bytes(data)
+    Secrets(path, {}).save("B", "added")
+    assert path.read_bytes() == data + b"B=added\n"
 
 
 def test_a_quoted_meta_tag_and_a_cut_character_do_not_garble_utf_8():

@@ -11,7 +11,7 @@ from secrets import token_urlsafe
 from dotenv import dotenv_values, set_key
 
 from wakeful.config.load import read_text
-from wakeful.domain.decoding import encoding_of
+from wakeful.domain.decoding import decoded, encoding_of
 
 EVENT_TOKEN = "WAKEFUL_TOKEN"
 CONTROL_TOKEN = "WAKEFUL_CONTROL_TOKEN"
@@ -49,6 +49,9 @@ class Secrets:
         os.chmod(self._path, 0o600)
         # The library drops the byte order mark, and only the plain "utf-16" codec writes one again.
         encoding = encoding_of(self._path.read_bytes()).removesuffix("-le").removesuffix("-be")
+        if encoding == "utf-8" and "\ufffd" in decoded(self._path.read_bytes()):
+            # The library would fail on a stray byte. Latin-1 carries every byte through as it is.
+            encoding = "latin-1"
         set_key(self._path, name, value, "never", encoding=encoding, follow_symlinks=True)
         self._values[name] = value
         self._hidden.add(value)

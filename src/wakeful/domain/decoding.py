@@ -1,6 +1,8 @@
 """Turns bytes into text. Every reader does that here, so that they all agree."""
 
-from frostwork.encoding import autodetect_encoding, bom_encoding
+import re
+
+from frostwork.encoding import autodetect_encoding, bom_encoding, declared_encoding
 from w3lib.encoding import html_encoding, html_to_unicode
 
 from wakeful.domain.errors import BadInput
@@ -11,14 +13,16 @@ _SAYS_NOTHING = ("", "us-ascii", "ascii")
 # a short text in Windows-1252 such as "£5" as Polish.
 _WESTERN = "https://example.de"
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+# Western accents, punctuation, signs and emoji, which text in another encoding hardly ever spells.
+_SIGNS_OF_UTF_8 = re.compile("[\xa0-\xff\u2000-\u2bff\U0001f000-\U0001faff]")
 
 
 def decoded(data: bytes, declared: str | None = None, *, markup: bool = False) -> str:
     """Returns the text as a browser would read it, given the charset that came with it, if any.
 
     A byte order mark counts first, then `declared`, then a declaration within HTML or XML, if the
-    data is `markup`. Otherwise the text is UTF-8 if it can be, and its encoding is guessed if not.
-    This never fails: a byte that makes no sense becomes U+FFFD.
+    data is `markup`. Otherwise the text is UTF-8 if it is that but for stray bytes, and its
+    encoding is guessed if not. This never fails: a byte that makes no sense becomes U+FFFD.
     """
     return html_to_unicode(_content_type(data, declared, markup), data, url=_WESTERN)[1]
 
@@ -38,10 +42,24 @@ def _content_type(data: bytes, declared: str | None, markup: bool) -> str | None
     label = (declared or "").strip().lower()
     if label not in _SAYS_NOTHING:
         return f"text/plain; charset={label}"
-    if markup:
+    if markup and declared_encoding(data):
         return None
     # Given no charset, the library would obey a <meta> tag that a note or a message only quotes.
-    return f"text/plain; charset={autodetect_encoding(data, url=_WESTERN)}"
+    guess = "utf-8" if _is_damaged_utf_8(data) else autodetect_encoding(data, url=_WESTERN)
+    return f"text/plain; charset={guess}"
+
+
+def _is_damaged_utf_8(data: bytes) -> bool:
+    """Says whether it is UTF-8 with stray bytes, which the library takes for another encoding.
+
+    Chinese or Thai in an older encoding spells some UTF-8 by chance, but seldom most of it.
+    """
+    text = data.decode("utf-8", "ignore")
+    stray = len(data) - len(text.encode())
+    sound = len(text) - len(text.encode("ascii", "ignore"))
+    if not 0 < stray <= sound:
+        return False
+    return sound > 2 * stray or len(_SIGNS_OF_UTF_8.findall(text)) >= stray
 
 
 def file_text(data: bytes) -> str:
