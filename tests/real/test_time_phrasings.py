@@ -167,6 +167,13 @@ buy tickets for Friday | ?
 at 9h30 dentiste | 06-11 09:30 | dentiste
 9h30 dentiste | ?
 18h appeler maman | ?
+9h dentiste | ?
+8h check la voiture | ?
+08h call Ann | ?
+6h tea | 06-10 18:00 | tea
+8h take the pill | 06-10 20:00 | take the pill
+12h, check on it | 06-11 00:00 | check on it
+23h renew the ticket | 06-11 11:00 | renew the ticket
 morgen um 9 Müll | ?
 9:00 morgen Müll | ?
 9:00 Müll übermorgen | ?

@@ -30,6 +30,16 @@ _SMALL_WORDS = """
     il lo di alle della dopo prima fra tra da na em ao com uma het een op voor naar och og pa til
     efter za po w z ve bir ke ko ka ki ng sa le la les que y
 """
+# Common words of reminders in English, none of which is at home in a language that writes "18h".
+_ENGLISH = """
+    the to my your his her our their it that this up out off back with from about again if is and of
+    ask book bring buy call cancel change charge check clean close collect cook drink eat feed
+    finish fix follow get give go leave look make meet move open order pay phone pick put read renew
+    reply restart review run see send sleep start stretch submit switch take tell text turn wake
+    walk wash watch water write
+    bed bins bread break breakfast coffee dinner dog food laundry lunch medicine meds oven pill
+    pills tea trash work
+"""
 _JOINING = "a à al alle am um om op en na w v в во у kl de del la le"
 # Chinese, Japanese, Korean and Thai put no space between a word and what follows it.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]")
@@ -77,6 +87,12 @@ def seems_foreign(text: str) -> bool:
         return True
     words = re.sub(r"\bi am\b", "", text.lower()).split()
     return not set(words).isdisjoint(_SMALL_WORDS.split())
+
+
+def seems_english(text: str) -> bool:
+    """Says whether a text shows signs of English, and of no other language."""
+    words = set(re.findall(r"\w+", text.lower()))
+    return not words.isdisjoint(_ENGLISH.split()) and not seems_foreign(text)
 
 
 def is_month(word: str) -> bool:

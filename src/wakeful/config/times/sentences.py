@@ -93,15 +93,23 @@ def _as_reminder(words: str) -> Phrase | None:
     # Alone, these begin a text more often than a time: "morning run", "weekly report".
     if re.fullmatch(rf"(the )?{PART_OF_DAY}s?|{ADVERB}|the \d+\w\w( of)?", words):
         return None
-    if phrase and re.fullmatch(r"(0\d|[6-9]|1\d|2[0-3]) ?h", words):
-        return Phrase(doubt=f"{words!r} may be a length or a time of day")
     return phrase
+
+
+def _may_be_an_hour(time: str, text: str) -> bool:
+    """In French or Portuguese `18h` is a time of day. In English it is a length, unless padded."""
+    if not re.fullmatch(r"(0\d|[6-9]|1\d|2[0-3]) ?h", time.rstrip(",:;!.")):
+        return False
+    return time.startswith("0") or not languages.seems_english(text)
 
 
 def _reminder_at_start(typed: str) -> _Found | None:
     if not (found := _find(typed, _as_reminder, at_start=True)):
         return None
     time, text = plain(found.time), _ends_of(found.text)
+    if _may_be_an_hour(time, text):
+        hour = int(time.partition("h")[0])
+        raise Unclear(f"{time!r} may mean 'in {hour}h' or 'at {hour:02}:00'")
     # "Weekly" in "tomorrow 9am weekly report" may go with either side.
     either_side = re.search(rf"(?<= )({ADVERB}|sun|sat|wed)$", time)
     if either_side and text and not _OPENS_TEXT.match(text) and " on " not in f" {time}"[-8:]:
