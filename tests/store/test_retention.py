@@ -246,7 +246,7 @@ def test_run_once_prunes_and_a_script_that_repeats_itself_is_not_heard_again(sit
     with long_ago.write() as tx:
         tx.inbox.reword(tx.inbox.page(1)[0], ended_at=tx.now)
         tx.accept_events(check_events(agent, noise(50)))
-        tx.common.set(keys.PRUNED, tx.common.get(keys.PRUNED)._replace(at=tx.now))
+        tx.common.set(keys.PRUNED, tx.common.get(keys.PRUNED)._replace(at=time.time() - DAY))
     agent.store.close()
     site.run("run", "--once")
     assert column(site, "events", "type") == ["noise"]
@@ -256,11 +256,13 @@ def test_run_once_prunes_and_a_script_that_repeats_itself_is_not_heard_again(sit
     assert len(site.model.requests) == asked > 0
 
 
-def test_a_clock_that_leaps_years_ahead_removes_nothing_for_a_week(world):
+@pytest.mark.parametrize("leap", [30, 365, 3650])
+def test_a_clock_that_leaps_ahead_ages_nothing_for_a_week(world, leap):
     def look(days):
         world.epoch += days * DAY
         world.loop.run_until_complete(retention.prune_if_due(world.host))
         return len(world.events())
 
-    world.start(**CALM).emit_all([{"type": "thing", "level": "log"}] * 3)
-    assert [look(0), look(3650), look(6)] == [3, 3, 3] and look(2) < 3
+    world.start(**CALM, retention={"days": 20}).emit_all([{"type": "thing", "level": "log"}] * 3)
+    assert look(0) == look(leap) == 3
+    assert [look(1.5) for _ in range(4)] == [3] * 4 and look(1.5) < 3

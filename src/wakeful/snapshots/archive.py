@@ -277,7 +277,7 @@ def _archives(home: Path) -> list[Archive]:
 def prune(home: Path, days: float = KEPT_DAYS, most_bytes: int = PRUNED_TO_BYTES) -> None:
     """Removes old snapshots, and then the older half of the rest until they fit."""
     # These ages are those of files, so they go by the system's clock and not by the store's.
-    until = time.time() - min(days, KEPT_DAYS) * DAY
+    until = time.time() - days * DAY
     while True:
         for archive in _archives(home):
             try:

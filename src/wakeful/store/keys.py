@@ -211,6 +211,17 @@ class Pruned(NamedTuple):
     """The size of the received files that it left."""
     excess_bytes: int = 0
     """By how much all that it had to leave was over `retention.max_mb`."""
+    leap_days: int = 0
+    """How far the clock last leapt ahead between two passes."""
+    doubted_until: float = 0
+    """Until then, the leap does not count towards the age of anything."""
+
+
+class Refused(NamedTuple):
+    """A standing file that made the provider fail every request."""
+
+    version: str
+    until: float
 
 
 class BackedUp(NamedTuple):
@@ -256,6 +267,8 @@ TASK_GRANTS = Key[Mapping[str, TaskGrant]]("task_grants", {})
 # Minds
 OUTAGES = Key[Mapping[str, Outage]]("outages", {})
 """By the mind's label."""
+REFUSED_FILES = Key[Mapping[str, Refused]]("refused_files", {})
+"""By the file's name in the workspace."""
 UNREADY = Key[Mapping[str, str | None]]("unready", {})
 """By the mind's name: what keeps it from being used, as the daemon found."""
 NO_TOOLS = Key[Sequence[str]]("no_tools", ())

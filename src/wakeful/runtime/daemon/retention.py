@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from wakeful.config.settings import RetentionSettings
 from wakeful.domain.errors import StoreError
 from wakeful.domain.spans import DAY
 from wakeful.runtime.daemon.host import Host
@@ -32,8 +33,9 @@ _LOOK_SECONDS = 60
 _EVERY = 6 * 3600
 # The least that a flood's surplus has to wait, after which it is looked for again.
 _AFTER_A_FLOOD = 1000
-# By a clock that far ahead all history would have expired, and it is more likely wrong than right.
-_UNBELIEVABLE_LEAP, _AFTER_A_LEAP = 1000 * 86400, 7 * 86400
+# A clock that has leapt ahead looks like a machine that was off. Removal cannot be taken back, so
+# the leap ages nothing until there has been time to correct the clock.
+_LEAP, _DOUBTED_FOR = 2 * DAY, 7 * DAY
 _FOUND_AT_ONCE = 10_000
 _STEP_ROWS, _STEP_BYTES = 100, 1_000_000
 # Of `max_mb`: how much is left by a pass that makes room, so that the next is not due at once, and
@@ -66,20 +68,20 @@ async def prune_if_due(host: Host) -> None:
             now, last, last_run = tx.now, tx.pruning.last_event(), tx.common.get(keys.PRUNED)
         # A new store has nothing old, so its first look only starts the wait.
         run = last_run or keys.Pruned(now, 0, _EVERY)
-        if now > run.at + _UNBELIEVABLE_LEAP:
-            log.warning("The clock is years ahead of the last pass; history stays for a week")
-            run, last_run = run._replace(at=now, wait=_AFTER_A_LEAP), None
-        doubted = run.wait == _AFTER_A_LEAP and now < run.at + run.wait
+        if now > run.at + _LEAP:
+            days = math.ceil((now - run.at) / DAY)
+            log.info("The last pass was %d days ago; those days age no history for a week", days)
+            run = run._replace(leap_days=days, doubted_until=now + _DOUBTED_FOR)
         flood = last - run.last_event > keep.rows // 10
         excess = _store_bytes(store) + run.file_bytes - keep.max_mb * 10**6
         # While what must stay is over the limit, a pass follows only on further growth.
         too_large = excess > run.excess_bytes * _GROWTH
         shrunk = run.excess_bytes and excess <= 0
         due = flood or too_large or shrunk or not run.at <= now < run.at + run.wait
-        if due := due and not doubted:
+        if due:
             file_bytes = run.file_bytes
             try:
-                file_bytes = await prune(host)
+                file_bytes = await prune(host, run.leap_days if now < run.doubted_until else 0)
             except (StoreError, OSError):
                 raise
             except Exception:
@@ -87,7 +89,7 @@ async def prune_if_due(host: Host) -> None:
                 log.exception("Old history was not removed")
             excess = max(0, _store_bytes(store) + file_bytes - keep.max_mb * 10**6)
             wait = _AFTER_A_FLOOD if flood or excess else _EVERY
-            run = keys.Pruned(now, last, wait, file_bytes, excess)
+            run = keys.Pruned(now, last, wait, file_bytes, excess, run.leap_days, run.doubted_until)
         if due or not last_run:
             async with store.write() as tx:
                 tx.common.set(keys.PRUNED, run._replace(last_event=last))
@@ -95,18 +97,24 @@ async def prune_if_due(host: Host) -> None:
         log.warning("Old history stays for now: %s", error)
 
 
-async def prune(host: Host) -> int:
-    """Makes one pass. Returns the size of the received files that it leaves."""
-    store, keep = host.main.store, host.main.settings.retention
+async def prune(host: Host, spared_days: int = 0) -> int:
+    """Makes one pass, which keeps everything `spared_days` longer than the settings say.
+
+    Returns the size of the received files that it leaves.
+    """
+    store, stated = host.main.store, host.main.settings.retention
+    ages = ("days", "conversation_days", "file_days")
+    keep = stated.model_copy(update={age: getattr(stated, age) + spared_days for age in ages})
     # Files first, since their removal needs no room on a full disk.
-    received = await _search(store, partial(_prune_files, host, list(host.agents)))
-    await asyncio.to_thread(_prune_snapshots, host.main.home.root, keep.days)
+    received = await _search(store, partial(_prune_files, host, keep, list(host.agents)))
+    await asyncio.to_thread(journal.prune, host.main.home.root, store.clock() - spared_days * DAY)
+    await asyncio.to_thread(_prune_snapshots, host.main.home.root, stated.days, spared_days)
     for stale in await _search(store, lambda pruning: pruning.survey(keep)):
         expired = await _search(store, partial(Pruning.expired, stale=stale, most=keep.rows))
         await _prune_rows(store, stale, expired)
     room = _Room(host, received)
     await room.make()
-    await _prune_state(host)
+    await _prune_state(host, keep)
     more = True
     while more:
         began = time.monotonic()
@@ -218,9 +226,9 @@ def _steps(found: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
             ids, total = [], 0
 
 
-async def _prune_state(host: Host) -> None:
+async def _prune_state(host: Host, keep: RetentionSettings) -> None:
     """Removes old state of conversations, and the cursors of channels that are long gone."""
-    store, keep = host.main.store, host.main.settings.retention
+    store = host.main.store
     old = store.clock() - keep.days * DAY
     forgotten = min(old, store.clock() - keep.conversation_days * DAY)
     for agent, key, at in await _search(store, lambda pruning: pruning.values(keys.LOOPED_AT)):
@@ -256,18 +264,19 @@ def _has(host: Host, account: str) -> bool:
     )
 
 
-def _prune_snapshots(home: Path, days: float) -> None:
+def _prune_snapshots(home: Path, days: float, spared_days: int) -> None:
     from wakeful.snapshots import archive
 
-    archive.prune(home, days)
+    archive.prune(home, min(days, archive.KEPT_DAYS) + spared_days)
 
 
-def _prune_files(host: Host, agents: Sequence[str], pruning: Pruning) -> list[_File]:
+def _prune_files(
+    host: Host, keep: RetentionSettings, agents: Sequence[str], pruning: Pruning
+) -> list[_File]:
     """Removes the old files that nothing uses, and returns the received files that are left."""
-    home, keep, now = host.main.home, host.main.settings.retention, host.main.store.clock()
+    home, now = host.main.home, host.main.store.clock()
     # A received file is named by two parts, and an outgoing copy's folder by its first two.
     used = {"/".join(path.split("/")[:2]) for path in pruning.files_in_use()}
-    journal.prune(home.root, now)
     _sweep(home.root / OUTGOING, r"\d+", now - DAY, used)
     _sweep(home.root / "spool", r".+\.unreadable", now - keep.days * DAY, used)
     folders = (home.workspace(name) / attachments.FOLDER for name in agents)
