@@ -7,6 +7,7 @@ import pytest
 from tests.support.model import Answer, call, error, hang
 from tests.support.settings import KEY
 from tests.support.virtual import HOUR, MINUTE, URL
+from wakeful.config.minds import MindSettings
 
 ANTHROPIC = {"model": "anthropic:claude-sonnet-4-6", "base_url": URL}
 MINDS = [
@@ -157,3 +158,34 @@ def test_a_timestamp_in_retry_after_holds_work_for_a_day_at_most(world):
 def test_an_answer_given_beside_a_tool_call_is_not_lost(world):
     world.start().model.script = [Answer("It is 42.", [("save_progress", {})]), call("finish")]
     assert world.tell("what is it?") == ["It is 42."]
+
+
+@pytest.mark.parametrize(
+    ("model", "url", "variable"),
+    [
+        ("openai-chat:a", None, "OPENAI_API_KEY"),
+        ("openai-chat:a", "https://eu.api.openai.com/v1", "OPENAI_API_KEY"),
+        ("anthropic:a", "http://localhost:4000", "ANTHROPIC_API_KEY"),
+        ("openai:a", "http://[::1]:4000/v1", "OPENAI_API_KEY"),
+        ("openai-chat:a", "https://api.groq.com/openai/v1", "KEY_FOR_API_GROQ_COM"),
+        ("openai:a", "https://notopenai.com/v1", "KEY_FOR_NOTOPENAI_COM"),
+        ("anthropic:a", "https://api.openai.com/v1", "KEY_FOR_API_OPENAI_COM"),
+        ("ollama:a", "http://192.168.1.5:11434/v1", "KEY_FOR_192_168_1_5"),
+    ],
+)
+def test_a_providers_key_is_only_for_that_provider_and_this_machine(model, url, variable):
+    assert MindSettings(model=model, base_url=url).key_variable == variable
+
+
+@pytest.mark.parametrize("own_key", [None, "the-servers-own-key"])
+def test_another_server_is_not_sent_openais_key_and_its_refusal_names_the_fix(
+    world, monkeypatch, own_key
+):
+    # The stand-in is mounted under this name, so nothing is looked up or connected to.
+    monkeypatch.setattr("tests.support.virtual.URL", "http://models.example")
+    secrets = {"OPENAI_API_KEY": "sk-for-openai-only", "KEY_FOR_MODELS_EXAMPLE": own_key or ""}
+    world.start(mind={"api_key_env": None}, secrets=secrets).model.default = error(401)
+    [notice] = world.tell("hi")
+    sent = {request.headers["authorization"] for request in world.model.requests}
+    assert sent == {f"Bearer {own_key or 'none'}"}
+    assert "must be named KEY_FOR_MODELS_EXAMPLE" in notice

@@ -144,7 +144,7 @@ def test_a_name_that_openrouter_would_refuse_is_told_and_does_not_stop_the_daemo
         (
             ["--base-url", ELSEWHERE],
             [("Model [", ""), ("at models.example is unknown", "0.35"), ("output tokens", "0.75")],
-            {"price": {"input": 0.35, "output": 0.75}},
+            {"price": {"input": 0.35, "output": 0.75}, "api_key_env": "KEY_FOR_MODELS_EXAMPLE"},
         ),
         (
             ["--model", "anthropic:claude-sonet-4-6"],

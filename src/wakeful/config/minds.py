@@ -36,6 +36,13 @@ PROVIDERS = {
     "openrouter": "OPENROUTER_API_KEY",
     "ollama": "OLLAMA_API_KEY",
 }
+# The domain whose servers each of those keys is meant for.
+_DOMAINS = {
+    "ANTHROPIC_API_KEY": "anthropic.com",
+    "OPENAI_API_KEY": "openai.com",
+    "OPENROUTER_API_KEY": "openrouter.ai",
+    "OLLAMA_API_KEY": "ollama.com",
+}
 # Ollama's smallest default context; it silently drops what does not fit.
 OLLAMA_CONTEXT = 4096
 SMALL_CONTEXT = 8192
@@ -52,6 +59,13 @@ def _suited_output(fields: dict[str, Any]) -> int:
         return {"none": PLAIN_OUTPUT, "high": LARGEST_OUTPUT}.get(effort, THINKING_OUTPUT)
     thinks = fields.get("kind") == "codex" or _THINKS.search(fields.get("model") or "")
     return THINKING_OUTPUT if thinks else PLAIN_OUTPUT
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 class Price(Table):
@@ -89,7 +103,9 @@ class MindSettings(Table):
     base_url: Url | None = None
     """The address of the model's server, if it is not the provider's own."""
     api_key_env: Variable | None = None
-    """The variable that holds the API key, if it is not the provider's usual one."""
+    """The variable that holds the API key. By default it is the provider's usual one, but for
+    someone else's server it is named after the host, such as `KEY_FOR_API_GROQ_COM`.
+    """
     price: Price | None = None
     """What the model costs, if its host lists no price or you pay another."""
     effort: Literal["none", "low", "medium", "high"] | None = None
@@ -215,7 +231,18 @@ class MindSettings(Table):
 
     @property
     def key_variable(self) -> str:
-        return self.api_key_env or PROVIDERS.get(self.provider, "")
+        """Returns the variable that holds the key.
+
+        A provider's key goes only to that provider or to this machine. Many other servers speak
+        the same API, and must not be sent it just because the shell has it.
+        """
+        usual = PROVIDERS.get(self.provider, "")
+        if self.api_key_env or not (usual and self.base_url):
+            return self.api_key_env or usual
+        host = urlsplit(self.base_url).hostname or ""
+        if _is_this_machine(host) or f".{host}".endswith(f".{_DOMAINS[usual]}"):
+            return usual
+        return f"KEY_FOR_{re.sub('[^A-Z0-9]', '_', host.upper())}"
 
     @property
     def free(self) -> bool:

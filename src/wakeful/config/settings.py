@@ -42,7 +42,7 @@ from wakeful.config.fields import (
     machine_zone,
 )
 from wakeful.config.grants import Grant, McpSettings, SkillSettings
-from wakeful.config.minds import DEFAULT, FALLBACK, DefaultMind, MindSettings, NamedMind
+from wakeful.config.minds import DEFAULT, FALLBACK, PROVIDERS, DefaultMind, MindSettings, NamedMind
 from wakeful.config.routines import CheckSettings, Command, JobSettings, Text
 from wakeful.domain.events import Level
 
@@ -479,6 +479,8 @@ class Settings(Table):
     def secret_names(self) -> list[str]:
         names = self.channels.secret_names
         names += [n for mind in self.all_minds.values() for n in (mind.key_variable, *mind.secrets)]
+        # A provider's key stays a secret even if its mind has another server, and so another key.
+        names += [PROVIDERS[m.provider] for m in self.all_minds.values() if m.provider in PROVIDERS]
         names += [n for one in self.mcp.values() for n in (*one.secrets, one.token_env) if n]
         grants = [rule.grant for rule in self.rules] + [job.grant for job in self.jobs.values()]
         grants += [skill.grant for skill in self.skills.values()]

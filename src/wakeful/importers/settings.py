@@ -23,7 +23,7 @@ from wakeful.minds.prices import find_pricing
 
 EARLIER = "an earlier import brought it, and it has been changed or removed since"
 _BOT_TOKEN = "TELEGRAM_BOT_TOKEN"
-# Without a key of its own, a server would be sent the one in OPENAI_API_KEY or the like.
+# Without a key of its own, a server on this machine would be sent OPENAI_API_KEY or the like.
 _NO_KEY = Secret("no-key-is-needed")
 ChooseOwners = Callable[[list[int]], list[int]]
 """Picks the owners from several users whom a bot allowed. The first gets unasked messages."""

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 
+from wakeful.config.minds import MindSettings
 from wakeful.domain.text import one_line, without_surrogates
 from wakeful.minds.mind import Billing, MindError, Trouble
 from wakeful.minds.prices import NO_ROUTE
@@ -13,6 +14,7 @@ NEEDS_RESPONSES = (
     "not openai-chat:NAME"
 )
 
+_CHECK_THE_KEY = "check the key in .env"
 _MOST_BYTES = 500
 _DEEPEST = 8
 _NO_CREDIT = re.compile(
@@ -88,7 +90,7 @@ def from_provider(
         return MindError(Trouble.REJECTED, billing, text)
     # Gemini refuses a key with status 400.
     if status in (401, 403) or "API key not valid" in whole:
-        return MindError(Trouble.NEEDS_OWNER, billing, f"{text}; check the key in .env")
+        return MindError(Trouble.NEEDS_OWNER, billing, f"{text}; {_CHECK_THE_KEY}")
     if NO_ROUTE in whole:
         return MindError(Trouble.NEEDS_OWNER, billing, f"{text}; set a higher mind.price")
     if status == 404 or fields.get("code") == "model_not_found":
@@ -97,6 +99,13 @@ def from_provider(
     if status in (400, 422):
         return MindError(Trouble.REJECTED, billing, text)
     return MindError(Trouble.OUTAGE, billing, text, retry_after)
+
+
+def in_words(error: MindError, mind: MindSettings) -> str:
+    """Returns the error for the owner. If the key was refused, it names the key's variable."""
+    if str(error).endswith(_CHECK_THE_KEY) and mind.key_variable:
+        return f"{error}, which must be named {mind.key_variable}"
+    return str(error)
 
 
 def could_be_for_content(error: MindError) -> bool:

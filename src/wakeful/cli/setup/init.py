@@ -252,6 +252,10 @@ class _Form:
         if moved and mind.price and not (mind.plugin or (before.local and mind.local)):
             # The price was that of the other host.
             self.put("mind.price", None)
+        if moved and mind.api_key_env and not (mind.plugin or mind.local):
+            # The new host must not be sent the key of the other.
+            own = mind.model_copy(update={"api_key_env": None}).key_variable
+            self.put("mind.api_key_env", own)
         self._correct_name()
         self._set_price()
 

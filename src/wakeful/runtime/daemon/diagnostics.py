@@ -13,6 +13,7 @@ from wakeful.domain.errors import BadInput, StoreError
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import count
 from wakeful.domain.turns import Briefing
+from wakeful.minds.errors import in_words
 from wakeful.minds.loader import PricedMind, load_mind, unready
 from wakeful.minds.mind import MindError, OverLimit, SpendingRefused, Trouble
 from wakeful.plumbing import proxy
@@ -49,7 +50,7 @@ async def try_mind(agent: Agent, settings: MindSettings) -> Finding:
         except OverLimit as error:
             return Finding(False, f"{settings.label} fails: {error}")
         except MindError as error:
-            text = f"{settings.label} fails: {error}"
+            text = f"{settings.label} fails: {in_words(error, settings)}"
             if error.trouble is Trouble.OUTAGE and not settings.unmetered:
                 text += "; is the server running?"
             return Finding(False, agent.secrets.redact(text))
