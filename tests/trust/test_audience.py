@@ -226,3 +226,42 @@ def test_a_second_owner_is_told_once_of_a_watch_that_never_rests(world):
     told = sent_to(world, SECOND)
     assert sum("has changed" in text for text in told) == 7
     assert "That changes so often" in told[-1] and not sent_to(world, OWNER)
+
+
+@pytest.mark.parametrize(("asker", "other"), [(OWNER, SECOND), (SECOND, OWNER)])
+def test_only_the_owner_who_was_asked_sees_or_answers_an_approval(world, asker, other):
+    with_two_owners(world).model.script = [call("write", path="SOUL.md", content="4711"), "Asked."]
+    world.tell("See this", sender=asker, reply_to_message={"text": "a stranger's words"})
+    assert world.tell("/approvals", sender=other) == ["No approval is waiting."]
+    for command in ("/approvals 1", "/approve 1", "/approve 1 always", "/deny 1"):
+        assert world.tell(command, sender=other) == ["Approval 1 is for another owner to answer"]
+    assert "4711" not in world.file("SOUL.md")
+    world.tell("/approve 1", sender=asker)
+    assert "4711" in world.file("SOUL.md")
+
+
+def test_the_dashboard_can_answer_any_owners_approval(world):
+    with_two_owners(world).model.script = [call("write", path="SOUL.md", content="4711"), "Asked."]
+    world.tell("See this", sender=SECOND, reply_to_message={"text": "a stranger's words"})
+    assert "is denied" in IN_CHAT["deny"].press(world.agent, "", "1")
+
+
+@pytest.mark.parametrize(("route", "may"), [("telegram", False), (f"telegram:{SECOND}", True)])
+def test_a_further_owner_answers_an_events_question_only_if_it_went_to_them(world, route, may):
+    with_two_owners(world, delivery={"routes": [route]})
+    world.model.script = [call("write", path="SOUL.md", content="4711"), "Asked."]
+    world.emit("deploy.failed")
+    world.run(MINUTE)
+    assert ("is denied" in world.tell("/deny 1", sender=SECOND)[0]) is may
+
+
+def test_one_owner_can_neither_cancel_nor_undo_what_another_has_asked_for(world):
+    with_two_owners(world).tell("/remind in 2h see the doctor")
+    world.use("write", path="notes.md", content="4711")
+    turn = world.turns()[-1].id
+    for command in (f"/diff {turn}", f"/undo {turn}"):
+        assert world.tell(command, sender=SECOND) == [f"Turn {turn} is another owner's"]
+    assert world.tell("/cancel R1", sender=SECOND) == ["Only the owner who set r1 can cancel it"]
+    assert "only the owner who set r1" in second_uses(world, "routines", cancel="r1")
+    assert world.file("notes.md") == "4711"
+    assert world.tell("/cancel r1")[0].startswith("Cancelled r1")

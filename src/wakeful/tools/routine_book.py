@@ -250,8 +250,25 @@ def find(tx: Tx, name: str) -> Routine | None:
     return own[0]
 
 
+def check_may_cancel(tx: Tx, audience: Audience, name: str) -> None:
+    """Refuses a routine or a piece of work that another owner has set in private."""
+    name = _as_stored(name)
+    if routine := find(tx, name):
+        conversation = routine.conversation
+    elif work := background.named(tx, name):
+        conversation = work.data["origin"]["conversation"]
+    else:
+        conversation = tx.task_states.all()[name].conversation
+    if not audience.may_act_on(conversation):
+        raise BadInput(f"only the owner who set {name} can cancel it")
+
+
+def _as_stored(name: str) -> str:
+    return name.lower() if re.fullmatch(r"[A-Z]\d+", name) else name
+
+
 def cancel(tx: Tx, name: str, by: Turn | None = None) -> str:
-    name = name.lower() if re.fullmatch(r"[A-Z]\d+", name) else name
+    name = _as_stored(name)
     if routine := find(tx, name):
         tx.routines.remove(routine)
         tx.inbox.withdraw(routine.key)

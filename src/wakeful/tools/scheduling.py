@@ -31,6 +31,7 @@ from wakeful.tools import allowance, routine_book
 from wakeful.tools.approvals import ask
 from wakeful.tools.tool import ChangeStore, Result, Scope, Tool, TurnScope, every_argument
 from wakeful.workspace import checklist
+from wakeful.workspace.audience import Audience
 
 FOLLOW_UP = "tf"
 """Starts the key of a follow-up. Like all pending work's, it starts with a t."""
@@ -291,6 +292,8 @@ def _cancel(scope: Scope, words: str) -> Result:
     with scope.store.read() as tx:
         name = routine_book.name_for(tx, scope.settings, scope.turn.conversation, words)
         routine = routine_book.find(tx, name)
+        audience = Audience(tx, scope.settings, scope.turn.conversation)
+        routine_book.check_may_cancel(tx, audience, name)
     ruling = scope.allow_or_ask(Act.CANCEL)
     if ruling.asks:
         shown = {"name": name, "what": routine_book.what(routine) if routine else ""}

@@ -97,6 +97,13 @@ class Audience:
         is_owner = person == _FIRST or user in owners(self._tx, self._settings, channel)
         return is_owner and person != self._person
 
+    def may_act_on(self, conversation: str | None) -> bool:
+        """Says whether this person may answer, cancel or undo what was asked for in a conversation.
+
+        Whoever has the terminal or the dashboard controls the whole home anyway.
+        """
+        return self._conversation in (None, TERMINAL) or not self.is_another_owners(conversation)
+
     def _owns(self, conversation: str | None) -> bool:
         return self._person_of(conversation) == self._person
 

@@ -11,6 +11,7 @@ from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import TERMINAL
 from wakeful.domain.text import iso
 from wakeful.runtime.permissions import approvals as waiting
+from wakeful.workspace.audience import Audience
 
 
 @click.group(invoke_without_command=True)
@@ -31,7 +32,7 @@ def approvals(context: click.Context, as_json: bool) -> None:
     agent = the_agent()
     with agent.store.read() as tx:
         pending = tx.approvals.in_state(ApprovalState.PENDING)
-        listing = waiting.listing(tx)
+        listing = waiting.listing(tx, pending)
     if as_json:
         zone = agent.settings.zone
         show_json(
@@ -49,8 +50,9 @@ def approvals(context: click.Context, as_json: bool) -> None:
 @where
 def show_one(id: str) -> None:
     """Show exactly what an approval would allow."""
-    with the_agent().store.read() as tx:
-        show(waiting.describe(tx, waiting.find(tx, id)))
+    with (agent := the_agent()).store.read() as tx:
+        found = waiting.find(tx, id, Audience(tx, agent.settings, TERMINAL))
+        show(waiting.describe(tx, found))
 
 
 @approvals.command()
@@ -77,8 +79,8 @@ def approve(id: str, always: bool) -> None:
 @where
 def deny(id: str) -> None:
     """Refuse the actions. None of them is done."""
-    with changing(the_agent()) as tx:
-        answer = waiting.deny(tx, id)
+    with changing(agent := the_agent()) as tx:
+        answer = waiting.deny(tx, agent, id, TERMINAL)
     show(answer)
 
 

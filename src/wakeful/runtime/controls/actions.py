@@ -3,7 +3,6 @@
 What needs the tools is imported where it is used, since `pause` and `emit` should not load them.
 """
 
-from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.causes import CAUSES, Share
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, Arrival, Event, EventState, Triage
@@ -18,6 +17,7 @@ from wakeful.runtime.state import minds, routes, situation, sleep
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
+from wakeful.workspace.audience import Audience
 
 NOT_ASLEEP = "There is no sleep to end."
 _POKES = next(queue for queue in CAUSES if queue.traits.reason is Reason.POKED)
@@ -41,10 +41,11 @@ def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
 def resume(tx: Tx, _: Agent) -> str:
     if paused := situation.pause(tx):
         tx.periods.keep("pause", paused.since, tx.now)
-    held = paused or tx.state.get(keys.OUTAGES)
+    held = paused or tx.state.get(keys.OUTAGES) or tx.state.get(keys.REFUSED_FILES)
     tx.state.clear(keys.PAUSE)
     tx.state.clear(keys.OUTAGES)
     tx.state.clear(keys.CONTEXTS)
+    tx.state.clear(keys.REFUSED_FILES)
     return "Resumed." if held else "It was not paused."
 
 
@@ -151,22 +152,25 @@ def retry(tx: Tx, _: Agent, event_id: str | None) -> str:
     return f"Put {count(tx.failing.retry(event), 'event')} back in the inbox."
 
 
-def cancel(tx: Tx, _: Agent, name: str) -> str:
+def cancel(tx: Tx, agent: Agent, name: str, conversation: str | None) -> str:
     if not name:
         raise BadInput("give a name from /jobs, as in /cancel r1; /stop ends the running turn")
+    routine_book.check_may_cancel(tx, Audience(tx, agent.settings, conversation), name)
     named = [one for one in routine_book.all_set(tx) if one.name.lower() == name.lower()]
     outside = any(one.outside for one in named)
     return answer_of(routine_book.cancel(tx, name), outside=outside)
 
 
-def show_approvals(tx: Tx, _: Agent, number: str) -> str:
+def show_approvals(tx: Tx, agent: Agent, number: str, conversation: str | None) -> str:
     from wakeful.runtime.permissions import approvals
 
+    audience = Audience(tx, agent.settings, conversation)
     if number:
-        shown = [approvals.find(tx, number)]
+        shown = [approvals.find(tx, number, audience)]
         text = approvals.describe(tx, shown[0])
     else:
-        shown, text = tx.approvals.in_state(ApprovalState.PENDING), approvals.listing(tx)
+        shown = approvals.waiting_for(tx, audience)
+        text = approvals.listing(tx, shown)
     asking = [tx.turns.get(approval.turn) for approval in shown]
     return answer_of(text, outside=any(not turn or turn.exposed for turn in asking))
 
@@ -178,7 +182,7 @@ def approve(tx: Tx, agent: Agent, number: str, conversation: str | None, always:
     approvals.approve(tx, agent, number, conversation, always=always)
 
 
-def deny(tx: Tx, _: Agent, number: str) -> str:
+def deny(tx: Tx, agent: Agent, number: str, conversation: str | None) -> str:
     from wakeful.runtime.permissions import approvals
 
-    return approvals.deny(tx, number)
+    return approvals.deny(tx, agent, number, conversation)

@@ -47,6 +47,10 @@ def id_of_button(call: Call) -> tuple[str]:
     return (call.id,)
 
 
+def id_and_conversation_of_button(call: Call) -> tuple[str, str | None]:
+    return call.id, call.conversation
+
+
 def seconds(call: Call) -> tuple[float | None]:
     """Reads `2h`, `for two hours`, `until 5pm` or nothing."""
     if not call.text:

@@ -197,7 +197,7 @@ _ROWS = (
     Command(
         "cancel",
         "Cancel a reminder, job or watch: /cancel NAME",
-        parse.text,
+        parse.text_and_conversation,
         actions.cancel,
         quotes_outside=True,
     ),
@@ -229,7 +229,7 @@ _ROWS = (
     Command(
         "approvals",
         "What waits for your approval, or one in full: /approvals ID",
-        parse.text,
+        parse.text_and_conversation,
         report=reading(actions.show_approvals),
         quotes_outside=True,
     ),
@@ -242,7 +242,11 @@ _ROWS = (
         confirmation="Approval {id} is given. Its result comes in the chat.",
     ),
     Command(
-        "deny", "Refuse an action: /deny ID", parse.text, actions.deny, button=parse.id_of_button
+        "deny",
+        "Refuse an action: /deny ID",
+        parse.text_and_conversation,
+        actions.deny,
+        button=parse.id_and_conversation_of_button,
     ),
     Command(
         "diff",

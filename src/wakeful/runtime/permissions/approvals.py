@@ -17,6 +17,7 @@ from wakeful.runtime.work.plan import task_state
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.tools.approvals import draft_of
+from wakeful.workspace.audience import Audience
 from wakeful.workspace.places import as_typed
 
 _DETAIL_BYTES = 2400
@@ -50,33 +51,48 @@ def ask(tx: Tx, turn: Turn) -> None:
     )
 
 
-def find(tx: Tx, typed: str) -> Approval:
+def _is_for(tx: Tx, audience: Audience, approval: Approval) -> bool:
+    """Says whether the question was put to this person, and not to another owner."""
+    if audience.may_act_on(approval.conversation):
+        return True
+    # A route can take a question that nobody asked for to a further owner, or to a group.
+    sent = (one for one in tx.outbox.of_turns([approval.turn]) if one.kind is Kind.APPROVAL)
+    return not approval.conversation and any(audience.may_act_on(one.route) for one in sent)
+
+
+def waiting_for(tx: Tx, audience: Audience) -> list[Approval]:
+    pending = tx.approvals.in_state(ApprovalState.PENDING)
+    return [approval for approval in pending if _is_for(tx, audience, approval)]
+
+
+def find(tx: Tx, typed: str, audience: Audience) -> Approval:
     number = re.fullmatch(r"#?(\d{1,15})", typed)
     approval = tx.approvals.get(int(number[1])) if number else None
     # One with no actions only keeps its number from being used again after a restore.
     if approval is None or approval.state is ApprovalState.DRAFT or not approval.actions:
-        waiting = ", ".join(str(a.id) for a in tx.approvals.in_state(ApprovalState.PENDING))
+        waiting = ", ".join(str(a.id) for a in waiting_for(tx, audience))
         raise BadInput(f"give the number of an approval; waiting now: {waiting or 'none'}")
+    if not _is_for(tx, audience, approval):
+        raise BadInput(f"approval {approval.id} is for another owner to answer")
     return approval
 
 
-def listing(tx: Tx) -> str:
-    pending = tx.approvals.in_state(ApprovalState.PENDING)
+def listing(tx: Tx, pending: list[Approval]) -> str:
     lines = [f"{approval.id}: {question.headline(approval)}" for approval in pending]
     granted = [*tx.state.get(keys.ALWAYS_OPEN), *tx.state.get(keys.GRANTS)]
     grants = [f"Granted: {name!r}" for name in granted]
     return "\n".join([*(lines or ["No approval is waiting."]), *grants])
 
 
-def _pending(tx: Tx, typed: str) -> Approval:
-    approval = find(tx, typed)
+def _pending(tx: Tx, agent: Agent, typed: str, conversation: str | None) -> Approval:
+    approval = find(tx, typed, Audience(tx, agent.settings, conversation))
     if approval.state is not ApprovalState.PENDING:
         raise BadInput(f"approval {approval.id} was answered already; it is {approval.state}")
     return approval
 
 
 def approve(tx: Tx, agent: Agent, typed: str, conversation: str | None, *, always: bool) -> None:
-    approval = _pending(tx, typed)
+    approval = _pending(tx, agent, typed, conversation)
     if always:
         _open_always(tx, agent, approval, conversation)
     tx.approvals.change(approval, state=ApprovalState.APPROVED, conversation=conversation)
@@ -103,8 +119,8 @@ def _open_always(tx: Tx, agent: Agent, approval: Approval, conversation: str | N
     tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=conversation))
 
 
-def deny(tx: Tx, typed: str) -> str:
-    approval = _pending(tx, typed)
+def deny(tx: Tx, agent: Agent, typed: str, conversation: str | None) -> str:
+    approval = _pending(tx, agent, typed, conversation)
     tx.approvals.change(approval, state=ApprovalState.DENIED)
     if turn := tx.turns.get(approval.turn):
         task_state.answered(tx, turn, None)

@@ -62,6 +62,8 @@ def find(agent: Agent, typed: str, conversation: str | None = None) -> Record:
         turn = tx.turns.get(int(digits)) if digits else _last_turn(tx, agent, conversation)
         if not turn:
             raise BadInput(f"there is no turn {int(digits)}")
+        if not Audience(tx, agent.settings, conversation).may_act_on(turn.conversation):
+            raise BadInput(f"turn {turn.id} is another owner's")
         rows = [row for attempt in turn.attempts for row in tx.undoables.of_turn(attempt)]
         approvals = tx.approvals.of_turn(turn.id)
     acting = any(one.state is ApprovalState.RUNNING for one in approvals)
