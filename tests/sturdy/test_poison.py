@@ -442,3 +442,41 @@ def test_what_was_set_aside_is_listed_and_tried_again_from_the_chat(world):
     assert "(set aside) message: POISON" in world.tell("/events")[0]
     world.model.refusals = []
     assert world.tell("/retry", wait=MINUTE) == ["Put 1 event back in the inbox.", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("name", "failure"),
+    [
+        ("MEMORY.md", error(500)),
+        ("memory/trip.md", error(400)),
+        ("skills/kites/SKILL.md", FAILURES["firewall"]),
+        pytest.param("SOUL.md", dropped, marks=slow),
+        pytest.param("AGENTS.md", hang(), marks=slow),
+    ],
+)
+def test_a_standing_file_that_fails_every_request_is_named_and_left_out(world, name, failure):
+    poisoned(world, failure).write("USER.md", "Ada flies kites.")
+    world.write(name, "POISON for the greeting")
+    world.telegram.write("a greeting")
+    world.until(lambda: "ok" in world.telegram.texts, 2 * HOUR, 10)
+    [notice] = notices(world, "I work without it")
+    assert f"Something in {name.removesuffix('/kites/SKILL.md')} makes" in notice
+    before = tries(world)
+    assert world.tell("another greeting") == ["ok"] and tries(world) == before
+    assert "Ada flies kites." in world.model.requests[-1].text
+    assert not set_aside(world) and not world.status()["problems"]
+
+
+def test_a_file_that_was_left_out_is_tried_again_and_named_only_once(world):
+    poisoned(world).write("MEMORY.md", "POISON")
+    world.write("USER.md", "POISON too")
+    assert world.tell("hello", wait=2 * MINUTE)[-1] == "ok"
+    before = tries(world)
+    world.restart(down=DAY)
+    assert world.tell("hello again", wait=2 * MINUTE)[-1] == "ok"
+    assert tries(world) > before and len(notices(world, "I work without it")) == 2
+    world.write("MEMORY.md", "Mended")
+    assert world.tell("and now?") == ["ok"] and "Mended" in world.model.requests[-1].text
+    world.model.refusals = []
+    world.tell("/resume")
+    assert world.tell("and now?") == ["ok"] and "POISON too" in world.model.requests[-1].text

@@ -1,7 +1,8 @@
 """Finds out whether a turn has failed for what it held, or because its provider is failing.
 
 An error does not tell: a request can get status 500, or no answer at all, for its content. So test
-requests go to the same mind, with the turn's instructions and tools but none of its events.
+requests go to the same mind, with the turn's instructions and tools but none of its events. If
+those fail too, further ones leave out the standing files.
 """
 
 import asyncio
@@ -11,6 +12,7 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from wakeful.domain.causes import Lane, Share
+from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.turns import Briefing, Outcome, ToolSpec, Turn
 from wakeful.minds.errors import could_be_for_content
 from wakeful.minds.mind import Mind, MindError, NoUsableAnswer, OverLimit, SpendingRefused, Trouble
@@ -22,13 +24,22 @@ from wakeful.runtime.turns.answer_only import AnswerOnlySession
 from wakeful.runtime.turns.spending import Spender
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
+from wakeful.workspace import refused
 from wakeful.workspace.audience import Audience
+from wakeful.workspace.briefing import sections
 
 FOR_ITS_CONTENT = (Trouble.REJECTED, Trouble.TOO_LARGE)
 _ONE_STEP = "This is a test of the connection. Answer OK."
 _TWO_STEPS = "This is a test of the connection. Call any one tool, and then answer OK."
+_LEFT_OUT = (
+    "Something in {name} makes every request fail ({error}), so I work without it for now. "
+    "I try it again when it changes, after a day, or after /resume."
+)
 # A provider that fails now and then can pass one test by chance.
 _MORE_TESTS = 2
+# Whether each test shows the file that is suspected. A provider that fails now and then, or every
+# other time, will hardly fail just those.
+_WITH_THE_FILE = (True, False, False, True, False, False, True, False)
 
 
 class Finding(Enum):
@@ -41,6 +52,8 @@ class Finding(Enum):
     """The turn's one event fails every time."""
     HISTORY = auto()
     """Requests fail whenever they show the earlier conversation."""
+    FILE = auto()
+    """Requests failed whenever they showed one standing file, which briefings now leave out."""
 
 
 class _TwoSteps(AnswerOnlySession):
@@ -91,6 +104,8 @@ class Inquiry:
         try:
             return await self._event_or_history()
         except MindError as error:
+            if await self._leave_out_a_file(error):
+                return Finding.FILE
             if error.trouble is Trouble.TOO_LARGE:
                 advice = "even an empty request is too large, so raise that limit or change model"
                 error.args = (f"{error}; {advice}",)
@@ -112,7 +127,9 @@ class Inquiry:
             for _ in range(_MORE_TESTS):
                 await self._test()
             return await self._event_or_history()
-        except (MindError, OverLimit):
+        except MindError as failure:
+            return Finding.FILE if await self._leave_out_a_file(failure) else Finding.PROVIDER
+        except OverLimit:
             return Finding.PROVIDER
         except SpendingRefused:
             return Finding.UNTESTED
@@ -155,12 +172,54 @@ class Inquiry:
             events = tx.inbox.of_turn(self._turn.id, 1)
         return bool(self._briefing.history) and all(fresh.at < event.at for event in events)
 
-    async def _test(self, *, history: bool = False) -> None:
+    async def _leave_out_a_file(self, error: MindError) -> bool:
+        """Finds a standing file that has failed a test, leaves it out, and tells the owner."""
+        # Any file can be what makes a request too large, and none of them is at fault.
+        if error.trouble is Trouble.TOO_LARGE or not could_be_for_content(error):
+            return False
+        try:
+            name = await self._failing_file()
+        except (MindError, OverLimit, SpendingRefused):
+            return False
+        agent = self._agent
+        async with agent.store.write() as tx:
+            if not name or refused.is_left_out(tx, agent.workspace, name):
+                return False
+            if refused.leave_out(tx, agent.workspace, name):
+                text = _LEFT_OUT.format(name=name, error=agent.secrets.redact(str(error)))
+                where = self._turn.conversation
+                tx.outbox.add(Draft(kind=Kind.NOTICE, text=text, conversation=where, outside=True))
+        return True
+
+    async def _failing_file(self) -> str | None:
+        rules, files = sections(self._briefing.system)
+
+        async def fails_with(names: Sequence[str]) -> bool:
+            try:
+                await self._test(system="\n\n".join([rules, *(files[name] for name in names)]))
+            except MindError as error:
+                if not could_be_for_content(error):
+                    raise
+                return True
+            return False
+
+        if not (suspects := list(files)) or await fails_with([]):
+            return None
+        while half := suspects[: len(suspects) // 2]:
+            suspects = half if await fails_with(half) else suspects[len(half) :]
+        for shown in _WITH_THE_FILE:
+            if await fails_with(suspects if shown else []) != shown:
+                return None
+        return suspects[0]
+
+    async def _test(self, *, history: bool = False, system: str | None = None) -> None:
         """Sends a test request, and raises its error if it fails."""
         prompt, kind = _ONE_STEP, AnswerOnlySession
         if self._two_steps:
             prompt, kind = _TWO_STEPS, _TwoSteps
-        briefing = Briefing(self._briefing.system, (), prompt, lifetimes=self._briefing.lifetimes)
+        briefing = Briefing(
+            system or self._briefing.system, (), prompt, lifetimes=self._briefing.lifetimes
+        )
         if history:
             briefing = replace(briefing, history=self._briefing.history)
         # Any response will do.

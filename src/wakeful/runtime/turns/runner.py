@@ -13,6 +13,7 @@ from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import links_in, span
 from wakeful.domain.turns import ROUND, Outcome, Turn
+from wakeful.minds.errors import in_words
 from wakeful.minds.mind import (
     Mind,
     MindError,
@@ -186,6 +187,9 @@ class TurnRunner:
             tools = self.session.tools
             inquiry = Inquiry(self._agent, self._spender, self.turn, mind, briefing, tools)
             self._finding = await inquiry.into(error)
+            if self._finding is Finding.FILE:
+                self._finding = Finding.UNTESTED
+                return await self._think(mind)
             raise
 
     async def _ask_for_a_last_answer(self, mind: Mind) -> str:
@@ -266,7 +270,8 @@ class TurnRunner:
             end_turn(tx, self._agent, self.turn.id, Outcome.HELD, str(refusal))
 
     def _end_in_trouble(self, error: MindError) -> None:
-        mind, detail = self._spender.mind, self._agent.secrets.redact(str(error))
+        mind = self._spender.mind
+        detail = self._agent.secrets.redact(in_words(error, mind))
         with self._agent.store.write() as tx:
             if error.context_tokens and error.trouble is not Trouble.REJECTED:
                 # Even the smallest size did not help, so it is not worth keeping to.
