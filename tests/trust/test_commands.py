@@ -1,6 +1,7 @@
 """Commands among marked files, in the real sandbox and outside it."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +9,7 @@ from tests.minds.test_sandbox import box, exposed_turn  # noqa: F401
 from tests.support.model import call
 from tests.support.virtual import HOUR, MINUTE
 from wakeful.runtime.permissions.approvals import unmark
+from wakeful.sandbox.outside import marked_used
 from wakeful.sandbox.scratch import remove_stale, scratch_folder
 
 # ruff: noqa: F811
@@ -200,3 +202,40 @@ def test_undo_says_that_what_an_outside_command_did_elsewhere_stands(box, shop):
     [answer] = box.tell("/undo", wait=MINUTE)
     assert not (shop / "pushed").exists()
     assert "What this did elsewhere is not undone: run outside the sandbox" in answer
+
+
+def test_the_owners_job_does_not_run_a_marked_makefile(box, shop):
+    plant(box, shop / "Makefile", "all:\n\ttouch ran\n")
+    job = {"run": "make -C ~/code/shop; touch ~/started", "every": "5m"}
+    box.reconfigure(dirs=["~/code"], jobs={"build": job})
+    box.run(20 * MINUTE)
+    assert not (shop / "../../started").exists()
+    assert sum("job build is held" in text for text in box.telegram.texts) == 1
+    box.do(unmark, str(shop))
+    box.run(20 * MINUTE)
+    assert (shop / "../../started").exists()
+
+
+def test_the_owners_command_uses_unnamed_files_only_where_it_runs_code(box, shop):
+    for name in ("Makefile", "helper.py", "README.md", "../blog/post.md"):
+        plant(box, shop / name)
+    (shop / "main.py").write_text("import helper")
+    (shop / "ci.sh").write_text('cd "$(dirname "$0")" && npm test')
+    (shop / "save.sh").write_text("#!/bin/sh\n# make a copy\ntar cf /dev/null ~/code/shop")
+    (shop / "../../count.py").write_text("print('just go')")
+    both = {"Makefile", "helper.py"}
+    expected = {
+        "nice /usr/bin/make -C ~/code/shop": both,
+        "cd ~/code/shop && .venv/bin/pytest -q": both,
+        "cd ~/code/shop; python3 -m shop": both,
+        "sh ~/code/shop/ci.sh": both,
+        "python3 -u ~/code/shop/main.py": {"helper.py"},
+        "python3 ~/count.py ~/code/shop": set(),
+        "make -C ~/code/blog": set(),
+        "sh ~/code/shop/save.sh": set(),
+        "git -C ~/code/shop status; du -s ~/code/shop": set(),
+    }
+    agent = box.agent
+    for command, names in expected.items():
+        used = marked_used(agent.store, agent.workspace, command, agent.home.root, owners=True)
+        assert {Path(path).name for path in used} == names, command

@@ -4,6 +4,7 @@ The owner is shown them in the question. The command runs only while they are as
 """
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -13,10 +14,11 @@ from typing import TypedDict
 
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import count, one_line
+from wakeful.sandbox import runners
 from wakeful.sandbox.changes import walk
 from wakeful.sandbox.reach import named_paths, projects_of
 from wakeful.sandbox.view import marked_in
-from wakeful.store.transaction import Store
+from wakeful.store.transaction import Store, Tx
 from wakeful.workspace import files
 from wakeful.workspace.places import Workspace, as_typed
 
@@ -24,9 +26,11 @@ _MOST_SCRIPTS = 20
 _SCRIPT_BYTES = 20_000
 _MOST_TEXTS = 3
 _MOST_LINES = 20
-_SCRIPTS = (".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".ts", ".rb", ".pl", ".mk")
 # A program does not run these just because they lie beside it.
 _NOTES = (".md", ".txt", ".log", ".csv", ".pdf", ".png", ".jpg", ".html")
+# These are named like notes, but say what is built or installed.
+_BUILD_TEXTS = re.compile(r"(CMakeLists|requirements.*|constraints.*)\.txt")
+_SHELL_LINE = re.compile(r"#!.*\b(ba|z|da|k)?sh\b")
 # Git rewrites these at nearly every use, and runs none of them.
 _GIT_RECORDS = ("objects", "logs", "index", "COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD")
 
@@ -44,14 +48,17 @@ def marked_used(
     """Returns a fingerprint for each marked path that a command may use.
 
     Those are the files that it names, or that its scripts name. Unless the owner wrote the command,
-    so is all in the folders and projects that it is about, and any code beside its scripts.
+    so is all in the folders and projects that it is about, and any code beside its scripts. If the
+    owner did, that takes a sign that it runs code there, so that a backup or a listing goes on.
     """
     with store.read() as tx:
         if not tx.marks.exist():
             return {}
         named = _named_by_scripts_too(command, folder, workspace.home)
         used = {path for path in tx.marks.among(named) if not os.path.isdir(path)}
-        if not owners:
+        if owners:
+            used |= _run_unnamed(tx, workspace, command, named)
+        else:
             root, direct = workspace.root, named_paths(command, folder, workspace.home)
             marked = marked_in(tx, workspace)
             projects = projects_of(workspace, [folder, *direct])
@@ -69,6 +76,45 @@ def marked_used(
                 if any(_is_code_at_hand(one, root, folders, beside, direct) for one in inside):
                     used.add(path)
     return {files.printed(str(path)): _fingerprint(path) for path in sorted(used)}
+
+
+def _run_unnamed(tx: Tx, workspace: Workspace, command: str, named: list[Path]) -> set[Path]:
+    """Returns the marked paths that a build tool could run, or that a script could import."""
+    texts, importing = [command], []
+    for script in list(filter(_is_script, named))[:_MOST_SCRIPTS]:
+        with suppress(BadInput, OSError):
+            text = _script_text(script, _SCRIPT_BYTES)
+            if script.suffix.endswith("sh") or _SHELL_LINE.match(text):
+                texts.append(text)
+            else:
+                importing.append(script)
+    builds = any(map(runners.has_runner, texts))
+    used = set()
+    for place in {_code_around(workspace, path) for path in (named if builds else importing)}:
+        # Every command starts in the home, which says nothing of what it is about.
+        if workspace.root != place and workspace.root.is_relative_to(place):
+            continue
+        for path in tx.marks.under(place):
+            if os.path.isdir(path):
+                used.update([path] if tx.marks.among([path / "any"]) else [])
+            elif os.path.lexists(path) and _may_be_run(path, builds=builds):
+                used.add(path)
+    return used
+
+
+def _code_around(workspace: Workspace, path: Path) -> Path:
+    """Returns the repository that a path is in, or else its folder."""
+    project = workspace.project_of(path)
+    if project and (project / ".git").exists():
+        return project
+    return path if os.path.isdir(path) else path.parent
+
+
+def _may_be_run(path: Path, *, builds: bool) -> bool:
+    if not builds:
+        return path.suffix in runners.IMPORTED
+    is_note = path.suffix.lower() in _NOTES and not _BUILD_TEXTS.fullmatch(path.name)
+    return not (is_note or ".git" in path.parts)
 
 
 def _is_code_at_hand(
@@ -93,7 +139,9 @@ def _is_git_record(path: Path) -> bool:
 
 def _is_script(path: Path) -> bool:
     with suppress(BadInput, OSError):
-        return path.is_file() and (path.suffix in _SCRIPTS or files.read_raw(path, 2) == b"#!")
+        return path.is_file() and (
+            path.suffix in runners.SCRIPTS or files.read_raw(path, 2) == b"#!"
+        )
     return False
 
 
