@@ -147,3 +147,22 @@ def test_forget_takes_whole_words_across_lines_and_leaves_the_rest_to_be_recalle
     world.restart().run(HOUR)
     assert "desk" in world.use("recall", words="passport")
     assert not any("Ann Roe" in request.text for request in world.model.requests[1:])
+
+
+def test_forget_calls_off_reminders_and_approvals_and_cleans_the_log(world, site):
+    world.start(commands=True).tell("/remind in 2h ring Ann Roe")
+    world.tell("/remind in 2h tea")
+    world.use("shell", command="touch ran # for Ann Roe", outside=True)
+    world.kill()
+    (site.home / "wakeful.log.1").write_text("WARNING mail from ann roe\n")
+    with (site.home / "wakeful.log").open("ab", buffering=0) as daemons:
+        daemons.write(b"\xff caf\xc3\xa9\nERROR Ann Roe \xc3\xa9\nkept\nERROR to Ann Roe\n")
+        said = site.run("forget", "ann", "roe", "--yes").stdout
+        daemons.write(b"later\n")
+    assert "r1, to be cancelled: ring Ann Roe" in said and "approval 1, to be denied" in said
+    kept = b"".join(path.read_bytes() for path in site.home.rglob("*") if path.is_file())
+    assert b"ann roe" not in kept.lower()
+    log = (site.home / "wakeful.log").read_bytes().split()
+    assert log == [b"\xff", "café".encode(), b"[forgotten]", b"kept", b"[forgotten]", b"later"]
+    assert "denied" in "".join(world.restart().tell("/approve 1"))
+    assert [one.spec["message"] for one in world.do(lambda tx, _: tx.routines.all())] == ["tea"]

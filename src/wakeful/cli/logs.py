@@ -26,7 +26,7 @@ MOST_BYTES = 5_000_000
 _PLAIN = "%(levelname)s %(message)s"
 _HANDLER = "wakeful.log"
 NOT_KEPT = {"not_kept": True}
-"""As a record's `extra`, this leaves it out of the copy, which `forget` does not reach."""
+"""As a record's `extra`, this leaves it out of the copy, which is no place for messages."""
 
 
 class _Copy:

@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 
 from wakeful.cli.common import show, the_agent
+from wakeful.cli.data import forget_log, forget_work
 from wakeful.cli.main import where
 from wakeful.config.home import Home
 from wakeful.domain.decoding import editable, encoded
@@ -43,7 +44,9 @@ class _Search:
                 self.lines += [f"{name}: {files.printed(line)}" for line in found]
         with store.read() as tx:
             self._mentions: list[Mention] = list(tx.forgetting.find(phrase))
+            self.lines += forget_work.lines_in(tx, phrase)
         self.lines += [f"history: {line}" for one in self._mentions for line in one.lines]
+        self.lines += forget_log.lines_in(Home(store.home), phrase)
 
     def _read(self, name: str) -> tuple[bytes, str]:
         data = b""
@@ -60,6 +63,8 @@ class _Search:
             mark = "\ufeff" if text.startswith("\ufeff") else ""
             rest = encoded(mark + whole.sub("", text.removeprefix(mark)), data)
             files.replace(self._workspace.own(name), rest, unless_not=data)
+        forget_work.erase(self._store, self._phrase)
+        forget_log.erase(Home(self._store.home), self._phrase)
         names, mentions = list(self._files), self._mentions[::-1]
         while names or mentions:
             with self._store.write() as tx:
@@ -162,6 +167,6 @@ def forget(words: tuple[str, ...], yes: bool) -> None:
             return
         list(_in_backups(agent, phrase, really=True))
     show(
-        "Forgotten, in the home's backups too. Backups elsewhere, other files, jobs and the chat's "
-        "own service still have what they had."
+        "Forgotten, in the home's backups too. Backups elsewhere, other files, wakeful.toml, "
+        "what watches have read, the system's log and the chat's own service keep what they had."
     )
