@@ -43,6 +43,7 @@ def test_init_on_a_terminal_asks_five_questions_and_again_after_a_bad_answer(sit
         ("none yet", "llama3.2"),
         ("not provider:name", "openai-chat:local"),
         ("server's URL", f"{site.url}/v1"),
+        ("no paid service behind it? [Y/n]", ""),
         ("a day, in USD", "$2.50"),
         ("Time zone [Asia/Tokyo]", "berlin"),
         ('try "Europe/Berlin"', "Europe/Berlin"),

@@ -1,9 +1,15 @@
 """A model's price is that of its host, and the owner is asked where that is unknown."""
 
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import pytest
 import tomlkit
 
 from tests.support.process import Screen
+from wakeful.cli.setup.local_server import seems_a_proxy
 from wakeful.config.minds import MindSettings
 from wakeful.domain.turns import Usage
 from wakeful.minds.prices import find_pricing, terms, why_unpriced, with_model, worst_case
@@ -166,3 +172,47 @@ def test_init_asks_for_another_hosts_price_and_offers_the_nearest_name(
     screen.expect("has no key")
     found = tomlkit.parse((site.home / "wakeful.toml").read_text())["mind"].unwrap()
     assert found | saved == found
+
+
+@contextmanager
+def listing_models(status, models):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status if self.path == "/v1/models" else 404)
+            self.end_headers()
+            self.wfile.write(json.dumps({"object": "list", "data": models}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("status", "models", "is_proxy"),
+    [
+        (200, [{"id": "smart", "owned_by": "openai"}], True),
+        (200, [{"id": "smart"}, {"id": "claude-sonnet-4-6"}], True),
+        (200, [{"id": "smart", "pricing": {"prompt": "0.000001"}}], True),
+        (401, [], True),
+        (200, [{"id": "smart", "owned_by": "llamacpp"}], False),
+        (200, [{"id": "openai/gpt-oss-20b", "owned_by": "vllm"}], False),
+        (200, ["smart"], False),
+        (404, None, False),
+    ],
+)
+def test_a_local_proxy_is_known_by_its_list_of_models(status, models, is_proxy):
+    with listing_models(status, models) as url:
+        assert (
+            seems_a_proxy(MindSettings(model="openai-chat:smart", base_url=url), None) is is_proxy
+        )
+
+
+@pytest.mark.slow
+def test_init_does_not_price_a_local_proxy_at_zero(site):
+    with listing_models(200, [{"id": "smart", "owned_by": "openai"}]) as url:
+        said = site.run("init", "--yes", "--model", "openai-chat:smart", "--base-url", url).stdout
+    assert "looks like a proxy" in said and "No price is known" in said
+    assert "price" not in tomlkit.parse((site.home / "wakeful.toml").read_text())["mind"]

@@ -11,7 +11,7 @@ import tomlkit
 
 from wakeful.cli.common import changing, show, the_agent, the_home, the_name
 from wakeful.cli.main import where
-from wakeful.cli.setup import presets, service
+from wakeful.cli.setup import local_server, presets, service
 from wakeful.cli.setup.doctor import connections, models, show_finding
 from wakeful.config.agents import MAIN
 from wakeful.config.channels import TelegramSettings
@@ -93,6 +93,7 @@ def init(
     known = home.secrets(roster).get
 
     form.choose_model(model, base_url)
+    form.set_price(known)
     form.settle_sandbox(unconfined)
     if form.settings.mind.model and not known(key := form.settings.mind.key_variable):
         form.ask_for_key(key)
@@ -257,7 +258,6 @@ class _Form:
             own = mind.model_copy(update={"api_key_env": None}).key_variable
             self.put("mind.api_key_env", own)
         self._correct_name()
-        self._set_price()
 
     def _correct_name(self) -> None:
         mind = self.settings.mind
@@ -303,13 +303,26 @@ class _Form:
     def _set_url(self, url: str) -> None:
         self.put("mind.base_url", url or None)
 
-    def _set_price(self) -> None:
+    def _is_free(self, key: str | None) -> bool:
         mind = self.settings.mind
-        if find_pricing(mind):
+        # A closed model on a local server comes through a proxy, and is paid for.
+        if not mind.local or hosts.maker(mind) or hosts.is_routed(mind):
+            return False
+        if mind.provider == "ollama":
+            return True
+        is_proxy = local_server.seems_a_proxy(mind, key)
+        if is_proxy:
+            show("That server looks like a proxy, so its requests may cost money.")
+        if not self.asking:
+            return not is_proxy
+        return click.confirm("Is the model free, with no paid service behind it?", not is_proxy)
+
+    def set_price(self, known: Callable[[str], str | None]) -> None:
+        mind = self.settings.mind
+        if not mind.model or find_pricing(mind):
             return
         price = tomlkit.inline_table()
-        # A closed model on a local server comes through a proxy, and is paid for.
-        if mind.local and not hosts.maker(mind) and not hosts.is_routed(mind):
+        if self._is_free(known(mind.key_variable)):
             price.update(input=0, output=0)
             show("The model looks local, so its price is zero. If it is not free, set mind.price.")
             if mind.provider == "ollama" and not mind.context_tokens:
