@@ -226,3 +226,46 @@ def test_times_read_as_people_type_them(typed, at, text):
 def test_a_past_or_unclear_time_is_an_error_that_states_the_time(typed):
     with pytest.raises(BadInput, match="it is Wed 2026-06-10 12:00 now"):
         timing_and_text(typed, BERLIN, NOON)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "17:00 Onam buy flowers",
+        "5pm onam buy flowers",
+        "17:00 Raksha Bandhan call my sister",
+        "17:00 Diwali: sweets",
+        "17:00 buy flowers on Onam",
+        "17:00 flowers Nowruz eve",
+        "Onam buy flowers at 17:00",
+    ],
+)
+def test_what_stands_where_a_day_would_is_left_to_a_model(typed):
+    with pytest.raises(BadInput, match="part of the time"):
+        timing_and_text(typed, BERLIN, NOON, wary=True)
+    assert timing_and_text(typed, BERLIN, NOON)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "17:00 call Ann",
+        "17:00 Buy flowers for Onam",
+        "17:00 please call Ann",
+        "17:00 don't forget to buy milk",
+        "17:00 remember to buy milk",
+        "17:00 go get the parcel",
+        "17:00 dentist call",
+        "17:00 turn on the oven",
+        "tomorrow 17:00 post it on Slack",
+        "in 2h Ann call me",
+    ],
+)
+def test_an_ordinary_reminder_needs_no_model(typed):
+    assert timing_and_text(typed, BERLIN, NOON, wary=True) == timing_and_text(typed, BERLIN, NOON)
+
+
+def test_the_model_gets_a_reminder_for_a_day_that_has_no_word_here(world):
+    world.start().tell("/remind 17:00 Onam buy flowers")
+    assert "Onam" in world.model.requests[-1].text
+    assert not world.do(lambda tx, _: tx.routines.all())

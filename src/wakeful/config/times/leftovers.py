@@ -103,6 +103,23 @@ _LEADS_TO_END = r"for|all|another|next|least|like|around|again|more|later|longer
 # A word that starts with a digit, unless it is a measure or a name such as "5k" or "2FA".
 _NUMBER = re.compile(r"[-+~]?\d(?!\d*(?:k|kg|km|g|mg|l|ml|x|fa)$)")
 _NOTHING = Open(0)
+_VERB = (
+    r"(?:ask|book|bring|buy|call|cancel|check|clean|collect|cook|email|feed|get|give|go|light|make"
+    r"|meet|order|pay|phone|pick|prepare|put|renew|ring|send|take|tell|text|visit|wash|water|wish"
+    r"|write)"
+)
+# After one of these, a verb is part of an ordinary sentence, as in "please call Ann".
+_ORDINARY = re.compile(
+    rf"(?i)\b(?:{_VERB}|to|and|or|then|the|a|my|please|pls|just|also|must|should|i|we|you|do|not"
+    r"|don'?t|let'?s|that|about|if|maybe|really|quickly|for|with)\b"
+)
+_NAME = r"[^\W\d_][\w'-]*"
+_BEFORE_VERB = re.compile(rf"(?i)((?:{_NAME} ){{0,2}}?{_NAME})[,:]? (?:- )?{_VERB} \S")
+_SET_OFF = re.compile(rf"((?:{_NAME} ){{0,2}}{_NAME})(?:[,:]| -) ")
+_PROPER_DAY = re.compile(
+    r"\b(?:(?i:on|next|this|during|before|after) (?:the )?[A-Z][\w'-]+"
+    r"|[A-Z][\w'-]+ (?i:day|eve|night|morning|afternoon|evening)\b)"
+)
 
 
 def is_compound(words: str) -> bool:
@@ -206,6 +223,22 @@ def may_hide_more(phrase: Phrase, time: str, text: str) -> bool:
     """
     is_open = left_open(phrase) & (Open.DAY | Open.HOUR | Open.HALF)
     return bool(is_open) and not _is_english(time) and languages.seems_foreign(text)
+
+
+def unknown_day(phrase: Phrase, text: str) -> str | None:
+    """Returns words that stand where the name of a day would, beside a time that has no day.
+
+    No list has every holiday, but "Onam buy flowers" and "buy flowers on Onam" show one by their
+    form. So does "post it on Slack", which is why only a model can settle it.
+    """
+    if Open.DAY not in left_open(phrase):
+        return None
+    text = re.sub(r"(?i)^(to|[-:])\s+", "", text.replace("\u2019", "'"))
+    lead = _BEFORE_VERB.match(text) or _SET_OFF.match(text)
+    if lead and not _ORDINARY.search(lead[1]):
+        return lead[1]
+    found = _PROPER_DAY.search(text)
+    return found[0] if found else None
 
 
 def _is_english(time: str) -> bool:

@@ -82,6 +82,8 @@ def timing_and_text(
         found = _reminder_at_start(typed) or _reminder_at_end(typed)
         if wary and leftovers.may_hide_more(found.phrase, found.time, _ends_of(found.text)):
             _refuse(found.text)
+        if wary:
+            _refuse(leftovers.unknown_day(found.phrase, _ends_of(found.text)))
         timing = timing_of(found.phrase, zone, now)
     if not (text := re.sub(r"(?i)^(to|[-:\u2013\u2014])\s+", "", found.text).rstrip(",")):
         raise BadInput(f"say what to remind you of, as in /remind {found.time} call Ann")
