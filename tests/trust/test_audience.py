@@ -5,6 +5,7 @@ import pytest
 from tests.support.model import call, error
 from tests.support.telegram import OWNER
 from tests.support.virtual import DAY, HOUR, MINUTE
+from tests.trust.test_undo import use_sandbox
 from wakeful.config.channels import SlackSettings
 from wakeful.runtime.controls.table import IN_CHAT
 from wakeful.workspace.audience import Audience
@@ -265,3 +266,29 @@ def test_one_owner_can_neither_cancel_nor_undo_what_another_has_asked_for(world)
     assert "only the owner who set r1" in second_uses(world, "routines", cancel="r1")
     assert world.file("notes.md") == "4711"
     assert world.tell("/cancel r1")[0].startswith("Cancelled r1")
+
+
+def write_summaries(world):
+    world.write("memory/conversations/first-owner/a.md", "- diagnosis: FIRST")
+    world.write(f"memory/conversations/telegram-{SECOND}/a.md", "- diagnosis: SECOND")
+
+
+def test_the_file_tools_open_only_an_owners_own_summaries(world):
+    write_summaries(with_two_owners(world))
+    theirs = "memory/conversations/first-owner/a.md"
+    (world.workspace / "wiki/link.md").symlink_to(world.workspace / theirs)
+    for path in (theirs, "wiki/link.md"):
+        assert "another owner's" in second_uses(world, "read", path=path)
+    assert "another owner's" in second_uses(world, "write", path=theirs, content="x")
+    found = second_uses(world, "search", text="diagnosis")
+    assert "SECOND" in found and "FIRST" not in found
+    found = world.use("search", text="diagnosis")
+    assert "FIRST" in found and "SECOND" not in found
+
+
+@pytest.mark.outside
+def test_a_command_sees_only_an_owners_own_summaries(world, monkeypatch):
+    use_sandbox(monkeypatch)
+    write_summaries(with_two_owners(world, commands=True))
+    found = second_uses(world, "shell", command="grep -r diagnosis memory")
+    assert "SECOND" in found and "FIRST" not in found

@@ -14,6 +14,7 @@ from tests.support.settings import KEY
 from wakeful.runtime.daemon import retention
 from wakeful.snapshots import archive, scan
 from wakeful.snapshots.keeping import keeping
+from wakeful.tools import shell
 
 GIT = "git -c user.name=Ann -c user.email=ann@example.com"
 
@@ -332,3 +333,28 @@ def test_a_secret_is_not_replaced_by_the_word_for_it(world):
 def test_an_exposed_turn_hides_nothing_in_a_standing_file(world, text, refused):
     said = event_writes(world.start(), "MEMORY.md", text)
     assert ("cannot see" in said, "needs approval" in said) == (refused, not refused)
+
+
+@pytest.mark.outside
+def test_the_owners_edit_to_a_file_that_a_command_could_not_write_is_not_undone(world, monkeypatch):
+    use_sandbox(monkeypatch)
+    world.start(commands=True).write("wiki/news.md", "STRANGER")
+    world.do(lambda tx, _: tx.marks.add([world.workspace / "wiki/news.md"]))
+    confined = shell._confined
+
+    async def while_the_owner_edits(*arguments):
+        result = await confined(*arguments)
+        for name in ("SOUL.md", "USER.md", "wiki/open.md"):
+            (world.workspace / name).write_text("the owner's\n")
+        return result
+
+    monkeypatch.setattr(shell, "_confined", while_the_owner_edits)
+    world.model.script = [call("read", path="wiki/news.md"), call("shell", command="touch f"), "ok"]
+    world.tell("go")
+    number = world.turns()[-1].id
+    assert "Undid" in "".join(world.tell("/undo"))
+    assert not (world.workspace / "f").exists()
+    assert world.file("SOUL.md") == world.file("USER.md") == "the owner's\n"
+    # An edit that the command could have made goes with it, and can still be read.
+    assert not (world.workspace / "wiki/open.md").exists()
+    assert "+the owner's" in "".join(world.tell(f"/diff {number}"))

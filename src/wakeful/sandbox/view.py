@@ -48,6 +48,11 @@ class View:
     named_files: Sequence[Path] = ()
     """The files that `dirs` or a grant names. They show even if they are secret."""
 
+    @property
+    def unwritable(self) -> list[Path]:
+        """What the sandbox keeps a program from changing, within what is writable."""
+        return [*self.locked, *self.hidden, *(self.workspace / name for name in self.reserved)]
+
     def reserves(self, path: Path) -> bool:
         if not self.reserved or self.workspace not in path.parents:
             return False
@@ -68,7 +73,7 @@ def view_for(
     dirs = [path for path in listed if path.is_dir()]
     writable = _writable(workspace, dirs, turn, granted, shell=shell)
     locked = [*_locked_files(workspace, turn), *_locked_in_repositories(writable)]
-    hidden = [workspace.own(name) for name in _AGENT_SETTINGS]
+    hidden = [workspace.own(name) for name in _AGENT_SETTINGS] + workspace.others_summaries()
     if not _allows(Act.SANDBOX_READ_MARKED, turn):
         hidden += _covering(workspace, marked_in(tx, workspace))
     if any(path in root.parents for path in hidden):

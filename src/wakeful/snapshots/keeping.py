@@ -31,20 +31,24 @@ _COMMIT = re.compile(r"^\w+ (\w{7})\w+ .*\t(?:commit|cherry-pick|revert|merge)[^
 
 @asynccontextmanager
 async def keeping(
-    store: Store, workspace: Workspace, turn: Turn, paths: Iterable[Path]
+    store: Store,
+    workspace: Workspace,
+    turn: Turn,
+    paths: Iterable[Path],
+    locked: Sequence[Path] = (),
 ) -> AsyncIterator[None]:
     """Takes a snapshot of each path before and after the block, and records what has changed.
 
     A path is a folder that a program may write in, or a single file. Enter this before marking
     anything, so that undo can put the marks back too. It never stops the work: what cannot be
-    kept is said to the owner.
+    kept is said to the owner. `locked` is what the program cannot write within those folders.
     """
     begun: list[_Step] = []
     try:
         for folder, only in _targets(workspace, paths):
             if any(step.covers(folder) for step in begun):
                 continue
-            if step := await _begin(store, workspace, turn, folder, only):
+            if step := await _begin(store, workspace, turn, folder, only, locked):
                 begun.append(step)
         yield
     finally:
@@ -97,7 +101,12 @@ class _Step:
 
 
 async def _begin(
-    store: Store, workspace: Workspace, turn: Turn, folder: Path, only: Sequence[str] | None
+    store: Store,
+    workspace: Workspace,
+    turn: Turn,
+    folder: Path,
+    only: Sequence[str] | None,
+    locked: Sequence[Path],
 ) -> _Step | None:
     # Imported here, so that starting up and turns that change nothing do not pay for it.
     from wakeful.snapshots.archive import Archive, escaped, subject_of
@@ -130,6 +139,7 @@ async def _begin(
             only=None if only is None else list(map(escaped, only)),
             marked=[escaped(str(path.relative_to(folder))) for path in marked],
             marked_whole=[escaped(str(path.relative_to(folder))) for path in trees],
+            locked=[escaped(str(p.relative_to(folder))) for p in locked if folder in p.parents],
         )
         # The row commits before the change, so that the snapshot is found after a crash.
         row = tx.undoables.add(turn.id, "folder", archive.subject, before, None)
@@ -172,7 +182,7 @@ async def _end(store: Store, step: _Step) -> None:
 def _outcome(step: _Step) -> After | None:
     tree = take(step.workspace, step.archive, step.only).tree
     at_ns = time.time_ns()
-    changes = step.archive.compare(step.row.before["tree"], tree)
+    changes = changes_in(step.archive, step.row.before, tree)
     # Even `git status` rewrites the index.
     if all(is_git_index(name) for name in changes):
         return None
@@ -182,6 +192,15 @@ def _outcome(step: _Step) -> After | None:
     return After(
         tree=tree, at_ns=at_ns, files=names[:_NAMED], count=len(names), commits=commits[-_NAMED:]
     )
+
+
+def changes_in(archive: "Archive", before: Before, tree: str) -> dict[str, "Difference"]:
+    """Returns what has changed up to a later snapshot, except where the step could not write."""
+    from wakeful.snapshots.archive import unescaped
+
+    locked = tuple(f"{unescaped(name)}/" for name in before.get("locked", ()))
+    changes = archive.compare(before["tree"], tree)
+    return {name: sides for name, sides in changes.items() if not f"{name}/".startswith(locked)}
 
 
 def repository_of(name: str) -> str | None:

@@ -13,7 +13,7 @@ from unicodedata import normalize
 from wakeful.policy.trust import Zone
 from wakeful.snapshots import scan
 from wakeful.snapshots.archive import Archive, Difference, unescaped
-from wakeful.snapshots.keeping import is_git_index, repository_of, take
+from wakeful.snapshots.keeping import changes_in, is_git_index, repository_of, take
 from wakeful.snapshots.scan import CannotKeep, Version
 from wakeful.store.undoable import Before, Undoable
 from wakeful.workspace.files import folder_of, printed
@@ -84,7 +84,7 @@ def _differences(workspace: Workspace, archive: Archive, row: Undoable) -> dict[
     if not row.after:
         only = row.before["only"]
         trees.append(take(workspace, archive, only and list(map(unescaped, only))).tree)
-    return archive.compare(*trees)
+    return changes_in(archive, row.before, trees[-1])
 
 
 class _Marks:

@@ -1,7 +1,7 @@
 """What turns have changed that the owner can take back."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from wakeful.store.rows import Records
 from wakeful.store.schema import changes
@@ -19,6 +19,8 @@ class Before(TypedDict):
     """The paths that the snapshot covers, or None for the whole folder."""
     marked: list[str]
     marked_whole: list[str]
+    locked: NotRequired[list[str]]
+    """What the step's sandbox could not write. A change there is somebody else's."""
 
 
 class After(TypedDict):

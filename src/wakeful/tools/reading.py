@@ -125,6 +125,8 @@ def _files(workspace: Workspace, start: Path) -> Iterator[Path]:
         folders[:] = sorted(set(folders) - _SKIPPED)
         for name in sorted(names):
             path = Path(os.path.realpath(os.path.join(folder, name)))
+            if workspace.is_another_owners(path):
+                continue
             if workspace.allows(path) and not workspace.is_closed(path):
                 yield path
 

@@ -69,7 +69,10 @@ async def _shell(scope: Scope, wanted: Shell) -> Result:
     # A turn that was not exposed when it chose the command may write where the command works.
     chosen = [] if turn.exposed else [workspace.root, *projects]
     view = _view(scope, exposed=exposed, opened=chosen)
-    async with _undoable(scope, folder, view.writable), watching(scope.store, view, turn.id):
+    async with (
+        _undoable(scope, folder, view.writable, view.unwritable),
+        watching(scope.store, view, turn.id),
+    ):
         _, output = await _confined(command, folder, view, grant, scope.prober)
     text = scope.redact(output)
     text = text if len(text) <= scope.room // 2 else "…" + text[-scope.room // 2 :]
@@ -102,12 +105,12 @@ def _ask(scope: Scope, ruling: Ruling, command: str, folder: Path, within: Path)
 
 
 def _undoable(
-    scope: TurnScope, cwd: Path, folders: Sequence[Path]
+    scope: TurnScope, cwd: Path, folders: Sequence[Path], locked: Sequence[Path] = ()
 ) -> AbstractAsyncContextManager[None]:
     """Also names the command's own project, in case the folder around it is too large to keep."""
     project = scope.workspace.project_of(cwd)
     own = [project] if project and any(map(project.is_relative_to, folders)) else []
-    return keeping(scope.store, scope.workspace, scope.turn, [*folders, *own])
+    return keeping(scope.store, scope.workspace, scope.turn, [*folders, *own], locked)
 
 
 async def _ask_to_leave(scope: Scope, command: str, folder: Path) -> Result:
@@ -175,7 +178,10 @@ async def _run_approved(scope: TurnScope, arguments: dict[str, Any]) -> tuple[bo
     if not workspace.allows(folder):
         raise BadInput(f"{folder} is no longer one of the agent's folders")
     view = _view(scope, exposed=True, opened=[workspace.project_of(folder) or workspace.root])
-    async with _undoable(scope, folder, view.writable), watching(scope.store, view, None):
+    async with (
+        _undoable(scope, folder, view.writable, view.unwritable),
+        watching(scope.store, view, None),
+    ):
         worked, output = await _confined(command, folder, view, grant, prober)
     return worked, prober.secrets.redact(output)
 

@@ -15,9 +15,9 @@ from wakeful.policy.recall import Passage
 from wakeful.store import keys
 from wakeful.store.passages import FILE
 from wakeful.store.transaction import Tx
+from wakeful.workspace.places import SUMMARIES, Workspace
 
 _FIRST = "first-owner"
-_SUMMARIES = "memory/conversations"
 _LOOKED_BACK = 20
 
 
@@ -30,6 +30,13 @@ def owners(tx: Tx, settings: Settings, channel: str) -> list[str]:
 
 def has_several_people(settings: Settings) -> bool:
     return any(len(listed) > 1 for listed in settings.channels.owners.values())
+
+
+def workspace_of(tx: Tx, settings: Settings, workspace: Workspace, turn: Turn) -> Workspace:
+    """Returns the workspace as a turn's tools may use it: without other owners' summaries."""
+    if not has_several_people(settings):
+        return workspace
+    return workspace.for_owner_of(Audience(tx, settings, turn.conversation).summaries)
 
 
 class Audience:
@@ -57,7 +64,7 @@ class Audience:
     def summaries(self) -> str:
         """The workspace's folder for the summaries of this person's conversations."""
         name = re.sub(r"[^\w@.+-]", "-", self._person)
-        return f"{_SUMMARIES}/{name}"
+        return f"{SUMMARIES}/{name}"
 
     def conversation(self) -> str | None:
         """Returns the turn's conversation, or else the private one where its person last wrote."""
@@ -85,7 +92,7 @@ class Audience:
         return event.outside or event.shared or self._owns(event.conversation)
 
     def sees_file(self, name: str) -> bool:
-        return not name.startswith(f"{_SUMMARIES}/") or name.startswith(f"{self.summaries}/")
+        return not name.startswith(f"{SUMMARIES}/") or name.startswith(f"{self.summaries}/")
 
     def sees_passage(self, passage: Passage) -> bool:
         return self.sees_file(passage.place) if passage.kind == FILE else self._owns(passage.place)

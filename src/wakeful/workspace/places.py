@@ -18,6 +18,7 @@ SKILL_FILES = ("SKILL.md", "skill.md", "Skill.md", "SKILL.MD")
 PENDING = "pending-tasks.md"
 IDLE_LOG = "idle-log.md"
 BUSY = "agent-busy.lock"
+SUMMARIES = "memory/conversations"
 OUTGOING = "outgoing"
 """In the home: copies of the files that are being sent."""
 REFUSED = ".refused-links"
@@ -68,7 +69,11 @@ def as_typed(path: Path) -> str:
 
 
 class Workspace:
-    def __init__(self, root: Path, home: Path, dirs: Sequence[str]) -> None:
+    def __init__(
+        self, root: Path, home: Path, dirs: Sequence[str], own_summaries: str | None = None
+    ) -> None:
+        """With `own_summaries`, the name of one owner's folder, those of the others are closed."""
+        self.own_summaries = own_summaries
         self.root = _real(root)
         self.dirs = [_real(folder) for folder in dirs]
         self.unfolded = _real(home / "backups") / "unfolded" / root.name
@@ -99,7 +104,26 @@ class Workspace:
         return path if self.allows(path) else self.root / REFUSED / name
 
     def with_dirs(self, more: Sequence[str]) -> "Workspace":
-        return Workspace(self.root, self.home, [*map(str, self.dirs), *more]) if more else self
+        if not more:
+            return self
+        return Workspace(self.root, self.home, [*map(str, self.dirs), *more], self.own_summaries)
+
+    def for_owner_of(self, summaries: str | None) -> "Workspace":
+        if summaries == self.own_summaries:
+            return self
+        return Workspace(self.root, self.home, list(map(str, self.dirs)), summaries)
+
+    def is_another_owners(self, path: Path) -> bool:
+        """Says whether a path is among the summaries of someone else's conversations."""
+        if not self.own_summaries or not _within(path, folder := self.own(SUMMARIES)):
+            return False
+        is_below = len(path.parts) > len(folder.parts)
+        return is_below and not path.is_relative_to(self.own(self.own_summaries))
+
+    def others_summaries(self) -> list[Path]:
+        if not self.own_summaries:
+            return []
+        return list(filter(self.is_another_owners, self.own(SUMMARIES).glob("*")))
 
     def is_own(self, path: Path, name: str) -> bool:
         return _within(path, self.own(name))
@@ -117,6 +141,8 @@ class Workspace:
                 "that is outside the workspace; give a path that is relative to it. The owner can "
                 "allow another folder with `dirs` in wakeful.toml, though never Wakeful's own files"
             )
+        if self.is_another_owners(path):
+            raise BadInput(f"that is another owner's; this one's are in {self.own_summaries}")
         if self.is_closed(path):
             raise BadInput(f"that is a secret file; {HOW_TO_OPEN}")
         return path

@@ -21,6 +21,7 @@ from wakeful.store.transaction import Tx
 from wakeful.tools.background import book as background
 from wakeful.tools.mcp import Servers
 from wakeful.tools.tool import ChangeFiles, ChangeSettings, ChangeStore, RunProgram, TurnScope
+from wakeful.workspace.audience import workspace_of
 
 _OWNERS_BYTES = 1500
 _MODELS_BYTES = 8000
@@ -94,7 +95,7 @@ def _scope(tx: Tx, agent: Agent, approval: Approval) -> TurnScope:
     opened = Grant(dirs=tuple(map(str, opened_by(approval.actions))))
     return TurnScope(
         store=agent.store,
-        workspace=agent.workspace,
+        workspace=workspace_of(tx, agent.settings, agent.workspace, turn),
         settings=agent.settings,
         prober=agent.prober,
         servers=Servers(agent.settings.mcp, agent.secrets, agent.home.root),
@@ -108,7 +109,8 @@ def _scope(tx: Tx, agent: Agent, approval: Approval) -> TurnScope:
 
 def _refreshed(agent: Agent, scope: TurnScope) -> TurnScope:
     """Returns the scope with the settings now in force, since a program can run for minutes."""
-    return replace(scope, settings=agent.settings, workspace=agent.workspace, prober=agent.prober)
+    workspace = agent.workspace.for_owner_of(scope.workspace.own_summaries)
+    return replace(scope, settings=agent.settings, workspace=workspace, prober=agent.prober)
 
 
 async def _act(agent: Agent, scope: TurnScope, actions: list[Action], record: _Record) -> None:

@@ -41,6 +41,7 @@ from wakeful.tools.allowance import MOST_MESSAGES
 from wakeful.tools.mcp import Servers
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import cause
+from wakeful.workspace.audience import workspace_of
 from wakeful.workspace.briefing import room_for
 
 T = TypeVar("T")
@@ -250,7 +251,7 @@ class TurnSession:
         agent, grant = self._agent, grants.of(turn)
         return Scope(
             store=agent.store,
-            workspace=agent.workspace.with_dirs(grant.dirs),
+            workspace=workspace_of(tx, agent.settings, agent.workspace, turn).with_dirs(grant.dirs),
             settings=agent.settings,
             prober=agent.prober,
             servers=self._servers,
@@ -299,7 +300,7 @@ class TurnSession:
         with agent.store.read() as tx:
             turn = tx.turns.current(self.turn.id)
             dirs = grants.of(turn).dirs
-            workspace = agent.workspace.with_dirs(dirs)
+            workspace = workspace_of(tx, agent.settings, agent.workspace, turn).with_dirs(dirs)
             view = view_for(tx, workspace, self._facts(turn), dirs)
         view = view if self.tools else closed_view(agent.workspace)
         # Wakeful's own tools can wait for the turn that is yielding; the agent's cannot.
@@ -309,8 +310,9 @@ class TurnSession:
         self.working = False
         for call in list(self._open):
             self.ended(call, "Cut off; its outcome is unknown")
+        locked = [] if self._mind.unconfined else view.unwritable
         async with (
-            keeping(agent.store, workspace, turn, view.writable),
+            keeping(agent.store, workspace, turn, view.writable, locked),
             watching(agent.store, view, turn.id),
         ):
             yield Place(view, agent.settings.timezone, restricted=not self._unrestricted)
