@@ -60,6 +60,7 @@ eval: .venv/.dev
 # The outside programs that test-all needs. This takes micromamba.
 tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors .tools/agents/.installed
 tools: .tools/nanobot/.installed .tools/whisper/model.bin .tools/playwright/.installed
+tools: .tools/fleet/bin/temporal
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wakeful needs Python 3.11 or later; try make PYTHON=python3.12")'
@@ -73,6 +74,10 @@ tools: .tools/nanobot/.installed .tools/whisper/model.bin .tools/playwright/.ins
 
 .tools/ollama/bin/ollama:
 	micromamba create -q -y -p $(CURDIR)/.tools/ollama -c conda-forge 'ollama=0.24.0=cpu*'
+
+.tools/fleet/bin/temporal:
+	micromamba create -q -y -p $(CURDIR)/.tools/fleet -c conda-forge \
+		temporalio-cli=1.7.0 postgresql=18.6
 
 .tools/smollm2/model.safetensors:
 	$(PYTHON) -m venv .tools/hub

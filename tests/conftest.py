@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import watches
 from tests.support.process import Site
+from tests.support.programs.postgres import PostgresServer
 from tests.support.virtual import World
 
 
@@ -28,6 +29,27 @@ def site(tmp_path):
     site = Site(tmp_path.resolve())
     yield site
     site.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real server that all tests share. One that stops its server needs `own_postgres`."""
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture
+def own_postgres():
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """The URL of an empty database."""
+    url = postgres.new_database()
+    yield url
+    postgres.drop(url)
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from wakeful.domain.events import Arrival, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Start
+from wakeful.store.databases.sqlite import FULL_TEXT, Sqlite
 from wakeful.store.schema import REVISION, metadata
-from wakeful.store.sqlite import FULL_TEXT, Sqlite
 from wakeful.store.transaction import Store
 from wakeful.store.turns import TurnOver
 

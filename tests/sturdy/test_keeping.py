@@ -15,7 +15,7 @@ from wakeful.config.home import Home
 from wakeful.domain.errors import WakefulError
 from wakeful.runtime.daemon import backup, daily_backup, retention
 from wakeful.runtime.daemon.restore import restore
-from wakeful.store.sqlite import Sqlite
+from wakeful.store.databases.sqlite import Sqlite
 
 CALM = {"quiet": {"hours": "off"}, "digest": {"times": []}, "autonomy": {"enabled": False}}
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import wakeful
-from wakeful.store.sqlite import Sqlite
+from wakeful.store.databases.base import Database
 
 _FILE_EVENTS = {"open", "os.listdir", "os.scandir", "os.rename", "os.remove", "os.mkdir"}
 _FILE_EVENTS |= {"os.truncate", "fcntl.flock"}
@@ -40,7 +40,7 @@ def logged_exceptions(faults):
 
 def watch_files_under_the_write_lock(monkeypatch, faults):
     """Collects each use of a file that Wakeful's code makes while it holds the write lock."""
-    begin = Sqlite.transaction
+    begin = Database.transaction
 
     @contextmanager
     def transaction(self, *, writes, **options):
@@ -52,7 +52,7 @@ def watch_files_under_the_write_lock(monkeypatch, faults):
             finally:
                 _writer.faults = before
 
-    monkeypatch.setattr(Sqlite, "transaction", transaction)
+    monkeypatch.setattr(Database, "transaction", transaction)
 
 
 def _audit(event, arguments):

@@ -25,7 +25,6 @@ from wakeful.runtime.agent import Agent, await_reload, check_known
 from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.process import lock
 from wakeful.runtime.process.changes import ChangeSignal
-from wakeful.store.sqlite import Sqlite
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +92,7 @@ class _Caller(Console):
             raise HungUp
         agent = running.agent
         # The daemon's signals, and its short wait for the write lock, belong to its event loop.
-        store = replace(agent.store, database=Sqlite(agent.store.database.engine), on_change=None)
+        store = replace(agent.store, database=agent.store.database.twin(), on_change=None)
         return replace(agent, store=store, changes=ChangeSignal())
 
 

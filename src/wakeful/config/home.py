@@ -39,6 +39,11 @@ class Home:
         return self.root / "state.db"
 
     @property
+    def store_note(self) -> Path:
+        """Returns the file that says which PostgreSQL database the daemon has opened."""
+        return self.root / ".store"
+
+    @property
     def wake_file(self) -> Path:
         return self.root / ".wake-now"
 

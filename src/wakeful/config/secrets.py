@@ -11,6 +11,7 @@ from secrets import token_urlsafe
 from dotenv import dotenv_values, set_key
 
 from wakeful.config.load import read_text
+from wakeful.config.store import passwords_in
 from wakeful.domain.decoding import encoding_of
 
 EVENT_TOKEN = "WAKEFUL_TOKEN"
@@ -36,6 +37,7 @@ class Secrets:
         self._names = names
         self.has_stored = bool(stored)
         self._hidden = {s[name] for name in names for s in (stored, self._values) if name in s}
+        self._hidden |= {password for url in self._hidden for password in passwords_in(url)}
         self._spellings = _spellings(self._hidden)
 
     def same_as(self, other: "Secrets") -> bool:

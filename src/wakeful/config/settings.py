@@ -39,6 +39,7 @@ from wakeful.config.fields import (
 from wakeful.config.grants import Grant, McpSettings, SkillSettings
 from wakeful.config.minds import DEFAULT, FALLBACK, DefaultMind, MindSettings, NamedMind
 from wakeful.config.routines import CheckSettings, Command, JobSettings, Text
+from wakeful.config.store import StoreSettings
 from wakeful.domain.events import Level
 
 _Days = Annotated[Count, Field(ge=2, le=100_000)]
@@ -269,6 +270,7 @@ class Settings(Table):
     idle: IdleSettings = IdleSettings()
     server: ServerSettings = ServerSettings()
     retention: RetentionSettings = RetentionSettings()
+    store: StoreSettings = StoreSettings()
     monitor: MonitorSettings | None = None
     channels: ChannelSettings = ChannelSettings()
     rules: tuple[Rule, ...] = ()
@@ -351,6 +353,7 @@ class Settings(Table):
         grants += [skill.grant for skill in self.skills.values()]
         names += [name for grant in grants if grant for name in grant.secrets]
         names += [self.monitor.url_env] if self.monitor and self.monitor.url_env else []
+        names += [self.store.url_env] if self.store.url_env else []
         names += [self.voice.key_variable] if self.voice else []
         names += [name for check in self.checks.values() for name in check.secrets]
         names += [name for job in self.jobs.values() for name in job.secrets]

@@ -14,11 +14,20 @@ class TooLarge(BadInput):
 
 
 class StoreError(WakefulError):
-    """The store cannot be read or written. The transaction was not committed."""
+    """The store cannot be read or written. Only after `StoreUnreachable` may it have committed."""
 
 
 class StoreLocked(StoreError):
-    """Another process holds the store's write lock."""
+    """Another process holds a lock that a writer needs."""
+
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+        """For how long every writer in this process has found it taken."""
+
+
+class StoreUnreachable(StoreError):
+    """The database's server does not answer. A commit that was under way may have happened."""
 
 
 class NotJson(BadInput):

@@ -24,7 +24,8 @@ from wakeful.runtime.process.places import Places
 from wakeful.runtime.process.previews import Previews
 from wakeful.store import keys
 from wakeful.store.clock.keeper import with_clock_kept
-from wakeful.store.sqlite import Sqlite, unclean
+from wakeful.store.databases import opening
+from wakeful.store.databases.sqlite import unclean
 from wakeful.store.transaction import Clock, Store, Tx
 from wakeful.tools.browser.running import Browsers
 from wakeful.tools.mcp import Listings
@@ -157,7 +158,11 @@ def open_agent(
         check_known(name, roster)
     home.create()
     crashed = unclean(home.store_file) and not running
-    database = Sqlite.open(home.store_file, thorough=thorough or crashed)
+    if roster and not running:
+        opening.note_in_use(home, where := roster[MAIN].store)
+    else:
+        where = opening.in_use(home)
+    database = opening.open_database(home, where, thorough=thorough or crashed)
     store = with_clock_kept(Store(database, name, clock, home.root))
     if running:
         await_reload(home, store)

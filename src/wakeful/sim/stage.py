@@ -32,7 +32,7 @@ from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.process.http_client import no_client
 from wakeful.sim.clock import VirtualLoop
 from wakeful.store.clock.keeper import with_clock_kept
-from wakeful.store.sqlite import Sqlite
+from wakeful.store.databases.sqlite import Sqlite
 from wakeful.store.transaction import Store
 
 CHAT = "chat"

@@ -9,9 +9,9 @@ from sqlalchemy import bindparam, func, select
 
 from wakeful.policy import recall
 from wakeful.policy.recall import Passage
+from wakeful.store.databases.base import Word
 from wakeful.store.rows import Records, prepared
 from wakeful.store.schema import passages
-from wakeful.store.sqlite import Word
 
 c = passages.c
 FILE = "file"

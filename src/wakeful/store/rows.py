@@ -20,7 +20,8 @@ from sqlalchemy import (
 
 from wakeful.domain.changes import Change
 from wakeful.store import statements
-from wakeful.store.sqlite import Sqlite
+from wakeful.store.databases.base import Database
+from wakeful.store.databases.locks import EVERYTHING
 from wakeful.store.statements import Prepared
 from wakeful.store.statements import Statement as Statement
 
@@ -107,17 +108,33 @@ def prepared(table: Table, *columns: Any) -> Statement:
 class Transaction:
     """What all the agents' views of one transaction share."""
 
-    database: Sqlite
+    database: Database
     connection: Connection
     now: float
     home: Path
     redact: Redact
+    locks: set[str] | None = None
+    """The locks that it holds, or None if it needs no more: it only reads, or is the one writer."""
     changes: dict[str, Change] = field(default_factory=dict)
     """What it has changed, by agent."""
     effects: list[Callable[[], object]] = field(default_factory=list)
     answers: dict[Hashable, list[Any]] = field(default_factory=dict)
     """The rows of the prepared queries since its last write, so that none is asked twice."""
     _parts: dict[tuple[Any, str], Any] = field(default_factory=dict)
+
+    def lock(self, *names: str, waiting: bool = True) -> bool:
+        """Takes those of the locks that it lacks, and says whether it has them all."""
+        if not (missing := [name for name in names if self.lacks(name)]):
+            return True
+        if not self.database.lock(self.connection, missing, waiting=waiting):
+            return False
+        assert self.locks is not None
+        self.locks.update(missing)
+        self.answers.clear()
+        return True
+
+    def lacks(self, lock: str) -> bool:
+        return self.locks is not None and lock not in self.locks and EVERYTHING not in self.locks
 
     def rows(self, kind: type[R], agent: str) -> R:
         if (kind, agent) not in self._parts:

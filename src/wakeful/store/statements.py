@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Delete, Dialect, Insert, Select, Update
 
-from wakeful.store.sqlite import Sqlite
+from wakeful.store.databases.base import Database
 
 Statement = Select[*tuple[Any, ...]]
 Prepared = Statement | Insert | Update | Delete
@@ -41,7 +41,7 @@ _compiled = lru_cache(maxsize=512)(_Compiled)
 
 
 def run(
-    database: Sqlite, connection: Connection, statement: Prepared, values: Values
+    database: Database, connection: Connection, statement: Prepared, values: Values
 ) -> tuple[list[Any], int]:
     """Returns the statement's rows, and how many rows it changed."""
     compiled = _compiled(statement, connection.dialect)

@@ -1,6 +1,6 @@
 """One agent's view of the database. Whatever is done in one transaction commits together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +11,8 @@ from wakeful.domain.changes import Change
 from wakeful.domain.errors import StoreLocked
 from wakeful.domain.events import Arrival, Triage
 from wakeful.store.alerts import Alerts, Incidents, Subjects
+from wakeful.store.databases import locks
+from wakeful.store.databases.base import Database
 from wakeful.store.digest_items import DigestItems
 from wakeful.store.erasing.forget import Forgetting
 from wakeful.store.failing import FailingEvents
@@ -26,7 +28,6 @@ from wakeful.store.periods import Periods
 from wakeful.store.pruning import Pruning
 from wakeful.store.routines import Routines, TaskStates
 from wakeful.store.rows import Redact, Rows, Transaction
-from wakeful.store.sqlite import Sqlite
 from wakeful.store.state import Holds, State
 from wakeful.store.timeline import Timeline
 from wakeful.store.trust import Approvals, Marks
@@ -47,6 +48,8 @@ class _Part(Generic[R]):
         self._kind = kind
 
     def __get__(self, tx: "Tx", _: object) -> R:
+        if tx.transaction.locks is not None:
+            tx.transaction.lock(tx.agent)
         return tx.transaction.rows(self._kind, tx.agent)
 
 
@@ -90,7 +93,7 @@ class Tx:
     @property
     def common(self) -> State:
         """Returns the state that belongs to the daemon, and to no one agent."""
-        return self.transaction.rows(State, "*")
+        return self.transaction.rows(State, locks.COMMON)
 
     @property
     def pruning(self) -> Pruning:
@@ -101,11 +104,18 @@ class Tx:
 
         It can be large, so it is kept apart from `common`, which is read whole.
         """
-        return self.transaction.rows(State, f"*{account}")
+        return self.transaction.rows(State, locks.of_channel(account))
 
     def of(self, agent: str) -> "Tx":
         """Returns another agent's view of this transaction, for what routes input to agents."""
         return Tx(self.transaction, agent)
+
+    def lock(self, *names: str) -> None:
+        """Takes more locks, which `Store.write` can await and this cannot.
+
+        It blocks for a second at most, and then raises `StoreLocked`.
+        """
+        self.transaction.lock(*names)
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         """Runs the effect once this has committed and let go of the lock, and otherwise never.
@@ -128,7 +138,7 @@ class Tx:
 class Store:
     """Never await inside a transaction: a second writer on the same loop would block it."""
 
-    database: Sqlite
+    database: Database
     agent: str
     clock: Clock
     home: Path
@@ -146,7 +156,9 @@ class Store:
         """Begins a transaction that sees the store as of one moment, and blocks nobody."""
         return self.begin(writes=False)
 
-    def write(self, *, patience: float | None = None) -> "_Writing":
+    def write(
+        self, *, patience: float | None = None, locking: Collection[str] | None = None
+    ) -> "_Writing":
         """Begins a transaction that may write. Open no file inside it, as other writers wait.
 
         It is the only writer of its agent's rows, and of what agents share: the total budget and
@@ -157,7 +169,9 @@ class Store:
         write lock, until that has lasted for `patience` seconds, which in the daemon is for ever.
         A plain `with` blocks, and so there it soon gives up. Both then raise `StoreLocked`.
         """
-        return _Writing(self, self.database.awaited_patience if patience is None else patience)
+        if patience is None:
+            patience = self.database.awaited_patience
+        return _Writing(self, patience, locking)
 
     async def unlocked(self) -> None:
         """Waits until no other process has the write lock."""
@@ -168,11 +182,14 @@ class Store:
         self.database.close()
 
     @contextmanager
-    def begin(self, *, writes: bool, blocking: bool = True) -> Iterator[Tx]:
-        with self.database.transaction(writes=writes, blocking=blocking) as connection:
-            transaction = Transaction(
-                self.database, connection, self.clock(), self.home, self.redact
-            )
+    def begin(
+        self, *, writes: bool, blocking: bool = True, locking: Collection[str] | None = None
+    ) -> Iterator[Tx]:
+        database, locking = self.database, (self.agent,) if locking is None else locking
+        with database.transaction(writes=writes, blocking=blocking, locking=locking) as connection:
+            transaction = Transaction(database, connection, self.clock(), self.home, self.redact)
+            if writes and not database.has_one_lock:
+                transaction.locks = set(locking)
             tx = Tx(transaction, self.agent)
             if writes and self.before_write:
                 self.before_write(tx)
@@ -187,12 +204,13 @@ class Store:
 class _Writing:
     """A transaction that may write, for `with` or for `async with`."""
 
-    def __init__(self, store: Store, patience: float) -> None:
+    def __init__(self, store: Store, patience: float, locking: Collection[str] | None) -> None:
         self._store = store
         self._patience = patience
+        self._locking = locking
 
     def _begin(self, *, blocking: bool) -> Tx:
-        self._open = self._store.begin(writes=True, blocking=blocking)
+        self._open = self._store.begin(writes=True, blocking=blocking, locking=self._locking)
         return self._open.__enter__()
 
     def __enter__(self) -> Tx:
@@ -210,8 +228,8 @@ class _Writing:
         while not (task and task.cancelling()):
             try:
                 return self._begin(blocking=False)
-            except StoreLocked:
-                if (seconds := self._store.database.locked_for) >= self._patience:
+            except StoreLocked as error:
+                if (seconds := error.seconds) >= self._patience:
                     raise
             await asyncio.sleep(min(_LONGEST_REST, _SHORTEST_REST + seconds / 4))
         return self._begin(blocking=True)

@@ -6,11 +6,11 @@ from sqlalchemy import func, select
 
 from tests.support.mishaps import Mishap
 from wakeful.store import keys
+from wakeful.store.databases.sqlite import Sqlite
 from wakeful.store.restoring import journal
 from wakeful.store.restoring.carrying import Since
 from wakeful.store.restoring.open_work import OpenWork
 from wakeful.store.schema import events, ledger, outbox
-from wakeful.store.sqlite import Sqlite
 from wakeful.store.transaction import Store
 
 WAITING = select(events.c.id).where(

@@ -20,8 +20,8 @@ from wakeful.domain.text import count
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon import backup
 from wakeful.snapshots import archive
+from wakeful.store.databases.sqlite import Sqlite, rest_after
 from wakeful.store.erasing.forget import Mention, Phrase
-from wakeful.store.sqlite import Sqlite, rest_after
 from wakeful.store.transaction import Store
 from wakeful.workspace import files, indexing
 from wakeful.workspace.places import IDLE_LOG, PENDING, PROGRESS, Workspace

@@ -23,7 +23,7 @@ from wakeful.domain.spans import DAY
 from wakeful.domain.text import count, span, usd
 from wakeful.runtime.agent import check_known, workspace_of
 from wakeful.sim import simulation, trace
-from wakeful.store.sqlite import Sqlite
+from wakeful.store.databases.sqlite import Sqlite
 from wakeful.store.transaction import Store
 from wakeful.workspace import files, skills
 from wakeful.workspace.places import STANDING

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from wakeful.config.agents import MAIN
 from wakeful.config.home import Home
 from wakeful.domain.errors import BadInput, StoreError, WakefulError
-from wakeful.store.sqlite import Sqlite, snapshot
+from wakeful.store.databases.sqlite import Sqlite, snapshot
 from wakeful.store.transaction import Clock, Store
 from wakeful.workspace import files
 from wakeful.workspace.files import Signature

@@ -1,29 +1,25 @@
-"""All that is particular to SQLite: its file, its driver, its locks and its full-text index.
-
-The rest of the store is SQLAlchemy Core. It relies on two more habits of SQLite, which another
-database needs to match: an `Integer` holds 64 bits, and text can hold a NUL.
-"""
+"""All that is particular to SQLite: its file, its driver, its lock and its full-text index."""
 
 import json
 import os
 import sqlite3
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, ColumnElement, Connection, Engine, StaticPool, create_engine, event
+from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, event
 from sqlalchemy.exc import DatabaseError, DBAPIError, IntegrityError
 
 from wakeful.domain.errors import StoreError, StoreLocked
+from wakeful.store.databases.base import BUSY_SECONDS, Database, Word
 from wakeful.store.erasing import pages
 from wakeful.store.schema import REVISION, metadata
 
 _PAGE_BYTES = pages.PAGE_BYTES
 _PAGES_A_STEP = 100
-_BUSY_SECONDS = 20
 _LOOK_SECONDS = 0.002
 _LOCKED = (
     "the store is locked by another program. Close whatever has state.db open, such as a "
@@ -63,18 +59,12 @@ _MATCHES = (
     ")) FROM json_each(?) AS queries ORDER BY queries.key"
 )
 
-Word = Sequence[str]
-"""The terms that one word is found by."""
 
+class Sqlite(Database):
+    has_one_lock = True
 
-class Sqlite:
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.patience: float = _BUSY_SECONDS
-        """A writer blocks until another process has held the write lock for this many seconds."""
-        self.awaited_patience: float = _BUSY_SECONDS
-        """The same for a writer that awaits the lock."""
-        self.on_failed_write: Callable[[StoreError], None] | None = None
+        super().__init__(engine)
         self._locked_since: float | None = None
 
     # Opening
@@ -135,55 +125,43 @@ class Sqlite:
                 connection.exec_driver_sql(statement)
             connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (REVISION,))
 
-    def migrate(self) -> None:
-        # Alembic takes 8 MB and 0.1 s, and only an upgrade needs it.
-        from alembic import command
-        from alembic.config import Config
-        from alembic.util import CommandError
+    @property
+    def name(self) -> str:
+        return str(self.engine.url.database)
 
-        config = Config()
-        config.set_main_option("script_location", "wakeful.store:migrations")
-        with self.transaction(writes=True) as connection:
-            config.attributes["connection"] = connection
-            try:
-                command.upgrade(config, "head")
-            except CommandError as error:
-                raise StoreError(
-                    f"{self.engine.url.database} was written by a newer Wakeful ({error}); "
-                    "upgrade this one"
-                ) from None
+    def twin(self) -> "Sqlite":
+        return Sqlite(self.engine)
 
-    def close(self) -> None:
-        self.engine.dispose()
+    def claim(self, *, shared: bool = False) -> AbstractContextManager[None]:
+        """Does nothing, since the file is in one home, which has a lock of its own."""
+        return nullcontext()
 
     # Statements
 
     @contextmanager
-    def transaction(self, *, writes: bool, blocking: bool = True) -> Iterator[Connection]:
-        """Opens a transaction.
+    def _reading(self) -> Iterator[Connection]:
+        with self._connected() as connection:
+            connection.begin()
+            self.execute(connection, "BEGIN")
+            yield connection
+            connection.commit()
 
-        A writer takes the one write lock at once, so all that it reads stays true. If another
-        process has the lock, a writer that is not `blocking` raises `StoreLocked` at once.
-        """
-        try:
-            with self._connected() as connection:
-                connection.begin()
-                if writes:
-                    self._lock(connection, self.patience if blocking else 0)
-                else:
-                    self.execute(connection, "BEGIN")
-                yield connection
-                connection.commit()
-        except StoreError as error:
-            if writes and self.on_failed_write:
-                self.on_failed_write(error)
-            raise
+    @contextmanager
+    def _writing(self, locking: Collection[str], patience: float) -> Iterator[Connection]:
+        with self._connected() as connection:
+            connection.begin()
+            self._lock(connection, patience)
+            yield connection
+            connection.commit()
+
+    def lock(self, connection: Connection, names: Collection[str], *, waiting: bool) -> bool:
+        return True
 
     def _lock(self, connection: Connection, patience: float) -> None:
         while not self._try_to_lock(connection):
             self._locked_since = self._locked_since or time.monotonic()
-            if self.locked_for >= patience:
-                raise StoreLocked(_LOCKED)
+            if (seconds := time.monotonic() - self._locked_since) >= patience:
+                raise StoreLocked(_LOCKED, seconds)
             time.sleep(_LOOK_SECONDS)
         self._locked_since = None
 
@@ -195,11 +173,6 @@ class Sqlite:
                 return False
             raise
         return True
-
-    @property
-    def locked_for(self) -> float:
-        """Returns the seconds for which every writer here has found the lock taken."""
-        return time.monotonic() - self._locked_since if self._locked_since else 0
 
     @contextmanager
     def _connected(self) -> Iterator[Connection]:
@@ -214,7 +187,6 @@ class Sqlite:
     def execute(
         self, connection: Connection, sql: str, parameters: Sequence[Any] = ()
     ) -> tuple[list[Any], int]:
-        """Runs a statement straight on the driver. Returns its rows, and how many it changed."""
         driver: Any = connection.connection.dbapi_connection
         try:
             cursor = driver.execute(sql, parameters)
@@ -222,20 +194,11 @@ class Sqlite:
         except sqlite3.Error as error:
             raise DBAPIError.instance(sql, None, error, sqlite3.Error) from None
 
-    def starts_with(self, column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
-        """Returns the condition that the column starts with the prefix.
-
-        It is a range, which an index serves, and holds because SQLite orders text by its bytes.
-        """
-        return (column >= prefix) & (column < prefix[:-1] + chr(ord(prefix[-1]) + 1))
-
     # The full-text index
 
     def matching_passages(
         self, connection: Connection, agent: str, queries: Iterable[Iterable[Word]], most: int
     ) -> list[list[int]]:
-        """Returns, for each query, the ids of the latest passages that have all of its words."""
-
         def any_of(word: Word) -> str:
             return "(" + " OR ".join(f'"{term}"' for term in word) + ")"
 
@@ -294,7 +257,7 @@ class Sqlite:
     @contextmanager
     def _with_empty_log(self) -> Iterator[None]:
         """Holds the write lock at a moment when the file alone has the whole store."""
-        log, deadline = f"{self.engine.url.database}-wal", time.monotonic() + 3 * _BUSY_SECONDS
+        log, deadline = f"{self.engine.url.database}-wal", time.monotonic() + 3 * BUSY_SECONDS
         while time.monotonic() < deadline:
             with self._connected() as connection:
                 # The first does the copying, and keeps no writer out.
@@ -373,7 +336,7 @@ def _connect(path: Path) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
         # The driver must not begin transactions: writers begin theirs with the write lock.
-        connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
+        connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
         hide_parameters=True,
     )
 
@@ -392,7 +355,7 @@ def _inspect(path: Path, thorough: bool) -> str:
         if not size or (size % _PAGE_BYTES and not unclean(path)):
             raise sqlite3.DatabaseError("the file is cut short")
         uri = f"{path.as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as connection:
+        with closing(sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS)) as connection:
             if thorough and connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("its pages do not add up")
             return str(connection.execute("SELECT version_num FROM alembic_version").fetchone()[0])

@@ -1,0 +1,107 @@
+"""Makes the store's tables and statements mean on PostgreSQL what they mean on SQLite.
+
+An integer has 64 bits, text is ordered by its bytes whatever the database's locale, JSON is text,
+LIKE ignores the case of ASCII letters, and rows that tie come in the order of their keys.
+"""
+
+from typing import Any
+
+from sqlalchemy import JSON, BindParameter, Column, Integer, Select, String, Table, UnaryExpression
+from sqlalchemy.dialects import registry
+from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDDLCompiler, PGTypeCompiler
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+from sqlalchemy.engine.interfaces import BindTyping
+from sqlalchemy.sql import operators
+
+URL = "postgresql+wakeful://"
+_SQLITES_COLLATION = ' COLLATE "C"'
+
+
+class _Types(PGTypeCompiler):
+    def visit_integer(self, type_: Any, **_: Any) -> str:
+        return "BIGINT"
+
+    def visit_JSON(self, type_: Any, **_: Any) -> str:
+        # The server's own types for JSON refuse NaN, and cannot be compared or searched as text.
+        return "TEXT"
+
+
+class _Definitions(PGDDLCompiler):
+    def get_column_specification(self, column: Column[Any], **options: Any) -> str:
+        spelt: str = super().get_column_specification(column, **options)  # type: ignore[no-untyped-call]
+        if isinstance(column.type, Integer):
+            return spelt.replace(" SERIAL", " BIGSERIAL")
+        if isinstance(column.type, String | JSON):
+            return spelt + _SQLITES_COLLATION
+        return spelt
+
+
+class _Statements(PGCompiler):
+    def visit_like_op_binary(self, binary: Any, operator: Any, **options: Any) -> str:
+        return self._like(binary, "ILIKE", options)
+
+    def visit_not_like_op_binary(self, binary: Any, operator: Any, **options: Any) -> str:
+        return self._like(binary, "NOT ILIKE", options)
+
+    def _like(self, binary: Any, word: str, options: dict[str, Any]) -> str:
+        text, pattern = self.process(binary.left, **options), self.process(binary.right, **options)
+        # Unless told otherwise, PostgreSQL takes a backslash for an escape.
+        escape = self.render_literal_value(binary.modifiers.get("escape") or "", String())
+        return f"{text} {word} {pattern} ESCAPE {escape}"
+
+    def visit_is_not_distinct_from_binary(self, binary: Any, operator: Any, **options: Any) -> str:
+        """Says the same twice, since no index serves IS NOT DISTINCT FROM."""
+        left, right = self.process(binary.left, **options), self.process(binary.right, **options)
+        same = f"{left} IS NOT DISTINCT FROM {right}"
+        if not isinstance(binary.right, BindParameter):
+            return same
+        return f"({same} AND ({left} = {right} OR ({left} IS NULL AND {right} IS NULL)))"
+
+    def visit_instr_func(self, function: Any, **options: Any) -> str:
+        return f"strpos{self.function_argspec(function, **options)}"
+
+    def translate_select_structure(self, select: Any, **_: Any) -> Any:  # type: ignore[override]
+        return _fully_ordered(select, is_outermost=not self.stack)
+
+
+def _fully_ordered(select: Select[Any], *, is_outermost: bool) -> Select[Any]:
+    """Adds the order that SQLite's indexes and its grouping give without being asked.
+
+    PostgreSQL would give rows as they lie, which every update changes.
+    """
+    order, is_limited = select._order_by_clauses, select._has_row_limiting_clause
+    if select._distinct or not (is_outermost or order):
+        return select
+    if select._group_by_clauses:
+        return select.order_by(*select._group_by_clauses)
+    columns = [one for one in select.selected_columns if isinstance(one, Column)]
+    if not columns or not isinstance(table := columns[0].table, Table):
+        return select
+    # Any few rows will do, and to ask for the first would have the server walk the whole table.
+    if is_limited and not order:
+        return select
+    last = order[-1] if order else None
+    if isinstance(last, UnaryExpression) and last.modifier is operators.desc_op:
+        return select.order_by(*(key.desc() for key in table.primary_key))
+    return select.order_by(*table.primary_key)
+
+
+class Dialect(PGDialect_psycopg):
+    supports_statement_cache = True
+    type_compiler_cls = _Types
+    ddl_compiler = _Definitions
+    statement_compiler = _Statements
+    default_paramstyle = "numeric_dollar"
+    # A cast would refuse a number that is merely too large to match anything.
+    bind_typing = BindTyping.NONE
+    # The driver's values need no conversion, and JSON is converted here, as it is for SQLite.
+    colspecs = {}  # noqa: RUF012
+    supports_native_json_serialization = False
+    supports_native_json_deserialization = False
+
+    def __init__(self, **options: Any) -> None:
+        options |= {"paramstyle": self.default_paramstyle, "use_native_hstore": False}
+        super().__init__(**options)  # type: ignore[no-untyped-call]
+
+
+registry.register("postgresql.wakeful", __name__, Dialect.__name__)

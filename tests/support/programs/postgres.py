@@ -1,0 +1,156 @@
+"""A real PostgreSQL server on loopback, from the programs that `make tools` installs."""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+import psutil
+
+from tests.support.process import free_port, until
+
+TOOLS = (Path(__file__).parents[3] / ".tools" / "fleet").resolve()
+_TEMPLATE = "with_tables"
+
+
+class PostgresServer:
+    """Its user `wakeful` needs no password, and any other user does.
+
+    Its databases sort as American English does, as most real ones do. Unless it is `durable`, it
+    does not wait for the disk.
+    """
+
+    def __init__(self, *, durable=False):
+        assert (TOOLS / "bin" / "postgres").exists(), "`make tools` installs PostgreSQL"
+        self.port = free_port()
+        self.process = None
+        self.root = Path(tempfile.mkdtemp(prefix="wakeful-postgres-"))
+        self.data = self.root / "data"
+        self._durable = durable
+        self._numbers = count(1)
+        self._has_template = False
+        self._as_user = {"env": {}, "cwd": self.root}
+        self.bin = TOOLS / "bin"
+        # PostgreSQL refuses to run as root.
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self.root, nobody.pw_uid, nobody.pw_gid)
+            self._as_user |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            if not all(folder.stat().st_mode & 0o001 for folder in (TOOLS, *TOOLS.parents)):
+                self._copy_programs()
+
+    def _copy_programs(self):
+        """Puts the programs where nobody can run them, for a clone in a private folder."""
+
+        def link(source, target):
+            try:
+                os.link(source, target)
+            except OSError:
+                shutil.copy2(source, target)
+
+        unused = shutil.ignore_patterns("temporal", "include", "*.a", "man", "doc", "terminfo")
+        shutil.copytree(
+            TOOLS, self.root / "tools", symlinks=True, ignore=unused, copy_function=link
+        )
+        self.bin = self.root / "tools" / "bin"
+
+    def __enter__(self):
+        try:
+            options = ["--username=wakeful", "--encoding=UTF8", "--auth=trust", "--no-sync"]
+            options += ["--locale=C", "--locale-provider=icu", "--icu-locale=en-US"]
+            command = [self.bin / "initdb", *options, self.data]
+            made = subprocess.run(command, capture_output=True, text=True, **self._as_user)
+            assert made.returncode == 0, made.stderr
+            (self.data / "pg_hba.conf").write_text(
+                "host all wakeful 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+            )
+            return self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_):
+        self.stop(crash=True)
+        shutil.rmtree(self.root)
+
+    def start(self):
+        settings = {"listen_addresses": "127.0.0.1", "port": self.port}
+        settings |= {"unix_socket_directories": "", "shared_buffers": "32MB"}
+        if not self._durable:
+            settings |= {"fsync": "off", "full_page_writes": "off"}
+        command = [self.bin / "postgres", "-D", self.data]
+        command += [f"--{name}={value}" for name, value in settings.items()]
+        with (self.root / "log").open("a") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as_user)
+        until(self._answers)
+        return self
+
+    def _answers(self):
+        import psycopg
+
+        assert self.process.poll() is None, self.log
+        with suppress(psycopg.OperationalError):
+            return self.sql("SELECT 1")
+        return False
+
+    def stop(self, *, crash=False):
+        """Ends the server and every connection. After a `crash` it recovers from its log."""
+        if self.process:
+            self.process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
+            self.process.wait()
+            self.process = None
+
+    def restart(self, *, crash=False):
+        self.stop(crash=crash)
+        return self.start()
+
+    @contextmanager
+    def frozen(self):
+        """Stops the server's processes. Their sockets stay open, and nothing answers."""
+        first = psutil.Process(self.process.pid)
+        first.suspend()
+        others = first.children()
+        try:
+            for process in others:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in (*others, first):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+
+    @property
+    def log(self):
+        return (self.root / "log").read_text()
+
+    def url(self, database="postgres", login="wakeful"):
+        return f"postgresql://{login}@127.0.0.1:{self.port}/{database}"
+
+    def sql(self, statement, url=None):
+        """Runs a statement outside any transaction, and returns its rows."""
+        import psycopg
+
+        with psycopg.connect(url or self.url(), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+
+    def new_database(self, *, with_tables=False):
+        """Returns the URL of a new database: an empty one, or a copy of a migrated one."""
+        if with_tables and not self._has_template:
+            from wakeful.store.databases.postgres import Postgres
+
+            self.sql(f"CREATE DATABASE {_TEMPLATE}")
+            Postgres.open(self.url(_TEMPLATE)).close()
+            self._has_template = True
+        name = f"test_{next(self._numbers)}"
+        self.sql(f"CREATE DATABASE {name} TEMPLATE {_TEMPLATE if with_tables else 'template1'}")
+        return self.url(name)
+
+    def drop(self, url):
+        self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
