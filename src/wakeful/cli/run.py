@@ -31,17 +31,21 @@ from wakeful.runtime.state import owners
 log = logging.getLogger(__name__)
 
 _GREETED = 20
-_COLLECT_EVERY = 20_000
+COLLECT_EVERY = 20_000
 
 
-@click.command()
-@click.option("--once", is_flag=True, help="Do what is due and exit, as from cron.")
-@click.option("--json-logs", is_flag=True, help="Log one JSON object to a line.")
-@click.option(
+json_logs_option = click.option("--json-logs", is_flag=True, help="Log one JSON object to a line.")
+log_file_option = click.option(
     "--log-file",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Log there, and keep the last 5 to 10 MB.",
 )
+
+
+@click.command()
+@click.option("--once", is_flag=True, help="Do what is due and exit, as from cron.")
+@json_logs_option
+@log_file_option
 @where
 @click.pass_context
 def run(context: click.Context, once: bool, json_logs: bool, log_file: Path | None) -> None:
@@ -61,11 +65,11 @@ def _run(once: bool, supervisor: Supervisor) -> None:
     if the_name() != MAIN:
         raise click.UsageError("one daemon runs every agent; leave out --agent")
     if once:
-        _greet(agent)
+        greet(agent)
         run_once(agent, tuple(Queue), everyone=True)
     else:
         # A daemon collects more often than a short command, to keep its pauses and its size small.
-        gc.set_threshold(_COLLECT_EVERY)
+        gc.set_threshold(COLLECT_EVERY)
         run_forever(agent, partial(_faces, agent), [_announce], supervisor)
         log.info("Stopped")
 
@@ -77,12 +81,12 @@ def _faces(agent: Agent) -> Sequence[Face]:
     listening = bind(agent.settings.server)
     host, port = listening.getsockname()[:2]
     show(f"Wakeful is running in {agent.home.root}, and takes events at http://{host}:{port}")
-    _greet(agent)
+    greet(agent)
     show("Talk to it with `wakeful chat` in another terminal. Ctrl-C stops it.")
     return [partial(serve, listening), serve_commands]
 
 
-def _greet(main: Agent) -> None:
+def greet(main: Agent) -> None:
     for name in list(main.roster)[:_GREETED]:
         agent = main.sibling(name)
         who = "" if name == MAIN else f"{name}: "

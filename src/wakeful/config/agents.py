@@ -11,7 +11,7 @@ from wakeful.config.settings import Settings
 
 MAIN = "main"
 MOST_AGENTS = 5000
-OF_THE_DAEMON = ("server", "total", "monitor", "retention", "store", "agents")
+OF_THE_DAEMON = ("server", "total", "monitor", "retention", "store", "fleet", "agents")
 _OF_MAIN = (
     *("dirs", "channels", "checks", "jobs", "calendar", "calendars"),
     *("mcp", "skills", "monitor"),

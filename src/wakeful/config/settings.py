@@ -36,6 +36,7 @@ from wakeful.config.fields import (
     Zone,
     machine_zone,
 )
+from wakeful.config.fleet import FleetSettings
 from wakeful.config.grants import Grant, McpSettings, SkillSettings
 from wakeful.config.minds import DEFAULT, FALLBACK, DefaultMind, MindSettings, NamedMind
 from wakeful.config.routines import CheckSettings, Command, JobSettings, Text
@@ -271,6 +272,7 @@ class Settings(Table):
     server: ServerSettings = ServerSettings()
     retention: RetentionSettings = RetentionSettings()
     store: StoreSettings = StoreSettings()
+    fleet: FleetSettings | None = None
     monitor: MonitorSettings | None = None
     channels: ChannelSettings = ChannelSettings()
     rules: tuple[Rule, ...] = ()
@@ -322,6 +324,13 @@ class Settings(Table):
         return self
 
     @model_validator(mode="after")
+    def _fleet_has_a_shared_store(self) -> Self:
+        if self.fleet and not self.store.on_postgres:
+            text = "a fleet needs its store on PostgreSQL; `wakeful migrate --to URL` moves it there"
+            raise Within(text, "fleet")
+        return self
+
+    @model_validator(mode="after")
     def _calendars_have_distinct_names(self) -> Self:
         if self.calendar and UNNAMED in self.calendars:
             raise Within(f"{UNNAMED} is the name of [calendar]", "calendars", UNNAMED)
@@ -354,6 +363,7 @@ class Settings(Table):
         names += [name for grant in grants if grant for name in grant.secrets]
         names += [self.monitor.url_env] if self.monitor and self.monitor.url_env else []
         names += [self.store.url_env] if self.store.url_env else []
+        names += [self.fleet.api_key_env] if self.fleet and self.fleet.api_key_env else []
         names += [self.voice.key_variable] if self.voice else []
         names += [name for check in self.checks.values() for name in check.secrets]
         names += [name for job in self.jobs.values() for name in job.secrets]

@@ -26,6 +26,10 @@ class StoreLocked(StoreError):
         """For how long every writer in this process has found it taken."""
 
 
+class Superseded(StoreLocked):
+    """Another worker of the fleet has taken this work over, and the task is about to be ended."""
+
+
 class StoreUnreachable(StoreError):
     """The database's server does not answer. A commit that was under way may have happened."""
 

@@ -105,6 +105,11 @@ class Agent:
             if name in saved and saved[name].rules != settings.rules:
                 self.roster[name] = settings.model_copy(update={"rules": saved[name].rules})
 
+    def use_settings(self, roster: dict[str, Settings], secrets: Secrets) -> None:
+        if self.settings != roster[self.name]:
+            self.workspace = workspace_of(self.home, self.name, roster[self.name])
+        self.roster, self.secrets = roster, secrets
+
     def subscribe(self, kinds: Change) -> Subscription:
         return self.changes.subscribe(kinds, self.store.clock)
 
@@ -163,12 +168,19 @@ def open_agent(
     else:
         where = opening.in_use(home)
     database = opening.open_database(home, where, thorough=thorough or crashed)
-    store = with_clock_kept(Store(database, name, clock, home.root))
+    store = Store(database, name, clock, home.root)
     if running:
         await_reload(home, store)
     if roster is None:
         with store.read() as tx:
             check_known(name, roster := parse_agents(in_force(tx)))
+    if roster[MAIN].fleet:
+        # One machine need not load any of this.
+        from wakeful.store.fleet.joining import in_fleet
+
+        store = in_fleet(store)
+    else:
+        store = with_clock_kept(store)
     workspace = workspace_of(home, name, roster[name])
     workspace.create_missing()
     with lock.setting_up(home):

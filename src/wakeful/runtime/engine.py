@@ -85,11 +85,16 @@ class Engine:
         self._requests = requests
         self._served = frozenset(CAUSES if causes is None else causes)
         self._minds: Mapping[str, PricedMind] = {}
-        self._changes = agent.subscribe(Change.WORK | Change.TURNS)
+        self.changes = agent.subscribe(Change.WORK | Change.TURNS)
 
     @property
     def busy(self) -> bool:
         return bool(self._work()) or self.scheduler.settling
+
+    @property
+    def wants_a_place(self) -> bool:
+        """Says whether a turn waits for other agents' turns to end."""
+        return self._slots.is_wanted_by(self._agent.name)
 
     def _work(self) -> list[asyncio.Future[Any]]:
         return [future for future in (*self.turns.work, *self.scheduler.work) if not future.done()]
@@ -114,7 +119,7 @@ class Engine:
                 self._share_slots(self.turns.causes, ())
                 await asyncio.sleep(_FAULT_RETRY_SECONDS if fault else STORE_RETRY_SECONDS)
             else:
-                await self._changes.wait(deadline)
+                await self.changes.wait(deadline)
 
     async def _catch_up_patiently(self) -> float | None:
         while True:
@@ -130,7 +135,7 @@ class Engine:
             self.scheduler.read_files(schedules=schedules)
             with self._agent.store.write() as tx:
                 # The pass has seen every commit so far, its own too.
-                tx.after_commit(self._changes.caught_up)
+                tx.after_commit(self.changes.caught_up)
                 outcome = self._decide(tx, schedules=schedules)
             if not outcome.again:
                 return min(filter(None, outcome.deadlines), default=None)

@@ -27,7 +27,7 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.turns import Finish, Outcome
 
-REVISION = "0005"
+REVISION = "0007"
 metadata = MetaData()
 
 
@@ -366,4 +366,15 @@ state = _table(
     _needed("name", Text),
     _needed("value", JSON),
     Index("one_value", "agent", "name", unique=True),
+)
+
+# Only a fleet has rows here. `agent` is the duty's name; see `fleet/duties.py`.
+duties = _table(
+    "duties",
+    "id",
+    _needed("epoch", Integer),
+    Column("worker", Text),
+    Column("due_at", Double),
+    Column("files", JSON),
+    Index("one_duty", "agent", unique=True),
 )

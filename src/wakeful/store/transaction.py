@@ -148,6 +148,8 @@ class Store:
     """Hides secrets in what is stored and in what is read."""
     before_write: Callable[[Tx], None] | None = None
     """Runs first in each transaction that may write."""
+    before_commit: Callable[[Tx], None] | None = None
+    """Runs last in each transaction that has changed something."""
 
     def of(self, agent: str) -> "Store":
         return replace(self, agent=agent)
@@ -194,6 +196,8 @@ class Store:
             if writes and self.before_write:
                 self.before_write(tx)
             yield tx
+            if transaction.changes and self.before_commit:
+                self.before_commit(tx)
         if self.on_change:
             for agent, change in transaction.changes.items():
                 self.on_change(agent, change)

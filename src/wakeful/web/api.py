@@ -62,9 +62,10 @@ def application(host: Host) -> Starlette:
 
     async def webhook(request: Request) -> JSONResponse:
         name = request.path_params["name"]
-        agents = (running.agent for running in host.agents.values())
-        if not (agent := next((a for a in agents if name in a.settings.channels.webhooks), None)):
+        owners = (whose for whose, one in main.roster.items() if name in one.channels.webhooks)
+        if not (whose := next(owners, None)):
             return JSONResponse({"error": "there is no such webhook in wakeful.toml"}, 404)
+        agent = host.agent(whose)
         hook = agent.settings.channels.webhooks[name]
         if not (secret := agent.secrets.get(hook.secret_env)):
             return JSONResponse({"error": "this webhook has no secret yet"}, 503)

@@ -36,7 +36,7 @@ class Inflow:
     async def _paced(self) -> AsyncIterator[None]:
         """Lets one commit run at a time. With several agents, each is followed by a longer rest."""
         async with self._committing:
-            if len(self._host.agents) > 1:
+            if len(self._host.main.roster) > 1:
                 await asyncio.sleep(self._rested_at - time.monotonic())
             async with self._pace.slice():
                 began = time.monotonic()
@@ -50,7 +50,7 @@ class Inflow:
 
         If any is bad, none is stored.
         """
-        others = {} if hook else {name: one.agent for name, one in self._host.agents.items()}
+        others = {} if hook else self._host.everyone
         bodies = await self._pace.run(reading)
         events = await self._pace.collect(checking(agent, bodies, hook, others))
         events = await self._pace.collect(_only_last_states(events))
@@ -97,8 +97,7 @@ class Inflow:
         return ids, added
 
     def _wake(self, name: str) -> None:
-        if running := self._host.agents.get(name):
-            running.agent.changes.fire(Change.WORK)
+        self._host.signal(name, Change.WORK)
 
 
 def _only_last_states(events: Sequence[Checked]) -> Iterator[Checked]:

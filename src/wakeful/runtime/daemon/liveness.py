@@ -40,7 +40,7 @@ def stalled(host: Host) -> str | None:
 
     The daemon cannot report such trouble itself.
     """
-    if problem := broken(host):
+    if problem := broken(host) or host.trouble:
         return problem
     with host.main.store.read() as tx:
         before = tx.now - _PATIENCE

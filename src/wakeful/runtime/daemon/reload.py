@@ -25,12 +25,14 @@ async def reload(host: "Host") -> str | None:
 async def _reload(host: "Host") -> str | None:
     main = host.main
     looked_at, roster, secrets = signatures(main.home), main.roster, main.secrets
-    server = main.settings.server
+    server, fleet = main.settings.server, main.settings.fleet
     text, news = None, ""
     try:
         text = await _apply(host)
         if main.settings.server != server:
             news = "The new settings are in force, but [server] takes a restart."
+        if main.settings.fleet != fleet:
+            news = "The new settings are in force, but [fleet] takes a restart."
     except StoreError:
         raise
     except Exception as error:
@@ -40,7 +42,7 @@ async def _reload(host: "Host") -> str | None:
             log.exception("The saved settings cannot be used")
             problem = f"the saved ones cannot be used ({one_line(repr(error), 300)})"
         news = f"The old settings stay in force: {main.secrets.redact(problem)}"
-        if any(one.agent.roster is not roster for one in host.agents.values()):
+        if any(one.roster is not roster for one in (main, *(r.agent for r in host.agents.values()))):
             await host.change_to(roster, secrets)
             await host.make_ready()
     async with main.store.write() as tx:

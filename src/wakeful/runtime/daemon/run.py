@@ -15,13 +15,14 @@ from pathlib import Path
 from wakeful.config.agents import MAIN
 from wakeful.domain.causes import Queue
 from wakeful.domain.changes import Change
-from wakeful.domain.errors import StoreError
+from wakeful.domain.errors import WakefulError
 from wakeful.runtime.agent import Agent, put_saved_in_force
 from wakeful.runtime.controls import actions as controls
 from wakeful.runtime.daemon import daily_backup, liveness, retention
 from wakeful.runtime.daemon.host import Host, Work
 from wakeful.runtime.daemon.reload import reload
 from wakeful.runtime.daemon.systemd import Supervisor
+from wakeful.runtime.daemon.watch import saved_settings, take_poke, watch
 from wakeful.runtime.intake import meetings
 from wakeful.runtime.process import lock
 from wakeful.runtime.process.changes import ChangeSignal
@@ -31,14 +32,10 @@ from wakeful.store import keys
 from wakeful.workspace import files
 from wakeful.workspace.watched import Watched
 
-log = logging.getLogger(__name__)
-
 Face = Callable[[Host], Work]
 Observer = Callable[[Agent], Work]
-_SLICE_SECONDS = 2
-_AGENTS_A_SLICE = 25
 # Longer than another command's transaction takes, and too short for anyone to miss the loop.
-_LOCK_SECONDS = 0.25
+LOCK_SECONDS = 0.25
 _PIPE_BYTES = 65536
 _PRUNE_SECONDS = 20
 _STOP_LOOK_SECONDS = 0.5
@@ -55,10 +52,11 @@ def run_forever(
 
     `faces` is called once this process is known to be the only daemon.
     """
+    _refuse_a_fleet(main)
     with lock.sole_engine(main.home, patient=True):
-        saved = Watched(main.home.root, [main.home.settings_file.name, main.home.env_file.name])
+        saved = saved_settings(main.home)
         put_saved_in_force(main)
-        _until_signal(_serve(main, faces(), observers, saved, supervisor))
+        until_signal(_serve(main, faces(), observers, saved, supervisor))
 
 
 def run_once(
@@ -69,6 +67,7 @@ def run_once(
     Unless it is for `everyone`, it runs this agent alone, without its channels. The `observer`
     runs beside the engine, and ends with it.
     """
+    _refuse_a_fleet(agent)
     # Nothing more would be fetched while a batch stayed open, so each is closed at once.
     roster = {
         name: one.model_copy(update={"batching": one.batching.model_copy(update={"max_wait": 0})})
@@ -79,10 +78,18 @@ def run_once(
     previews.opens_in_reasoning = agent.previews.opens_in_reasoning
     agent = replace(agent, roster=roster, changes=ChangeSignal(), previews=previews)
     with lock.sole_engine(agent.home, patient=False):
-        return _until_signal(_catch_up(agent, causes, everyone, observer))
+        return until_signal(_catch_up(agent, causes, everyone, observer))
 
 
-def _until_signal(work: Work) -> bool:
+def _refuse_a_fleet(agent: Agent) -> None:
+    if agent.roster[MAIN].fleet:
+        raise WakefulError(
+            "this home is a fleet's, so only `wakeful worker` runs its agents. What you have sent "
+            "is kept for that."
+        )
+
+
+def until_signal(work: Work) -> bool:
     async def main() -> bool:
         task = asyncio.create_task(work)
         if threading.current_thread() is threading.main_thread():
@@ -115,11 +122,11 @@ async def _serve(
                 tasks.create_task(face(host))
             try:
                 await host.make_ready()
-                main.store.database.patience = _LOCK_SECONDS
+                main.store.database.patience = LOCK_SECONDS
                 tasks.create_task(supervisor.attend(host))
                 tasks.create_task(retention.keep_pruning(host))
                 tasks.create_task(daily_backup.keep_backing_up(main))
-                await _watch(host, saved, flag)
+                await watch(host, saved, flag)
             finally:
                 supervisor.tell("STOPPING=1")
                 asyncio.get_running_loop().remove_reader(pipe)
@@ -176,48 +183,4 @@ async def _fetch(host: Host) -> None:
     await asyncio.gather(*(listener.drain() for listener in host.listeners.values()))
     for running in host.agents.values():
         await meetings.refresh(running.agent, meetings.followed(running.agent))
-    _take_poke(host.agents[MAIN].agent)
-
-
-async def _watch(host: Host, saved: Watched, flag: Callable[[bool], None]) -> None:
-    """Notices what no commit signals: `.wake-now`, an edit, and a suspend, which stops timers."""
-    main = host.agents[MAIN]
-    wake_file, offset, first = str(main.agent.home.wake_file), time.time() - time.monotonic(), 0
-    scripts: dict[Path, float] = {}
-    while True:
-        await asyncio.sleep(_SLICE_SECONDS)
-        flag(host.failing)
-        if scripts != (scripts := main.agent.home.scripts()):
-            host.connect()
-        before, offset = offset, time.time() - time.monotonic()
-        agents = list(host.agents.values())
-        # Looking at every agent's files each time would make idle agents cost work.
-        first = first + _AGENTS_A_SLICE if first + _AGENTS_A_SLICE < len(agents) else 0
-        some = agents[first : first + _AGENTS_A_SLICE]
-        if first:
-            some.append(main)
-        suspended = abs(offset - before) > 1
-        if suspended:
-            some = agents
-        for running in some:
-            if suspended or running.engine.scheduler.files_moved():
-                running.agent.changes.fire()
-        try:
-            if os.access(wake_file, os.F_OK):
-                _take_poke(main.agent)
-            if (saved.unread or saved.moved()) and not saved.settles_at(time.time()):
-                await reload(host)
-                saved.unread = False
-        except (StoreError, OSError) as error:
-            log.error("Cannot take .wake-now or the saved settings: %s", error)
-
-
-def _take_poke(agent: Agent) -> None:
-    if not (signature := files.signature(agent.home.wake_file)):
-        return
-    with agent.store.write() as tx:
-        # A file that cannot be removed must not poke again and again.
-        if tx.state.get(keys.POKED_BY) != str(signature):
-            tx.state.set(keys.POKED_BY, str(signature))
-            controls.poke(tx, agent)
-    agent.home.wake_file.unlink(missing_ok=True)
+    take_poke(host.main)

@@ -96,7 +96,7 @@ class Sender:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self.channels: dict[str, Channel] = {}
-        self._changes = agent.subscribe(Change.OUTBOX)
+        self.changes = agent.subscribe(Change.OUTBOX)
         self._rendered: dict[int, _Rendered] = {}
         """The parts of the messages that are on their way, so that each is rendered once."""
         self._errors: dict[int, dict[str, ChannelError]] = {}
@@ -107,7 +107,7 @@ class Sender:
     async def run(self) -> None:
         while True:
             try:
-                await self._changes.wait(await self.flush())
+                await self.changes.wait(await self.flush())
             except StoreError as error:
                 log.error("Messages wait: %s", error)
                 await asyncio.sleep(STORE_RETRY_SECONDS)
@@ -115,7 +115,7 @@ class Sender:
     async def flush(self) -> float | None:
         """Sends all that is due, in order within each conversation. Returns the next retry."""
         while True:
-            self._changes.caught_up()
+            self.changes.caught_up()
             with self._agent.store.read() as tx:
                 oldest = tx.outbox.heads()
                 heads = [self._addressed(tx, _next_for(tx, message)) for message in oldest]

@@ -18,6 +18,14 @@ class Subscription:
         self.kinds = kinds
         self._clock = clock
         self._changed = asyncio.Event()
+        self._in_wait = False
+        self.deadline: float | None = None
+        """That of the latest wait."""
+
+    @property
+    def is_waiting(self) -> bool:
+        """Says whether its holder has nothing to do before `deadline`."""
+        return self._in_wait and not self._changed.is_set()
 
     def notify(self) -> None:
         self._changed.set()
@@ -29,9 +37,11 @@ class Subscription:
     async def wait(self, deadline: float | None = None) -> None:
         """Returns after a change since the last wait, or at the deadline."""
         seconds = None if deadline is None else max(_SHORTEST_WAIT, deadline - self._clock())
+        self._in_wait, self.deadline = True, deadline
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._changed.wait()
+        self._in_wait = False
         self.caught_up()
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from wakeful.config.home import Home
 from wakeful.domain.errors import WakefulError
+from wakeful.runtime.process import worker_reports
 
 FROZEN = "The daemon does not respond. If that lasts, restart it."
 
@@ -99,10 +100,11 @@ def listening(home: Home) -> Iterator[int]:
 
 
 def running(home: Home) -> bool:
-    """Says whether a daemon is running. A pipe with no reader cannot be opened this way."""
+    """Says whether a daemon or a worker of a fleet is running."""
+    # A pipe with no reader cannot be opened this way.
     with suppress(OSError), _opened(_pipe(home), os.O_WRONLY | os.O_NONBLOCK):
         return True
-    return False
+    return bool(worker_reports.living(home, time.time()))
 
 
 def has_engine(home: Home) -> bool:

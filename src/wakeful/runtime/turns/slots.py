@@ -27,6 +27,9 @@ class TurnSlots:
         """Says whether any agent waits for a place."""
         return any(self._by_rank)
 
+    def is_wanted_by(self, agent: str) -> bool:
+        return any((agent, lane) in line for line in self._by_rank for lane in Lane)
+
     def _front(self, cap: int) -> dict[Claim, Queue]:
         """Returns the waiting claims that could start or displace a turn. Thousands may follow."""
         return dict(claim for line in self._by_rank for claim in islice(line.items(), 2 * cap))

@@ -159,6 +159,10 @@ class Server:
             raise
         return driver
 
+    async def connect_async(self) -> psycopg.AsyncConnection[Any]:
+        """Returns a connection for the event loop to listen on."""
+        return await psycopg.AsyncConnection.connect(autocommit=True, **self._parameters)
+
     def _refusal(self, error: psycopg.Error) -> StoreError:
         """Explains a failure to connect. The driver has only its words, and no code."""
         said = _first_line(error)
