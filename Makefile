@@ -15,6 +15,7 @@ test: .venv/.dev
 test-all: test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
 	$(BIN)/pytest -q -n 2 -m outside
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -8,15 +8,48 @@ from tests.support.programs.postgres import PostgresServer
 from tests.support.virtual import World
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--store",
+        choices=("sqlite", "postgres"),
+        default="sqlite",
+        help="with postgres, runs the engine's tests on a real PostgreSQL, and no others",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("store") == "postgres":
+        config.hook.pytest_deselected(items=[one for one in items if not _is_for_both(one)])
+        items[:] = filter(_is_for_both, items)
+
+
+def _is_for_both(item):
+    """Says whether a test is one of the engine's, which run on both databases."""
+    folder = item.path.parent.name
+    if folder == "fleet" or any(map(item.get_closest_marker, ("sqlite", "outside"))):
+        return False
+    if folder in ("store", "promises"):
+        return "store_tables" in item.fixturenames
+    return "world" in item.fixturenames
+
+
 @pytest.fixture
-def world(request, tmp_path, monkeypatch):
+def store_tables(request):
+    """The settings that put a home's store on the database that `--store` names."""
+    if request.config.getoption("store") == "sqlite":
+        return {}
+    return {"store": {"url": request.getfixturevalue("postgres").emptied_store()}}
+
+
+@pytest.fixture
+def world(request, tmp_path, monkeypatch, store_tables):
     # Whatever keys this machine has stay out of the test.
     for name in [name for name in os.environ if not name.startswith("PYTEST")]:
         monkeypatch.delenv(name)
     # Virtual hours would otherwise be spent mostly on empty polls.
     if "real_polls" not in request.keywords:
         monkeypatch.setattr("wakeful.channels.telegram.bot._POLL_SECONDS", 4 * 3600)
-    world = World(tmp_path.resolve())
+    world = World(tmp_path.resolve(), **store_tables)
     watches.watch_files_under_the_write_lock(monkeypatch, world.faults)
     with watches.logged_exceptions(world.faults):
         yield world
@@ -25,8 +58,8 @@ def world(request, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def site(tmp_path):
-    site = Site(tmp_path.resolve())
+def site(tmp_path, store_tables):
+    site = Site(tmp_path.resolve(), **store_tables)
     yield site
     site.close()
 

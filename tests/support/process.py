@@ -42,7 +42,8 @@ def free_port():
 class Site:
     """A fresh home, an empty environment, and the two stand-ins on one port."""
 
-    def __init__(self, root):
+    def __init__(self, root, **always):
+        self._always = always
         self.root = Path(root)
         self.home = self.root / "home"
         self.workspace = self.home / "agents" / "main"
@@ -66,7 +67,7 @@ class Site:
     def configure(self, **tables):
         # These run at any time of day, which must not hold a message or send a digest.
         timeless = {"quiet": {"hours": "off"}, "digest": {"times": []}}
-        write_home(self.home, self.url, **(timeless | tables))
+        write_home(self.home, self.url, **(timeless | self._always | tables))
         return self
 
     def run(self, *arguments, code=0, input="", timeout=120):

@@ -57,7 +57,9 @@ class Loopback(httpx2.AsyncBaseTransport):
 
 
 class World:
-    def __init__(self, root):
+    def __init__(self, root, **always):
+        """`always` has tables that all of its settings get, unless a test gives others."""
+        self._always = always
         self.home = root / "home"
         self.workspace = self.home / "agents" / "main"
         self.loop = Loop()
@@ -76,7 +78,7 @@ class World:
         return self.epoch + self.loop.elapsed
 
     def start(self, **tables):
-        write_home(self.home, URL, **tables)
+        write_home(self.home, URL, **(self._always | tables))
         return self.restart()
 
     def restart(self, down=0):
@@ -106,7 +108,7 @@ class World:
 
     def reconfigure(self, **tables):
         """Saves other settings beside the running agents."""
-        write_home(self.home, URL, **tables)
+        write_home(self.home, URL, **(self._always | tables))
         return self.reload()
 
     def reload(self):

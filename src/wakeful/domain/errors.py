@@ -1,5 +1,7 @@
 """Errors whose text is meant for the owner."""
 
+from collections.abc import Collection
+
 
 class WakefulError(Exception):
     """Something failed; the message says what, and how to put it right."""
@@ -20,10 +22,12 @@ class StoreError(WakefulError):
 class StoreLocked(StoreError):
     """Another process holds a lock that a writer needs."""
 
-    def __init__(self, message: str, seconds: float = 0) -> None:
+    def __init__(self, message: str, seconds: float = 0, locks: Collection[str] = ()) -> None:
         super().__init__(message)
         self.seconds = seconds
         """For how long every writer in this process has found it taken."""
+        self.locks = locks
+        """Those that it needed in mid-transaction, for `Store.unlocked` to await."""
 
 
 class StoreUnreachable(StoreError):

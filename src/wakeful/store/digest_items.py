@@ -94,7 +94,7 @@ class DigestItems(EventRows):
     def cursor(self) -> int:
         """Returns the present place in the inbox. What arrives later is for the next digest."""
         self.end_cleared(None)
-        return self._db.scalar(func.max(c.seq).select()) or 0
+        return self._db.scalar(self._select(func.max(c.seq))) or 0
 
     def contents(self, cursor: int) -> Contents:
         """Returns counts of all items, and the few events that a digest or its model could show."""

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from hashlib import blake2b
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any, TypeVar
 
-from sqlalchemy import bindparam, exists, func, or_, select
+from sqlalchemy import Text, bindparam, exists, func, or_, select
 
 from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.changes import Change
@@ -102,6 +103,7 @@ _KNOWN = select(
 _SEEN_BEFORE = Triage(Queue.LOG, Reason.SEEN_BEFORE)
 _MOST_WAITING = 1000
 _PIECE = 2000
+_LOWER_ASCII = str.maketrans(ascii_uppercase, ascii_lowercase)
 _PRECEDENCE = list(Queue)
 _KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn", "quoted")
 _BLAME = ("failures", "crashes", "part")
@@ -151,12 +153,13 @@ def _survivor(group: Sequence[Any]) -> dict[str, Any]:
 
 def is_named(names: Collection[str]) -> Condition:
     """Picks the events that have one of these among their `policy.incidents.names_of`."""
-    # SQLite ignores the case of ASCII letters only, so the usual spellings are listed.
-    spellings = [one for n in names for one in {n, n.lower(), n.upper(), n.capitalize(), n.title()}]
-    dotted = func.replace(func.replace(c.type, "/", "."), ":", ".")
-    first_word = func.substr(c.type, 1, func.instr(dotted, ".") - 1)
+    # The databases lower only ASCII letters, so the usual spellings of the others are listed.
+    usual = (one for n in names for one in (n, n.lower(), n.upper(), n.capitalize(), n.title()))
+    spellings = sorted({one.translate(_LOWER_ASCII) for one in usual})
+    dotted = func.replace(func.replace(c.type, "/", "."), ":", ".", type_=Text)
+    first_word = func.substr(c.type, 1, func.instr(dotted + ".", ".") - 1)
     parts = (c.key, c.source, c.type, first_word)
-    return or_(*(part.collate("NOCASE").in_(spellings) for part in parts))
+    return or_(*(func.lower(part).in_(spellings) for part in parts))
 
 
 class EventRows(Records[Event]):

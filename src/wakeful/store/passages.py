@@ -75,7 +75,8 @@ class Passages(Records[Passage]):
         return dict(self._run(_SIGNATURES))
 
     def drop_files(self, names: Sequence[str]) -> None:
-        self._delete(c.place.in_(names), c.kind == FILE)
+        for name in names:
+            self._delete(c.place == name, c.kind == FILE)
 
     def get(self, number: int) -> Passage | None:
         return self._first(c.id == number)

@@ -1,7 +1,7 @@
 """One agent's rows of one table, within one transaction."""
 
 import json
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
@@ -131,6 +131,8 @@ class Transaction:
         assert self.locks is not None
         self.locks.update(missing)
         self.answers.clear()
+        for part in list(self._parts.values()):
+            part.read_anew(missing)
         return True
 
     def lacks(self, lock: str) -> bool:
@@ -153,6 +155,9 @@ class Rows:
         self._db = transaction.connection
         self._agent = agent
         self._now = transaction.now
+
+    def read_anew(self, locked: Collection[str]) -> None:
+        """Drops what it remembers from before its transaction took these locks."""
 
     @property
     def _mine(self) -> Condition:

@@ -1,5 +1,6 @@
 """Small named values, and the record of why work was held."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -8,10 +9,12 @@ from sqlalchemy import bindparam
 
 from wakeful.domain.causes import Queue
 from wakeful.domain.changes import Change
+from wakeful.domain.errors import StoreLocked
 from wakeful.domain.reasons import Reason
+from wakeful.store.databases.locks import EVERYTHING
 from wakeful.store.keys import Key
 from wakeful.store.restoring import journal
-from wakeful.store.rows import Records, Rows, prepared
+from wakeful.store.rows import Records, Rows, Transaction, prepared
 from wakeful.store.schema import holds, state
 
 T = TypeVar("T")
@@ -21,19 +24,38 @@ _NAMED = state.c.name == bindparam("named")
 
 
 class State(Rows):
-    """The values that `store/keys.py` declares. They are read all at once, at the first use."""
+    """The values that `store/keys.py` declares. They are read all at once, at the first use.
+
+    To get a shared value takes no lock. To set one takes its owner's lock, and raises `StoreLocked`
+    if a value that the transaction has got was changed meanwhile.
+    """
 
     table = state
     signals = Change.WORK
+
+    def __init__(self, transaction: Transaction, agent: str) -> None:
+        super().__init__(transaction, agent)
+        self._got: set[str] = set()
 
     @cached_property
     def _stored(self) -> dict[str, Any]:
         return dict(self._run(_VALUES))
 
+    def read_anew(self, locked: Collection[str]) -> None:
+        if self._agent not in locked and EVERYTHING not in locked:
+            return
+        before = vars(self).pop("_stored", {})
+        if any(before.get(name) != self._stored.get(name) for name in self._got):
+            raise StoreLocked("another process changed the store at the same moment.")
+
     def get(self, key: Key[T]) -> T:
+        if self._transaction.lacks(self._agent):
+            self._got.add(key.name)
         return key.load(self._stored.get(key.name))
 
     def set(self, key: Key[T], value: T) -> None:
+        if self._transaction.lacks(self._agent):
+            self._transaction.lock(self._agent)
         before, stored = self._stored.get(key.name), key.dump(value)
         if stored == before:
             return

@@ -1,6 +1,6 @@
 """One agent's view of the database. Whatever is done in one transaction commits together."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from wakeful.domain.causes import Queue
 from wakeful.domain.changes import Change
-from wakeful.domain.errors import StoreLocked
+from wakeful.domain.errors import StoreLocked, StoreUnreachable
 from wakeful.domain.events import Arrival, Triage
 from wakeful.store.alerts import Alerts, Incidents, Subjects
 from wakeful.store.databases import locks
@@ -48,7 +48,7 @@ class _Part(Generic[R]):
         self._kind = kind
 
     def __get__(self, tx: "Tx", _: object) -> R:
-        if tx.transaction.locks is not None:
+        if tx.transaction.locks is not None and tx.takes_lock:
             tx.transaction.lock(tx.agent)
         return tx.transaction.rows(self._kind, tx.agent)
 
@@ -85,8 +85,9 @@ class Tx:
     triaged = _Part(TriagedEvents)
     glance = _Part(Glances)
 
-    def __init__(self, transaction: Transaction, agent: str) -> None:
+    def __init__(self, transaction: Transaction, agent: str, *, takes_lock: bool = True) -> None:
         self.transaction = transaction
+        self.takes_lock = takes_lock
         self.agent = agent
         self.now = transaction.now
 
@@ -97,6 +98,7 @@ class Tx:
 
     @property
     def pruning(self) -> Pruning:
+        self.lock(locks.EVERYTHING)
         return Pruning(self.transaction.connection, self.now)
 
     def of_channel(self, account: str) -> State:
@@ -107,13 +109,20 @@ class Tx:
         return self.transaction.rows(State, locks.of_channel(account))
 
     def of(self, agent: str) -> "Tx":
-        """Returns another agent's view of this transaction, for what routes input to agents."""
+        """Returns another agent's view of this transaction, for what routes input to agents.
+
+        A writer takes that agent's lock when it first uses the view.
+        """
         return Tx(self.transaction, agent)
+
+    def peek(self, agent: str) -> "Tx":
+        """Returns a view of another agent that is for reading, and keeps nobody waiting."""
+        return Tx(self.transaction, agent, takes_lock=False)
 
     def lock(self, *names: str) -> None:
         """Takes more locks, which `Store.write` can await and this cannot.
 
-        It blocks for a second at most, and then raises `StoreLocked`.
+        It blocks for half a second at most, and then raises `StoreLocked`.
         """
         self.transaction.lock(*names)
 
@@ -161,21 +170,25 @@ class Store:
     ) -> "_Writing":
         """Begins a transaction that may write. Open no file inside it, as other writers wait.
 
-        It is the only writer of its agent's rows, and of what agents share: the total budget and
-        the marks. So what it has read stays true until it commits, and an agent's events commit
-        in the order of their `seq`, which is what lets a `seq` serve as a cursor.
+        It is the only writer of its agent's rows. So what it has read of them stays true until it
+        commits, and an agent's events commit in the order of their `seq`, which is what lets a
+        `seq` serve as that agent's cursor. Among several agents' events it is no cursor.
 
-        A coroutine uses `async with`, which lets the loop go on while another process has the
-        write lock, until that has lasted for `patience` seconds, which in the daemon is for ever.
+        It begins with the locks in `locking`, by default its agent's. It takes any other lock as
+        `Tx.lock` does, when it first uses another agent's view, or changes a mark or a shared
+        value. Name here what it is known to need, since only this wait can be awaited.
+
+        A coroutine uses `async with`, which lets the loop go on while another process has
+        a lock, until that has lasted for `patience` seconds, which in the daemon is for ever.
         A plain `with` blocks, and so there it soon gives up. Both then raise `StoreLocked`.
         """
         if patience is None:
             patience = self.database.awaited_patience
         return _Writing(self, patience, locking)
 
-    async def unlocked(self) -> None:
-        """Waits until no other process has the write lock."""
-        async with self.write():
+    async def unlocked(self, *others: str) -> None:
+        """Waits until no other process has this agent's lock, or any of the others."""
+        async with self.write(locking=[self.agent, *others]):
             pass
 
     def close(self) -> None:
@@ -186,19 +199,29 @@ class Store:
         self, *, writes: bool, blocking: bool = True, locking: Collection[str] | None = None
     ) -> Iterator[Tx]:
         database, locking = self.database, (self.agent,) if locking is None else locking
-        with database.transaction(writes=writes, blocking=blocking, locking=locking) as connection:
-            transaction = Transaction(database, connection, self.clock(), self.home, self.redact)
-            if writes and not database.has_one_lock:
-                transaction.locks = set(locking)
-            tx = Tx(transaction, self.agent)
-            if writes and self.before_write:
-                self.before_write(tx)
-            yield tx
-        if self.on_change:
-            for agent, change in transaction.changes.items():
-                self.on_change(agent, change)
+        changes: dict[str, Change] = {}
+        try:
+            with database.transaction(writes=writes, blocking=blocking, locking=locking) as opened:
+                transaction = Transaction(database, opened, self.clock(), self.home, self.redact)
+                if writes and not database.has_one_lock:
+                    transaction.locks = set(locking)
+                tx = Tx(transaction, self.agent)
+                if writes and self.before_write:
+                    self.before_write(tx)
+                yield tx
+                changes = transaction.changes
+        except StoreUnreachable:
+            # The commit may have happened, and then someone has work to do.
+            self._announce(changes)
+            raise
+        self._announce(changes)
         for effect in transaction.effects:
             effect()
+
+    def _announce(self, changes: Mapping[str, Change]) -> None:
+        if self.on_change:
+            for agent, change in changes.items():
+                self.on_change(agent, change)
 
 
 class _Writing:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from wakeful.domain.approvals import Action, Approval, ApprovalState
 from wakeful.domain.changes import Change
 from wakeful.domain.turns import Turn
 from wakeful.policy.trust import STANDING
+from wakeful.store.databases.locks import MARKS
 from wakeful.store.restoring import journal
 from wakeful.store.rows import Records, Rows, Transaction, prepared
 from wakeful.store.schema import approvals, marks
@@ -70,6 +71,9 @@ class Marks(Rows):
         self._workspace = transaction.home / "agents" / agent
         self._marked: set[str] | None = None
 
+    def read_anew(self, locked: Collection[str]) -> None:
+        self._marked = None
+
     def _name(self, path: Path) -> str:
         name = path.relative_to(self._home) if path.is_relative_to(self._home) else path
         return os.fsencode(name).decode(errors="replace")
@@ -81,6 +85,7 @@ class Marks(Rows):
             journal.note(self._transaction, marks, agent=self._agent, path=self._name(path))
 
     def clear(self, path: Path) -> None:
+        self._transaction.lock(MARKS)
         self._marked = None
         removal = marks.delete().where(marks.c.path == self._name(path))
         self._changed(self._db.execute(removal).rowcount)
@@ -133,6 +138,7 @@ class Marks(Rows):
         return sorted(inside | self.among([folder]))
 
     def clear_under(self, folder: Path) -> int:
+        self._transaction.lock(MARKS)
         names = self._values_of(_MARKED)
         found = [n for n in names if (self._home / n.partition(_TREE)[0]).is_relative_to(folder)]
         for name in found:

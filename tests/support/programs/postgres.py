@@ -34,6 +34,7 @@ class PostgresServer:
         self._durable = durable
         self._numbers = count(1)
         self._has_template = False
+        self._store = None
         self._as_user = {"env": {}, "cwd": self.root}
         self.bin = TOOLS / "bin"
         # PostgreSQL refuses to run as root.
@@ -151,6 +152,18 @@ class PostgresServer:
         name = f"test_{next(self._numbers)}"
         self.sql(f"CREATE DATABASE {name} TEMPLATE {_TEMPLATE if with_tables else 'template1'}")
         return self.url(name)
+
+    def emptied_store(self):
+        """Returns the URL of a store with no rows. It is the same each time, which is cheapest."""
+        from wakeful.store.schema import metadata
+
+        self._store = self._store or self.new_database(with_tables=True)
+        others = "datname = current_database() AND pid <> pg_backend_pid()"
+        script = [f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}"]
+        script += [f"DELETE FROM {table.name}" for table in metadata.sorted_tables[::-1]]
+        script += ["SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S'"]
+        self.sql(";".join(script), self._store)
+        return self._store
 
     def drop(self, url):
         self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")

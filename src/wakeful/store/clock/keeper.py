@@ -9,6 +9,7 @@ from wakeful.domain.spans import DAY
 from wakeful.domain.text import span
 from wakeful.store import keys
 from wakeful.store.clock import times
+from wakeful.store.databases import locks
 from wakeful.store.transaction import Store, Tx
 
 log = logging.getLogger(__name__)
@@ -55,6 +56,10 @@ class _Keeper:
         if self._latest - _JITTER <= tx.now < self._noted + _NOTE_EVERY:
             self._latest = max(self._latest, tx.now)
             return
+        # While another process notes the time, this one need not, unless its own has gone back.
+        went_back = tx.now < self._latest - _JITTER
+        if not tx.transaction.lock(locks.of_channel(keys.CLOCK), waiting=went_back):
+            return
         state = tx.of_channel(keys.CLOCK)
         noted = state.get(keys.CLOCK_AT) or times.of_last_row(tx)
         if noted == self._noted:
@@ -62,6 +67,9 @@ class _Keeper:
         else:
             # Another process may have written for up to a minute after its note.
             seen, latest = noted, noted + _NOTE_EVERY
+            if not went_back and tx.now < noted <= tx.now + tx.transaction.database.clock_spread:
+                tx.after_commit(partial(self._remember, tx.now))
+                return
         earlier = state.get(keys.SET_BACK)
         if tx.now < seen - _JITTER:
             move = _back(tx, latest)

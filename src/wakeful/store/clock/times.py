@@ -15,6 +15,7 @@ from wakeful.domain.events import EventState
 from wakeful.domain.messages import Delivery
 from wakeful.policy.budget import day_of
 from wakeful.store import keys
+from wakeful.store.databases.locks import EVERYTHING
 from wakeful.store.restoring import journal
 from wakeful.store.rows import Condition
 from wakeful.store.schema import calls, events, ledger, metadata, outbox, passages, routines, state
@@ -58,6 +59,7 @@ def last_until(tx: Tx, at: float) -> float:
 
 def move_all(tx: Tx, move: Move) -> None:
     """Moves the times. It must come first in its transaction, which remembers what it reads."""
+    tx.lock(EVERYTHING)
     for table in metadata.tables.values():
         # A passage is dated by its file, and a routine by its schedule.
         if table not in (passages, routines):

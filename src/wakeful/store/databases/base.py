@@ -19,6 +19,8 @@ Word = Sequence[str]
 class Database(ABC):
     has_one_lock: bool
     """Whether all writers take turns, so that the names of locks mean nothing."""
+    clock_spread: float
+    """By how many seconds another writer's time can be ahead, though no clock was set back."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine

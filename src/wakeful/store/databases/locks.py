@@ -1,8 +1,9 @@
 """The names of the locks that a writer can hold, besides those of agents, which are their names.
 
-SQLite has one lock, which stands for all of these. On PostgreSQL each is a lock of its own, and a
-writer that must wait in mid-transaction takes agents' locks first, in order of name.
+SQLite has one lock, which stands for all of these. On PostgreSQL each is a lock of its own.
 """
+
+from collections.abc import Iterable
 
 EVERYTHING = "/everything"
 """Keeps every other writer out."""
@@ -11,6 +12,11 @@ BUDGET = "/budget"
 MARKS = "/marks"
 COMMON = "*"
 """The values in `tx.common`. It is also the owner that their rows name."""
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Returns locks in the order in which to wait for them, so that no two writers deadlock."""
+    return sorted(names, key=lambda name: (name != EVERYTHING, name.startswith(("/", "*")), name))
 
 
 def of_channel(account: str) -> str:

@@ -62,6 +62,7 @@ _MATCHES = (
 
 class Sqlite(Database):
     has_one_lock = True
+    clock_spread = 0
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)

@@ -6,7 +6,7 @@ everything, so that one which takes that lock for itself is the only writer.
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -17,7 +17,7 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from wakeful.domain.errors import StoreLocked
 from wakeful.store.databases.base import Database, Word
-from wakeful.store.databases.locks import EVERYTHING
+from wakeful.store.databases.locks import EVERYTHING, in_order
 from wakeful.store.databases.postgres import full_text
 from wakeful.store.databases.postgres.connections import Claim, Connections, driver_of
 from wakeful.store.databases.postgres.driver import LOCKED, Server
@@ -45,7 +45,7 @@ def _number(lock: str) -> int:
 
 
 def _tries(names: Collection[str]) -> list[str]:
-    return [f"pg_try_advisory_xact_lock({_number(name)})" for name in sorted(names)]
+    return [f"pg_try_advisory_xact_lock({_number(name)})" for name in names]
 
 
 def _beginning(locking: Collection[str]) -> str:
@@ -56,7 +56,7 @@ def _beginning(locking: Collection[str]) -> str:
         return (
             f"{_BEGIN_WRITING}; SET LOCAL lock_timeout = '100ms';"
             f"SELECT pg_advisory_xact_lock({everything});"
-            f"SET LOCAL lock_timeout = '1s'; {_LET_GO_IF_FROZEN}; SELECT true"
+            f"SET LOCAL lock_timeout = '500ms'; {_LET_GO_IF_FROZEN}; SELECT true"
         )
     tries = " AND ".join([f"pg_try_advisory_xact_lock_shared({everything})", *_tries(locking)])
     return f"{_BEGIN_WRITING}; {_LET_GO_IF_FROZEN}; SELECT {tries}"
@@ -64,6 +64,8 @@ def _beginning(locking: Collection[str]) -> str:
 
 class Postgres(Database):
     has_one_lock = False
+    # Writers overlap, and may be on other machines.
+    clock_spread = 60
 
     def __init__(self, connections: Connections) -> None:
         super().__init__(connections.engine)
@@ -171,15 +173,14 @@ class Postgres(Database):
 
     def _note_refusal(self, names: frozenset[str]) -> float:
         """Returns the seconds for which every writer here has found these locks taken."""
-        now = time.monotonic()
-        self._refused = {
-            locks: times
-            for locks, times in list(self._refused.items())
-            if now - times[1] < _SAME_WAIT_SECONDS
-        }
+        now, self._refused = time.monotonic(), self._refused_lately()
         since, _ = self._refused.get(names, (now, now))
         self._refused[names] = since, now
         return now - since
+
+    def _refused_lately(self) -> dict[frozenset[str], tuple[float, float]]:
+        since = time.monotonic() - _SAME_WAIT_SECONDS
+        return {names: times for names, times in list(self._refused.items()) if times[1] > since}
 
     @contextmanager
     def _until_commit(self, connection: Connection) -> Iterator[None]:
@@ -208,11 +209,19 @@ class Postgres(Database):
         connection.close()
 
     def lock(self, connection: Connection, names: Collection[str], *, waiting: bool) -> bool:
-        if waiting:
-            waits = (f"SELECT pg_advisory_xact_lock({_number(name)})" for name in sorted(names))
-            driver_of(connection).run_script(";".join(waits))
+        driver, key = driver_of(connection), frozenset(names)
+        # Once one writer here has waited in vain, the next ones only try, or the loop would stall.
+        if waiting and key not in self._refused_lately():
+            waits = (f"SELECT pg_advisory_xact_lock({_number(name)})" for name in in_order(names))
+            with suppress(psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected):
+                driver.run_script(";".join(waits))
+                return True
+        elif driver.run_script(f"SELECT {' AND '.join(_tries(names))}"):
+            self._refused.pop(key, None)
             return True
-        return bool(driver_of(connection).run_script(f"SELECT {' AND '.join(_tries(names))}"))
+        if not waiting:
+            return False
+        raise StoreLocked(LOCKED, self._note_refusal(key), names)
 
     # Statements
 

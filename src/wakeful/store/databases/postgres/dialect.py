@@ -13,8 +13,26 @@ from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.engine.interfaces import BindTyping
 from sqlalchemy.sql import operators
 
+from wakeful.store.schema import metadata
+
 URL = "postgresql+wakeful://"
 _SQLITES_COLLATION = ' COLLATE "C"'
+# An entry of an index can have about 2,700 bytes, and nothing keeps these columns that short.
+_LONG = {
+    ("efforts", "key"),
+    ("marks", "path"),
+    ("outbox", "once"),
+    ("passages", "place"),
+    ("routines", "name"),
+    ("state", "name"),
+}
+
+
+def _short(text: str) -> str:
+    """Returns the SQL for a text as it is, or for its hash if it is long."""
+    doubled = f"replace({text}, chr(92), repeat(chr(92), 2))"
+    hashed = f"'#' || encode(sha256(decode({doubled}, 'escape')), 'hex')"
+    return f"CASE WHEN octet_length({text}) <= 1000 THEN {text} ELSE {hashed} END"
 
 
 class _Types(PGTypeCompiler):
@@ -35,8 +53,28 @@ class _Definitions(PGDDLCompiler):
             return spelt + _SQLITES_COLLATION
         return spelt
 
+    def visit_create_index(self, create: Any, **_: Any) -> str:
+        index, quote = create.element, self.preparer.quote
+        table, names = index.table.name, [column.name for column in index.columns]
+        # Each of SQLite's indexes ends with the row's key, and statements rely on that order.
+        if not index.unique:
+            names += [
+                key.name for key in metadata.tables[table].primary_key if key.name not in names
+            ]
+        parts = (f"({_short(quote(n))})" if (table, n) in _LONG else quote(n) for n in names)
+        kind = "UNIQUE INDEX" if index.unique else "INDEX"
+        return f"CREATE {kind} {quote(index.name)} ON {quote(table)} ({', '.join(parts)})"
+
 
 class _Statements(PGCompiler):
+    def visit_eq_binary(self, binary: Any, operator: Any, **options: Any) -> str:
+        """Compares long text in the form that its index has."""
+        column = binary.left
+        if not isinstance(column, Column) or (column.table.name, column.name) not in _LONG:
+            return self._generate_generic_binary(binary, " = ", **options)
+        left, right = self.process(column, **options), self.process(binary.right, **options)
+        return f"{_short(left)} = {_short(right)}"
+
     def visit_like_op_binary(self, binary: Any, operator: Any, **options: Any) -> str:
         return self._like(binary, "ILIKE", options)
 

@@ -34,7 +34,7 @@ _CONNECTION_DEFAULTS = {
 _SESSION = {
     # Compiling a statement takes longer than any of these runs.
     "jit": "off",
-    "lock_timeout": "1s",
+    "lock_timeout": "500ms",
     "extra_float_digits": "3",
     "standard_conforming_strings": "on",
     # With these the server lets go of the locks of a machine that has vanished.
