@@ -120,8 +120,8 @@ class Engine:
         while True:
             try:
                 return self.catch_up()
-            except StoreLocked:
-                await self._agent.store.unlocked()
+            except StoreLocked as error:
+                await self._agent.store.unlocked(*error.locks)
 
     def catch_up(self) -> float | None:
         """Makes passes until all that is due now is done, and returns the next deadline."""

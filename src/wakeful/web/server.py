@@ -13,6 +13,7 @@ from wakeful.config.settings import ServerSettings
 from wakeful.domain.errors import StoreError, WakefulError
 from wakeful.runtime.daemon.host import Host
 from wakeful.store import keys
+from wakeful.store.databases import locks
 from wakeful.web.api import application
 
 
@@ -48,7 +49,7 @@ class _Server(uvicorn.Server):
 
 async def serve(listening: socket.socket, host: Host) -> None:
     with suppress(StoreError):
-        async with host.main.store.write() as tx:
+        async with host.main.store.write(locking=[locks.COMMON]) as tx:
             tx.common.set(keys.PORT, listening.getsockname()[1])
     config = uvicorn.Config(
         application(host),

@@ -59,7 +59,8 @@ class Inflow:
             # Two equal requests at once would each take the other for one that was cut off.
             async with self._in_pieces:
                 return await self._store_in_pieces(agent, parts)
-        async with self._paced(), agent.store.write(patience=_LOCK_SECONDS) as tx:
+        whose = {one.agent for one in events}
+        async with self._paced(), agent.store.write(patience=_LOCK_SECONDS, locking=whose) as tx:
             return _store(tx, events)
 
     async def _store_in_pieces(
@@ -82,7 +83,8 @@ class Inflow:
             for part in parts:
                 async with self._paced():
                     named = [_named(one, f"{seed}:{n}") for n, one in enumerate(part, len(ids))]
-                    async with store.write(patience=_LOCK_SECONDS) as tx:
+                    whose = {one.agent for one in part}
+                    async with store.write(patience=_LOCK_SECONDS, locking=whose) as tx:
                         stored, new = _store(tx, named)
                         if part is parts[0] or part is parts[-1]:
                             _note_unfinished(tx, content, seed if part is parts[0] else None)

@@ -10,6 +10,7 @@ from wakeful.runtime.process.http_client import Client
 from wakeful.runtime.state.channel_health import health
 from wakeful.runtime.state.situation import pause
 from wakeful.store import keys
+from wakeful.store.databases import locks
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def broken(host: Host) -> str | None:
     That this runs at all shows that the event loop does.
     """
     try:
-        with host.main.store.write() as tx:
+        with host.main.store.write(locking=[locks.COMMON]) as tx:
             tx.common.set(keys.ALIVE_AT, tx.now)
     except StoreLocked:
         return LOCKED

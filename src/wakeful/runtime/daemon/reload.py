@@ -25,12 +25,13 @@ async def reload(host: "Host") -> str | None:
 async def _reload(host: "Host") -> str | None:
     main = host.main
     looked_at, roster, secrets = signatures(main.home), main.roster, main.secrets
-    server = main.settings.server
+    before = main.settings
     text, news = None, ""
     try:
         text = await _apply(host)
-        if main.settings.server != server:
-            news = "The new settings are in force, but [server] takes a restart."
+        for table in ("server", "store"):
+            if getattr(main.settings, table) != getattr(before, table):
+                news = f"The new settings are in force, but [{table}] takes a restart."
     except StoreError:
         raise
     except Exception as error:

@@ -55,7 +55,7 @@ def run_forever(
 
     `faces` is called once this process is known to be the only daemon.
     """
-    with lock.sole_engine(main.home, patient=True):
+    with lock.sole_engine(main.home, patient=True), main.store.database.claim():
         saved = Watched(main.home.root, [main.home.settings_file.name, main.home.env_file.name])
         put_saved_in_force(main)
         _until_signal(_serve(main, faces(), observers, saved, supervisor))
@@ -78,7 +78,7 @@ def run_once(
     previews = Previews()
     previews.opens_in_reasoning = agent.previews.opens_in_reasoning
     agent = replace(agent, roster=roster, changes=ChangeSignal(), previews=previews)
-    with lock.sole_engine(agent.home, patient=False):
+    with lock.sole_engine(agent.home, patient=False), agent.store.database.claim():
         return _until_signal(_catch_up(agent, causes, everyone, observer))
 
 

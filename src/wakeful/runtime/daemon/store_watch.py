@@ -10,6 +10,7 @@ from wakeful.channels.channel import Channel, ChannelError, Failure
 from wakeful.domain.errors import StoreError, StoreLocked
 from wakeful.domain.messages import Draft, Kind, Message
 from wakeful.store import keys
+from wakeful.store.databases import locks
 from wakeful.store.transaction import Store
 
 log = logging.getLogger(__name__)
@@ -82,7 +83,7 @@ class StoreWatch:
         self._latest = None
         # If this fails too, it is noted like any other write.
         with suppress(StoreError):
-            async with self._store.write(patience=0) as tx:
+            async with self._store.write(patience=0, locking=[locks.COMMON]) as tx:
                 tx.common.set(keys.ALIVE_AT, tx.now)
 
     async def _tell(self, error: StoreError) -> None:

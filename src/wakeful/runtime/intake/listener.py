@@ -27,6 +27,7 @@ from wakeful.runtime.intake.pending import Pending, can_wait
 from wakeful.runtime.state import hearing, owners, routes
 from wakeful.runtime.state.channel_health import health, save_health
 from wakeful.store import keys
+from wakeful.store.databases import locks
 from wakeful.store.keys import Health
 from wakeful.store.transaction import Store, Tx
 
@@ -162,9 +163,9 @@ class Listener:
         if can_wait(incoming):
             return incoming
         arrival = incoming.arrival
-        async with self._store.write() as tx:
+        async with self._store.write(locking=()) as tx:
             agent = self._addressee(tx, arrival)
-            own = tx.of(agent.name)
+            own = tx.peek(agent.name)
             wanted = arrival.conversation and owners.is_owner(own, agent.settings, arrival)
             wanted = wanted and not own.inbox.get(arrival.id, arrival.channel)
         return await attachments.keep(agent, incoming) if wanted else incoming
@@ -179,7 +180,10 @@ class Listener:
                 self._commit(replace(batch, items=items[piece], cursor=cursor), triaged[piece])
 
     def _commit(self, batch: Batch, triaged: Sequence[tuple[Arrival, Triage]]) -> None:
-        with self._store.write() as tx:
+        with self._store.write(locking=()) as tx:
+            # Many agents can share a bot, and only those that are written to need to wait.
+            addressees = {self._addressee(tx, one.arrival).name for one in batch.items}
+            tx.lock(*addressees, *map(locks.of_channel, self.ids))
             for incoming, otherwise in zip(batch.items, triaged, strict=True):
                 agent = self._addressee(tx, incoming.arrival)
                 own = tx.of(agent.name)
@@ -201,7 +205,7 @@ class Listener:
             return
         listed: set[str] = set()
         for agent in self.agents:
-            listed.update(owners.owners(tx.of(agent.name), agent.settings, name))
+            listed.update(owners.owners(tx.peek(agent.name), agent.settings, name))
         for id in self.ids:
             hearing.note(tx.of_channel(id), batch.items, batch.overheard, listed, tx.now)
 
@@ -252,7 +256,7 @@ class Listener:
         if len(self.agents) > 1:
             for claims in (owners.is_owner, owners.holds_code):
                 for agent in self.agents:
-                    if claims(tx.of(agent.name), agent.settings, arrival):
+                    if claims(tx.peek(agent.name), agent.settings, arrival):
                         return agent
         return self.agents[0]
 
@@ -272,7 +276,7 @@ class Listener:
         if not self._failing_since:
             log.warning("%s is failing: %s", self._title, text)
         since = self._failing_since = self._failing_since or now
-        with suppress(StoreError), self._store.write() as tx:
+        with suppress(StoreError), self._store.write(locking=()) as tx:
             before = health(tx, self.account.id)
             state = replace(before, error=text, failing_since=before.failing_since or since)
             for id in self.ids:
@@ -291,7 +295,9 @@ class Listener:
         text = f"{self.account.title} has failed for {span(tx.now - since)}: {state.error}"
         once = f"failing:{self.account.name}:{since}"
         for agent in self.agents:
-            own = tx.of(agent.name)
+            own = tx.peek(agent.name)
             others = routes.unasked(own, agent.settings)
-            if any(not route.startswith(f"{self.channel.name}:") for route in others):
-                own.outbox.add(Draft(kind=Kind.NOTICE, text=text, outside=True, once=once))
+            reachable = any(not route.startswith(f"{self.channel.name}:") for route in others)
+            if reachable and not own.outbox.has(once):
+                notice = Draft(kind=Kind.NOTICE, text=text, outside=True, once=once)
+                tx.of(agent.name).outbox.add(notice)

@@ -19,6 +19,7 @@ from wakeful.runtime.intake.accept import accept_message
 from wakeful.runtime.state import owners
 from wakeful.runtime.turns import voice
 from wakeful.store import keys
+from wakeful.store.databases import locks
 from wakeful.store.transaction import Store, Tx
 
 
@@ -101,7 +102,8 @@ class Pending:
             work = [*map(asyncio.ensure_future, map(self._prepare, agents, mine))]
             await asyncio.gather(*work, return_exceptions=True)
             ready = [task.result() for task in work]
-            async with self._store.write() as tx:
+            needed = [*(agent.name for agent in agents), locks.of_channel(self._account)]
+            async with self._store.write(locking=needed) as tx:
                 done = {one.arrival.id for one in mine}
                 self._save(tx, [one for one in self._all(tx) if one.arrival.id not in done])
                 for incoming in ready:

@@ -25,7 +25,7 @@ def clashes(tx: Tx, name: str, roster: Mapping[str, Settings]) -> list[str]:
         for other, settings in roster.items()
         if other != name and bot and (theirs := settings.channels.telegram)
         if theirs.token_env == bot.token_env
-        and own & set(owners(tx.of(other), settings, "telegram"))
+        and own & set(owners(tx.peek(other), settings, "telegram"))
     ]
 
 

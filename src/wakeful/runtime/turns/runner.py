@@ -229,8 +229,8 @@ class TurnRunner:
                     self._tell_if_cut_short(tx)
                     end_turn(tx, self._agent, self.turn.id, Outcome.DONE, text=text, links=links)
                 return
-            except StoreLocked:
-                await self._agent.store.unlocked()
+            except StoreLocked as error:
+                await self._agent.store.unlocked(*error.locks)
             except StoreError as error:
                 log.error("The outcome of turn %d waits: %s", self.turn.id, error)
                 await asyncio.sleep(_STORE_TROUBLE_SECONDS)

@@ -22,6 +22,7 @@ from wakeful.policy.budget import Money, affordable_output
 from wakeful.policy.retry import STORE_RETRY_SECONDS
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.state import minds, situation
+from wakeful.store.databases import locks
 from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
@@ -84,7 +85,7 @@ class Spender:
         rates = rates or self._rates
         input_usd, token_usd = worst_case(rates.pricing, size, rates.wanted)
         while True:
-            async with self._agent.store.write() as tx:
+            async with self._agent.store.write(locking=self._locks()) as tx:
                 limit, awaited = self._allowed(tx, turn, input_usd, token_usd, rates.wanted)
                 if limit:
                     usd = input_usd + token_usd * limit
@@ -109,6 +110,12 @@ class Spender:
             raise
         self._answered = True
         return answer
+
+    def _locks(self) -> list[str]:
+        """Returns the locks under which all that a reservation reads stays true."""
+        if self._agent.settings.total.daily_usd is None:
+            return [self._agent.name]
+        return [self._agent.name, locks.BUDGET]
 
     def _keep_to(self, tokens: int) -> None:
         """Lowers the size of the context, for this turn and for later ones."""
