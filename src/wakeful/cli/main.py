@@ -24,6 +24,7 @@ COMMANDS = {
     "init": ("setup.init", "Set up the model, budget, time zone, Telegram and idle work."),
     "doctor": ("setup.doctor", "Check every part, and name each fix."),
     "run": ("run", "Run the daemon, or with --once do what is due."),
+    "worker": ("worker", "Run one member of a fleet."),
     "chat": ("talk.chat", "Talk in the terminal."),
     "say": ("talk.say", "Send one message and print the reply."),
     "emit": ("control.actions", "Add an event and print its id."),

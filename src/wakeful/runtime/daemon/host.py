@@ -97,9 +97,10 @@ class Host:
         engines = (running.engine for running in self.agents.values())
         return bool(self.store_watch.trouble) or any(engine.failing for engine in engines)
 
-    def agent(self, name: str) -> Agent:
-        """Returns an agent that the settings have."""
-        return self.agents[name].agent
+    def find(self, name: str) -> Agent | None:
+        """Returns any agent that takes input here."""
+        running = self.agents.get(name)
+        return running.agent if running else None
 
     def _routes_to_owners(self) -> list[Routes]:
         with self.main.store.read() as tx:
@@ -165,7 +166,7 @@ class Host:
 
     async def make_ready(self) -> None:
         """Readies each agent that is new or troubled, or whose settings or secrets have changed."""
-        for running in list(self.agents.values()):
+        for running in self._to_make_ready():
             agent, before = running.agent, running.ready_for
             if (
                 before
@@ -177,6 +178,9 @@ class Host:
             await self._make_ready(running, fresh_try=self._spawn is not None)
             # Those that are running already go on meanwhile.
             await asyncio.sleep(0)
+
+    def _to_make_ready(self) -> list[RunningAgent]:
+        return list(self.agents.values())
 
     async def _make_ready(self, running: RunningAgent, *, fresh_try: bool) -> None:
         """With `fresh_try`, an agent that is new here tries a failing model again at once."""

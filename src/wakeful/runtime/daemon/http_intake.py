@@ -50,16 +50,17 @@ class Inflow:
 
         If any is bad, none is stored.
         """
-        others = {} if hook else self._host.everyone
+        find = None if hook else self._host.find
         bodies = await self._pace.run(reading)
-        events = await self._pace.collect(checking(agent, bodies, hook, others))
+        events = await self._pace.collect(checking(agent, bodies, hook, find))
         events = await self._pace.collect(_only_last_states(events))
         parts = [events[one] for one in pieces(len(e.arrival.text) + len(e.data) for e in events)]
         if len(parts) > 1:
             # Two equal requests at once would each take the other for one that was cut off.
             async with self._in_pieces:
                 return await self._store_in_pieces(agent, parts)
-        async with self._paced(), agent.store.write(patience=_LOCK_SECONDS) as tx:
+        whose = {one.agent for one in events}
+        async with self._paced(), agent.store.write(patience=_LOCK_SECONDS, locking=whose) as tx:
             return _store(tx, events)
 
     async def _store_in_pieces(
@@ -82,7 +83,8 @@ class Inflow:
             for part in parts:
                 async with self._paced():
                     named = [_named(one, f"{seed}:{n}") for n, one in enumerate(part, len(ids))]
-                    async with store.write(patience=_LOCK_SECONDS) as tx:
+                    whose = {one.agent for one in part}
+                    async with store.write(patience=_LOCK_SECONDS, locking=whose) as tx:
                         stored, new = _store(tx, named)
                         if part is parts[0] or part is parts[-1]:
                             _note_unfinished(tx, content, seed if part is parts[0] else None)

@@ -53,7 +53,7 @@ def run_forever(
     `faces` is called once this process is known to be the only daemon.
     """
     _refuse_a_fleet(main)
-    with lock.sole_engine(main.home, patient=True):
+    with lock.sole_engine(main.home, patient=True), main.store.database.claim():
         saved = saved_settings(main.home)
         put_saved_in_force(main)
         until_signal(_serve(main, faces(), observers, saved, supervisor))
@@ -77,7 +77,7 @@ def run_once(
     previews = Previews()
     previews.opens_in_reasoning = agent.previews.opens_in_reasoning
     agent = replace(agent, roster=roster, changes=ChangeSignal(), previews=previews)
-    with lock.sole_engine(agent.home, patient=False):
+    with lock.sole_engine(agent.home, patient=False), agent.store.database.claim():
         return until_signal(_catch_up(agent, causes, everyone, observer))
 
 

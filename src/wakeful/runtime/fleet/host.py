@@ -46,6 +46,9 @@ class FleetHost(Host):
             agent = self._in_use[name] = self.main.sibling(name)
         return agent
 
+    def find(self, name: str) -> Agent | None:
+        return self.agent(name) if name in self.main.roster else None
+
     def in_use(self, name: str) -> Agent | None:
         return self._in_use.get(name)
 
@@ -102,6 +105,10 @@ class FleetHost(Host):
         await self._make_ready(running, fresh_try=fresh_try)
         self._start_sending(running)
         return running
+
+    def _to_make_ready(self) -> list[RunningAgent]:
+        """Leaves out those that `load` is making ready."""
+        return [running for running in self.agents.values() if running.ready_for]
 
     async def unload(self, name: str, grace: float) -> None:
         if running := self.agents.pop(name, None):

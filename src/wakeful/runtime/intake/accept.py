@@ -1,7 +1,7 @@
 """The ways into the inbox: events from programs, and messages from people."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -129,19 +129,24 @@ def check_size(*texts: str) -> None:
 def check_events(
     agent: Agent, bodies: Iterable[object], hook: str | None = None
 ) -> list[tuple[Arrival, Triage]]:
-    return [one.event() for one in checking(agent, bodies, hook, {})]
+    return [one.event() for one in checking(agent, bodies, hook)]
 
 
 def checking(
-    agent: Agent, bodies: Iterable[object], hook: str | None, others: Mapping[str, Agent]
+    agent: Agent,
+    bodies: Iterable[object],
+    hook: str | None,
+    find: Callable[[str], Agent | None] | None = None,
 ) -> Iterator[Checked]:
     """Validates and triages each event for its agent.
 
-    Whatever their type, these are outside text.
+    Whatever their type, these are outside text. With `find`, an event can name another agent.
     """
     allowance, rest = Allowance(), iter(bodies)
     for number, body in enumerate(rest, 1):
-        target = others.get(str(body.get("agent")), agent) if isinstance(body, dict) else agent
+        target = agent
+        if find and isinstance(body, dict):
+            target = find(str(body.get("agent"))) or agent
         try:
             yield _check_event(target, body, hook, allowance)
         except BadInput as error:

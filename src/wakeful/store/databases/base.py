@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Connection, Engine
 
-from wakeful.domain.errors import StoreError
+from wakeful.domain.errors import StoreError, Superseded
 from wakeful.store.databases.locks import EVERYTHING
 
 BUSY_SECONDS = 20
@@ -19,6 +19,8 @@ Word = Sequence[str]
 class Database(ABC):
     has_one_lock: bool
     """Whether all writers take turns, so that the names of locks mean nothing."""
+    clock_spread: float
+    """By how many seconds another writer's time can be ahead, though no clock was set back."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -79,7 +81,7 @@ class Database(ABC):
             with opened as connection:
                 yield connection
         except StoreError as error:
-            if writes and self.on_failed_write:
+            if writes and self.on_failed_write and not isinstance(error, Superseded):
                 self.on_failed_write(error)
             raise
 
