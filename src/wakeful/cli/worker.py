@@ -18,6 +18,7 @@ from wakeful.domain.errors import BadInput, StoreUnreachable
 from wakeful.policy.retry import backoff
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.systemd import Supervisor
+from wakeful.runtime.process import worker_reports
 
 log = logging.getLogger(__name__)
 
@@ -63,14 +64,16 @@ def _work(main: Agent, port: int | None, supervisor: Supervisor) -> None:
             "For one machine, use `wakeful run`."
         )
     if not find_spec("temporalio"):
-        raise BadInput("a worker needs the extra `fleet`: in Wakeful's folder, pip install '.[fleet]'")
-    from wakeful.runtime.fleet.worker import run_worker, worker_name
+        raise BadInput(
+            "a worker needs the extra `fleet`: in Wakeful's folder, pip install '.[fleet]'"
+        )
+    from wakeful.runtime.fleet.worker import run_worker
     from wakeful.web.server import bind, serve
 
     server = main.settings.server
     listening = bind(server if port is None else server.model_copy(update={"port": port}))
     host, port = listening.getsockname()[:2]
-    show(f"The worker {worker_name(port)} serves {main.home.root} at http://{host}:{port}")
+    show(f"The worker {worker_reports.name_for(port)} serves {main.home.root} at http://{host}:{port}")
     greet(main)
     show("`wakeful status` lists the workers. Ctrl-C stops this one.")
     gc.set_threshold(COLLECT_EVERY)

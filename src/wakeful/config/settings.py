@@ -326,7 +326,9 @@ class Settings(Table):
     @model_validator(mode="after")
     def _fleet_has_a_shared_store(self) -> Self:
         if self.fleet and not self.store.on_postgres:
-            text = "a fleet needs its store on PostgreSQL; `wakeful migrate --to URL` moves it there"
+            text = (
+                "a fleet needs PostgreSQL; `wakeful migrate --to URL` moves the store there"
+            )
             raise Within(text, "fleet")
         return self
 

@@ -9,7 +9,7 @@ from wakeful.cli.common import show, the_agent
 from wakeful.cli.main import where
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.domain.text import span
-from wakeful.runtime.process import lock
+from wakeful.runtime.process import lock, worker_reports
 from wakeful.store import keys
 from wakeful.web import access
 
@@ -31,6 +31,9 @@ def dashboard(no_open: bool, public: bool, sign_out: bool) -> None:
         raise BadInput("set public_url under [server] to the address of your proxy or tunnel")
     with agent.store.read() as tx:
         port = tx.common.get(keys.PORT)
+    if living := worker_reports.living(agent.home, tx.now):
+        here = [one for one in living if one.name == worker_reports.name_for(one.port)]
+        port = (here or living)[0].port
     if not port or not lock.running(agent.home):
         raise WakefulError("the daemon serves the dashboard, and it is down; use `wakeful run`")
     url = access.link(agent, origin) if public and origin else access.sign_in_url(agent, port)

@@ -24,7 +24,8 @@ from wakeful.runtime.agent import Agent, in_force
 from wakeful.runtime.delivery import notices, terminal
 from wakeful.runtime.delivery.terminal_previews import terminal_previews
 from wakeful.runtime.intake.terminal import accept_typed
-from wakeful.runtime.process import lock
+from wakeful.runtime.process import lock, worker_reports
+from wakeful.runtime.reports.status import workers
 from wakeful.runtime.state import sleep
 from wakeful.runtime.state.situation import observe_from_outside
 from wakeful.store.erasing.forget import FORGOTTEN
@@ -33,6 +34,7 @@ from wakeful.workspace.indexing import NoteIndex
 
 LEAVE = ("/quit", "/exit")
 _POLL_SECONDS = 0.05
+_LATE_SECONDS = 3
 _LATEST = 30
 _HISTORY = 500
 
@@ -190,6 +192,9 @@ class Terminal:
                 return f"{self._agent.name} has been removed. Your message is kept."
         if event.reason is Reason.STOPPED and event.turn not in self.stopped_turns:
             return "The turn was stopped."
+        is_late = event.state is EventState.WAITING and tx.now - event.at > _LATE_SECONDS
+        if is_late and (trouble := workers.stuck(worker_reports.read(self._agent.home), tx.now)):
+            return f"Your message is kept, and waits because {trouble}"
         if event.state is not EventState.WAITING or event.queue not in CAUSES:
             return None
         settings = self._agent.settings

@@ -41,7 +41,9 @@ async def _reload(host: "Host") -> str | None:
             log.exception("The saved settings cannot be used")
             problem = f"the saved ones cannot be used ({one_line(repr(error), 300)})"
         news = f"The old settings stay in force: {main.secrets.redact(problem)}"
-        if any(one.roster is not roster for one in (main, *(r.agent for r in host.agents.values()))):
+        if any(
+            one.roster is not roster for one in (main, *(r.agent for r in host.agents.values()))
+        ):
             await host.change_to(roster, secrets)
             await host.make_ready()
     async with main.store.write() as tx:

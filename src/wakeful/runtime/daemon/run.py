@@ -1,26 +1,21 @@
 """Runs the agents, their channels and the faces: for good, or for as long as something is due."""
 
 import asyncio
-import logging
 import math
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from wakeful.config.agents import MAIN
 from wakeful.domain.causes import Queue
 from wakeful.domain.changes import Change
 from wakeful.domain.errors import WakefulError
 from wakeful.runtime.agent import Agent, put_saved_in_force
-from wakeful.runtime.controls import actions as controls
 from wakeful.runtime.daemon import daily_backup, liveness, retention
 from wakeful.runtime.daemon.host import Host, Work
-from wakeful.runtime.daemon.reload import reload
 from wakeful.runtime.daemon.systemd import Supervisor
 from wakeful.runtime.daemon.watch import saved_settings, take_poke, watch
 from wakeful.runtime.intake import meetings
@@ -28,8 +23,6 @@ from wakeful.runtime.process import lock
 from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.runtime.process.http_client import http_client
 from wakeful.runtime.process.previews import Previews
-from wakeful.store import keys
-from wakeful.workspace import files
 from wakeful.workspace.watched import Watched
 
 Face = Callable[[Host], Work]

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from wakeful.domain.errors import StoreError
-from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.host import GRACE_SECONDS, RunningAgent
 from wakeful.runtime.fleet.host import FleetHost
 from wakeful.runtime.fleet.leases import Lease

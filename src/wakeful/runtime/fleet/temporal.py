@@ -58,7 +58,7 @@ class Temporal:
         self._has_signals = asyncio.Event()
         self._failing_since: float | None = None
         self._store_failing_since: float | None = None
-        self.trouble: str | None = "it is still connecting to Temporal"
+        self.trouble: str | None = "a worker is still connecting to Temporal."
         """Why this worker gets no work."""
 
     # Signals
@@ -175,9 +175,9 @@ class Temporal:
     def _failed(self, error: BaseException) -> float:
         """Notes the trouble, and returns how long to wait."""
         cause = self._secrets.redact(one_line(str(error), 300))
-        self.trouble = f"Temporal at {self._settings.temporal} cannot be used ({cause})"
+        self.trouble = f"Temporal at {self._settings.temporal} cannot be used ({cause})."
         if not self._failing_since:
-            log.error("%s. Input is kept, and work waits.", self.trouble)
+            log.error("%s Input is kept, and work waits.", self.trouble)
             self._failing_since = time.monotonic()
         return backoff(self._failing_since, time.monotonic(), _LONGEST_WAIT)
 
@@ -230,7 +230,9 @@ def _tls(settings: FleetSettings, home: Path) -> TLSConfig | bool:
         try:
             return (home / Path(name).expanduser()).read_bytes()
         except OSError as error:
-            raise BadInput(f"[fleet] names {name}, which cannot be read: {error.strerror}") from None
+            raise BadInput(
+                f"[fleet] names {name}, which cannot be read: {error.strerror}"
+            ) from None
 
     if not settings.uses_tls:
         return False

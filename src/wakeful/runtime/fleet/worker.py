@@ -9,8 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from wakeful.domain import duties
-from wakeful.runtime.agent import Agent, put_saved_in_force, signatures
-from wakeful.runtime.daemon.reload import reload
+from wakeful.runtime.agent import Agent, put_saved_in_force
 from wakeful.runtime.daemon.run import LOCK_SECONDS, Face, until_signal
 from wakeful.runtime.daemon.systemd import Supervisor
 from wakeful.runtime.daemon.watch import saved_settings, watch
@@ -23,12 +22,7 @@ from wakeful.runtime.fleet.serving import serve
 from wakeful.runtime.fleet.temporal import Temporal
 from wakeful.runtime.process import worker_reports
 from wakeful.runtime.process.http_client import http_client
-from wakeful.sandbox.scratch import remove_stale
 from wakeful.store.fleet import news
-
-
-def worker_name(port: int) -> str:
-    return f"{socket.gethostname()}:{port}"
 
 
 def run_worker(main: Agent, port: int, faces: Sequence[Face], supervisor: Supervisor) -> None:
@@ -41,7 +35,7 @@ class _Worker:
         assert main.settings.fleet
         self._main = main
         self._port = port
-        self._name = worker_name(port)
+        self._name = worker_reports.name_for(port)
         self._temporal = Temporal(main.settings.fleet, main.secrets, main.home.root, self._name)
         self._leases = Leases(main, self._name, self._do)
         main.store = replace(main.store, before_commit=partial(news.announce, origin=self._name))

@@ -5,6 +5,7 @@ These say whether a fleet is running, and `status` shows them. Temporal decides 
 
 import json
 import os
+import socket
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -32,6 +33,11 @@ class WorkerReport:
     @property
     def trouble(self) -> str | None:
         return self.store_trouble or self.temporal_trouble
+
+
+def name_for(port: int) -> str:
+    """Returns the name of this machine's worker on that port."""
+    return f"{socket.gethostname()}:{port}"
 
 
 def _folder(home: Home) -> Path:

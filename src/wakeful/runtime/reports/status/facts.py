@@ -9,6 +9,7 @@ from wakeful.domain.turns import Turn
 from wakeful.policy.admission import Pause
 from wakeful.policy.attention import Attention
 from wakeful.policy.budget import Money
+from wakeful.runtime.process.worker_reports import WorkerReport
 from wakeful.runtime.reports.autonomy import AutonomyReport
 from wakeful.runtime.reports.background import WorkReport
 from wakeful.runtime.reports.plan import PlanSummary
@@ -56,6 +57,8 @@ class Status:
     now: float
     zone: tzinfo
     running: bool
+    workers: Sequence[WorkerReport] | None
+    """Only a fleet has them."""
     problems: Sequence[str]
     skipped_events: Sequence[str]
     """Anyone can send an odd invitation, so these do not make the agent unhealthy."""

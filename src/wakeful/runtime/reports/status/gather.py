@@ -11,13 +11,13 @@ from wakeful.domain.routines import RoutineKind
 from wakeful.domain.spans import DAY
 from wakeful.policy.admission import Decision, Hold, Situation, admit
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.process import lock
+from wakeful.runtime.process import lock, worker_reports
 from wakeful.runtime.reports import autonomy as autonomy_report
 from wakeful.runtime.reports import background, unheard
 from wakeful.runtime.reports import plan as plan_report
 from wakeful.runtime.reports import routines as routine_report
 from wakeful.runtime.reports.forecast import waiting_lines
-from wakeful.runtime.reports.status import problems
+from wakeful.runtime.reports.status import problems, workers
 from wakeful.runtime.reports.status.facts import ChannelStatus, MindStatus, OutboxStatus, Status
 from wakeful.runtime.state import minds, owners, routes, sleep
 from wakeful.runtime.state.channel_health import health
@@ -74,15 +74,18 @@ def gather(tx: Tx, agent: Agent, plan: Plan, trouble: StoreError | None) -> Stat
     channels = channels_of(tx, agent)
     doubtful = tx.outbox.in_doubt(tx.now - DAY, _LATEST_MESSAGES)
     heads = tx.outbox.heads()
+    reports = worker_reports.read(agent.home) if settings.fleet else None
     return Status(
         agent=agent.name,
         now=tx.now,
         zone=settings.zone,
         running=running,
+        workers=reports,
         skipped_events=tx.state.get(keys.SKIPPED_EVENTS) if agent.settings.all_calendars else (),
         unheard=unheard.reasons(tx, agent),
         problems=[
             *problems.of_store(agent, trouble),
+            *workers.problems(reports or (), tx.now),
             *problems.of_minds(tx, agent, situation, has_work=bool(decisions or situation.running)),
             *problems.of_settings(tx, agent, running=running),
             *problems.of_keeping(tx, agent),

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from wakeful.domain.text import iso
+from wakeful.runtime.reports.status import workers
 from wakeful.runtime.reports.status.advice import next_command
 from wakeful.runtime.reports.status.facts import ChannelStatus, MindStatus, Status
 
@@ -15,6 +16,7 @@ def as_json(status: Status) -> Json:
     return {
         "agent": status.agent,
         "running": status.running,
+        "workers": workers.as_json(status.workers or (), status.now),
         "model": status.model,
         "minds": [_mind(mind) for mind in status.minds],
         "model_problem": status.model_problem,

@@ -7,6 +7,7 @@ from wakeful.config.channels import APPRISE
 from wakeful.config.minds import DEFAULT
 from wakeful.domain.text import count, one_line, span, usd
 from wakeful.runtime.reports import autonomy as autonomy_report
+from wakeful.runtime.reports.status import workers
 from wakeful.runtime.reports.status.advice import next_command
 from wakeful.runtime.reports.status.facts import MindStatus, Status
 
@@ -16,6 +17,7 @@ _MOST_LISTED = 5
 def as_text(status: Status) -> str:
     lines = [
         *_health(status),
+        *workers.as_lines(status.workers or (), status.now),
         *_minds(status),
         *_holds(status),
         f"Spent today: {usd(status.used_usd)} of {usd(status.money.limit)}",
