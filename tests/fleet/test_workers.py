@@ -2,13 +2,11 @@
 
 import json
 import threading
-import time
 
 import httpx2
 import pytest
 from dotenv import dotenv_values
 
-from tests.fleet.workers import echo
 from tests.support.model import Answer, call, hang
 from tests.support.process import until
 from tests.support.settings import KEY

@@ -73,7 +73,9 @@ def _work(main: Agent, port: int | None, supervisor: Supervisor) -> None:
     server = main.settings.server
     listening = bind(server if port is None else server.model_copy(update={"port": port}))
     host, port = listening.getsockname()[:2]
-    show(f"The worker {worker_reports.name_for(port)} serves {main.home.root} at http://{host}:{port}")
+    show(
+        f"The worker {worker_reports.name_for(port)} serves {main.home.root} at http://{host}:{port}"
+    )
     greet(main)
     show("`wakeful status` lists the workers. Ctrl-C stops this one.")
     gc.set_threshold(COLLECT_EVERY)

@@ -326,9 +326,7 @@ class Settings(Table):
     @model_validator(mode="after")
     def _fleet_has_a_shared_store(self) -> Self:
         if self.fleet and not self.store.on_postgres:
-            text = (
-                "a fleet needs PostgreSQL; `wakeful migrate --to URL` moves the store there"
-            )
+            text = "a fleet needs PostgreSQL; `wakeful migrate --to URL` moves the store there"
             raise Within(text, "fleet")
         return self
 

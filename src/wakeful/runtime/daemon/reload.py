@@ -41,9 +41,8 @@ async def _reload(host: "Host") -> str | None:
             log.exception("The saved settings cannot be used")
             problem = f"the saved ones cannot be used ({one_line(repr(error), 300)})"
         news = f"The old settings stay in force: {main.secrets.redact(problem)}"
-        if any(
-            one.roster is not roster for one in (main, *(r.agent for r in host.agents.values()))
-        ):
+        agents = [main, *(running.agent for running in host.agents.values())]
+        if any(agent.roster is not roster for agent in agents):
             await host.change_to(roster, secrets)
             await host.make_ready()
     async with main.store.write() as tx:

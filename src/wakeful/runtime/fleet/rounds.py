@@ -59,7 +59,8 @@ class Rounds:
             log.error("This worker cannot write to the home: %s", error)
 
     def _look(self) -> None:
-        assert isinstance(clock := self._store.clock, DatabaseClock)
+        clock = self._store.clock
+        assert isinstance(clock, DatabaseClock)
         clock.set_by(self._store)
         living = {one.name for one in worker_reports.living(self._host.main.home, clock())}
         self._announce_settings()

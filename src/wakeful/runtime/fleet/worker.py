@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
