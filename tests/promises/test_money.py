@@ -125,6 +125,7 @@ def test_a_turn_ends_at_forty_steps_and_its_events_are_not_dropped_in_silence(wo
     assert world.event(event).state == "handled"
 
 
+@pytest.mark.sqlite
 def test_an_answer_that_cannot_be_stored_yet_is_not_paid_for_twice(world):
     store = sqlite3.connect(world.start().home / "state.db", isolation_level=None)
     store.execute("CREATE TRIGGER full BEFORE INSERT ON outbox BEGIN SELECT zeroblob(1e10); END")

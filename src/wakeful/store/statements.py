@@ -17,7 +17,7 @@ class _Compiled:
     """A statement as SQL. SQLAlchemy takes several times as long to run one as SQLite does."""
 
     def __init__(self, statement: Prepared, dialect: Dialect) -> None:
-        compiled: Any = statement.compile(dialect=dialect)
+        compiled: Any = statement.compile(dialect=dialect, compile_kwargs={"is_prepared": True})
         self.sql = str(compiled)
         assert "POSTCOMPILE" not in self.sql, "a list for IN needs Connection.execute"
         binds = [compiled.binds[name] for name in compiled.positiontup]

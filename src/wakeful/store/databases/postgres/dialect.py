@@ -6,7 +6,20 @@ LIKE ignores the case of ASCII letters, and rows that tie come in the order of t
 
 from typing import Any
 
-from sqlalchemy import JSON, BindParameter, Column, Integer, Select, String, Table, UnaryExpression
+from sqlalchemy import (
+    JSON,
+    BindParameter,
+    Column,
+    Grouping,
+    Integer,
+    ScalarSelect,
+    Select,
+    SelectBase,
+    String,
+    Table,
+    UnaryExpression,
+    literal_column,
+)
 from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDDLCompiler, PGTypeCompiler
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
@@ -67,6 +80,13 @@ class _Definitions(PGDDLCompiler):
 
 
 class _Statements(PGCompiler):
+    def visit_bindparam(self, bindparam: Any, **options: Any) -> str:  # type: ignore[override]
+        """Spells out a prepared statement's constants, so that one plan suits every run of it."""
+        is_constant = not bindparam.required and isinstance(bindparam.value, str | int)
+        if options.get("is_prepared") and is_constant and not bindparam._is_crud:
+            options["literal_binds"] = True
+        return super().visit_bindparam(bindparam, **options)
+
     def visit_eq_binary(self, binary: Any, operator: Any, **options: Any) -> str:
         """Compares long text in the form that its index has."""
         column = binary.left
@@ -95,6 +115,15 @@ class _Statements(PGCompiler):
             return same
         return f"({same} AND ({left} = {right} OR ({left} IS NULL AND {right} IS NULL)))"
 
+    def visit_in_op_binary(self, binary: Any, operator: Any, **options: Any) -> str:
+        """Has a subquery run once. As a join it can run for each row, if statistics are old."""
+        if not isinstance(binary.right, ScalarSelect | Grouping) or not isinstance(
+            binary.right.element, SelectBase
+        ):
+            return self._generate_generic_binary(binary, " IN ", **options)
+        left, right = self.process(binary.left, **options), self.process(binary.right, **options)
+        return f"{left} = ANY(ARRAY{right})"
+
     def visit_instr_func(self, function: Any, **options: Any) -> str:
         return f"strpos{self.function_argspec(function, **options)}"
 
@@ -118,7 +147,10 @@ def _fully_ordered(select: Select[Any], *, is_outermost: bool) -> Select[Any]:
     # Any few rows will do, and to ask for the first would have the server walk the whole table.
     if is_limited and not order:
         return select
-    last = order[-1] if order else None
+    if not order:
+        # As a sum, so that it sorts what it has found, and does not walk the table by its key.
+        return select.order_by(*(key + literal_column("0") for key in table.primary_key))
+    last = order[-1]
     if isinstance(last, UnaryExpression) and last.modifier is operators.desc_op:
         return select.order_by(*(key.desc() for key in table.primary_key))
     return select.order_by(*table.primary_key)

@@ -34,6 +34,8 @@ _CONNECTION_DEFAULTS = {
 _SESSION = {
     # Compiling a statement takes longer than any of these runs.
     "jit": "off",
+    # A plan that was made while a table was small is kept, and a flood can fill it in a moment.
+    "enable_seqscan": "off",
     "lock_timeout": "500ms",
     "extra_float_digits": "3",
     "standard_conforming_strings": "on",
