@@ -23,7 +23,7 @@ from wakeful.domain.spans import DAY
 from wakeful.domain.text import count, span, usd
 from wakeful.runtime.agent import check_known, workspace_of
 from wakeful.sim import simulation, trace
-from wakeful.store.databases.sqlite import Sqlite
+from wakeful.store.databases import opening
 from wakeful.store.transaction import Store
 from wakeful.workspace import files, skills
 from wakeful.workspace.places import STANDING
@@ -104,9 +104,11 @@ def simulate(
     home, name = the_home(), the_name()
     roster = _roster(other or home.settings_file, changes, name)
     settings, routines, played = roster[name], [], None
-    if home.store_file.exists():
+    # Other settings are only tried out, and the history stays that of this home.
+    where = opening.in_use(home) if other else settings.store
+    if database := opening.open_to_read(home, where):
         with (
-            closing(Store(Sqlite.read_only(home.store_file), name, time.time, home.root)) as store,
+            closing(Store(database, name, time.time, home.root)) as store,
             store.read() as tx,
         ):
             routines = [

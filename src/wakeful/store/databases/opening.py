@@ -32,6 +32,16 @@ def open_database(home: Home, settings: StoreSettings, *, thorough: bool = False
     return Sqlite.open(home.store_file, thorough=thorough)
 
 
+def open_to_read(home: Home, settings: StoreSettings) -> Database | None:
+    """Opens the store without making or migrating it. Returns None if there is none yet."""
+    if not (url := url_of(home, settings)):
+        return Sqlite.read_only(home.store_file) if home.store_file.exists() else None
+    if (database := postgres().at(url)).revision():
+        return database
+    database.close()
+    return None
+
+
 def postgres() -> "type[Postgres]":
     """Returns the class, which a store in a file never loads."""
     if not find_spec("psycopg"):

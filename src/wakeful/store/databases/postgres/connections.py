@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import psycopg
 from sqlalchemy import Connection, QueuePool, create_engine
+from sqlalchemy.exc import DBAPIError
 
 from wakeful.domain.errors import StoreError, StoreUnreachable
 from wakeful.store.databases.postgres import dialect
@@ -63,8 +64,7 @@ class Connections:
         if (outage := self._outage) and on_event_loop():
             raise StoreUnreachable(str(outage))
         while True:
-            with self.noting_outage():
-                connection = self.engine.connect()
+            connection = self._connect()
             driver = driver_of(connection)
             is_new = not connection.info.get("used")
             connection.info["used"] = True
@@ -85,6 +85,13 @@ class Connections:
                         raise self.server.explained(error) from None
             else:
                 return connection, result
+
+    def _connect(self) -> Connection:
+        with self.noting_outage():
+            try:
+                return self.engine.connect()
+            except DBAPIError as error:
+                raise self.server.explained(error.orig) from None
 
     def discard(self, connection: Connection) -> None:
         connection.invalidate()
