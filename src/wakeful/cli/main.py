@@ -62,6 +62,7 @@ COMMANDS = {
     "import": ("setup.import_", "Move in from nanobot, OpenClaw, Hermes or alive."),
     "backup": ("data.backup", "Make and verify a snapshot of the store and the workspace."),
     "restore": ("data.backup", "Go back to a snapshot."),
+    "migrate": ("data.migrate", "Move the store to PostgreSQL."),
     "service": ("setup.service", "Install, uninstall or print a systemd or launchd service."),
     "completion": ("setup.completion", "Print the completion script for bash, zsh or fish."),
     "notify": ("turn_tools", "Inside a turn: message the owner."),

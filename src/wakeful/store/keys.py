@@ -211,6 +211,8 @@ class Pruned(NamedTuple):
     """The size of the received files that it left."""
     excess_bytes: int = 0
     """By how much all that it had to leave was over `retention.max_mb`."""
+    free_bytes: int = 0
+    """The room within the store's files that it left for new rows."""
 
 
 class BackedUp(NamedTuple):

@@ -232,7 +232,7 @@ class Pruning:
 
     def find(self, stale: Stale, which: Condition, after: int, limit: int) -> list[tuple[int, int]]:
         """Returns the matching rows' ids in order, each with about how many bytes go with it."""
-        size = _text_bytes(stale.table) + (_TURN_BYTES if stale.table is turns else 0)
+        size = _text_bytes(stale.table) + (_TURN_BYTES if stale.table is turns else _ROW_BYTES)
         found = select(stale.key, size).where(stale.key > after, which).order_by(stale.key)
         return [(id, size) for id, size in self._db.execute(found.limit(limit))]
 

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -72,13 +73,18 @@ class _Search:
             rest_after(began)
 
 
-def _in_copy(folder: Path, agent: Agent, phrase: Phrase, *, really: bool) -> list[str]:
-    """Searches an unpacked backup, or what a restore has replaced."""
+def _in_copy(
+    folder: Path, agent: Agent, phrase: Phrase, *, really: bool, file: Path | None = None
+) -> list[str]:
+    """Searches an unpacked backup, or what a restore has replaced. Its store may be a `file`."""
     copy = Home(folder.resolve())
     # Without `dirs`, a link in the copy cannot lead to a file that is in use.
     workspace = Workspace(copy.workspace(agent.name), copy.root, ())
-    has_store = copy.store_file.exists()
-    database = Sqlite.open(copy.store_file, thorough=False) if has_store else Sqlite.in_memory()
+    file = file or copy.store_file
+    if has_store := file.exists():
+        database = Sqlite.open(file, thorough=False, even_if_moved=True)
+    else:
+        database = Sqlite.in_memory()
     with closing(database):
         search = _Search(replace(agent.store, database=database, home=copy.root), workspace, phrase)
         if really and search.lines:
@@ -89,9 +95,24 @@ def _in_copy(folder: Path, agent: Agent, phrase: Phrase, *, really: bool) -> lis
     return search.lines
 
 
+def _in_old_file(agent: Agent, phrase: Phrase, *, really: bool) -> list[str]:
+    """Searches the file that a home keeps after its store has moved to PostgreSQL."""
+    file = agent.home.store_file
+    if isinstance(agent.store.database, Sqlite) or not file.exists():
+        return []
+    try:
+        with tempfile.TemporaryDirectory() as no_workspace:
+            lines = _in_copy(Path(no_workspace), agent, phrase, really=really, file=file)
+    except (WakefulError, OSError) as error:
+        show(f"{file} could not be searched, and may still have it: {error}")
+        return []
+    return [f"the old {file.name}'s {line}" for line in lines]
+
+
 def _in_backups(agent: Agent, phrase: Phrase, *, really: bool) -> Iterator[str]:
     """Yields the lines in the home's backups. A daily one that cannot be cleaned is removed."""
     home = agent.home
+    yield from _in_old_file(agent, phrase, really=really)
     for path in [*backup.in_home(home), *sorted(home.backups.glob("replaced-*"))]:
         try:
             if path.is_dir():
@@ -150,12 +171,15 @@ def forget(words: tuple[str, ...], yes: bool) -> None:
             asyncio.run(agent.notes.sweep(agent.store, agent.workspace))
         # Even with nothing found, since an earlier run may have been cut off here.
         agent.store.database.purge_index()
-        agent.store.database.compact()
-        if not found:
-            show("Nothing has those words.")
-            return
-        list(_in_backups(agent, phrase, really=True))
-    show(
-        "Forgotten, in the home's backups too. Backups elsewhere, other files, jobs and the chat's "
-        "own service still have what they had."
-    )
+        remains = agent.store.database.compact()
+        if found:
+            list(_in_backups(agent, phrase, really=True))
+    if not found:
+        show("Nothing has those words.")
+    else:
+        show(
+            "Forgotten, in the home's backups too. Backups elsewhere, other files, jobs and the "
+            "chat's own service still have what they had."
+        )
+    for sentence in remains:
+        show(sentence)

@@ -24,6 +24,7 @@ from wakeful.minds.loader import unready
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.diagnostics import (
     Finding,
+    check_database,
     missing_secrets,
     try_channels,
     try_mind,
@@ -51,7 +52,10 @@ def doctor(context: click.Context) -> None:
     """Makes one small model request, through the ledger. Exits 1 if something needs fixing."""
     agent = the_agent(thorough=True, as_saved=True)
     agent.store.database.patience = agent.store.database.awaited_patience = _LOCK_SECONDS
-    show_finding(Finding(True, f"The settings and the store in {agent.home.root} are sound."))
+    sound = [show_finding(finding) for finding in check_database(agent)]
+    if not all(sound):
+        # The other checks write to the store.
+        context.exit(1)
     names = list(agent.roster) if the_name() == MAIN else [agent.name]
     for name in names:
         show(f"In force for {name}:\n" + agent.secrets.redact(_in_force(agent.roster[name])))

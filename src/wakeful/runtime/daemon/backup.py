@@ -1,4 +1,7 @@
-"""Snapshots of the store, the workspaces and the settings as of one moment. Never of .env."""
+"""Snapshots of the store, the workspaces and the settings as of one moment. Never of .env.
+
+In a backup the store is a SQLite file, whichever database it came from.
+"""
 
 import fcntl
 import json
@@ -9,7 +12,7 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -18,7 +21,8 @@ from typing import NamedTuple
 from wakeful.config.agents import MAIN
 from wakeful.config.home import Home
 from wakeful.domain.errors import BadInput, StoreError, WakefulError
-from wakeful.store.databases.sqlite import Sqlite, snapshot
+from wakeful.store.databases import copying, opening
+from wakeful.store.databases.sqlite import Sqlite
 from wakeful.store.transaction import Clock, Store
 from wakeful.workspace import files
 from wakeful.workspace.files import Signature
@@ -72,11 +76,16 @@ def alone(home: Home) -> Iterator[None]:
         os.close(handle)
 
 
-def opened(
-    home: Home, clock: Clock = time.time, *, thorough: bool = False
-) -> AbstractContextManager[Store]:
-    """Opens a store by itself, without the settings or the workspace."""
-    return closing(Store(Sqlite.open(home.store_file, thorough=thorough), MAIN, clock, home.root))
+def opened(home: Home, clock: Clock = time.time) -> AbstractContextManager[Store]:
+    """Opens a home's store by itself, without the settings or the workspace."""
+    database = opening.open_database(home, opening.in_use(home))
+    return closing(Store(database, MAIN, clock, home.root))
+
+
+@contextmanager
+def _snapshot(home: Home) -> Iterator[Callable[[Path], None]]:
+    with opened(home) as store, copying.snapshot(store.database) as copy_store:
+        yield copy_store
 
 
 # Choosing the files
@@ -176,7 +185,7 @@ def _draft_of(target: Path) -> Iterator[Path]:
 def _pack(home: Home, draft: Path) -> str | None:
     """Writes the archive. Returns the name of a file that changed meanwhile, if one did."""
     before = _everything(home.root)
-    with snapshot(home.store_file) as copy_store, _new_archive(draft) as archive:
+    with _snapshot(home) as copy_store, _new_archive(draft) as archive:
         # The files belong to the snapshot's moment only if none changes across it.
         for name, (path, _) in before.items():
             _add(archive, name, path)
@@ -216,7 +225,9 @@ def make_daily(home: Home, most_bytes: int) -> tuple[Path, list[str]]:
     """
     with alone(home):
         listing, left_out = _what_fits(home.root, min(_DAILY_BYTES, most_bytes))
-        _check_room(home, _bytes_in(listing) + home.store_file.stat().st_size)
+        with opened(home) as store, store.read() as tx:
+            store_bytes = store.database.live_bytes(tx.transaction.connection)
+        _check_room(home, _bytes_in(listing) + store_bytes)
         target = home.backups / f"wakeful-{timestamp()}{_DAILY}"
         with _draft_of(target) as draft:
             _pack_beside_work(home, draft, listing, left_out)
@@ -252,7 +263,7 @@ def _pack_beside_work(home: Home, draft: Path, listing: _Listing, left_out: list
             # One file that its program has closed to all must not cost the whole backup.
             with suppress(PermissionError):
                 _add(archive, name, path)
-        with snapshot(home.store_file) as copy_store:
+        with _snapshot(home) as copy_store:
             copy_store(copy := draft.with_name(STORE))
         with opened(Home(draft.parent)) as store, store.write() as tx:
             tx.marks.add(map(Path, marks - tx.marks.names()))

@@ -23,6 +23,7 @@ from wakeful.runtime.process.http_client import Client, http_client
 from wakeful.runtime.state import minds, owners, situation
 from wakeful.runtime.turns.answer_only import AnswerOnlySession
 from wakeful.runtime.turns.spending import OpenRequests, Spender
+from wakeful.store.databases.sqlite import Sqlite
 from wakeful.tools.mcp import Servers
 from wakeful.tools.reporting import FINISH
 
@@ -34,6 +35,27 @@ class Finding:
     ok: bool | None
     """None for what works, but within limits that the owner should know."""
     text: str
+
+
+def check_database(agent: Agent) -> list[Finding]:
+    """Checks a store on PostgreSQL. A file has had its pages checked when it was opened."""
+    database, home = agent.store.database, agent.home
+    if isinstance(database, Sqlite):
+        return [Finding(True, f"The settings and the store in {home.root} are sound.")]
+    from wakeful.store.databases.postgres import checks
+
+    findings = [Finding(True, f"The settings in {home.root} are sound.")]
+    with database.transaction(writes=False) as connection:
+        if faults := list(checks.faults(connection)):
+            findings += [Finding(False, fault) for fault in faults]
+        else:
+            size = f"{database.used_bytes(connection) / 10**6:,.0f} MB"
+            text = f"The store at {database.name} has its tables and indexes, and takes {size}."
+            findings.append(Finding(True, text))
+        findings += [Finding(None, risk) for risk in checks.risks(connection)]
+    if home.store_file.exists():
+        findings.append(Finding(None, f"{home.store_file} is not used, since [store] is set."))
+    return findings
 
 
 async def try_mind(agent: Agent, settings: MindSettings) -> Finding:

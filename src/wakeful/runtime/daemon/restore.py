@@ -4,13 +4,18 @@ import shutil
 import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from sqlalchemy import Connection
+
+from wakeful.config.agents import MAIN
 from wakeful.config.home import Home
 from wakeful.config.routines import JobSettings
 from wakeful.config.settings import Settings
+from wakeful.config.store import StoreSettings
 from wakeful.domain.errors import BadInput, StoreError, WakefulError
 from wakeful.domain.plan import Checkbox, Task, TaskState
 from wakeful.domain.routines import RoutineKind
@@ -21,11 +26,18 @@ from wakeful.runtime.daemon import backup
 from wakeful.runtime.daemon.backup import AGENTS, SETTINGS, STORE
 from wakeful.runtime.intake import attachments
 from wakeful.runtime.process import lock
+from wakeful.store.databases import copying, moved, opening
+from wakeful.store.databases.copying import Side
+from wakeful.store.databases.sqlite import Sqlite
+from wakeful.store.pruning import Pruning
 from wakeful.store.restoring import journal
 from wakeful.store.restoring.carrying import Since
 from wakeful.store.restoring.open_work import Doubts, OpenWork
 from wakeful.store.transaction import Clock, Tx
 from wakeful.workspace.plan.editing import PlanFiles
+
+if TYPE_CHECKING:
+    from wakeful.store.databases.postgres import Postgres
 
 
 @dataclass(frozen=True)
@@ -40,7 +52,7 @@ class Restored:
 
 
 def restore(home: Home, source: Path, clock: Clock = time.time) -> Restored:
-    """Restores a backup. Present settings stay."""
+    """Restores a backup into the database that the settings name. Present settings stay."""
     home.create()
     with (
         lock.sole_engine(home, patient=False),
@@ -49,23 +61,95 @@ def restore(home: Home, source: Path, clock: Clock = time.time) -> Restored:
     ):
         fresh = Home(Path(scratch))
         left_out = backup.unpack(source, fresh.root).left_out
-        doubts, witnessed = _bring_up_to_date(fresh, home, left_out, clock)
-        present = [p for p in [*home.root.glob(f"{STORE}*"), home.root / AGENTS] if p.exists()]
-        aside = None
-        if present:
-            prefix = f"replaced-{backup.timestamp()}-"
-            aside = Path(tempfile.mkdtemp(dir=home.backups, prefix=prefix))
-            for path in present:
-                shutil.move(path, aside / path.name)
-        # The store goes first: files without their marks would pass for the owner's.
-        for name in (STORE, AGENTS, SETTINGS):
-            if (fresh.root / name).exists() and not (home.root / name).exists():
-                (fresh.root / name).rename(home.root / name)
-        for name in left_out:
-            if aside and (aside / name).exists() and _is_free(home.root / name, home):
-                (home.root / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(aside / name, home.root / name)
+        where = _store_settings(home, fresh)
+        if url := opening.url_of(home, where):
+            with closing(opening.postgres().open(url)) as database, database.claim():
+                restored = _into_postgres(database, fresh, home, left_out, clock)
+                _put_files_in_place(fresh, home, restored)
+        else:
+            restored = _into_file(fresh, home, left_out, clock)
+            _put_files_in_place(fresh, home, restored)
+        opening.note_in_use(home, where)
+    return restored
+
+
+def _store_settings(home: Home, fresh: Home) -> StoreSettings:
+    """Returns where the store belongs. With unreadable settings, that is where it last was."""
+    try:
+        return (home if home.settings_file.exists() else fresh).roster()[MAIN].store
+    except (WakefulError, OSError):
+        return opening.in_use(home)
+
+
+def _new_aside(home: Home) -> Path:
+    return Path(tempfile.mkdtemp(dir=home.backups, prefix=f"replaced-{backup.timestamp()}-"))
+
+
+def _into_file(fresh: Home, home: Home, left_out: Sequence[str], clock: Clock) -> Restored:
+    # Settings that have lost `[store]` must not take the home off its database unnoticed.
+    moved.refuse_if_moved(moved.note_of(home.store_file))
+    with ExitStack() as stack:
+        present = _open_present(home, stack)
+        doubts, witnessed = _bring_up_to_date(fresh, home, present, left_out, clock)
+    aside = None
+    if replaced := [p for p in [*home.root.glob(f"{STORE}*"), home.root / AGENTS] if p.exists()]:
+        aside = _new_aside(home)
+        for path in replaced:
+            shutil.move(path, aside / path.name)
+    fresh.store_file.rename(home.store_file)
     return Restored(aside, left_out, doubts, witnessed)
+
+
+def _into_postgres(
+    database: "Postgres", fresh: Home, home: Home, left_out: Sequence[str], clock: Clock
+) -> Restored:
+    """Replaces the rows in one transaction, which keeps out whoever would add one meanwhile."""
+    from wakeful.store.databases.postgres import bulk
+
+    agents, aside = home.root / AGENTS, _new_aside(home)
+    is_committing = False
+    try:
+        with database.exclusively() as connection:
+            if not home.settings_file.exists() and bulk.has_rows(connection):
+                raise BadInput(
+                    f"the backup's settings name {database.name}, which holds a store that may "
+                    "be another home's. To replace it, first unzip the backup's wakeful.toml "
+                    "into this home."
+                )
+            doubts, witnessed = _bring_up_to_date(fresh, home, connection, left_out, clock)
+            copying.save(present := Side(database, connection), aside / STORE)
+            bulk.empty(connection)
+            with backup.opened(fresh) as store, store.read() as tx:
+                copying.copy(source := Side(store.database, tx.transaction.connection), present)
+                copying.summarise(present, same_as=source)
+            bulk.finish(connection, journal.last_ids(home.root))
+            is_committing = True
+            # The present files must be gone before their marks are.
+            if agents.exists():
+                shutil.move(agents, aside / AGENTS)
+    except StoreError as error:
+        if not is_committing:
+            raise
+        raise StoreError(
+            f"the restore may not have committed: {error} Run it again. The workspaces and the "
+            f"store as they were are in {aside}"
+        ) from None
+    finally:
+        if not is_committing:
+            shutil.rmtree(aside)
+    return Restored(aside, left_out, doubts, witnessed)
+
+
+def _put_files_in_place(fresh: Home, home: Home, restored: Restored) -> None:
+    """It follows the store, since files without their marks would pass for the owner's."""
+    for name in (AGENTS, SETTINGS):
+        if (fresh.root / name).exists() and not (home.root / name).exists():
+            (fresh.root / name).rename(home.root / name)
+    aside = restored.aside
+    for name in restored.left_out:
+        if aside and (aside / name).exists() and _is_free(home.root / name, home):
+            (home.root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(aside / name, home.root / name)
 
 
 def _is_free(path: Path, home: Home) -> bool:
@@ -74,25 +158,22 @@ def _is_free(path: Path, home: Home) -> bool:
 
 
 def _bring_up_to_date(
-    fresh: Home, home: Home, left_out: Sequence[str], clock: Clock
+    fresh: Home, home: Home, present: Connection | None, left_out: Sequence[str], clock: Clock
 ) -> tuple[Doubts, bool]:
     roster, now, notes = _roster(home, fresh), clock(), journal.read(home.root)
     finished = {name: _done_since(fresh, home, name, roster[name], now) for name in roster}
     received = [f"{AGENTS}/{name}/{attachments.FOLDER}" for name in roster]
-    with ExitStack() as stack:
-        present = _open_present(home, stack, clock)
-        in_use = present.pruning.files_in_use() if present else set()
-        with backup.opened(fresh, clock) as store, store.write() as tx:
-            witness = present.transaction.connection if present else None
-            since = Since(tx.transaction.connection, witness, notes, now)
-            witnessed = since.continues or notes.since is not None
-            doubts = OpenWork(since).settle()
-            since.carry([*left_out, *received])
-            for job in doubts.jobs:
-                _skip(tx.of(job.agent), job.name, roster.get(job.agent))
-            for agent, states in finished.items():
-                for state in states:
-                    tx.of(agent).task_states.put(state)
+    in_use = Pruning(present, now).files_in_use() if present else set()
+    with backup.opened(fresh, clock) as store, store.write() as tx:
+        since = Since(tx.transaction.connection, present, notes, now)
+        witnessed = since.continues or notes.since is not None
+        doubts = OpenWork(since).settle()
+        since.carry([*left_out, *received])
+        for job in doubts.jobs:
+            _skip(tx.of(job.agent), job.name, roster.get(job.agent))
+        for agent, states in finished.items():
+            for state in states:
+                tx.of(agent).task_states.put(state)
     for name in (f"{AGENTS}/{agent}/{path}" for agent in roster for path in in_use):
         if (home.root / name).is_file() and _is_free(fresh.root / name, fresh):
             (fresh.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -100,14 +181,14 @@ def _bring_up_to_date(
     return doubts, witnessed
 
 
-def _open_present(home: Home, stack: ExitStack, clock: Clock) -> Tx | None:
+def _open_present(home: Home, stack: ExitStack) -> Connection | None:
     if not home.store_file.exists():
         return None
     try:
-        store = stack.enter_context(backup.opened(home, clock, thorough=True))
+        database = stack.enter_context(closing(Sqlite.open(home.store_file, thorough=True)))
     except StoreError:
         return None
-    return stack.enter_context(store.read())
+    return stack.enter_context(database.transaction(writes=False))
 
 
 def _roster(home: Home, fresh: Home) -> dict[str, Settings]:

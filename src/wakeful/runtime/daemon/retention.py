@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -15,10 +15,12 @@ from typing import NamedTuple, TypeVar
 
 from wakeful.domain.errors import StoreError
 from wakeful.domain.spans import DAY
+from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.intake import attachments
 from wakeful.runtime.state.channel_health import of_calendar
 from wakeful.store import keys
+from wakeful.store.databases.locks import COMMON, EVERYTHING
 from wakeful.store.pruning import Pruning, Stale
 from wakeful.store.restoring import journal
 from wakeful.store.rows import Condition
@@ -40,6 +42,8 @@ _STEP_ROWS, _STEP_BYTES = 100, 1_000_000
 # how much conversations keep even when what waits has taken all the rest.
 _LEFT, _FOR_CONVERSATIONS = 0.9, 0.1
 _GROWTH = 1.1
+# To measure the store may be to read it, so that is done each time this part of it has gone.
+_MEASURED_EVERY = 0.02
 # Room is made in rounds. Each removes what is older than this part of the age before.
 _AGE_A_ROUND = 0.75
 # A name that starts with a date is the owner's.
@@ -71,7 +75,8 @@ async def prune_if_due(host: Host) -> None:
             run, last_run = run._replace(at=now, wait=_AFTER_A_LEAP), None
         doubted = run.wait == _AFTER_A_LEAP and now < run.at + run.wait
         flood = last - run.last_event > keep.rows // 10
-        excess = _store_bytes(store) + run.file_bytes - keep.max_mb * 10**6
+        most = keep.max_mb * 10**6
+        excess = _used_bytes(store) - run.free_bytes + run.file_bytes - most
         # While what must stay is over the limit, a pass follows only on further growth.
         too_large = excess > run.excess_bytes * _GROWTH
         shrunk = run.excess_bytes and excess <= 0
@@ -85,11 +90,13 @@ async def prune_if_due(host: Host) -> None:
             except Exception:
                 # A fault here must not end the agents, nor fill the log each minute.
                 log.exception("Old history was not removed")
-            excess = max(0, _store_bytes(store) + file_bytes - keep.max_mb * 10**6)
-            wait = _AFTER_A_FLOOD if flood or excess else _EVERY
-            run = keys.Pruned(now, last, wait, file_bytes, excess)
+            live, used = await _live_bytes(store), _used_bytes(store)
+            # New rows fill the free room unseen, so a store whose files are too large is watched.
+            wait = _AFTER_A_FLOOD if flood or used + file_bytes > most else _EVERY
+            excess = max(0, live + file_bytes - most)
+            run = keys.Pruned(now, last, wait, file_bytes, excess, max(0, used - live))
         if due or not last_run:
-            async with store.write() as tx:
+            async with store.write(locking=[COMMON]) as tx:
                 tx.common.set(keys.PRUNED, run._replace(last_event=last))
     except (StoreError, OSError) as error:
         log.warning("Old history stays for now: %s", error)
@@ -99,7 +106,7 @@ async def prune(host: Host) -> int:
     """Makes one pass. Returns the size of the received files that it leaves."""
     store, keep = host.main.store, host.main.settings.retention
     # Files first, since their removal needs no room on a full disk.
-    received = await _search(store, partial(_prune_files, host, list(host.agents)))
+    received = await _search(store, partial(_prune_files, host, list(host.main.roster)))
     await asyncio.to_thread(_prune_snapshots, host.main.home.root, keep.days)
     for stale in await _search(store, lambda pruning: pruning.survey(keep)):
         expired = await _search(store, partial(Pruning.expired, stale=stale, most=keep.rows))
@@ -115,15 +122,24 @@ async def prune(host: Host) -> int:
     return room.file_bytes
 
 
-def _store_bytes(store: Store) -> int:
+def _used_bytes(store: Store) -> int:
     with store.read() as tx:
         return store.database.used_bytes(tx.transaction.connection)
+
+
+async def _live_bytes(store: Store) -> int:
+    def measure() -> int:
+        with store.read() as tx:
+            return store.database.live_bytes(tx.transaction.connection)
+
+    return await asyncio.to_thread(measure)
 
 
 class _Room:
     """Keeps the store and the received files within `max_mb`, by removing the oldest first.
 
-    Conversations go last, or a flood of large events would cost the owner all of theirs.
+    Conversations go last, or a flood of large events would cost the owner all of theirs. It goes
+    by the size of the rows, since PostgreSQL's files do not shrink when rows go.
     """
 
     def __init__(self, host: Host, received: Sequence[_File]) -> None:
@@ -131,21 +147,37 @@ class _Room:
         self._files = sorted((one for one in received if not one.in_use), reverse=True)
         self.file_bytes = sum(one.size for one in received)
         self._goal = 0.0
+        self._store_bytes = 0
+        self._removed_bytes = 0
+        """About how much has gone since the store was measured."""
 
     @property
     def _size(self) -> int:
-        return _store_bytes(self._store) + self.file_bytes
+        return self._store_bytes + self.file_bytes
 
     def _is_enough(self) -> bool:
         return self._size <= self._goal
 
+    async def _measure(self) -> None:
+        self._store_bytes, self._removed_bytes = await _live_bytes(self._store), 0
+
+    async def _is_enough_without(self, removed_bytes: int) -> bool:
+        self._removed_bytes += removed_bytes
+        if self._removed_bytes >= _MEASURED_EVERY * self._store_bytes:
+            await self._measure()
+        return self._is_enough()
+
     async def make(self) -> None:
         most = self._keep.max_mb * 10**6
+        if _used_bytes(self._store) + self.file_bytes <= most:
+            return
+        await self._measure()
         if self._size <= most:
             return
         groups = await _search(self._store, lambda pruning: pruning.survey(self._keep))
         self._goal = _LEFT * most
         await self._remove_oldest([one for one in groups if not one.is_conversation])
+        await self._measure()
         if self._size > most:
             talk = [one for one in groups if one.is_conversation]
             size = await _search(self._store, lambda pruning: sum(map(pruning.bytes_of, talk)))
@@ -164,7 +196,7 @@ class _Room:
                 if self._is_enough():
                     return
                 old = stale.at < min(cutoff, stale.needed_after, now + DAY)
-                await _prune_rows(self._store, stale, old & stale.over, self._is_enough)
+                await _prune_rows(self._store, stale, old & stale.over, self._is_enough_without)
 
 
 def _cutoffs(oldest: float, now: float) -> Iterator[float]:
@@ -190,31 +222,35 @@ async def _rest(began: float) -> None:
 
 
 async def _prune_rows(
-    store: Store, stale: Stale, which: Condition, is_enough: Callable[[], bool] = lambda: False
+    store: Store,
+    stale: Stale,
+    which: Condition,
+    is_enough: Callable[[int], Awaitable[bool]] | None = None,
 ) -> None:
+    """Removes rows in short steps. After each, `is_enough` is told about how many bytes went."""
     after = 0
 
     def find(pruning: Pruning) -> list[tuple[int, int]]:
         return pruning.find(stale, which, after, _FOUND_AT_ONCE)
 
     while found := await _search(store, find):
-        for ids in _steps(found):
+        for ids, size in _steps(found):
             began = time.monotonic()
-            async with store.write() as tx:
+            async with store.write(locking=[EVERYTHING]) as tx:
                 tx.pruning.remove(stale.table, ids)
             await _rest(began)
-            if is_enough():
+            if is_enough and await is_enough(size):
                 return
         after = found[-1][0]
 
 
-def _steps(found: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
+def _steps(found: Sequence[tuple[int, int]]) -> Iterator[tuple[list[int], int]]:
     ids, total = [], 0
     for id, size in found:
         ids.append(id)
         total += size
         if len(ids) == _STEP_ROWS or total >= _STEP_BYTES or id == found[-1][0]:
-            yield ids
+            yield ids, total
             ids, total = [], 0
 
 
@@ -225,13 +261,13 @@ async def _prune_state(host: Host) -> None:
     forgotten = min(old, store.clock() - keep.conversation_days * DAY)
     for agent, key, at in await _search(store, lambda pruning: pruning.values(keys.LOOPED_AT)):
         if at < forgotten:
-            with store.of(agent).write() as tx:
+            async with store.of(agent).write() as tx:
                 if tx.state.get(key) < forgotten:
                     tx.state.clear(key)
             await asyncio.sleep(0)
     for agent, _, times in await _search(store, lambda pruning: pruning.values(keys.SUMMARISED)):
         if min(times.values()) < forgotten:
-            with store.of(agent).write() as tx:
+            async with store.of(agent).write() as tx:
                 recent = {
                     conversation: at
                     for conversation, at in tx.state.get(keys.SUMMARISED).items()
@@ -239,21 +275,27 @@ async def _prune_state(host: Host) -> None:
                 }
                 tx.state.set(keys.SUMMARISED, recent)
             await asyncio.sleep(0)
-    for whose, _, last in await _search(store, lambda pruning: pruning.values(keys.HEALTH)):
-        account = whose.removeprefix("*")
-        if max(last.polled_at or 0, last.failing_since or 0) < old and not _has(host, account):
-            async with store.write() as tx:
-                tx.pruning.remove_channel(account)
-            await asyncio.sleep(0)
+    healths = await _search(store, lambda pruning: pruning.values(keys.HEALTH))
+    silent = {
+        whose.removeprefix("*")
+        for whose, _, last in healths
+        if max(last.polled_at or 0, last.failing_since or 0) < old
+    }
+    if silent:
+        silent -= await asyncio.to_thread(_accounts_in_settings, host.main)
+    for account in sorted(silent):
+        async with store.write(locking=[EVERYTHING]) as tx:
+            tx.pruning.remove_channel(account)
+        await asyncio.sleep(0)
 
 
-def _has(host: Host, account: str) -> bool:
-    agents = (running.agent for running in host.agents.values())
-    return any(account in listener.ids for listener in host.listeners.values()) or any(
-        account == of_calendar(agent, name)
-        for agent in agents
-        for name in agent.settings.meeting_calendars
-    )
+def _accounts_in_settings(main: Agent) -> set[str]:
+    """Goes by the settings, since a worker of a fleet has loaded only some of the agents."""
+    found: set[str] = set()
+    for agent in map(main.sibling, list(main.roster)):
+        found.update(account.id for account in agent.accounts())
+        found.update(of_calendar(agent, name) for name in agent.settings.meeting_calendars)
+    return found
 
 
 def _prune_snapshots(home: Path, days: float) -> None:

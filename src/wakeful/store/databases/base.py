@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
-from sqlalchemy import ColumnElement, Connection, Engine
+from sqlalchemy import ColumnElement, Connection, Engine, Table
 
 from wakeful.domain.errors import StoreError
 from wakeful.store.databases.locks import EVERYTHING
@@ -14,6 +14,18 @@ BUSY_SECONDS = 20
 
 Word = Sequence[str]
 """The terms that one word is found by."""
+Row = tuple[Any, ...]
+"""A row's values as the driver has them, with JSON as text."""
+
+
+def columns_of(table: Table) -> str:
+    return ", ".join(f'"{column.name}"' for column in table.c)
+
+
+def all_rows(table: Table) -> str:
+    """Returns the query for a whole table in the order of its key, in words that both take."""
+    order = ", ".join(f'"{key.name}"' for key in table.primary_key)
+    return f'SELECT {columns_of(table)} FROM "{table.name}" ORDER BY {order}'
 
 
 class Database(ABC):
@@ -129,10 +141,35 @@ class Database(ABC):
     ) -> list[list[int]]:
         """Returns, for each query, the ids of the latest passages that have all of its words."""
 
+    # The whole store
+
+    @contextmanager
+    def exclusively(self) -> Iterator[Connection]:
+        """Opens a transaction that keeps every other writer out, for as long as a copy takes."""
+        with self._writing([EVERYTHING], self.patience) as connection:
+            self.take_time(connection)
+            yield connection
+
+    def take_time(self, connection: Connection) -> None:  # noqa: B027 - a file sets no time limit
+        """Lets a transaction on the whole store wait and pause as it needs."""
+
+    @abstractmethod
+    def stream(self, connection: Connection, table: Table) -> AbstractContextManager[Iterator[Row]]:
+        """Gives a table's rows in the order of its key, and holds few of them in memory."""
+
+    @abstractmethod
+    def load(self, connection: Connection, table: Table, rows: Iterable[Row]) -> None:
+        """Adds rows that `stream` has given, from either database."""
+
     # Space
 
     @abstractmethod
-    def used_bytes(self, connection: Connection) -> int: ...
+    def used_bytes(self, connection: Connection) -> int:
+        """Returns the store's size at once. It may count room that deleted rows have left."""
+
+    def live_bytes(self, connection: Connection) -> int:
+        """Returns the room that the present rows need. It may read them all."""
+        return self.used_bytes(connection)
 
     @abstractmethod
     def shrink(self) -> bool:
@@ -143,5 +180,5 @@ class Database(ABC):
         """Removes the terms of deleted passages from the full-text index."""
 
     @abstractmethod
-    def compact(self) -> None:
-        """Leaves no deleted bytes in the database's files."""
+    def compact(self) -> list[str]:
+        """Removes deleted bytes from the database's files. Returns where some stay, in words."""

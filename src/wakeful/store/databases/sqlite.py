@@ -10,11 +10,13 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, StaticPool, create_engine, event
+from sqlalchemy import JSON, URL, Connection, Engine, StaticPool, Table, create_engine, event
 from sqlalchemy.exc import DatabaseError, DBAPIError, IntegrityError
 
 from wakeful.domain.errors import StoreError, StoreLocked
-from wakeful.store.databases.base import BUSY_SECONDS, Database, Word
+from wakeful.domain.text import without_surrogates
+from wakeful.store.databases import moved
+from wakeful.store.databases.base import BUSY_SECONDS, Database, Row, Word, all_rows, columns_of
 from wakeful.store.erasing import pages
 from wakeful.store.schema import REVISION, metadata
 
@@ -64,25 +66,36 @@ class Sqlite(Database):
     has_one_lock = True
     clock_spread = 0
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, moved_note: Path | None = None) -> None:
         super().__init__(engine)
+        self._moved_note = moved_note
         self._locked_since: float | None = None
 
     # Opening
 
     @classmethod
-    def open(cls, path: Path, *, thorough: bool) -> "Sqlite":
+    def open(cls, path: Path, *, thorough: bool, even_if_moved: bool = False) -> "Sqlite":
         """Creates, checks and migrates the file. `thorough` reads every page first."""
+        if note := None if even_if_moved else moved.note_of(path):
+            moved.refuse_if_moved(note)
         if not path.exists():
             cls._create(path)
         revision = _inspect(path, thorough)
-        database = cls(_connect(path))
+        database = cls(_connect(path), note)
         if revision != REVISION:
             database.migrate()
         # The inspection leaves a log, which only a connection that can write removes as it closes.
         # The next command would take that log for a sign of a crash, and read every page.
         with database._connected():
             return database
+
+    @classmethod
+    @contextmanager
+    def held_still(cls, path: Path) -> Iterator[str]:
+        """Checks every page, and keeps all writers out of the file. Gives the file's revision."""
+        _inspect(path, thorough=True)
+        with closing(cls(_connect(path))) as database, database.exclusively():
+            yield _inspect(path, thorough=False)
 
     @classmethod
     def in_memory(cls) -> "Sqlite":
@@ -131,7 +144,7 @@ class Sqlite(Database):
         return str(self.engine.url.database)
 
     def twin(self) -> "Sqlite":
-        return Sqlite(self.engine)
+        return Sqlite(self.engine, self._moved_note)
 
     def claim(self, *, shared: bool = False) -> AbstractContextManager[None]:
         """Does nothing, since the file is in one home, which has a lock of its own."""
@@ -152,6 +165,8 @@ class Sqlite(Database):
         with self._connected() as connection:
             connection.begin()
             self._lock(connection, patience)
+            if self._moved_note:
+                moved.refuse_if_moved(self._moved_note)
             yield connection
             connection.commit()
 
@@ -195,6 +210,42 @@ class Sqlite(Database):
         except sqlite3.Error as error:
             raise DBAPIError.instance(sql, None, error, sqlite3.Error) from None
 
+    # The whole store
+
+    @contextmanager
+    def stream(self, connection: Connection, table: Table) -> Iterator[Iterator[Row]]:
+        driver: Any = connection.connection.dbapi_connection
+        places = [place for place, column in enumerate(table.c) if isinstance(column.type, JSON)]
+
+        def rows() -> Iterator[Row]:
+            try:
+                for row in cursor.execute(all_rows(table)):
+                    for place in places:
+                        # SQLite keeps a JSON value that looks like a number as one.
+                        if isinstance(row[place], int | float):
+                            row = (*row[:place], json.dumps(row[place]), *row[place + 1 :])
+                    yield row
+            except sqlite3.Error as error:
+                raise _explained(error) from None
+
+        with closing(driver.cursor()) as cursor:
+            yield rows()
+
+    def load(self, connection: Connection, table: Table, rows: Iterable[Row]) -> None:
+        driver: Any = connection.connection.dbapi_connection
+        marks = ", ".join("?" for _ in table.c)
+        insertion = f'INSERT INTO "{table.name}" ({columns_of(table)}) VALUES ({marks})'
+        try:
+            for row in rows:
+                try:
+                    driver.execute(insertion, row)
+                except UnicodeEncodeError:
+                    # PostgreSQL's store takes half a surrogate pair, which must not cost a backup.
+                    mended = [without_surrogates(v) if isinstance(v, str) else v for v in row]
+                    driver.execute(insertion, mended)
+        except sqlite3.Error as error:
+            raise _explained(error) from None
+
     # The full-text index
 
     def matching_passages(
@@ -230,7 +281,7 @@ class Sqlite(Database):
             yield connection
         rest_after(began)
 
-    def compact(self) -> None:
+    def compact(self) -> list[str]:
         """Leaves no deleted bytes in the file or its log, and keeps no other writer waiting.
 
         Nothing else in this process may be using the store.
@@ -254,6 +305,7 @@ class Sqlite(Database):
             # Closing any handle on a file gives up all of the process's locks on it.
             self.close()
             os.close(file)
+        return []
 
     @contextmanager
     def _with_empty_log(self) -> Iterator[None]:

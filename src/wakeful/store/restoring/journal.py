@@ -117,6 +117,16 @@ def read(home: Path) -> Journal:
     return journal
 
 
+def last_ids(home: Path) -> dict[str, int]:
+    """Returns the highest id that it knows of each table, also of rows that are gone."""
+    last: dict[str, int] = {}
+    for path in _days(home):
+        for _, table, values in _entries(path):
+            if "id" in values:
+                last[table] = max(values["id"], last.get(table, 0))
+    return last
+
+
 def prune(home: Path, now: float) -> None:
     for path in _days(home):
         if int(path.name) < now // DAY - KEPT_DAYS:

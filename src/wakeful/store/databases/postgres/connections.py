@@ -17,7 +17,7 @@ _KEPT = 3
 _SHORTEST_REST = 0.05
 _LONGEST_REST = 1.0
 # Locks with a pair of numbers never meet the writers' locks, which have one number.
-_CLAIM = f"{int.from_bytes(b'wake')}, 1"
+CLAIM = f"{int.from_bytes(b'wake')}, 1"
 
 
 def driver_of(connection: Connection) -> Driver:
@@ -170,7 +170,7 @@ class Claim:
         # The server takes a moment to notice that the last holder has died.
         self._driver.run_script(
             "SET idle_session_timeout = 0; SET lock_timeout = '500ms';"
-            f"SELECT {self._function}({_CLAIM})"
+            f"SELECT {self._function}({CLAIM})"
         )
         self.is_in_doubt = False
 

@@ -6,22 +6,22 @@ everything, so that one which takes that lock for itself is the only writer.
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
 import psycopg
-from sqlalchemy import Connection, event
+from sqlalchemy import Connection, Table, event
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from wakeful.domain.errors import StoreLocked
-from wakeful.store.databases.base import Database, Word
+from wakeful.store.databases.base import Database, Row, Word
 from wakeful.store.databases.locks import EVERYTHING, in_order
-from wakeful.store.databases.postgres import full_text
+from wakeful.store.databases.postgres import bulk, full_text, remains, sizes
 from wakeful.store.databases.postgres.connections import Claim, Connections, driver_of
 from wakeful.store.databases.postgres.driver import LOCKED, Server
-from wakeful.store.schema import REVISION, metadata
+from wakeful.store.schema import REVISION
 
 _LOOK_SECONDS = 0.005
 # Longer than any writer rests between two tries.
@@ -114,9 +114,9 @@ class Postgres(Database):
             yield connection
 
     def take_time(self, connection: Connection) -> None:
-        """Lets a writer of the whole store, such as a migration, wait and pause as it needs."""
         driver_of(connection).run_script(
-            "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '1min'"
+            "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL lock_timeout = '1min';"
+            "SET LOCAL statement_timeout = 0; SET LOCAL tcp_user_timeout = 0"
         )
 
     @property
@@ -242,12 +242,21 @@ class Postgres(Database):
         [row], _ = self.execute(connection, *full_text.matches(agent, queries, most))
         return list(row)
 
+    # The whole store
+
+    def stream(self, connection: Connection, table: Table) -> AbstractContextManager[Iterator[Row]]:
+        return bulk.stream(connection, table)
+
+    def load(self, connection: Connection, table: Table, rows: Iterable[Row]) -> None:
+        bulk.load(connection, table, rows)
+
     # Space
 
     def used_bytes(self, connection: Connection) -> int:
-        sizes = "SELECT sum(pg_total_relation_size(name)) FROM unnest($1::text[]) AS name"
-        [(total,)], _ = self.execute(connection, sizes, [list(metadata.tables)])
-        return int(total)
+        return sizes.of_files(driver_of(connection))
+
+    def live_bytes(self, connection: Connection) -> int:
+        return sizes.of_rows(driver_of(connection))
 
     def shrink(self) -> bool:
         """Does nothing, since the server's autovacuum makes the space free for new rows."""
@@ -256,12 +265,9 @@ class Postgres(Database):
     def purge_index(self) -> None:
         """Does nothing, since `compact` builds every index anew."""
 
-    def compact(self) -> None:
+    def compact(self) -> list[str]:
         try:
             with self.server.connect() as driver:
-                driver.expect_answers(at_once=False)
-                driver.run_script("SET lock_timeout = '1min'")
-                for table in metadata.tables:
-                    driver.run_script(f"VACUUM FULL {table}")
+                return remains.remove(driver)
         except psycopg.Error as error:
             raise self.server.explained(error) from None
