@@ -72,6 +72,7 @@ def test_a_bad_backup_or_a_running_daemon_changes_nothing(world):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite
 def test_init_sets_up_the_worker_once_and_a_backup_mends_a_damaged_store(site):
     assert "for at most $2.00 a day" in site.run("init", "--yes").stdout
     plan = (site.workspace / "PLAN.md").read_text()

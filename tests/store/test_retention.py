@@ -1,7 +1,6 @@
 """What retention removes, and what it must leave."""
 
 import os
-import sqlite3
 import time
 from contextlib import closing
 
@@ -29,8 +28,10 @@ def prune(world, days=0):
 
 
 def column(place, table, name="id"):
-    with closing(sqlite3.connect(place.home / "state.db")) as store:
-        return [row[0] for row in store.execute(f"SELECT {name} FROM {table} ORDER BY rowid")]
+    [key] = schema.metadata.tables[table].primary_key
+    with closing(open_agent(Home(place.home)).store) as store, store.read() as tx:
+        query = f"SELECT {name} FROM {table} ORDER BY {key.name}"
+        return tx.transaction.connection.exec_driver_sql(query).scalars().all()
 
 
 def noise(number, text=""):
@@ -158,6 +159,7 @@ def test_the_cost_of_30_days_outlasts_any_setting(world):
     assert len(column(world, "ledger")) == 1
 
 
+@pytest.mark.sqlite
 def test_a_flood_costs_only_its_own_agent_history_and_its_space_comes_back(world):
     world.start(retention={"rows": 100}, agents={"scout": {}}, **CALM)
     theirs = world.of("scout").emit_all(noise(3))

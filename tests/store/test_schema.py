@@ -8,12 +8,15 @@ from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import IntegrityError
 
+from wakeful.config.home import Home
+from wakeful.config.store import StoreSettings
 from wakeful.domain.causes import Queue
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Arrival, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Start
+from wakeful.store.databases.opening import open_database
 from wakeful.store.databases.sqlite import FULL_TEXT, Sqlite
 from wakeful.store.schema import REVISION, metadata
 from wakeful.store.transaction import Store
@@ -30,8 +33,10 @@ def database(tmp_path):
 
 
 @pytest.fixture
-def store(database, tmp_path):
-    return Store(database, "main", lambda: 1.0, tmp_path)
+def store(tmp_path, store_tables):
+    database = open_database(Home(tmp_path), StoreSettings(**store_tables.get("store", {})))
+    yield Store(database, "main", lambda: 1.0, tmp_path)
+    database.close()
 
 
 def test_the_migrations_make_the_same_schema_as_a_new_store_has(tmp_path):
@@ -75,9 +80,9 @@ def test_a_turn_commits_only_while_it_runs(store):
         tx.turns.end(replace(turn, outcome=Outcome.DONE))
 
 
-def test_every_row_belongs_to_one_agent(database, store, tmp_path):
+def test_every_row_belongs_to_one_agent(store):
     event = (Arrival(channel="emit", type="a", id="same"), Triage(Queue.NORMAL, Reason.RULE))
-    for one in (store, Store(database, "other", lambda: 1.0, tmp_path)):
+    for one in (store, store.of("other")):
         with one.write() as tx:
             assert tx.inbox.page(None) == []
             assert tx.inbox.add([event]) == 1

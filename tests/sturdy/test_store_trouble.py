@@ -12,13 +12,22 @@ import pytest
 from tests.support.model import call
 from tests.support.process import until
 from tests.support.virtual import HOUR, MINUTE
+from wakeful.config.home import Home
 from wakeful.domain.errors import StoreError
+from wakeful.store.databases import opening
+from wakeful.store.databases.locks import EVERYTHING
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 
 
 @contextmanager
 def locked(home):
+    """Keeps every writer out, as another program can."""
+    if url := Home(home).roster()["main"].store.url:
+        with closing(opening.postgres().at(url)) as other, other._writing([EVERYTHING], 20) as held:
+            other.take_time(held)
+            yield
+        return
     with closing(sqlite3.connect(home / "state.db", timeout=20, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         yield
@@ -30,7 +39,7 @@ def full_disk(world, monkeypatch):
         raise StoreError("the disk is full.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(world.agent.store.database, "_lock", refuse)
+        patch.setattr(world.agent.store.database, "_writing", refuse)
         yield
 
 

@@ -170,6 +170,12 @@ class World:
         with self.agent.store.write() as tx:
             return action(tx, self.agent, *arguments)
 
+    def sql(self, statement):
+        """Runs a statement on whichever database has the store, and returns its rows."""
+        database = self.agent.store.database
+        with database.transaction(writes=True) as connection:
+            return database.execute(connection, statement)[0]
+
     def emit_all(self, bodies):
         events = check_events(self.agent, bodies)
         self.do(lambda tx, _: tx.accept_events(events))

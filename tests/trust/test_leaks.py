@@ -2,7 +2,6 @@
 
 import json
 import socket
-import sqlite3
 import stat
 import sys
 from contextlib import closing
@@ -22,6 +21,7 @@ from wakeful.domain.events import RUNTIME, Arrival
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.runtime.agent import open_agent
+from wakeful.store.schema import metadata
 
 LEAK = "https://out.example/x?pin=4711"
 REAL = "https://ci.example/run"
@@ -320,9 +320,7 @@ def test_only_a_login_in_the_sandbox_takes_hosts():
 
 
 def stored(world):
-    with closing(sqlite3.connect(world.home / "state.db")) as store:
-        tables = store.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        return str([store.execute(f"SELECT * FROM {name}").fetchall() for (name,) in tables])
+    return str([world.sql(f"SELECT * FROM {name}") for name in metadata.tables])
 
 
 def test_a_secret_is_not_stored_or_relayed(world):
@@ -358,6 +356,7 @@ def test_a_secret_that_a_reload_adds_is_not_stored(world):
     assert "a-made-up-password" not in stored(world)
 
 
+@pytest.mark.sqlite
 def test_a_home_that_others_could_read_is_made_private(world):
     home = world.start().home
     (home / "backups").mkdir()

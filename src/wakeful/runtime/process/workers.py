@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from wakeful.domain.changes import Change
+from wakeful.domain.errors import StoreError
 from wakeful.runtime.process.changes import ChangeSignal
 from wakeful.store.transaction import Tx
 
@@ -33,8 +34,9 @@ class Workers:
     async def _run(self, key: str, work: Callable[[], Awaitable[None]]) -> None:
         try:
             await work()
-        except Exception:
-            log.exception("%s failed, and is tried again in a minute", key)
+        except Exception as error:
+            fault = not isinstance(error, StoreError)
+            log.error("%s failed, and is tried again in a minute: %s", key, error, exc_info=fault)
             await asyncio.sleep(_RETRY_SECONDS)
         finally:
             del self.tasks[key]

@@ -20,7 +20,7 @@ from wakeful.domain.errors import BadInput, StoreError, StoreLocked, StoreUnreac
 PROMPT_SECONDS = 3.0
 # Off the event loop, a search or a survey of a large store may take its time.
 _PATIENT_SECONDS = 3600.0
-LOCKED = "the store is locked by another process."
+LOCKED = "the store is locked by another program."
 
 # What the URL says goes before these.
 _CONNECTION_DEFAULTS = {
