@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import psycopg
 from sqlalchemy import Connection, QueuePool, create_engine
+from sqlalchemy.exc import DBAPIError
 
 from wakeful.domain.errors import StoreError, StoreUnreachable
 from wakeful.store.databases.postgres import dialect
@@ -17,7 +18,7 @@ _KEPT = 3
 _SHORTEST_REST = 0.05
 _LONGEST_REST = 1.0
 # Locks with a pair of numbers never meet the writers' locks, which have one number.
-_CLAIM = f"{int.from_bytes(b'wake')}, 1"
+CLAIM = f"{int.from_bytes(b'wake')}, 1"
 
 
 def driver_of(connection: Connection) -> Driver:
@@ -63,8 +64,7 @@ class Connections:
         if (outage := self._outage) and on_event_loop():
             raise StoreUnreachable(str(outage))
         while True:
-            with self.noting_outage():
-                connection = self.engine.connect()
+            connection = self._connect()
             driver = driver_of(connection)
             is_new = not connection.info.get("used")
             connection.info["used"] = True
@@ -85,6 +85,13 @@ class Connections:
                         raise self.server.explained(error) from None
             else:
                 return connection, result
+
+    def _connect(self) -> Connection:
+        with self.noting_outage():
+            try:
+                return self.engine.connect()
+            except DBAPIError as error:
+                raise self.server.explained(error.orig) from None
 
     def discard(self, connection: Connection) -> None:
         connection.invalidate()
@@ -170,7 +177,7 @@ class Claim:
         # The server takes a moment to notice that the last holder has died.
         self._driver.run_script(
             "SET idle_session_timeout = 0; SET lock_timeout = '500ms';"
-            f"SELECT {self._function}({_CLAIM})"
+            f"SELECT {self._function}({CLAIM})"
         )
         self.is_in_doubt = False
 

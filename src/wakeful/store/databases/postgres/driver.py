@@ -20,7 +20,7 @@ from wakeful.domain.errors import BadInput, StoreError, StoreLocked, StoreUnreac
 PROMPT_SECONDS = 3.0
 # Off the event loop, a search or a survey of a large store may take its time.
 _PATIENT_SECONDS = 3600.0
-LOCKED = "the store is locked by another process."
+LOCKED = "the store is locked by another program."
 
 # What the URL says goes before these.
 _CONNECTION_DEFAULTS = {
@@ -34,6 +34,8 @@ _CONNECTION_DEFAULTS = {
 _SESSION = {
     # Compiling a statement takes longer than any of these runs.
     "jit": "off",
+    # A plan that was made while a table was small is kept, and a flood can fill it in a moment.
+    "enable_seqscan": "off",
     "lock_timeout": "500ms",
     "extra_float_digits": "3",
     "standard_conforming_strings": "on",
