@@ -3,6 +3,7 @@
 import { act, changed } from "./api.js";
 import { $, empty, fill, h } from "./dom.js";
 import { opener } from "./drawer.js";
+import "./layout.js";
 import { when } from "./words.js";
 
 const NEAR_PIXELS = 40;
