@@ -16,6 +16,7 @@ from wakeful.domain.text import tappable
 _OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH
 _STYLES = {"Emphasis": ("italic", 1), "Strong": ("bold", 2), "Strikethrough": ("strikethrough", 2)}
 _MARKS = "*_~"
+MASKS = "^\u3001"
 _PEEKED_BYTES = 16
 _DEEPEST = 30
 _WIDEST_TABLE = 120
@@ -24,8 +25,8 @@ _LONGEST_HIDDEN_URL = 400
 # From here on come the scripts that put no space between words.
 _UNSPACED = "\u2e80"
 _TAG = re.compile(rb"<(?!https?://)")
-_WEB = re.compile(r"https?://[^\s<>]+")
-_ADDRESS = re.compile(r"[a-z][a-z+.-]*://|mailto:|tel:|www\.")
+WEB = re.compile(r"https?://[^\s<>]+")
+ADDRESS = re.compile(r"[a-z][a-z+.-]*://|mailto:|tel:|www\.")
 _LINKED = re.compile(rb"://|\w@\w|mailto:")
 _HEADING = re.compile(rb"(?!# +[a-z])#{1,6} +(?=\S)")
 _BULLET = re.compile(rb"( *)\* (?!(?:[^\n]* )?\*(?:\s|$))")
@@ -52,32 +53,33 @@ class Entity:
 
 
 @dataclass
-class _Node:
+class Node:
     """Holds one element. `start` and `end` count the source's bytes."""
 
     kind: str
     detail: Any
     start: int
     end: int
-    children: list["_Node"] = field(default_factory=list)
+    children: list["Node"] = field(default_factory=list)
 
 
 def read(markdown: str, live: Collection[str] | None) -> tuple[str, list[Entity]]:
     """Returns the text and its styles. If `live` is given, no label hides any other link."""
     source = markdown.encode()
     writer = _Writer(source, live)
-    writer.write_all(_parse(source))
+    writer.write_all(parse(source))
     writer.copy_to(len(source))
     return "".join(writer.parts).rstrip("\n"), sorted(writer.entities, key=lambda e: e.offset)
 
 
-def _parse(source: bytes) -> list[_Node]:
+def parse(source: bytes) -> list[Node]:
+    """Returns the elements. Their texts can hold `MASKS` where the source has other signs."""
     # No chat shows HTML, and the parser would read no Markdown in the lines after `<T>`.
     masked = _TAG.sub(b"^", source).decode()
     # The parser wants a space or punctuation outside `**注意:**`. This comma is as long in bytes.
     if not masked.isascii():
         masked = _BESIDE_MARKS.sub("\u3001", masked)
-    inside = [_Node("", None, 0, len(source))]
+    inside = [Node("", None, 0, len(source))]
     for event, where in pyromark.events_with_range(masked, options=_OPTIONS):
         kind, detail = _named(event)
         if kind == "End":
@@ -86,7 +88,7 @@ def _parse(source: bytes) -> list[_Node]:
         opens = kind == "Start"
         if opens:
             kind, detail = _named(detail)
-        node = _Node(kind, detail, where["start"], where["end"])
+        node = Node(kind, detail, where["start"], where["end"])
         inside[-1].children.append(node)
         if opens:
             inside.append(node)
@@ -126,7 +128,7 @@ class _Writer:
         if self._units > since:
             self.entities.append(Entity(type, since, self._units - since, **more))
 
-    def write_all(self, nodes: list[_Node]) -> None:
+    def write_all(self, nodes: list[Node]) -> None:
         """Writes the elements. What is nested absurdly deep stays as it was written."""
         if self._depth < _DEEPEST:
             self._depth += 1
@@ -134,8 +136,8 @@ class _Writer:
                 self._write(node)
             self._depth -= 1
 
-    def _write(self, node: _Node) -> None:
-        if node.kind in _STYLES and _is_meant(self._source, node) and not self._needs_marks(node):
+    def _write(self, node: Node) -> None:
+        if node.kind in _STYLES and is_meant(self._source, node) and not self._needs_marks(node):
             style, width = _STYLES[node.kind]
             self._style(style, self._unwrap(node, node.start + width, node.end - width))
         elif node.kind == "Code":
@@ -159,7 +161,7 @@ class _Writer:
                 self._add("•")
             self.write_all(node.children)
 
-    def _needs_marks(self, node: _Node) -> bool:
+    def _needs_marks(self, node: Node) -> bool:
         """Says whether text is struck out where no style shows, so that it would read as valid."""
         if node.kind != "Strikethrough":
             return False
@@ -167,12 +169,12 @@ class _Writer:
         is_inert = self._live is not None and any(tappable(text, self._live))
         return self._in_block or "`" in text or is_inert
 
-    def _bullet(self, node: _Node) -> re.Match[bytes] | None:
+    def _bullet(self, node: Node) -> re.Match[bytes] | None:
         """Finds the star that starts an item. A line of cron has several, which are no bullets."""
         before = self._source[max(0, node.start - _PEEKED_BYTES) : node.start].rstrip(b" ")
         return _BULLET.match(self._source, node.start) if before[-1:] in b"\n" else None
 
-    def _unwrap(self, node: _Node, start: int, end: int) -> int:
+    def _unwrap(self, node: Node, start: int, end: int) -> int:
         """Writes only the inside of an element, and returns where that begins in the text."""
         self._leave_out(node.start, start)
         since = self._units
@@ -180,7 +182,7 @@ class _Writer:
         self._leave_out(end, node.end)
         return since
 
-    def _code(self, node: _Node) -> None:
+    def _code(self, node: Node) -> None:
         written = self._source[node.start : node.end]
         inside = written.strip(b"`")
         width = (len(written) - len(inside)) // 2
@@ -188,7 +190,7 @@ class _Writer:
             width += 1
         self._style("code", self._unwrap(node, node.start + width, node.end - width))
 
-    def _code_block(self, node: _Node) -> None:
+    def _code_block(self, node: Node) -> None:
         code = b"".join(self._source[line.start : line.end] for line in node.children).decode()
         if not code.strip():
             return
@@ -203,12 +205,12 @@ class _Writer:
         self._add(code.rstrip("\n"))
         self._style("pre", since, language=language or None)
 
-    def _link(self, node: _Node) -> None:
+    def _link(self, node: Node) -> None:
         url, kind = node.detail["dest_url"], node.detail["link_type"]
         if kind == "Autolink":
             self._unwrap(node, node.start + 1, node.end - 1)
             return
-        if kind != "Inline" or not _ADDRESS.match(url):
+        if kind != "Inline" or not ADDRESS.match(url):
             # This may be `handlers[0](event)`. A reference's target shows where it is defined.
             self.write_all(node.children)
             return
@@ -229,13 +231,13 @@ class _Writer:
 
     def _can_hide(self, url: str, label: str) -> bool:
         """Says whether a label can carry its link. Code cannot, and inert text becomes code."""
-        if not _WEB.fullmatch(url) or len(url) > _LONGEST_HIDDEN_URL:
+        if not WEB.fullmatch(url) or len(url) > _LONGEST_HIDDEN_URL:
             return False
         if not label.strip() or "`" in label or "](" in label:
             return False
         return self._live is None or (url in self._live and not any(tappable(label, self._live)))
 
-    def _table(self, node: _Node) -> None:
+    def _table(self, node: Node) -> None:
         """Aligns a table in a block of code, unless it is wide or has links, which die there."""
         self.copy_to(node.start)
         since, styled = self._units, len(self.entities)
@@ -274,11 +276,11 @@ class _Writer:
         del self.entities[styled:]
         self._style("pre", since)
 
-    def _line_end(self, row: _Node) -> int:
+    def _line_end(self, row: Node) -> int:
         return row.end - 1 if self._source[row.end - 1 : row.end] == b"\n" else row.end
 
 
-def _is_meant(source: bytes, node: _Node) -> bool:
+def is_meant(source: bytes, node: Node) -> bool:
     """Tells emphasis from the same signs in a formula, a name, a path or a pattern."""
     width = _STYLES[node.kind][1]
     start, end = node.start + width, node.end - width
