@@ -88,6 +88,10 @@ class Outbox(Records[Message]):
             self._signal(Change.WORK)
         return True
 
+    def add_shown(self, draft: Draft) -> None:
+        """Records a message that the owner has been shown already, in its conversation."""
+        self._add(**vars(draft), at=self._now, state=Delivery.SENT, route=draft.conversation)
+
     def point_to_private(self, asking: Event) -> None:
         """Says in a shared chat, once, that the answer to this message comes in private."""
         line = Draft(

@@ -11,6 +11,8 @@ from wakeful.domain.changes import Change
 from wakeful.domain.errors import StoreLocked
 from wakeful.domain.events import Arrival, Triage
 from wakeful.store.alerts import Alerts, Incidents, Subjects
+from wakeful.store.conversation.lines import Lines
+from wakeful.store.conversation.waiting import Waiting
 from wakeful.store.digest_items import DigestItems
 from wakeful.store.erasing.forget import Forgetting
 from wakeful.store.failing import FailingEvents
@@ -68,6 +70,8 @@ class Tx:
     timeline = _Part(Timeline)
     ledger = _Part(Ledger)
     outbox = _Part(Outbox)
+    lines = _Part(Lines)
+    waiting = _Part(Waiting)
     approvals = _Part(Approvals)
     marks = _Part(Marks)
     routines = _Part(Routines)
