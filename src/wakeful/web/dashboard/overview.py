@@ -37,7 +37,7 @@ def now(agent: Agent, plan: Plan) -> Json:
             "tasks": [task.as_json(zone) for task in listed],
             "pending": _pending(tx, agent),
             "spending": _spending(tx, agent),
-            "chat": chat.lines(tx, agent),
+            **chat.present(tx, agent),
         }
 
 

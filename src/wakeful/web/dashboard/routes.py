@@ -45,6 +45,7 @@ _HEADERS = {
     b"x-content-type-options": b"nosniff",
 }
 VIEWS = {
+    "chat": chat.page,
     "day": day.timeline,
     "hour": day.hour,
     "list": lists.page,
@@ -75,6 +76,7 @@ class Dashboard:
                 Route("/dashboard/changes", owners(self._changes)),
                 Route("/dashboard/previews", owners(self._previews)),
                 Route("/dashboard/now", owners(self._now)),
+                Route("/dashboard/lines", owners(self._lines)),
                 Route("/dashboard/act", owners(self._act), methods=["POST"]),
                 Route("/dashboard/{view}", owners(self._view)),
             ],
@@ -160,6 +162,9 @@ class Dashboard:
             report = view(tx, agent, request.query_params)
         return self._json(report)
 
+    async def _lines(self, request: Request) -> Response:
+        return self._json(await chat.whole(self._running(request).agent, request.query_params))
+
     async def _act(self, request: Request) -> Response:
         body = await read_body(request, 2 * MAX_EVENT_BYTES, _TOO_LARGE)
         answer = actions.take(self._running(request).agent, actions.read(parse(body)))
@@ -175,7 +180,7 @@ class Dashboard:
 
     async def _frames(self, request: Request, running: RunningAgent) -> AsyncIterator[bytes]:
         """Sends an open page each preview of its chat, and null when that has gone."""
-        previews = terminal_previews(running.agent)
+        previews = terminal_previews(running.agent, chat.PREVIEW_BYTES)
         closing = asyncio.ensure_future(self._closing.wait())
         coming = asyncio.ensure_future(anext(previews))
         try:
@@ -183,7 +188,7 @@ class Dashboard:
                 if not access.is_owner(self._host.main, request):
                     return
                 if coming.done():
-                    frame = self._json(chat.preview(coming.result())).body
+                    frame = self._json(await chat.preview(coming.result())).body
                     yield b"data:" + bytes(frame) + b"\n\n"
                     coming = asyncio.ensure_future(anext(previews))
                 else:
