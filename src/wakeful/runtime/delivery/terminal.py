@@ -3,22 +3,67 @@
 No channel carries these. They wait in the outbox until one of the three has shown them.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
+from wakeful.config.settings import Settings
+from wakeful.domain.approvals import Approval, ApprovalState
 from wakeful.domain.events import TERMINAL
-from wakeful.domain.messages import Delivery, Message
+from wakeful.domain.messages import Delivery, Draft, Kind, Message
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.state import routes
+from wakeful.store.conversation.waiting import Undelivered
 from wakeful.store.transaction import Tx
+
+_QUESTIONS_LOOKED_AT = 100
+_UNASKED = Message.unstored(Draft(kind=Kind.NOTIFY, text=""), 0, 0)
+
+
+class Unread(NamedTuple):
+    messages: int
+    first: int
+    """The id of the oldest."""
 
 
 def takes(tx: Tx, agent: Agent, message: Message) -> bool:
     """Says whether showing the message in the terminal now would deliver it."""
-    found = routes.of_message(tx, agent.settings, message)
+    return _takes(tx, agent.settings, message)
+
+
+def _takes(tx: Tx, settings: Settings, message: Message) -> bool:
+    found = routes.of_message(tx, settings, message)
     if message.state is Delivery.SENDING:
         # Where the terminal is only the failover, the channel that is trying has the last word.
         return found == [TERMINAL]
     return message.state in (Delivery.HELD, Delivery.WAITING) and TERMINAL in found
+
+
+def shows(tx: Tx, agent: Agent, message: Message) -> bool:
+    """Says whether the message is a line of the terminal's conversation, seen or not."""
+    if message.state is Delivery.SENT:
+        return (message.conversation or message.route) == TERMINAL
+    return message.state is not Delivery.HELD and takes(tx, agent, message)
+
+
+def unread(tx: Tx, roster: Mapping[str, Settings]) -> dict[str, Unread]:
+    """Counts the messages that wait to be shown, for each agent that has any."""
+    counts: dict[str, Unread] = {}
+    for group in tx.waiting.undelivered(roster):
+        if _takes_group(tx, roster[group.agent], group):
+            messages, first = counts.get(group.agent, Unread(0, group.first))
+            counts[group.agent] = Unread(messages + group.messages, min(first, group.first))
+    return counts
+
+
+def _takes_group(tx: Tx, settings: Settings, group: Undelivered) -> bool:
+    if group.conversation:
+        return group.conversation == TERMINAL
+    # This spares reading the routes' state for each of many agents that have no other route.
+    if not (group.route or settings.delivery.routes or settings.channels.owners):
+        return True
+    sample = replace(_UNASKED, state=group.state, route=group.route)
+    return _takes(tx.of(group.agent), settings, sample)
 
 
 def waiting(tx: Tx, agent: Agent, most: int | None = None) -> list[Message]:
@@ -41,3 +86,21 @@ def deliver(tx: Tx, agent: Agent, ids: Collection[int]) -> None:
         if takes(tx, agent, message):
             # The route is what keeps an unasked message in the terminal's conversation.
             tx.outbox.change(message, state=Delivery.SENT, route=TERMINAL)
+
+
+def asked_by(tx: Tx, question: Message) -> Approval | None:
+    """Returns the approval that a question is about. A turn asks one question, as it ends."""
+    found = tx.approvals.of_turn(question.turn) if question.turn else []
+    return found[-1] if found else None
+
+
+def leave_trace(tx: Tx, agent: Agent, answer: Draft) -> None:
+    """Keeps a button's answer in the conversation. The page has shown it, so it is delivered.
+
+    So is a question that was answered on its card: nothing in it is news any more.
+    """
+    tx.outbox.add_shown(replace(answer, conversation=TERMINAL))
+    for message in waiting(tx, agent, _QUESTIONS_LOOKED_AT):
+        approval = asked_by(tx, message) if message.kind is Kind.APPROVAL else None
+        if approval and approval.state is not ApprovalState.PENDING:
+            deliver(tx, agent, [message.id])

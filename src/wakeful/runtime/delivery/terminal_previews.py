@@ -12,7 +12,9 @@ from wakeful.runtime.agent import Agent
 _MOST_BYTES = 8000
 
 
-async def terminal_previews(agent: Agent) -> AsyncGenerator[Preview | None]:
+async def terminal_previews(
+    agent: Agent, most_bytes: int = _MOST_BYTES
+) -> AsyncGenerator[Preview | None]:
     """Yields the preview whenever it changes, and None when it goes. It needs the engine's loop."""
     seen: Preview | None = None
     showing = False
@@ -20,7 +22,7 @@ async def terminal_previews(agent: Agent) -> AsyncGenerator[Preview | None]:
         seen = await agent.previews.other_than(seen)
         if seen and seen.conversation == TERMINAL:
             showing = True
-            yield replace(seen, text=clip_start(seen.text, _MOST_BYTES))
+            yield replace(seen, text=clip_start(seen.text, most_bytes))
         elif showing:
             showing = False
             yield None
