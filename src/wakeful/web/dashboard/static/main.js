@@ -1,5 +1,6 @@
 // Signs in, and keeps the page in step with the daemon for as long as it is in view.
 
+import { takeCode } from "./address.js";
 import * as api from "./api.js";
 import { drawChat, drawPreview } from "./chat.js";
 import { refreshDay } from "./day.js";
@@ -82,8 +83,7 @@ async function enter(secret, refusal) {
 }
 
 function arrive() {
-  const code = new URLSearchParams(location.hash.slice(1)).get("code");
-  history.replaceState(null, "", location.pathname + location.search);
+  const code = takeCode();
   enter(code, "That link was used already, or is too old.");
 }
 
@@ -94,7 +94,7 @@ $("door").addEventListener("submit", (event) => {
 });
 $("sign-out").addEventListener("click", () => api.signOut().then(() => location.reload()));
 $("agents").addEventListener("change", ({ target }) => {
-  location.search = new URLSearchParams({ agent: target.value });
+  location.assign(`/?${new URLSearchParams({ agent: target.value })}`);
 });
 api.news.addEventListener("changed", refresh);
 document.addEventListener("visibilitychange", follow);
