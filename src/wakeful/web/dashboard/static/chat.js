@@ -1,24 +1,187 @@
-// The owner's conversation.
+// Draws the owner's conversation, keeps their place in it, and delivers what they have seen.
 
-import { act, changed } from "./api.js";
-import { $, empty, fill, h } from "./dom.js";
+import { act, changed, explain, request } from "./api.js";
+import { followDaemon, outgoing, unsentLines } from "./compose.js";
+import { $, empty, h, keyed, toast } from "./dom.js";
 import { opener } from "./drawer.js";
-import "./layout.js";
-import { when } from "./words.js";
+import { showNeeds } from "./layout.js";
+import { follow, hasOlder, lines, loadOlder, markSeen } from "./lines.js";
+import { said } from "./markdown.js";
+import { drawUnread } from "./unread.js";
+import { number, when } from "./words.js";
 
 const NEAR_PIXELS = 40;
+const LOAD_AHEAD_PIXELS = 200;
+const PAGES_AHEAD = 5;
+// A message is seen if this much of it is on screen at two glances in a row.
+const SEEN_PIXELS = 40;
+const GLANCE_MS = 400;
+const SEEN_PATIENCE_MS = 10_000;
 // A preview that has ended stays this long at most, so that its reply can take its place.
-const LINGER_MS = 1000;
-const newId = () => `w${crypto.getRandomValues(new BigUint64Array(1))[0].toString(16)}`;
-// The same text sent again keeps its id, so a lost answer cannot double a message.
-let draft = { text: "", id: "" };
-// Showing a message delivers it, so it stays when newer ones push it out of the daemon's list.
-const delivered = new Map();
+const LINGER_MS = 3000;
+const ANSWERS = {
+  approved: "Approved. It is about to run.",
+  running: "Approved. It is running.",
+  done: "Approved.",
+  denied: "Denied. Nothing was done.",
+};
+
+const log = $("lines");
 // A screen reader is told the reply once, and not each state of it.
 const sketch = h("", { id: "preview", "aria-hidden": "true", hidden: true });
-let [previewed, lingering] = [null, null];
+/** By key: the element of each row of the log, and the facts that it was drawn from. */
+let rows = new Map();
+let [now, previewed, lingering, loading] = [null, null, null, false];
 
-const isAtEnd = (log) => log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_PIXELS;
+// The reader's place
+
+let [following, height, arrived] = [true, 0, false];
+
+function notePlace() {
+  // A log that was just resized or hidden has not been scrolled by its reader.
+  if (!height || log.clientHeight !== height) return;
+  following = log.scrollHeight - log.scrollTop - height < NEAR_PIXELS;
+}
+
+/** Makes a change. The log stays at its end, or else what is being read stays where it is. */
+function keepingPlace(change) {
+  notePlace();
+  const below = (node) => node.matches(".line") && node.offsetTop + node.offsetHeight > log.scrollTop;
+  const anchors = following ? [] : [...log.children].filter(below).slice(0, 2);
+  const offsets = anchors.map((node) => node.offsetTop - log.scrollTop);
+  change();
+  const kept = anchors.findIndex((node) => node.isConnected);
+  const top = kept < 0 ? log.scrollTop : anchors[kept].offsetTop - offsets[kept];
+  // Setting it stops a flick on a phone, so it is set only when it must be.
+  if (following) log.scrollTop = log.scrollHeight;
+  else if (top !== log.scrollTop) log.scrollTop = top;
+}
+
+/** Scrolls to a line's start, or without one to the end. */
+function reveal(node) {
+  log.scrollTop = node ? node.offsetTop - NEAR_PIXELS / 2 : log.scrollHeight;
+  following = !node;
+  notePlace();
+}
+
+const showNews = () => reveal(log.querySelector(".unseen"));
+
+// The lines
+
+function answer({ state }) {
+  if (state === "pending") return h("button.plain", { onclick: showNeeds }, "Answer it on its card");
+  return h("b", ANSWERS[state] ?? "This question has lapsed. Nothing was done.");
+}
+
+function drawLine({ key, view, id, at, kind, text, tree, question, stopped }) {
+  const why = { ...opener(view, id, `chat-${key}`), title: "Show the reasons" };
+  const look = view === "event" ? "own" : question?.state === "pending" ? "asking" : kind;
+  return h(
+    `.line.${["own", "asking", "notice"].includes(look) ? look : ""}`,
+    tree ? said(tree) : h(".said", text),
+    h(
+      ".under",
+      h("button.plain.stamp", why, when(at, now.now)),
+      question && answer(question),
+      stopped && h("b", "Stopped"),
+    ),
+  );
+}
+
+function opening(isEmpty) {
+  if (!hasOlder()) return isEmpty ? empty("Nothing has been said here yet.") : h("");
+  const button = { "data-key": "chat-older", onclick: () => showOlder().catch(complain) };
+  return h("", h("button.plain", button, loading ? "Loading…" : "Earlier messages"));
+}
+
+/** Puts these rows in the log. One whose facts are the same stays as it is, selection and all. */
+function place(wanted) {
+  const [before, focused] = [rows, document.activeElement];
+  const wasInLog = log.contains(focused);
+  rows = new Map();
+  for (const [key, facts, draw] of wanted) {
+    const stamp = JSON.stringify(facts);
+    rows.set(key, before.get(key)?.stamp === stamp ? before.get(key) : { stamp, node: draw() });
+  }
+  for (const [key, row] of before) if (rows.get(key) !== row) row.node.remove();
+  let next = log.firstChild;
+  for (const { node } of rows.values()) {
+    if (node === next) next = next.nextSibling;
+    else log.insertBefore(node, next);
+  }
+  if (wasInLog && !focused.isConnected) {
+    (keyed(focused.dataset.key, log) ?? log).focus({ preventScroll: true });
+  }
+}
+
+function draw() {
+  if (!now) return;
+  const all = lines();
+  const unsent = unsentLines(all);
+  const thinking = now.turns.some((turn) => turn.cause === "message");
+  const waiting = now.waiting_reasons.find((line) => /\d messages?\b/.test(line));
+  const note = thinking ? "Thinking…" : waiting;
+  const isEmpty = !all.length && !unsent.length;
+  const day = now.now.slice(0, 10);
+  const facts = (line) => [line.version, Boolean(line.tree), line.question, line.stopped, day];
+  keepingPlace(() => {
+    place([
+      ["opening", [hasOlder(), loading, isEmpty], () => opening(isEmpty)],
+      ...all.map((line) => [line.key, facts(line), () => drawLine(line)]),
+      ["preview", null, () => sketch],
+      ...unsent,
+      ["note", note, () => h(thinking ? "p.aside.thinking" : "p.aside", { hidden: !note }, note)],
+    ]);
+    for (const line of all) rows.get(line.key).node.classList.toggle("unseen", Boolean(line.unseen));
+  });
+  $("halt").hidden = !thinking;
+}
+
+const complain = (error) => toast(explain(error));
+
+async function showOlder() {
+  loading = true;
+  draw();
+  // A screen reader would read out all that is added.
+  log.ariaLive = "off";
+  try {
+    await loadOlder();
+  } finally {
+    loading = false;
+    draw();
+    setTimeout(() => (log.ariaLive = null), GLANCE_MS);
+  }
+}
+
+const isNearStart = () => height && log.scrollTop < LOAD_AHEAD_PIXELS;
+
+async function loadAhead() {
+  try {
+    // A page can be empty, where many messages have gone by other routes.
+    for (let n = 0; n < PAGES_AHEAD && isNearStart() && hasOlder() && !loading; n++) await showOlder();
+  } catch {
+    // The button stays, and says what is wrong when it is pressed.
+  }
+}
+
+export async function drawChat(latest) {
+  drawUnread(latest);
+  const settle = followDaemon(latest);
+  try {
+    await follow(latest);
+    settle();
+  } finally {
+    now = latest;
+    if (lingering && !now.turns.some((turn) => turn.id === previewed)) keepingPlace(dropPreview);
+    draw();
+  }
+  if (arrived) return;
+  arrived = true;
+  showNews();
+  loadAhead();
+}
+
+// The preview
 
 function dropPreview() {
   clearTimeout(lingering);
@@ -30,60 +193,91 @@ function dropPreview() {
 export function drawPreview(preview) {
   if (!preview) {
     if (previewed === null) return;
-    lingering ??= setTimeout(dropPreview, LINGER_MS);
+    lingering ??= setTimeout(() => keepingPlace(dropPreview), LINGER_MS);
     changed();
     return;
   }
-  const log = $("lines");
-  const following = isAtEnd(log);
-  dropPreview();
-  previewed = preview.turn;
-  if (preview.text.trim()) sketch.append(h(".line", h("p", preview.text)));
-  if (preview.activity) sketch.append(h("p.aside", `${preview.activity}…`));
-  sketch.hidden = !sketch.hasChildNodes();
-  if (following) log.scrollTop = log.scrollHeight;
+  keepingPlace(() => {
+    dropPreview();
+    previewed = preview.turn;
+    if (preview.tree) sketch.append(h(".line", said(preview.tree)));
+    if (preview.activity) sketch.append(h("p.aside", `${preview.activity}…`));
+    sketch.hidden = !sketch.hasChildNodes();
+  });
 }
 
-function line({ view, id, at, text }, now) {
-  const why = { ...opener(view, id, `chat-${view}-${id}`), title: "Show the reasons" };
-  const stamp = h("button.plain", why, when(at, now));
-  return h(`.line.${view === "event" ? "own" : ""}`, h("p", text), stamp);
+// What has been seen
+
+let [glanced, delivering] = [[], false];
+
+/** Returns the ids of the unseen messages whose whole text is there, and on screen now. */
+function onScreen() {
+  if (document.hidden || !height || document.querySelector("dialog[open]")) return [];
+  const frame = log.getBoundingClientRect();
+  const { offsetTop, height: visible } = visualViewport;
+  const [top, bottom] = [Math.max(frame.top, offsetTop), Math.min(frame.bottom, offsetTop + visible)];
+  const shows = (line) => {
+    const box = rows.get(line.key)?.node.firstChild.getBoundingClientRect();
+    if (!box?.height) return false;
+    const shown = Math.min(box.bottom, bottom) - Math.max(box.top, top);
+    return shown >= Math.min(box.height - 1, SEEN_PIXELS);
+  };
+  return lines().filter((line) => line.unseen && line.tree && shows(line)).map((line) => line.id);
 }
 
-export function drawChat({ chat: latest, turns, now, waiting_reasons: reasons }) {
-  const listed = new Set(latest.map(({ view, id }) => view === "message" && id));
-  const gone = [...delivered.values()].filter(({ id }) => !listed.has(id));
-  const chat = [...gone, ...latest].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
-  for (const one of latest) if (one.unseen) delivered.set(one.id, one);
-  const log = $("lines");
-  const following = isAtEnd(log);
-  if (lingering && !turns.some((turn) => turn.id === previewed)) dropPreview();
-  const thinking = turns.some((turn) => turn.cause === "message");
-  const note = thinking ? "Thinking…" : reasons.find((line) => /\d messages?\b/.test(line));
-  const facts = [chat.map(({ view, id, text }) => [view, id, text]), note, now.slice(0, 10)];
-  const redrawn = fill(log, facts, () => [
-    chat.length ? chat.map((one) => line(one, now)) : empty("Nothing has been said here yet."),
-    sketch,
-    note && h(thinking ? "p.aside.thinking" : "p.aside", note),
-  ]);
-  if (redrawn && following) log.scrollTop = log.scrollHeight;
-  const unseen = latest.filter((one) => one.unseen).map((one) => one.id);
-  if (unseen.length && !document.hidden) act({ do: "seen", text: unseen.join(" ") });
+async function deliver(ids) {
+  delivering = true;
+  const body = JSON.stringify({ do: "seen", text: ids.join(" ") });
+  const signal = AbortSignal.timeout(SEEN_PATIENCE_MS);
+  try {
+    await request("act", {}, { method: "POST", body, signal });
+    markSeen(ids);
+    now.unread = Math.max(0, now.unread - ids.length);
+    changed();
+  } catch {
+    // They stay unseen, and are told again after a rest.
+    await new Promise((done) => setTimeout(done, SEEN_PATIENCE_MS / 2));
+  }
+  delivering = false;
 }
 
-$("compose").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const text = $("say").value;
-  if (!text.trim()) return;
-  if (text !== draft.text) draft = { text, id: newId() };
-  $("say").value = "";
-  $("lines").scrollTop = $("lines").scrollHeight;
-  if (await act({ do: "say", ...draft })) draft = { text: "", id: "" };
-  else $("say").value = text + $("say").value;
+function glance() {
+  if (!now) return;
+  const showing = now.unread ? onScreen() : [];
+  const seen = showing.filter((id) => glanced.includes(id));
+  glanced = showing;
+  if (seen.length && !delivering) deliver(seen);
+  const unread = now.unread - showing.length;
+  const label = unread > 0 ? `Show ${number(unread)} unread` : "Go to the latest";
+  $("jump").hidden = unread <= 0 && following;
+  if ($("jump").textContent !== label) $("jump").textContent = label;
+}
+
+async function jump() {
+  log.focus({ preventScroll: true });
+  if (now.unread <= glanced.length) return reveal(null);
+  const first = `message-${now.first_unread}`;
+  while (!rows.has(first) && hasOlder()) await showOlder();
+  showNews();
+}
+
+setInterval(glance, GLANCE_MS);
+$("jump").addEventListener("click", () => jump().catch(complain));
+$("halt").addEventListener("click", () => act({ do: "stop" }));
+outgoing.addEventListener("changed", draw);
+outgoing.addEventListener("sent", () => {
+  reveal(null);
+  draw();
 });
-
-$("say").addEventListener("keydown", (press) => {
-  if (press.key !== "Enter" || press.shiftKey || press.isComposing) return;
-  press.preventDefault();
-  $("compose").requestSubmit();
+log.addEventListener("scroll", () => {
+  notePlace();
+  loadAhead();
 });
+document.addEventListener("visibilitychange", () => !document.hidden && following && showNews());
+new ResizeObserver(() => {
+  const wasHidden = !height;
+  height = log.clientHeight;
+  if (wasHidden) showNews();
+  else if (following) reveal(null);
+  if (arrived) loadAhead();
+}).observe(log);

@@ -1,12 +1,13 @@
-// Switches a narrow window between the overview and the chat, whose address is #chat.
+// Switches a narrow window between the overview and the chat, whose address is #show=chat.
 
+import { go, onMove, place } from "./address.js";
 import { $ } from "./dom.js";
 
 // With less height than this, as above a phone's keyboard, the chat takes the header's room too.
 const CRAMPED_PIXELS = 480;
 
 function showView() {
-  const chatting = new URLSearchParams(location.hash.slice(1)).has("chat");
+  const chatting = place().show === "chat";
   document.body.classList.toggle("chatting", chatting);
   $("to-chat").ariaCurrent = chatting ? "page" : null;
   $("to-overview").ariaCurrent = chatting ? null : "page";
@@ -22,13 +23,32 @@ function fitVisiblePart() {
   document.body.classList.toggle("cramped", height < CRAMPED_PIXELS);
 }
 
-$("skip").addEventListener("click", (click) => {
-  click.preventDefault();
-  if (!$("chat").offsetWidth) $("to-chat").click();
-  showView();
+/** Brings what needs the owner into view. It never gives the focus to a button that approves. */
+export function showNeeds() {
+  go({ show: "" });
+  scrollTo(0, 0);
+  $("needs").scrollIntoView({ block: "nearest" });
+  $("needs").tabIndex = -1;
+  $("needs").focus({ preventScroll: true });
+}
+
+/** The link keeps the rest of the address, such as the chosen day. */
+function leadsTo(link, action) {
+  $(link).addEventListener("click", (click) => {
+    if (click.ctrlKey || click.metaKey || click.shiftKey) return;
+    click.preventDefault();
+    action();
+  });
+}
+
+leadsTo("to-chat", () => go({ show: "chat" }));
+leadsTo("to-overview", () => go({ show: "" }));
+leadsTo("to-needs", showNeeds);
+leadsTo("skip", () => {
+  if (!$("chat").offsetWidth) go({ show: "chat" });
   $("say").focus();
 });
-addEventListener("hashchange", showView);
+onMove(showView);
 visualViewport.addEventListener("resize", fitVisiblePart);
 visualViewport.addEventListener("scroll", fitVisiblePart);
 showView();

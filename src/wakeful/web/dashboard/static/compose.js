@@ -1,0 +1,152 @@
+// The field to write in. A draft and an unsent message are in storage, so a reload loses neither.
+
+import { changed, explain, request, signedIn } from "./api.js";
+import { $, h } from "./dom.js";
+
+const STORED = "wakeful.chat.";
+// A try is given up after this long, and each further one may take longer.
+const PATIENCE_MS = 8000;
+const RETRY_MS = 2000;
+const LONGEST_RETRY_MS = 30_000;
+const TOUCH = matchMedia("(pointer: coarse)");
+const newId = () => `w${crypto.getRandomValues(new BigUint64Array(1))[0].toString(16)}`;
+
+/** By id. Every try has the same id, so the daemon takes a message once however often it comes. */
+const unsent = new Map();
+/** Says "changed" when the unsent messages have, and "sent" when the owner has written one. */
+export const outgoing = new EventTarget();
+const tell = (what = "changed") => outgoing.dispatchEvent(new Event(what));
+let [prefix, clockAhead, failures, sending, retry] = [null, 0, 0, null, null];
+
+function store(name, text) {
+  if (!prefix) return;
+  try {
+    if (text) localStorage.setItem(prefix + name, text);
+    else localStorage.removeItem(prefix + name);
+  } catch {
+    // The storage is full. The text is still on the page, and is sent from there.
+  }
+}
+
+const storedKeys = (start) => Object.keys(localStorage).filter((key) => key.startsWith(start));
+
+function restore(agent) {
+  prefix = `${STORED}${agent}/`;
+  $("say").value ||= localStorage.getItem(`${prefix}draft`) ?? "";
+  const kept = storedKeys(`${prefix}unsent/`).map((key) => JSON.parse(localStorage.getItem(key)));
+  for (const one of kept.sort((a, b) => a.written - b.written)) unsent.set(one.id, one);
+  sendAll();
+}
+
+const save = (message) => store(`unsent/${message.id}`, JSON.stringify(message));
+
+function forget(id) {
+  store(`unsent/${id}`, null);
+  unsent.delete(id);
+}
+
+async function send(message) {
+  const { id, text, written } = message;
+  const body = JSON.stringify({ do: "say", id, text, written_at: written / 1000 });
+  const patience = setTimeout(() => sending.abort(), PATIENCE_MS * (failures + 1));
+  try {
+    await request("act", {}, { method: "POST", body, signal: sending.signal });
+    message.taken = true;
+    store(`unsent/${id}`, null);
+    changed();
+  } catch (error) {
+    if (![400, 413].includes(error.status)) throw error;
+    message.refusal = explain(error);
+    if (unsent.has(id)) save(message);
+  } finally {
+    clearTimeout(patience);
+  }
+}
+
+/** Sends them one at a time, so that they arrive in the order in which they were written. */
+async function sendAll() {
+  const next = [...unsent.values()].find((one) => !one.taken && !one.refusal);
+  if (!next) failures = 0;
+  if (sending || !next || !signedIn()) return;
+  clearTimeout(retry);
+  sending = new AbortController();
+  const failed = await send(next).then(() => false, () => true);
+  failures = failed ? failures + 1 : 0;
+  sending = null;
+  tell();
+  if (failed) retry = setTimeout(sendAll, Math.min(LONGEST_RETRY_MS, RETRY_MS * failures));
+  else sendAll();
+}
+
+function takeBack({ id, text }) {
+  forget(id);
+  $("say").value = [text, $("say").value].filter(Boolean).join("\n");
+  store("draft", $("say").value);
+  $("say").focus();
+  tell();
+}
+
+function standing(message) {
+  const button = (label, onclick) => h("button.plain", { onclick }, label);
+  if (message.taken) return "Sent";
+  if (message.refusal) {
+    return [h("span.bad", `Not sent. ${message.refusal}`), button("Edit", () => takeBack(message))];
+  }
+  if (!failures) return "Sending…";
+  // It may have arrived all the same, so it cannot be taken back.
+  return [h("span.bad", "Not sent yet. Trying again…"), button("Try now", sendAll)];
+}
+
+/** Describes each message that is not among `lines` yet: its key, its facts and how to draw it. */
+export function unsentLines(lines) {
+  for (const { sent_as: id } of lines) if (unsent.has(id)) forget(id);
+  return [...unsent.values()].map((one) => [
+    `unsent-${one.id}`,
+    [one.taken, one.refusal, failures > 0],
+    () => h(".line.own.unsent", h(".said", one.text), h(".under", standing(one))),
+  ]);
+}
+
+/** Returns a function to call once the lines of this look are drawn. */
+export function followDaemon(now) {
+  clockAhead = Date.parse(now.now) - Date.now();
+  if (!prefix) restore(now.agent);
+  else if (failures) sendAll();
+  // One that was taken long ago, by a try whose answer was lost, is not among the latest lines.
+  // The first look may have begun before it was taken, so only the second can tell.
+  const taken = [...unsent.values()].filter((one) => one.taken);
+  const settled = taken.filter((one) => one.looked);
+  for (const one of taken) one.looked = true;
+  return () => settled.forEach((one) => forget(one.id));
+}
+
+$("compose").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const text = $("say").value;
+  if (!text.trim()) return;
+  // The time is the daemon's, so that a "yes" that arrives late answers no later question.
+  const message = { id: newId(), text, written: Date.now() + clockAhead };
+  unsent.set(message.id, message);
+  save(message);
+  $("say").value = "";
+  store("draft", null);
+  tell("sent");
+  sendAll();
+});
+
+$("say").addEventListener("input", () => store("draft", $("say").value));
+$("say").addEventListener("keydown", (press) => {
+  // Safari ends a composition before this event, and then tells it only by the code 229.
+  if (press.key !== "Enter" || press.isComposing || press.keyCode === 229) return;
+  const wantsNewLine = press.shiftKey || press.altKey || TOUCH.matches;
+  if (wantsNewLine && !press.ctrlKey && !press.metaKey) return;
+  press.preventDefault();
+  $("compose").requestSubmit();
+});
+// The field keeps the focus, and so a phone keeps its keyboard open.
+$("send").addEventListener("mousedown", (press) => press.preventDefault());
+addEventListener("online", sendAll);
+// Whoever signs out leaves none of their words in this browser.
+$("sign-out").addEventListener("click", () => {
+  for (const key of storedKeys(STORED)) localStorage.removeItem(key);
+});
