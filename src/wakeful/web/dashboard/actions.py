@@ -14,6 +14,8 @@ class Action(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     do: str
+    written_at: float | None = Field(None, gt=0, lt=1e11)
+    """A message that is sent again says when it was written, in seconds since 1970."""
     text: str = ""
     """This is a message, the ids of those seen, or how long a sleep or a pause lasts."""
     id: str = Field("", max_length=500)
@@ -35,7 +37,7 @@ def take(agent: Agent, action: Action) -> str:
         return command.press(agent, action.text, action.id)
     with agent.store.write() as tx:
         if action.do == "say":
-            accept_typed(tx, agent, action.text, action.id)
+            accept_typed(tx, agent, action.text, action.id, action.written_at)
         elif action.do == "seen":
             chat.mark_seen(tx, agent, action.text)
         else:

@@ -70,3 +70,6 @@ export async function watchPreviews(signal, show) {
     show(null);
   }
 }
+
+// The chat sends without a toast, and tries again by itself.
+export { request };

@@ -29,7 +29,7 @@ async function look() {
     now.agents.map((name) => h("option", { selected: name === now.agent }, name)),
   );
   drawNow(now);
-  drawChat(now);
+  await drawChat(now);
   drawSpending(now, day);
   drawStanding(now);
   await refreshDrawer();

@@ -4,6 +4,7 @@ import { act } from "./api.js";
 import { showList } from "./day.js";
 import { $, fill, h, percent } from "./dom.js";
 import { opener } from "./drawer.js";
+import { unreadNews } from "./unread.js";
 import * as words from "./words.js";
 
 const { count, usd, when } = words;
@@ -32,6 +33,7 @@ function state(now) {
   if (now.quiet_until) {
     return ["rest", "Quiet hours", `Unasked messages wait until ${until(now.quiet_until)}.`];
   }
+  if (now.unread) return ["good", "Idle", `${count(now.unread, "unread message")} in the chat.`];
   const kept = now.waiting.digest;
   return ["good", "Idle", kept ? `${count(kept, "event")} kept for the digest.` : "Nothing waits."];
 }
@@ -148,7 +150,7 @@ export function drawNow(now) {
   fill($("money"), [now.today_usd, now.budget_usd], () => money(now));
   const facts = [Boolean(now.sleep), now.paused, now.turns.length > 0];
   fill($("controls"), facts, () => controls(facts));
-  const waiting = needs(now);
+  const waiting = needs(now) + unreadNews(now);
   document.title = `${waiting ? `(${waiting}) ` : ""}${word} · ${now.agent} · Wakeful`;
 }
 

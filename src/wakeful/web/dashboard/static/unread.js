@@ -35,6 +35,10 @@ function drawSwitcher(elsewhere) {
   $("elsewhere").href = `?${new URLSearchParams({ agent })}${counts.approvals ? "" : "#show=chat"}`;
 }
 
+/** Counts the unread messages, except questions, which the title counts as approvals already. */
+export const unreadNews = ({ unread, chat }) =>
+  unread - chat.filter((line) => line.unseen && line.question?.state === "pending").length;
+
 export function drawUnread(now) {
   badges(".badge.unread", now.unread && `${number(now.unread)} unread`);
   const approvals = now.pending.length && count(now.pending.length, "approval");
