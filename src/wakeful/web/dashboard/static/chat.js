@@ -128,9 +128,9 @@ function draw() {
     place([
       ["opening", [hasOlder(), loading, isEmpty], () => opening(isEmpty)],
       ...all.map((line) => [line.key, facts(line), () => drawLine(line)]),
-      ["preview", null, () => sketch],
+      ["preview", [], () => sketch],
       ...unsent,
-      ["note", note, () => h(thinking ? "p.aside.thinking" : "p.aside", { hidden: !note }, note)],
+      ["note", [note], () => h(thinking ? "p.aside.thinking" : "p.aside", { hidden: !note }, note)],
     ]);
     for (const line of all) rows.get(line.key).node.classList.toggle("unseen", Boolean(line.unseen));
   });
@@ -233,6 +233,7 @@ async function deliver(ids) {
     await request("act", {}, { method: "POST", body, signal });
     markSeen(ids);
     now.unread = Math.max(0, now.unread - ids.length);
+    draw();
     changed();
   } catch {
     // They stay unseen, and are told again after a rest.
