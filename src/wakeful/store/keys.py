@@ -170,6 +170,13 @@ class Hearing:
 
 
 @dataclass(frozen=True)
+class Trouble:
+    reason: str
+    turn: int
+    """The turn that tried. It may no longer be kept."""
+
+
+@dataclass(frozen=True)
 class TaskGrant:
     folders: Sequence[str]
     since: float
@@ -317,6 +324,8 @@ LACKING = Key[Mapping[str, str]]("lacking", {})
 """By a task's key: what a due task of the preset waits for."""
 SETBACKS = Key[Mapping[str, str]]("setbacks", {})
 """By a task's key: the word for a last try that did not fail, yet did not finish it."""
+TROUBLES = Key[Mapping[str, Trouble]]("troubles", {})
+"""By a task's key: why its last try did not finish it."""
 PLAN_PROBLEMS = Key[Sequence[str]]("plan_problems", ())
 """The plan's problems that the owner has been told of."""
 STAMP_MOVES = Key[Sequence[Move]]("stamp_moves", ())

@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
 from wakeful.domain.plan import Checkbox, Task, TaskState
-from wakeful.domain.text import iso
+from wakeful.domain.text import iso, one_line
 from wakeful.policy.plan import due_at, in_order, is_due
+from wakeful.runtime.work.plan.task_state import account
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.workspace.plan.outline import Plan
@@ -27,6 +28,7 @@ class TaskReport:
     left: str
     task: Task | None
     """Pending work, which a turn left unfinished, has no task in the plan."""
+    trouble: keys.Trouble | None = None
 
     def as_json(self, zone: tzinfo) -> dict[str, Any]:
         task, next_run = self.task, iso(self.next_at, zone)
@@ -47,6 +49,7 @@ class TaskReport:
             "every_seconds": task.every,
             "check": task.check,
             "failures": self.failures,
+            "trouble": asdict(self.trouble) if self.trouble else None,
             "left": self.left,
         }
 
@@ -68,10 +71,22 @@ def tasks(tx: Tx, plan: Plan) -> list[TaskReport]:
     states = tx.task_states.all()
     pending = [_pending(state, tx.now) for state in states.values() if not state.planned]
     setbacks = {**tx.state.get(keys.LACKING), **_setbacks(tx)}
-    return pending + [
+    planned = [
         _planned(task, states.get(task.key), setbacks.get(task.key), tx.now)
         for task in in_order(plan.tasks)
     ]
+    return pending + [_with_trouble(tx, task) if task.failures else task for task in planned]
+
+
+def _with_trouble(tx: Tx, task: TaskReport) -> TaskReport:
+    """Adds why the last try did not finish the task, with what its turn said."""
+    if not task.due or not (trouble := tx.state.get(keys.TROUBLES).get(task.key)):
+        return task
+    turn = tx.turns.get(trouble.turn)
+    said = (account(tx, turn).removeprefix("Blocked: ") or turn.detail) if turn else ""
+    if said and said != trouble.reason:
+        trouble = replace(trouble, reason=f"{trouble.reason}: {one_line(said, 300)}")
+    return replace(task, trouble=trouble)
 
 
 def _setbacks(tx: Tx) -> dict[str, str]:

@@ -19,8 +19,8 @@ from wakeful.tools import routine_book
 
 TASK_EVENT = "plan.task"
 _REST_BYTES = 4000
-_BLOCKED, _STOPPED = "blocked", "you stopped it"
-_SETBACKS = {_BLOCKED: "blocked", _STOPPED: "stopped"}
+_BLOCKED, _STOPPED, _DENIED = "blocked", "you stopped it", "you denied what it asked for"
+_SETBACKS = {_BLOCKED: "blocked", _STOPPED: "stopped", _DENIED: "blocked"}
 # By then a question that has had no answer is put again.
 _LONGEST_WAIT = 7 * DAY
 
@@ -85,7 +85,7 @@ def answered(tx: Tx, turn: Turn, result: str | None) -> bool:
         tx.task_states.put(replace(state, rest=rest, outside=True, retry_at=0, checked_at=None))
     elif state.planned:
         tx.task_states.put(replace(failed(state, tx.now), retry_at=tx.now + DAY))
-        _note_setback(tx, state, "blocked")
+        _note_setback(tx, state, turn, _DENIED)
     else:
         tx.task_states.remove(state.key)
     return True
@@ -128,13 +128,15 @@ def _go_on(tx: Tx, agent: Agent, turn: Turn, state: TaskState) -> None:
         conclude(tx, agent, state, turn, f"{MOST_STALLS} turns {stalled}")
 
 
-def _note_setback(tx: Tx, state: TaskState, word: str | None) -> None:
-    """Records what `plan` calls a task that has to wait. With no word, it is failing."""
+def _note_setback(tx: Tx, state: TaskState, turn: Turn, trouble: str) -> None:
+    """Records why a task has to wait, and what `plan` calls it. With no word, it is failing."""
     others = tx.task_states.all().keys() - {state.key}
     words = {key: one for key, one in tx.state.get(keys.SETBACKS).items() if key in others}
-    if word:
+    if word := _SETBACKS.get(trouble):
         words[state.key] = word
     tx.state.set(keys.SETBACKS, words)
+    troubles = {key: one for key, one in tx.state.get(keys.TROUBLES).items() if key in others}
+    tx.state.set(keys.TROUBLES, troubles | {state.key: keys.Trouble(trouble, turn.id)})
 
 
 def conclude(tx: Tx, agent: Agent, state: TaskState, turn: Turn, trouble: str | None) -> None:
@@ -142,7 +144,7 @@ def conclude(tx: Tx, agent: Agent, state: TaskState, turn: Turn, trouble: str | 
         tx.task_states.remove(state.key)
     elif trouble:
         tx.task_states.put(failed(state, tx.now))
-        _note_setback(tx, state, _SETBACKS.get(trouble))
+        _note_setback(tx, state, turn, trouble)
     else:
         tx.task_states.put(TaskState(key=state.key, title=state.title, done_at=tx.now))
     outcome = f"not done, {trouble}" if trouble else "done"
