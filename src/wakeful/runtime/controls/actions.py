@@ -3,6 +3,8 @@
 What needs the tools is imported where it is used, since `pause` and `emit` should not load them.
 """
 
+from math import isclose
+
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.causes import CAUSES, Share
 from wakeful.domain.errors import BadInput
@@ -125,8 +127,11 @@ def new_conversation(tx: Tx, agent: Agent, command: Event, rest: str) -> str:
     return answer
 
 
-def budget(tx: Tx, agent: Agent, top_up: float | None) -> str:
+def budget(tx: Tx, agent: Agent, top_up: float | None, shown: float | None = None) -> str:
+    """`shown` is the limit that a page showed, so a press that is sent again adds nothing more."""
     money = situation.money(tx, agent.settings)
+    if top_up and shown is not None and not isclose(shown, money.limit, abs_tol=0.001):
+        raise BadInput(f"today's budget has changed to {usd(money.limit)}, so nothing was added")
     added = ""
     if top_up:
         earlier = money.limit - agent.settings.budget.daily_usd
@@ -168,11 +173,18 @@ def show_approvals(tx: Tx, _: Agent, number: str) -> str:
     return answer_of(text, outside=any(not turn or turn.exposed for turn in asking))
 
 
-def approve(tx: Tx, agent: Agent, number: str, conversation: str | None, always: bool) -> None:
+def approve(
+    tx: Tx,
+    agent: Agent,
+    number: str,
+    conversation: str | None,
+    always: bool,
+    shown: str | None = None,
+) -> None:
     """Gives the approval. The engine runs its actions next, and reports the result."""
     from wakeful.runtime.permissions import approvals
 
-    approvals.approve(tx, agent, number, conversation, always=always)
+    approvals.approve(tx, agent, number, conversation, always=always, shown=shown)
 
 
 def deny(tx: Tx, _: Agent, number: str) -> str:

@@ -54,18 +54,51 @@ def seconds(call: Call) -> tuple[float | None]:
     return (_still_to_come(call, end) - call.now,)
 
 
-def dollars(call: Call) -> tuple[float | None]:
-    return (parse_usd(call.text) if call.text else None,)
+def dollars(call: Call) -> tuple[float | None, float | None]:
+    return parse_usd(call.text) if call.text else None, None
 
 
-def approval(call: Call) -> tuple[str, str | None, bool]:
+def dollars_of_button(call: Call) -> tuple[float | None, float | None]:
+    """Returns the top-up, and the limit that the page showed."""
+    try:
+        return parse_usd(call.text), float(call.shown)
+    except ValueError:
+        raise BadInput("shown: it should be today's budget in dollars") from None
+
+
+def approval(call: Call) -> tuple[str, str | None, bool, str | None]:
     """Reads `3` or `3 always`. Returns the number, the conversation and whether it is always."""
     number = call.text.lower().removesuffix("always").strip()
-    return number, call.conversation, number != call.text
+    return number, call.conversation, number != call.text, None
 
 
-def approval_of_button(call: Call) -> tuple[str, str | None, bool]:
-    return call.id, call.conversation, False
+def approval_of_button(call: Call) -> tuple[str, str | None, bool, str | None]:
+    """Returns the same, and the fingerprint of the question that the page showed."""
+    return call.id, call.conversation, call.text == "always", call.shown
+
+
+def turn_of_button(call: Call) -> tuple[str, str | None]:
+    # With no number, a command means the last turn, which may not be the one that is shown.
+    if not call.id.strip().lower().removeprefix("t"):
+        raise BadInput("id: it should be a turn's number")
+    return call.id, call.conversation
+
+
+def event_of_button(call: Call) -> tuple[str]:
+    """Names the event by its number in the store. Its id is its sender's choice, and can repeat."""
+    return (f"@{_number_of_event(call)}",)
+
+
+def rule_of_button(call: Call) -> tuple[int, str, str, str]:
+    """Reads `digest type some words`: a level, what other events share with this one, and words."""
+    level, field, words = [*call.text.split(maxsplit=2), "", "", ""][:3]
+    return _number_of_event(call), level, field, words
+
+
+def _number_of_event(call: Call) -> int:
+    if not re.fullmatch(r"[0-9]{1,15}", call.id):
+        raise BadInput("id: it should be an event's number")
+    return int(call.id)
 
 
 def reminder(call: Call) -> tuple[Timing, str, Call]:

@@ -40,6 +40,8 @@ class Call:
     """A chat command comes as an event; a button's press does not."""
     id: str = ""
     """A button names the approval or the event that it belongs to."""
+    shown: str = ""
+    """A button can say what its page showed, so that it does nothing if that has changed."""
     has_model: bool = False
     """Says whether a model gets the words if the parser finds their time unclear."""
 
@@ -101,12 +103,18 @@ class Command(Generic[*Arguments]):
         with agent.store.write() as tx:
             send(tx, answer)
 
-    def press(self, agent: Agent, text: str, id: str) -> str:
+    async def press(self, agent: Agent, text: str, id: str, shown: str) -> str:
         """Runs it from the dashboard's button, and returns the answer."""
         assert self.button
-        arguments = self.button(Call(text, agent.store.clock(), agent.settings.zone, id=id))
-        with agent.store.write() as tx:
-            answer = self._change(tx, agent, arguments)
+        call = Call(text, agent.store.clock(), agent.settings.zone, id=id, shown=shown)
+        arguments, answer = self.button(call), ""
+        if self.slow:
+            finish = await self.slow(agent, *arguments)
+            async with agent.store.write() as tx:
+                return finish(tx)
+        if self.control:
+            async with agent.store.write() as tx:
+                answer = self._change(tx, agent, arguments)
         if self.report:
             answer = self.report(agent, *arguments)
         return answer or self.confirmation.format(id=id)

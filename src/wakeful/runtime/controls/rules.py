@@ -1,4 +1,4 @@
-"""The chat command /rules. It edits a file, so it runs beside the engine."""
+"""The command /rules and the buttons for rules. They edit a file, so they run beside the engine."""
 
 import asyncio
 import re
@@ -7,9 +7,10 @@ from collections.abc import Callable
 from wakeful.config.settings import Rule
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event
+from wakeful.policy.learner.judging import is_from_outside
 from wakeful.policy.rules.receipt import listed
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.rules.book import RuleBook, numbered, stored
+from wakeful.runtime.rules.book import RuleBook, new_rule, numbered, stored
 from wakeful.store.transaction import Tx
 
 _HOW = "To add a rule, tell me in words. To remove one: /rules remove N"
@@ -23,6 +24,44 @@ async def rules(agent: Agent, command: Event, typed: str) -> Callable[[Tx], str]
     else:
         raise BadInput(f"/rules lists the rules. {_HOW}")
     return lambda _: agent.secrets.redact(text)
+
+
+def shared_by(event: Event) -> dict[str, str]:
+    """Returns what a rule can ask other events to have in common with this one."""
+    if not is_from_outside(event):
+        return {}
+    fields = {"type": event.type, "source": event.source, "key": event.key}
+    return {name: value for name, value in fields.items() if value}
+
+
+async def add_for_event(
+    agent: Agent, seq: int, level: str, field: str, words: str
+) -> Callable[[Tx], str]:
+    book, rule = RuleBook.of(agent), _for_event(agent, seq, level, field, words)
+    await book.save(edit := await asyncio.to_thread(book.adding, rule))
+    return lambda _: "\n".join([*edit.lines, *edit.examples])
+
+
+async def remove_for_event(
+    agent: Agent, seq: int, level: str, field: str, words: str
+) -> Callable[[Tx], str]:
+    book, rule = RuleBook.of(agent), _for_event(agent, seq, level, field, words)
+    await book.save(edit := await asyncio.to_thread(book.removing, rule))
+    return lambda _: "\n".join(edit.lines)
+
+
+def _for_event(agent: Agent, seq: int, level: str, field: str, words: str) -> Rule:
+    with agent.store.read() as tx:
+        event = tx.inbox.by_seq(seq)
+    if not event:
+        raise BadInput("that event is no longer kept")
+    if not (shared := shared_by(event)):
+        raise BadInput("that did not come from outside, so no rule applies to it")
+    if field not in shared:
+        raise BadInput(f"a rule for this event can go by its {' or '.join(shared)}")
+    # A stranger chose the value, and a type of "*" must not make a rule for every event.
+    literal = re.sub(r"[*?[]", r"[\g<0>]", shared[field])
+    return new_rule(level, words=words or None, **{field: literal})
 
 
 async def _remove(agent: Agent, command: Event, number: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.controls import actions, reminders, rules, teaching, undo
+from wakeful.runtime.controls import actions, jobs, reminders, rules, teaching, undo
 from wakeful.runtime.controls import arguments as parse
 from wakeful.runtime.controls.command import Command, Linked, answer_of, reading
 from wakeful.runtime.reports import cost, digest_rest, learned, skills, why
@@ -120,11 +120,14 @@ _ROWS = (
         parse.event_and_text,
         slow=rules.rules,
     ),
+    Command("add-rule", "", None, slow=rules.add_for_event, button=parse.rule_of_button),
+    Command("remove-rule", "", None, slow=rules.remove_for_event, button=parse.rule_of_button),
     Command(
         "more",
         "More like the last news, an event or a digest's line: /more, /more ID, /more 2",
         parse.text,
         teaching.more,
+        button=parse.event_of_button,
         quotes_outside=True,
     ),
     Command(
@@ -132,6 +135,7 @@ _ROWS = (
         "Less like the last news, an event or a digest's line: /less, /less ID, /less 2",
         parse.text,
         teaching.less,
+        button=parse.event_of_button,
         quotes_outside=True,
     ),
     Command(
@@ -139,6 +143,7 @@ _ROWS = (
         "What I have learned about which events matter",
         parse.nothing,
         report=reading(learned.as_text),
+        button=parse.nothing,
         quotes_outside=True,
     ),
     Command(
@@ -194,7 +199,9 @@ _ROWS = (
         parse.text,
         actions.cancel,
         quotes_outside=True,
+        button=parse.id_of_button,
     ),
+    Command("run", "", None, jobs.run, button=parse.id_of_button),
     Command(
         "events",
         "The latest events, or one in full: /events ID",
@@ -217,7 +224,13 @@ _ROWS = (
         quotes_outside=True,
     ),
     Command("cost", "What has been spent", parse.nothing, report=reading(cost.as_text)),
-    Command("budget", "Today's budget, or top it up: /budget 2", parse.dollars, actions.budget),
+    Command(
+        "budget",
+        "Today's budget, or top it up: /budget 2",
+        parse.dollars,
+        actions.budget,
+        button=parse.dollars_of_button,
+    ),
     Command(
         "approvals",
         "What waits for your approval, or one in full: /approvals ID",
@@ -239,8 +252,9 @@ _ROWS = (
     Command(
         "diff",
         "What the last turn changed, or another: /diff TURN",
-        parse.text_and_conversation,
+        undo.diff_in_chat,
         slow=undo.diff,
+        button=undo.diff_of_button,
         quotes_outside=True,
     ),
     Command(
@@ -249,7 +263,9 @@ _ROWS = (
         parse.text_and_conversation,
         slow=undo.undo,
         quotes_outside=True,
+        button=parse.turn_of_button,
     ),
+    Command("preview-undo", "", None, slow=undo.preview, button=parse.turn_of_button),
     Command("help", "These commands", parse.nothing, report=_help, public=True),
     # Pairing turns the owner's first message into this one.
     Command("start", "", parse.nothing, report=_welcome),

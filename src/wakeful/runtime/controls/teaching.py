@@ -54,7 +54,8 @@ def _meant(tx: Tx, typed: str) -> list[Event]:
         if told := tx.outcomes.last_that_mattered():
             return told
         raise BadInput("give an event's id, or the number of a line in the last digest")
-    event = tx.inbox.get(typed)
+    # A button's number is never read as an id, which an event's sender could have chosen.
+    event = None if re.fullmatch(r"(@\d{1,15}\b[,.\s]*)+", typed[:200]) else tx.inbox.get(typed)
     if not re.fullmatch(r"(@?\d{1,15}\b[,.\s]*)+", typed[:200]):
         if not event:
             raise BadInput(f"there is no event {one_line(typed)!r} in what is kept")

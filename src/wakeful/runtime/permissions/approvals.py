@@ -1,5 +1,7 @@
 """Asks the owner about a turn's actions, and takes the answer."""
 
+import hashlib
+import json
 import os
 import re
 from pathlib import Path
@@ -25,6 +27,12 @@ _DETAIL_BYTES = 2400
 def describe(tx: Tx, approval: Approval) -> str:
     """Returns the whole question, however long its details are."""
     return question.word(tx, approval).text
+
+
+def fingerprint(approval: Approval) -> str:
+    """Returns a hash of what would be done, by which a page says which question it showed."""
+    asked = json.dumps([approval.id, approval.turn, approval.actions], sort_keys=True)
+    return hashlib.sha256(asked.encode()).hexdigest()
 
 
 def ask(tx: Tx, turn: Turn) -> None:
@@ -75,8 +83,19 @@ def _pending(tx: Tx, typed: str) -> Approval:
     return approval
 
 
-def approve(tx: Tx, agent: Agent, typed: str, conversation: str | None, *, always: bool) -> None:
+def approve(
+    tx: Tx,
+    agent: Agent,
+    typed: str,
+    conversation: str | None,
+    *,
+    always: bool,
+    shown: str | None = None,
+) -> None:
+    """With `shown`, it approves only the question that has that fingerprint."""
     approval = _pending(tx, typed)
+    if shown is not None and shown != fingerprint(approval):
+        raise BadInput(f"approval {approval.id} is not the question that was shown; read it again")
     if always:
         _open_always(tx, agent, approval, conversation)
     tx.approvals.change(approval, state=ApprovalState.APPROVED, conversation=conversation)

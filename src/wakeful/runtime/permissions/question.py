@@ -9,12 +9,41 @@ from wakeful.domain.text import clip, one_line, quote, shares, size, visible
 from wakeful.domain.turns import Turn
 from wakeful.runtime.permissions.toolbox import tool_of
 from wakeful.store.transaction import Tx
+from wakeful.tools.tool import RunProgram
 from wakeful.workspace.places import as_typed
 
 _SENTENCE_BYTES = 400
 _SUBJECT_BYTES = 100
 # A shorter message, such as "Yes, do that", does not say what the work is.
 _LEAST_WORDS = 4
+
+
+@dataclass(frozen=True)
+class Detail:
+    label: str
+    text: str
+    is_diff: bool
+
+
+@dataclass(frozen=True)
+class Step:
+    sentence: str
+    details: list[Detail]
+    on_file: bool
+    lasting: bool
+    """Whether it can have effects that `undo` does not take back."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What a question consists of. In all of it, invisible characters are spelled out."""
+
+    wish: str
+    """This completes "May I", and `purpose` follows it."""
+    purpose: str
+    steps: list[Step]
+    numbered: bool
+    """Whether the steps are listed. If not, the wish names the only one."""
 
 
 @dataclass(frozen=True)
@@ -33,27 +62,44 @@ def headline(approval: Approval) -> str:
     return "; ".join(clip(sentence(action), _SENTENCE_BYTES) for action in approval.actions)
 
 
+def reaches_further(action: Action) -> bool:
+    way = tool_of(action).run_approved
+    return isinstance(way, RunProgram) and not way.contained(action["arguments"])
+
+
+def parts(tx: Tx, approval: Approval, *, clipped: bool = False) -> Parts:
+    """Returns the question's parts. With `clipped`, a long sentence is cut short."""
+    steps = [_step(action, clipped) for action in approval.actions if action["tool"] != OPENING]
+    wish = _wish(approval, [step.sentence for step in steps])
+    return Parts(wish, _purpose(tx, approval), steps, numbered=len(approval.actions) > 1)
+
+
+def _step(action: Action, clipped: bool) -> Step:
+    named = clip(sentence(action), _SENTENCE_BYTES) if clipped else sentence(action)
+    diff = action.get("diff") or action["arguments"].get("diff")
+    details = [
+        Detail(label, shown, is_diff=text == diff)
+        for label, text in tool_of(action).details(action).items()
+        # What the sentence has shown whole is not shown again.
+        if text and f"`{(shown := visible(text))}`" not in named
+    ]
+    return Step(named, details, on_file="path" in action, lasting=reaches_further(action))
+
+
 def word(tx: Tx, approval: Approval, room: int | None = None) -> Question:
     """Words the question. With `room`, the details take at most that many bytes."""
-    steps = [action for action in approval.actions if action["tool"] != OPENING]
-    sentences = [sentence(action) for action in steps]
-    if room:
-        sentences = [clip(one, _SENTENCE_BYTES) for one in sentences]
-    lines = [f"May I {_wish(approval, sentences)}{_purpose(tx, approval)}?"]
-    if len(approval.actions) > 1:
-        lines += [f"{n}. {one[0].upper()}{one[1:]}" for n, one in enumerate(sentences, 1)]
-
-    details = []
-    for number, (action, named) in enumerate(zip(steps, sentences, strict=True), 1):
-        for label, text in tool_of(action).details(action).items():
-            # What the sentence has shown whole is not shown again.
-            if text and f"`{visible(text)}`" not in named:
-                prefix = f"About {number}. " if len(approval.actions) > 1 else ""
-                details.append((f"{prefix}{label}:", quote(visible(text))))
+    asked = parts(tx, approval, clipped=bool(room))
+    lines, details = [f"May I {asked.wish}{asked.purpose}?"], []
+    for number, step in enumerate(asked.steps, 1):
+        if asked.numbered:
+            lines.append(f"{number}. {step.sentence[0].upper()}{step.sentence[1:]}")
+        prefix = f"About {number}. " if asked.numbered else ""
+        details += [(f"{prefix}{one.label}:", quote(one.text)) for one in step.details]
     needs = [size(text) for _, text in details]
     given = shares(needs, room) if room else needs
     for (label, text), most in zip(details, given, strict=True):
         lines += ["", label, clip(text, most)]
+    steps = (action for action in approval.actions if action["tool"] != OPENING)
     whole = given == needs and all(size(sentence(one)) <= _SENTENCE_BYTES for one in steps)
     if room and not whole:
         lines += ["", f"That is not all of it. Read the whole with /approvals {approval.id}"]
