@@ -98,6 +98,11 @@ QUERIES = {
     "list": [f"kind={kind}" for kind in ("turns", "inbox", "waiting", "outbox")],
     **{view: ["id=1"] for view in ("event", "turn", "message")},
 }
+PRESSES = {
+    "say": {"text": "/help"},
+    "run": {"id": "report"},
+    **{do: {"id": "1"} for do in ("diff", "preview-undo", "undo")},
+}
 EVENT = {"type": "ci.finished", "level": "log"}
 # For each path, its requests as an address and a body. One that is missing gets a plain request.
 REQUESTS = {
@@ -112,11 +117,10 @@ REQUESTS = {
         for query in QUERIES.get(view, [""])
     ],
     "/dashboard/act": [
-        ("/dashboard/act", {"do": do, "text": "/help" if do == "say" else ""})
-        for do in ("seen", "say", *BUTTONS)
+        ("/dashboard/act", {"do": do, **PRESSES.get(do, {})}) for do in ("seen", "say", *BUTTONS)
     ],
 }
-REFUSED_BUTTONS = ("approve", "deny")
+REFUSED_BUTTONS = ("approve", "deny", "budget", "cancel", "more", "less", "add-rule", "remove-rule")
 
 
 def shell_commands():

@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass
 
-from wakeful.domain.approvals import Action, ApprovalState
+from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.errors import BadInput
 from wakeful.domain.text import one_line
 from wakeful.domain.turns import Turn
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.permissions.question import sentence
-from wakeful.runtime.permissions.toolbox import tool_of
+from wakeful.runtime.permissions.question import reaches_further, sentence
 from wakeful.snapshots.restoring import Changed, changes_of
 from wakeful.snapshots.scan import CannotKeep
 from wakeful.store.transaction import Tx
 from wakeful.store.undoable import Undoable
-from wakeful.tools.tool import RunProgram
 from wakeful.workspace.audience import Audience
 
 
@@ -68,7 +66,7 @@ def find(agent: Agent, typed: str, conversation: str | None = None) -> Record:
     done = [
         action for one in approvals if one.state is ApprovalState.DONE for action in one.actions
     ]
-    lasting = [sentence(action) for action in done if _reaches_further(action)]
+    lasting = [sentence(action) for action in done if reaches_further(action)]
     return Record(turn.id, rows, running=acting or turn.ended_at is None, lasting=lasting)
 
 
@@ -78,8 +76,3 @@ def _last_turn(tx: Tx, agent: Agent, conversation: str | None) -> Turn:
         if turn and not audience.is_another_owners(turn.conversation):
             return turn
     raise NoChanges("no turn has changes that still stand")
-
-
-def _reaches_further(action: Action) -> bool:
-    way = tool_of(action).run_approved
-    return isinstance(way, RunProgram) and not way.contained(action["arguments"])

@@ -10,6 +10,7 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.reports import transcript, why
 from wakeful.runtime.turns import briefing_log
 from wakeful.store.transaction import Tx
+from wakeful.web.dashboard import actions
 from wakeful.web.dashboard.query import Json, Query, number
 
 T = TypeVar("T")
@@ -58,6 +59,7 @@ def event(tx: Tx, agent: Agent, query: Query) -> Json:
         **{name: clip(text, _SHOWN_BYTES) for name, text in texts.items()},
         "at": iso(found.at, agent.settings.zone),
         "reasons": why.of_event(tx, agent, found),
+        "controls": actions.for_event(agent, found),
     }
 
 
@@ -79,6 +81,7 @@ def turn(tx: Tx, agent: Agent, query: Query) -> Json:
         ],
         "briefings": tx.briefings.of_turn(found.id),
         "no_briefing": briefing_log.NONE_KEPT,
+        "controls": actions.for_turn(tx, found),
     }
 
 

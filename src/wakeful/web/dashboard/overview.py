@@ -1,18 +1,16 @@
 """Shows the state now: `status`, with what the page shows beside it."""
 
-from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.spans import Span
 from wakeful.domain.text import iso
 from wakeful.policy.budget import day_of
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.permissions import approvals
 from wakeful.runtime.reports import plan as plan_report
 from wakeful.runtime.reports.plan import TaskReport
 from wakeful.runtime.reports.status import gather
 from wakeful.runtime.reports.status.facts import Status
 from wakeful.runtime.reports.status.json_form import as_json
 from wakeful.store.transaction import Tx
-from wakeful.web.dashboard import chat
+from wakeful.web.dashboard import cards, chat
 from wakeful.web.dashboard.query import Json
 from wakeful.workspace.plan.outline import Plan
 
@@ -35,7 +33,7 @@ def now(agent: Agent, plan: Plan) -> Json:
             "agents": list(agent.roster),
             "wake": {"at": iso(wake[0], zone), "cause": wake[1]} if wake else None,
             "tasks": [task.as_json(zone) for task in listed],
-            "pending": _pending(tx, agent),
+            "pending": cards.pending(tx, agent),
             "spending": _spending(tx, agent),
             "chat": chat.lines(tx, agent),
         }
@@ -56,18 +54,6 @@ def _next_wake(status: Status, tasks: list[TaskReport]) -> tuple[float, str] | N
     wakes += [(task.next_at, f"Plan: {task.title}{unless}") for task in tasks if not task.due]
     wakes.append((status.autonomy.next_at, f"By itself: {status.autonomy.cause}"))
     return min(((at, why) for at, why in wakes if at), key=lambda wake: wake[0], default=None)
-
-
-def _pending(tx: Tx, agent: Agent) -> list[Json]:
-    return [
-        {
-            "id": approval.id,
-            "turn": approval.turn,
-            "at": iso(approval.at, agent.settings.zone),
-            "actions": approvals.describe(tx, approval),
-        }
-        for approval in tx.approvals.in_state(ApprovalState.PENDING)
-    ]
 
 
 def _spending(tx: Tx, agent: Agent) -> list[Json]:

@@ -162,7 +162,7 @@ class Dashboard:
 
     async def _act(self, request: Request) -> Response:
         body = await read_body(request, 2 * MAX_EVENT_BYTES, _TOO_LARGE)
-        answer = actions.take(self._running(request).agent, actions.read(parse(body)))
+        answer = await actions.take(self._running(request).agent, actions.read(parse(body)))
         return self._json({"answer": answer})
 
     async def _changes(self, request: Request) -> Response:

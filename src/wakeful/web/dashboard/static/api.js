@@ -25,15 +25,15 @@ export const get = async (view, query) => (await request(view, query)).json();
 export const explain = (error) => (error.status ? error.message : "Wakeful cannot be reached.");
 
 /** Shows the answer, and returns whether the action was taken. */
-export async function act(action) {
+export async function act(action, tell = toast) {
   try {
     const response = await request("act", {}, { method: "POST", body: JSON.stringify(action) });
     const { answer } = await response.json();
-    if (answer) toast(answer);
+    if (answer) tell(answer);
     changed();
     return true;
   } catch (error) {
-    toast(explain(error));
+    tell(explain(error));
     return false;
   }
 }

@@ -1,7 +1,9 @@
 // The reasons for one thing, in a dialog over the page.
 
-import { act, explain, get } from "./api.js";
+import { explain, get } from "./api.js";
+import { eventControls, turnControls } from "./controls.js";
 import { $, empty, fill, h, keyed } from "./dom.js";
+import { control } from "./steady.js";
 import * as words from "./words.js";
 
 const { dated, plain } = words;
@@ -75,12 +77,12 @@ const VIEWS = {
     reasons(it.reasons),
     quoted(it.outside ? "Outside text" : "Text", it.text),
     quoted("Quoted outside text", it.quoted),
+    eventControls(it.controls),
     quoted("Data", it.data),
     h(
       ".buttons",
       link("turn", it.turn, `Open turn ${it.turn}`),
-      it.state === "set_aside" &&
-        h("button", { onclick: () => act({ do: "retry", id: it.id }) }, "Retry"),
+      it.state === "set_aside" && control("retry-event", "Retry", { do: "retry", id: it.id }),
     ),
   ],
   message: (it) => [
@@ -96,6 +98,7 @@ const VIEWS = {
   turn: (it) => [
     `Turn ${it.id} · ${dated(it.at)}`,
     reasons(it.reasons),
+    turnControls(it.controls),
     rows("Its events", it.events, it.at.slice(0, 10)),
     briefings(it),
     part(`Transcript · ${it.model}`, h("ol.steps", it.transcript.map(step))),

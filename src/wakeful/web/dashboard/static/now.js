@@ -1,9 +1,11 @@
 // The top of the page: the state, the next wake, the controls, and what needs the owner.
 
-import { act } from "./api.js";
+import { approval } from "./approvals.js";
+import { topUp } from "./controls.js";
 import { showList } from "./day.js";
 import { $, fill, h, percent } from "./dom.js";
 import { opener } from "./drawer.js";
+import { control, menu } from "./steady.js";
 import * as words from "./words.js";
 
 const { count, usd, when } = words;
@@ -53,57 +55,29 @@ function wake({ wake, now, paused }) {
 function money({ today_usd: spent, budget_usd: budget }) {
   const share = budget ? spent / budget : 0;
   const bar = h(`i.${share >= 0.8 ? "warn" : "good"}`, { style: { width: percent(share) } });
-  return figure("Spent today", usd(spent), `of ${usd(budget)}`, h(".meter", bar));
+  return figure("Spent today", usd(spent), `of ${usd(budget)}`, [h(".meter", bar), topUp(budget)]);
 }
 
-const button = (key, label, action, more) =>
-  h("button", { "data-key": key, onclick: () => act(action), ...more }, label);
-
-function menu(name, label, endless) {
-  const close = () => {
-    if (node.contains(document.activeElement)) summary.focus();
-    node.open = false;
-  };
-  const choose = (text) => () => {
-    close();
-    act({ do: name, text });
-  };
-  const summary = h("summary.button", { "data-key": name }, label);
+function lengths(name, label, endless) {
   const choices = Object.entries({ ...LENGTHS, "": endless });
-  const node = h(
-    "details.menu",
-    { name: "menu", onkeydown: ({ key }) => key === "Escape" && close() },
-    summary,
-    h("", choices.map(([text, said]) => h("button", { onclick: choose(text) }, said))),
-  );
-  return node;
+  return menu(name, label, choices.map(([text, said]) => [said, { do: name, text }]));
 }
 
 function controls([asleep, paused, running]) {
   const ending = { class: "primary" };
   return [
     asleep
-      ? button("sleep", "Wake", { do: "wake" }, ending)
-      : menu("sleep", "Sleep", "Until I wake it"),
+      ? control("sleep", "Wake", { do: "wake" }, ending)
+      : lengths("sleep", "Sleep", "Until I wake it"),
     paused
-      ? button("pause", "Resume", { do: "resume" }, ending)
-      : menu("pause", "Pause", "Until I resume"),
-    button("poke", "Poke", { do: "poke" }, { title: "A background turn now" }),
-    button("stop", "Stop", { do: "stop" }, { disabled: !running, title: "End the running turn" }),
+      ? control("pause", "Resume", { do: "resume" }, ending)
+      : lengths("pause", "Pause", "Until I resume"),
+    control("poke", "Poke", { do: "poke" }, { title: "A background turn now" }),
+    control("stop", "Stop", { do: "stop" }, { disabled: !running, title: "End the running turn" }),
   ];
 }
 
 const need = (text, ...buttons) => h("li", h("", text), h(".buttons", buttons));
-
-function approval({ id, turn, at, actions }, now) {
-  const title = h("p", h("b", `Approval ${id}`), h("span.aside", ` asked at ${when(at, now)}`));
-  return need(
-    [title, h("pre", { tabindex: 0 }, actions)],
-    h("button.plain", opener("turn", turn, `why-${id}`), "Why?"),
-    button(`deny-${id}`, "Deny", { do: "deny", id }),
-    button(`approve-${id}`, "Approve", { do: "approve", id }, { class: "primary" }),
-  );
-}
 
 function needs(now) {
   const failing = now.checks.filter((check) => check.ok === false && check.next_run);
@@ -129,7 +103,7 @@ function needs(now) {
         need(
           `Set aside in the last day: ${count(now.set_aside, "event")}.`,
           h("button.plain", { "data-key": "aside", onclick: () => showList("waiting") }, "Show"),
-          button("retry", "Retry all", { do: "retry" }),
+          control("retry", "Retry all", { do: "retry" }, { about: now.set_aside }),
         ),
     ),
   ]);
