@@ -65,6 +65,7 @@ def test_the_owner_signs_in_talks_and_approves_with_the_keyboard_alone(site, pag
     site.post({"type": "mail", "level": "urgent"})
     shows(page, "#needs", "a.txt")
     tab_to(page, "approve-1")
+    page.wait_for_selector("[data-key=approve-1]:not([aria-disabled])")
     page.keyboard.press("Enter")
     until((site.workspace / "a.txt").exists)
 

@@ -153,8 +153,8 @@ def test_chat_and_controls_take_the_owners_usual_way(world):
     world.model.script = [call("write", path="a.txt", content="new"), "asked"]
     owner.act("retry", wait=MINUTE)
     [approval] = owner.view("now")["pending"]
-    assert "a.txt" in approval["actions"]
-    owner.act("approve", id=approval["id"])
+    assert "a.txt" in approval["wish"]
+    owner.act("approve", id=approval["id"], shown=approval["shown"])
     assert world.file("a.txt") == "new"
     assert "answered already" in owner.act("deny", id=approval["id"])["error"]
 
@@ -330,4 +330,4 @@ def test_a_poke_is_answered_with_its_forecast(world):
 
 
 def test_only_commands_with_a_button_are_actions(world):
-    assert "should be one of" in visit(world).act("budget", text="5")["error"]
+    assert "should be one of" in visit(world).act("snooze", text="ci")["error"]
