@@ -7,6 +7,7 @@ from typing import Generic, TypeVarTuple
 
 from wakeful.domain.events import TERMINAL, Event, MessageData
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.delivery import terminal
 from wakeful.store.transaction import Tx
 
 Arguments = TypeVarTuple("Arguments")
@@ -81,6 +82,8 @@ class Command(Generic[*Arguments]):
     """Reads the arguments of the dashboard's button, if it has one."""
     confirmation: str = ""
     """The button shows this if the control has no answer. `{id}` stands for the button's id."""
+    only_shows: bool = False
+    """Says that a slow command changes nothing, so that its button leaves no trace in the chat."""
     public: bool = False
     """Says whether a shared chat may see the answer. If not, it goes to the owner in private."""
     tool: str = ""
@@ -104,20 +107,34 @@ class Command(Generic[*Arguments]):
             send(tx, answer)
 
     async def press(self, agent: Agent, text: str, id: str, shown: str) -> str:
-        """Runs it from the dashboard's button, and returns the answer."""
+        """Runs it from the dashboard's button, and returns the answer.
+
+        The answer stays in the terminal's conversation, as that of the typed command would.
+        """
         assert self.button
         call = Call(text, agent.store.clock(), agent.settings.zone, id=id, shown=shown)
-        arguments, answer = self.button(call), ""
+        arguments = self.button(call)
         if self.slow:
             finish = await self.slow(agent, *arguments)
             async with agent.store.write() as tx:
-                return finish(tx)
+                return self._traced(tx, agent, finish(tx))
         if self.control:
             async with agent.store.write() as tx:
-                answer = self._change(tx, agent, arguments)
-        if self.report:
-            answer = self.report(agent, *arguments)
-        return answer or self.confirmation.format(id=id)
+                answer = self._change(tx, agent, arguments) or self.confirmation.format(id=id)
+                if not self.report:
+                    return self._traced(tx, agent, answer)
+        assert self.report
+        answer = self.report(agent, *arguments)
+        if not self.control:
+            return answer
+        async with agent.store.write() as tx:
+            return self._traced(tx, agent, answer)
+
+    def _traced(self, tx: Tx, agent: Agent, answer: str) -> str:
+        if answer and not self.only_shows:
+            outside = self.quotes_outside and not isinstance(answer, Clean)
+            terminal.leave_trace(tx, agent, str(answer), outside=outside)
+        return answer
 
     def _change(self, tx: Tx, agent: Agent, arguments: tuple[*Arguments]) -> str:
         if not self.control:

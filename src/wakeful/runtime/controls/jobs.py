@@ -2,6 +2,7 @@
 
 from wakeful.domain.routines import RoutineKind
 from wakeful.runtime.agent import Agent
+from wakeful.runtime.controls.command import answer_of
 from wakeful.runtime.state import situation
 from wakeful.store.transaction import Tx
 
@@ -12,6 +13,8 @@ def run(tx: Tx, _: Agent, name: str) -> str:
 
     routines.run_now(tx, name)
     job = tx.routines.get(RoutineKind.JOB, name)
+    answer = f"{name} is due now."
     if job and "prompt" in job.spec and situation.pause(tx):
-        return f"{name} is due now. Its turn waits until the pause ends."
-    return f"{name} is due now."
+        answer += " Its turn waits until the pause ends."
+    # An exposed turn may have chosen the name.
+    return answer_of(answer, outside=bool(job and job.outside))

@@ -120,8 +120,22 @@ _ROWS = (
         parse.event_and_text,
         slow=rules.rules,
     ),
-    Command("add-rule", "", None, slow=rules.add_for_event, button=parse.rule_of_button),
-    Command("remove-rule", "", None, slow=rules.remove_for_event, button=parse.rule_of_button),
+    Command(
+        "add-rule",
+        "",
+        None,
+        slow=rules.add_for_event,
+        button=parse.rule_of_button,
+        quotes_outside=True,
+    ),
+    Command(
+        "remove-rule",
+        "",
+        None,
+        slow=rules.remove_for_event,
+        button=parse.rule_of_button,
+        quotes_outside=True,
+    ),
     Command(
         "more",
         "More like the last news, an event or a digest's line: /more, /more ID, /more 2",
@@ -201,7 +215,7 @@ _ROWS = (
         quotes_outside=True,
         button=parse.id_of_button,
     ),
-    Command("run", "", None, jobs.run, button=parse.id_of_button),
+    Command("run", "", None, jobs.run, button=parse.id_of_button, quotes_outside=True),
     Command(
         "events",
         "The latest events, or one in full: /events ID",
@@ -255,6 +269,7 @@ _ROWS = (
         undo.diff_in_chat,
         slow=undo.diff,
         button=undo.diff_of_button,
+        only_shows=True,
         quotes_outside=True,
     ),
     Command(
@@ -265,7 +280,9 @@ _ROWS = (
         quotes_outside=True,
         button=parse.turn_of_button,
     ),
-    Command("preview-undo", "", None, slow=undo.preview, button=parse.turn_of_button),
+    Command(
+        "preview-undo", "", None, slow=undo.preview, button=parse.turn_of_button, only_shows=True
+    ),
     Command("help", "These commands", parse.nothing, report=_help, public=True),
     # Pairing turns the owner's first message into this one.
     Command("start", "", parse.nothing, report=_welcome),

@@ -94,12 +94,14 @@ def asked_by(tx: Tx, question: Message) -> Approval | None:
     return found[-1] if found else None
 
 
-def leave_trace(tx: Tx, agent: Agent, answer: Draft) -> None:
+def leave_trace(tx: Tx, agent: Agent, answer: str, *, outside: bool) -> None:
     """Keeps a button's answer in the conversation. The page has shown it, so it is delivered.
 
     So is a question that was answered on its card: nothing in it is news any more.
     """
-    tx.outbox.add_shown(replace(answer, conversation=TERMINAL))
+    tx.outbox.add_shown(
+        Draft(kind=Kind.NOTICE, text=answer, conversation=TERMINAL, outside=outside)
+    )
     for message in waiting(tx, agent, _QUESTIONS_LOOKED_AT):
         approval = asked_by(tx, message) if message.kind is Kind.APPROVAL else None
         if approval and approval.state is not ApprovalState.PENDING:
