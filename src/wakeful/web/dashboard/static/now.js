@@ -35,6 +35,7 @@ function state(now) {
   if (now.quiet_until) {
     return ["rest", "Quiet hours", `Unasked messages wait until ${until(now.quiet_until)}.`];
   }
+  if (now.pending.length) return ["good", "Idle", `${count(now.pending.length, "approval")} to answer.`];
   if (now.unread) return ["good", "Idle", `${count(now.unread, "unread message")} in the chat.`];
   const kept = now.waiting.digest;
   return ["good", "Idle", kept ? `${count(kept, "event")} kept for the digest.` : "Nothing waits."];
