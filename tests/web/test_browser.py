@@ -140,14 +140,17 @@ def test_hostile_text_stays_text_and_a_played_day_fits_a_phone(played, page):
 
     def check(where):
         shows(page, where, "<img src=")
-        assert page.locator("main :is(img, script, a), dialog :is(img, script, a)").count() == 0
+        assert page.locator(":is(main > :not(nav), dialog) :is(img, script, a)").count() == 0
         for box in ("html", "#drawer-body"):
             assert page.locator(box).evaluate("box => box.scrollWidth <= box.clientWidth"), where
 
     with served(played) as url:
         page.goto(url)
-        for where in ("#state", "#needs", "#lines", "#standing"):
+        for where in ("#state", "#needs", "#standing"):
             check(where)
+        page.click("#to-chat")
+        check("#lines")
+        page.click("#to-overview")
         assert page.inner_text("#clock") == "Thu 11 Jun, 12:11"
         assert "Fri 20:00" in page.inner_text("#wake")
         for kind, view in (("turns", "turn"), ("inbox", "event"), ("outbox", "message")):

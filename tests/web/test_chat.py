@@ -8,7 +8,7 @@ from tests.support.model import call, hang
 from tests.support.settings import KEY
 from tests.support.virtual import MINUTE
 from tests.web.test_dashboard import Visitor, visit
-from wakeful.domain.messages import Delivery, Draft, Kind, Message
+from wakeful.domain.messages import Delivery, Draft, Kind, Message, Preview
 from wakeful.web.dashboard import chat
 from wakeful.web.dashboard.markdown_tree import as_json
 
@@ -55,11 +55,17 @@ def all_lines(owner):
         ("# Hi\n**a** *b* ~~c~~ `d<e`", "h3(Hi)p(strong(a) em(b) del(c) code(d<e))"),
         ("```py\nif a < b:\n    c ^ d\n```", "pre(if a < b:\n    c ^ d)"),
         ("3. a\n7. b\n   - [x] c", "ol[3](li(a)li[7](bul(li(☑ c))))"),
-        ("|a|b|\n|-|-:|\n|1<br>2|3|4|", "table(tr(th(a)th[right](b))tr(td(1\n2)td[right](3)td(4)))"),
+        (
+            "|a|b|\n|-|-:|\n|1<br>2|3|4|",
+            "table(tr(th(a)th[right](b))tr(td(1\n2)td[right](3)td(4)))",
+        ),
         ("> a\n> b\n\n---", "blockquote(p(a\nb))hr()"),
         ("<b>x</b> &lt;&#x202e;", "p(<b>x</b> <\ufffd)"),
         ("**注意:**这", "p(strong(注意:)这)"),
-        (r"2*3*4 __init__ handlers[0](e) \\host\a\.b \*", r"p(2*3*4 __init__ handlers[0](e) \\host\a\.b *)"),
+        (
+            r"2*3*4 __init__ handlers[0](e) \\host\a\.b \*",
+            r"p(2*3*4 __init__ handlers[0](e) \\host\a\.b *)",
+        ),
         ("* * * * * backup", "p(* * * * * backup)"),
         ("a\n\n[note]: kept", "p(a)p([note]: kept)"),
         (f"[a]({GOOD}) {GOOD}.", f"p(a[{GOOD}](a) a[{GOOD}]({GOOD}).)"),
@@ -201,3 +207,21 @@ def test_a_message_on_its_way_to_telegram_is_not_unread_here(world):
         assert tx.outbox.count_undelivered() == 1
         now = chat.present(tx, world.agent)
     assert (now["unread"], now["chat"]) == (0, [])
+
+
+def test_a_trace_that_quotes_an_event_is_outside_text_and_a_look_leaves_none(world):
+    owner = visit(world)
+    world.emit("mail", f"see {BAD}", level="digest")
+    owner.act("learned")
+    owner.act("less", id=1)
+    [trace] = owner.view("now")["chat"]
+    assert world.do(lambda tx, _: tx.outbox.get(trace["id"])).outside
+
+
+def test_a_preview_is_rendered_and_has_no_links_once_its_turn_is_exposed(world):
+    def shown(exposed):
+        current = Preview(turn=1, conversation="terminal", text=f"**a** {BAD}", exposed=exposed)
+        return markup(world.loop.run_until_complete(chat.preview(current))["tree"])
+
+    assert shown(False) == f"p(strong(a) a[{BAD}]({BAD}))"
+    assert shown(True) == f"p(strong(a) {BAD})"

@@ -97,9 +97,7 @@ def test_a_desktop_has_a_large_chat_with_whole_markdown_and_all_older_lines(site
     page = visit(DESKTOP)
     box = page.locator("#chat").bounding_box()
     assert box["width"] > 480 and box["height"] > 800
-    site.model.script = [
-        f"# Title\n```\n{'wide ' * 100}\n```\n\n{'**word** ' * 1500}The end."
-    ]
+    site.model.script = [f"# Title\n```\n{'wide ' * 100}\n```\n\n{'**word** ' * 1500}The end."]
     page.fill("#say", "hello")
     page.dispatch_event("#say", "keydown", {"key": "Enter", "isComposing": True})
     page.press("#say", "Shift+Enter")
@@ -125,6 +123,12 @@ def test_a_desktop_has_a_large_chat_with_whole_markdown_and_all_older_lines(site
     page.locator("#lines").evaluate("log => log.scrollTop = 0")
     shows(page, "#lines", "line 0.")
     assert page.locator(".said").all_inner_texts()[:75] == [f"line {n}." for n in range(75)]
+
+    # More than a page of lines comes at once, and moves nothing for one who reads further up.
+    tell(site, *(f"late {n}." for n in range(40)))
+    shows(page, "#jump", "40 unread")
+    assert page.locator(".said", has_text="late").count() == 40
+    assert page.locator("#lines").evaluate("log => log.scrollTop") < 100
 
 
 def test_a_phone_delivers_only_what_was_on_screen_and_says_what_is_unread(site, visit):

@@ -302,10 +302,12 @@ def test_every_waiting_message_has_its_turn_in_the_chat(world):
     owner, shown = visit(world), set()
     drafts = [Draft(kind=Kind.REMINDER, text=f"r{n}", bypasses_hold=True) for n in range(70)]
     world.do(lambda tx, _: [tx.outbox.add(draft) for draft in drafts])
-    for _ in range(2):
-        unseen = [line for line in owner.view("now")["chat"] if line["unseen"]]
-        shown |= {line["text"] for line in unseen}
-        owner.act("seen", text=" ".join(str(line["id"]) for line in unseen))
+    before = ""
+    while before is not None:
+        page = owner.view("chat", before=before)
+        shown |= {line["text"] for line in page["lines"] if line["unseen"]}
+        owner.act("seen", text=" ".join(str(line["id"]) for line in page["lines"]))
+        before = page["older"]
     assert len(shown) == 70 and not world.do(lambda tx, _: tx.outbox.count_undelivered())
 
 
@@ -316,7 +318,8 @@ def test_a_seen_message_stays_in_the_chat_however_many_a_sleep_holds_after_it(wo
     owner.act("sleep")
     world.do(lambda tx, _: [tx.outbox.add(Draft(kind=Kind.NOTIFY, text="held")) for _ in range(40)])
     world.run(1)
-    assert [line["text"] for line in owner.view("now")["chat"]] == ["seen"]
+    seen, asleep = (line["text"] for line in owner.view("now")["chat"])
+    assert seen == "seen" and "sleep" in asleep
 
 
 def test_a_button_answers_where_its_chat_command_would_be_silent(world):

@@ -1,12 +1,13 @@
 // Draws the owner's conversation, keeps their place in it, and delivers what they have seen.
 
-import { act, changed, explain, request } from "./api.js";
+import { changed, explain, request } from "./api.js";
 import { followDaemon, outgoing, unsentLines } from "./compose.js";
 import { $, empty, h, keyed, toast } from "./dom.js";
 import { opener } from "./drawer.js";
 import { showNeeds } from "./layout.js";
 import { follow, hasOlder, lines, loadOlder, markSeen } from "./lines.js";
 import { said } from "./markdown.js";
+import { control } from "./steady.js";
 import { drawUnread } from "./unread.js";
 import { number, when } from "./words.js";
 
@@ -29,6 +30,7 @@ const ANSWERS = {
 const log = $("lines");
 // A screen reader is told the reply once, and not each state of it.
 const sketch = h("", { id: "preview", "aria-hidden": "true", hidden: true });
+const halt = control("halt", "Stop", { do: "stop" }, { id: "halt", type: "button", hidden: true });
 /** By key: the element of each row of the log, and the facts that it was drawn from. */
 let rows = new Map();
 let [now, previewed, lingering, loading] = [null, null, null, false];
@@ -134,7 +136,7 @@ function draw() {
     ]);
     for (const line of all) rows.get(line.key).node.classList.toggle("unseen", Boolean(line.unseen));
   });
-  $("halt").hidden = !thinking;
+  halt.hidden = !thinking;
 }
 
 const complain = (error) => toast(explain(error));
@@ -262,9 +264,9 @@ async function jump() {
   showNews();
 }
 
+$("send").before(halt);
 setInterval(glance, GLANCE_MS);
 $("jump").addEventListener("click", () => jump().catch(complain));
-$("halt").addEventListener("click", () => act({ do: "stop" }));
 outgoing.addEventListener("changed", draw);
 outgoing.addEventListener("sent", () => {
   reveal(null);
