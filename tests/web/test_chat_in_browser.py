@@ -208,6 +208,10 @@ def test_drafts_and_unsent_messages_outlive_a_reload_and_arrive_once(site, visit
     say(page, "refused")
     page.locator(".unsent button", has_text="Edit").click()
     assert page.input_value("#say") == "refused"
+    page.route("**/dashboard/act*", lambda route: route.abort())
+    page.click("#send")
+    page.locator(".unsent button", has_text="Stop trying").click()
+    assert page.input_value("#say") == "refused" and not page.locator(".unsent").count()
     page.click("#sign-out")
     shows(page, "#door", "Sign in")
     assert "refused" not in page.evaluate("JSON.stringify(localStorage)")

@@ -84,6 +84,7 @@ function takeBack({ id, text }) {
   store("draft", $("say").value);
   $("say").focus();
   tell();
+  sendAll();
 }
 
 function standing(message) {
@@ -93,8 +94,9 @@ function standing(message) {
     return [h("span.bad", `Not sent. ${message.refusal}`), button("Edit", () => takeBack(message))];
   }
   if (!failures) return "Sending…";
-  // It may have arrived all the same, so it cannot be taken back.
-  return [h("span.bad", "Not sent yet. Trying again…"), button("Try now", sendAll)];
+  // A proxy may refuse it for ever, and those after it would wait behind it.
+  const giveUp = button("Stop trying", () => takeBack(message));
+  return [h("span.bad", "Not sent yet. Trying again…"), button("Try now", sendAll), giveUp];
 }
 
 /** Describes each message that is not among `lines` yet: its key, its facts and how to draw it. */
