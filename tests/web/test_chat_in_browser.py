@@ -111,6 +111,7 @@ def test_a_desktop_has_a_large_chat_with_whole_markdown_and_all_older_lines(site
     assert links == ["https://good.example/"]
     assert page.locator("#lines").evaluate("log => log.scrollWidth <= log.clientWidth")
 
+    until(lambda: not undelivered(site))
     first, top = page.evaluate(
         """() => {
             document.getElementById("lines").scrollTop = 0;
@@ -125,10 +126,11 @@ def test_a_desktop_has_a_large_chat_with_whole_markdown_and_all_older_lines(site
     assert page.locator(".said").all_inner_texts()[:75] == [f"line {n}." for n in range(75)]
 
     # More than a page of lines comes at once, and moves nothing for one who reads further up.
+    place = page.locator("#lines").evaluate("log => log.scrollTop")
     tell(site, *(f"late {n}." for n in range(40)))
     shows(page, "#jump", "40 unread")
     assert page.locator(".said", has_text="late").count() == 40
-    assert page.locator("#lines").evaluate("log => log.scrollTop") < 100
+    assert page.locator("#lines").evaluate("log => log.scrollTop") == place
 
 
 def test_a_phone_delivers_only_what_was_on_screen_and_says_what_is_unread(site, visit):

@@ -96,7 +96,7 @@ function standing(message) {
   if (!failures) return "Sending…";
   // A proxy may refuse it for ever, and those after it would wait behind it.
   const giveUp = button("Stop trying", () => takeBack(message));
-  return [h("span.bad", "Not sent yet. Trying again…"), button("Try now", sendAll), giveUp];
+  return [h("span.bad", "Not sent yet."), button("Try now", sendAll), giveUp];
 }
 
 /** Describes each message that is not among `lines` yet: its key, its facts and how to draw it. */
