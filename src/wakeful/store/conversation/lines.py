@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Text, bindparam, select, type_coerce
+from sqlalchemy import Text, bindparam, select, type_coerce
 
 from wakeful.domain.events import RUNTIME
 from wakeful.domain.messages import Delivery
@@ -17,9 +17,9 @@ _BEYOND_ALL = 10**15
 # No index has a message's route, so one page searches only so many unasked messages for it.
 _UNASKED_SEARCHED = 1000
 # As an expression, so that SQLite keeps to the index by conversation, which is in order of id.
-_STATE: ColumnElement[str] = type_coerce(m.state, Text) + ""
-_WAS_SENT = Delivery.SENT.value == _STATE
-_ON_ITS_WAY = (Delivery.WAITING.value == _STATE) | (Delivery.SENDING.value == _STATE)
+_state = type_coerce(m.state, Text) + ""
+_WAS_SENT = _state == Delivery.SENT.value
+_ON_ITS_WAY = (_state == Delivery.WAITING.value) | (_state == Delivery.SENDING.value)
 _EVENTS = (
     prepared(events, e.seq, e.at)
     .where(e.conversation == bindparam("where"), e.channel != RUNTIME, e.seq < bindparam("before"))
