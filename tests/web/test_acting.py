@@ -34,6 +34,7 @@ def test_a_card_has_the_chats_question_and_approves_only_what_it_showed(world):
     assert [path.name for path in world.workspace.glob("*.txt")] == ["a.txt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", ["", "always"])
 def test_only_always_keeps_a_folder_open(world, tmp_path, answer):
     (shop := tmp_path.resolve() / "shop").mkdir()
@@ -53,6 +54,7 @@ def test_only_always_keeps_a_folder_open(world, tmp_path, answer):
     assert world.do(lambda tx, _: "Granted" in approvals.listing(tx)) == bool(answer)
 
 
+@pytest.mark.slow
 def test_a_turn_is_shown_and_undone_by_its_own_number(world):
     owner = visit(world)
     for name in ("first", "second"):
@@ -118,6 +120,7 @@ def test_a_rule_from_an_event_takes_its_type_literally_and_can_be_removed(world)
     assert levels() == ["normal"] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "reason"),
     [

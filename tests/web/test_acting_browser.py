@@ -152,6 +152,16 @@ def test_a_control_acts_once_and_not_on_a_meaning_that_it_has_just_been_given(si
     tap(page, place, at + 0.25)
     assert done(page) == ["resume", "pause", "poke"]
 
+    # The first tap lands on the drawer, and the second on what that had covered.
+    place = middle(ready(page, "pause"))
+    page.locator("[data-key=why]").press("Enter")
+    page.wait_for_selector("dialog[open]")
+    tap(page, place, at := time.time())
+    page.keyboard.press("Escape")
+    page.wait_for_selector("dialog[open]", state="detached")
+    tap(page, place, at + 0.25)
+    assert done(page) == ["resume", "pause", "poke"]
+
     limit = site.json("status")["budget_usd"]
     page.click("[data-key=top-up]")
     page.get_by_role("button", name="Add $2.00 for today").click()
