@@ -60,6 +60,7 @@ eval: .venv/.dev
 # The outside programs that test-all needs. This takes micromamba.
 tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors .tools/agents/.installed
 tools: .tools/nanobot/.installed .tools/whisper/model.bin .tools/playwright/.installed
+tools: .tools/caddy/bin/caddy
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wakeful needs Python 3.11 or later; try make PYTHON=python3.12")'
@@ -73,6 +74,9 @@ tools: .tools/nanobot/.installed .tools/whisper/model.bin .tools/playwright/.ins
 
 .tools/ollama/bin/ollama:
 	micromamba create -q -y -p $(CURDIR)/.tools/ollama -c conda-forge 'ollama=0.24.0=cpu*'
+
+.tools/caddy/bin/caddy:
+	micromamba create -q -y -p $(CURDIR)/.tools/caddy -c conda-forge caddy=2.11.2
 
 .tools/smollm2/model.safetensors:
 	$(PYTHON) -m venv .tools/hub
