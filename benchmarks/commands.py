@@ -134,7 +134,8 @@ def chat_commands():
 
 def requests():
     host = SimpleNamespace(main=None, agents={})
-    routes = [*application(host).routes, *Dashboard(host, asyncio.Event()).router.routes]
+    dashboard = Dashboard(host.agents.get, None, asyncio.Event())
+    routes = [*application(host).routes, *dashboard.router.routes]
     for path, methods in {route.path: route.methods or () for route in routes}.items():
         for address, body in REQUESTS.get(path, [(path, None)]):
             yield "POST" if "POST" in methods else "GET", address, body

@@ -1,16 +1,17 @@
 """The one ledger: a row for every model request."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import bindparam, case, func, or_, select
 
 from wakeful.domain.causes import Queue, Share
-from wakeful.domain.turns import Usage
+from wakeful.domain.spans import Span
+from wakeful.domain.turns import Outcome, Usage
 from wakeful.store.restoring import journal
 from wakeful.store.rows import Condition, Rows, prepared
-from wakeful.store.schema import ledger
+from wakeful.store.schema import ledger, turns
 
 c = ledger.c
 _RESERVED, _SETTLED, _ESTIMATED = "reserved", "settled", "estimated"
@@ -50,6 +51,11 @@ _OF_OTHERS = (
     .where(c.at >= bindparam("start"), c.agent != bindparam("agent"))
     # As an expression, so that SQLite reads today's rows and not each agent's history.
     .group_by(c.agent + "")
+)
+_BY_CAUSE = (
+    prepared(ledger, c.cause, *_TOTALS)
+    .where(c.at >= bindparam("start"), c.at < bindparam("end"))
+    .group_by(c.cause)
 )
 _OF_TURN = prepared(ledger, *_TOTALS).where(c.turn == bindparam("turn"))
 
@@ -105,6 +111,15 @@ class Ledger(Rows):
 
     def of_turn(self, turn: int) -> Spending:
         return Spending(*self._run(_OF_TURN, turn=turn)[0])
+
+    def by_cause_within(self, span: Span) -> dict[str, Spending]:
+        found = self._run(_BY_CAUSE, start=span.start, end=span.end)
+        return {cause: Spending(*totals) for cause, *totals in found}
+
+    def of_outcomes(self, span: Span, outcomes: Collection[Outcome]) -> Spending:
+        """Returns what was spent in that time on turns that ended in one of these ways."""
+        ended = select(turns.c.id).where(turns.c.id == c.turn, turns.c.outcome.in_(outcomes))
+        return self._total((c.at >= span.start) & (c.at < span.end) & ended.exists())
 
     def by_cause(self, start: float) -> dict[str, Spending]:
         statement = self._select(c.cause, *_TOTALS).where(c.at >= start).group_by(c.cause)

@@ -1,4 +1,4 @@
-"""The record of sleeps, pauses and the quiet hours that were set."""
+"""The record of sleeps, pauses, downtime and the quiet hours that were set."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -7,7 +7,7 @@ from wakeful.store.rows import Records
 from wakeful.store.schema import periods
 
 c = periods.c
-PeriodKind = Literal["sleep", "pause", "quiet"]
+PeriodKind = Literal["sleep", "pause", "quiet", "down"]
 _MOST = 200
 
 

@@ -10,7 +10,7 @@ from wakeful.domain.events import RUNTIME, EventState
 from wakeful.domain.messages import Delivery, Kind
 from wakeful.domain.spans import Span
 from wakeful.store.rows import Condition, Rows, Statement, prepared
-from wakeful.store.schema import events, ledger, outbox, turns
+from wakeful.store.schema import events, outbox, turns
 
 e, t, m = events.c, turns.c, outbox.c
 Found = Sequence[Row[*tuple[Any, ...]]]
@@ -27,11 +27,6 @@ _ARRIVALS = (
     .where(_ANY_STATE, e.queue.in_(bindparam("queues")))
     .where(e.at >= bindparam("start"), e.at < bindparam("end"))
     .limit(bindparam("most"))
-)
-_SPENT = (
-    prepared(ledger, ledger.c.cause, func.sum(ledger.c.usd), func.count())
-    .where(ledger.c.at >= bindparam("start"), ledger.c.at < bindparam("end"))
-    .group_by(ledger.c.cause)
 )
 
 
@@ -96,11 +91,6 @@ class Timeline(Rows):
         columns = (m.id, m.at, m.kind, m.state, m.unconfirmed, _start_of(m.text))
         statement = self._own(outbox, *columns).where(_ANY_KIND)
         return self._page(statement, m.at, m.id, span, most, before)
-
-    def spent(self, span: Span) -> dict[str, tuple[float, int]]:
-        """Returns the dollars and requests, by cause."""
-        found = self._run(_SPENT, start=span.start, end=span.end)
-        return {cause: (usd, requests) for cause, usd, requests in found}
 
     def written_in(self, conversation: str, most: int) -> Found:
         """Returns the owner's messages and commands there, newest first."""

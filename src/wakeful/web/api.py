@@ -6,7 +6,7 @@ from functools import partial
 
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -34,21 +34,34 @@ class _Unauthorised(Exception):
 class _OwnersSide:
     """Serves the dashboard and /metrics, and loads them when they are first asked for."""
 
-    def __init__(self, host: Host, closing: asyncio.Event) -> None:
-        self._parts = (host, closing)
+    def __init__(self, host: Host, closing: asyncio.Event, *, demo: bool) -> None:
+        self._host = host
+        self._closing = closing
+        self._demo = demo
         self._app: ASGIApp | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         from wakeful.web.dashboard.routes import Dashboard
 
-        self._app = self._app or Dashboard(*self._parts)
+        if not self._app:
+            self._app = Dashboard(self._agent, self._metrics, self._closing, demo=self._demo)
         await self._app(scope, receive, send)
 
+    def _agent(self, name: str) -> Agent | None:
+        running = self._host.agents.get(name)
+        return running.agent if running else None
 
-def application(host: Host) -> Starlette:
+    async def _metrics(self, _: Request) -> Response:
+        # Most daemons are never scraped, and need not load Prometheus's library.
+        from wakeful.web import metrics
+
+        return Response(await metrics.report(self._host), media_type=metrics.MEDIA_TYPE)
+
+
+def application(host: Host, *, demo: bool = False) -> Starlette:
     """Builds the application. Setting its `state.closing` ends the streams of open pages."""
     main, inflow, closing = host.main, Inflow(host), asyncio.Event()
-    owners = _OwnersSide(host, closing)
+    owners = _OwnersSide(host, closing, demo=demo)
 
     async def add_events(request: Request) -> JSONResponse:
         tokens = filter(None, map(main.secrets.get, (EVENT_TOKEN, CONTROL_TOKEN)))

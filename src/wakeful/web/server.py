@@ -46,12 +46,12 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def serve(listening: socket.socket, host: Host) -> None:
+async def serve(listening: socket.socket, host: Host, *, demo: bool = False) -> None:
     with suppress(StoreError):
         async with host.main.store.write() as tx:
             tx.common.set(keys.PORT, listening.getsockname()[1])
     config = uvicorn.Config(
-        application(host),
+        application(host, demo=demo),
         log_config=None,
         access_log=False,
         lifespan="off",

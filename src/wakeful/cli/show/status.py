@@ -17,4 +17,4 @@ def status(as_json: bool) -> None:
     if as_json:
         show_json(json_form.as_json(report))
     else:
-        show(for_this_agent(text_form.as_text(report), agent))
+        show(for_this_agent(text_form.as_text(report, named=True), agent))

@@ -19,6 +19,7 @@ from wakeful.domain.errors import StoreError
 from wakeful.runtime.agent import Agent, put_saved_in_force
 from wakeful.runtime.controls import actions as controls
 from wakeful.runtime.daemon import daily_backup, liveness, retention
+from wakeful.runtime.daemon.downtime import Downtime
 from wakeful.runtime.daemon.host import Host, Work
 from wakeful.runtime.daemon.reload import reload
 from wakeful.runtime.daemon.systemd import Supervisor
@@ -113,17 +114,20 @@ async def _serve(
             tasks.create_task(liveness.ping_monitor(host, client))
             for face in faces:
                 tasks.create_task(face(host))
+            downtime = Downtime(main)
+            downtime.look()
             try:
                 await host.make_ready()
                 main.store.database.patience = _LOCK_SECONDS
                 tasks.create_task(supervisor.attend(host))
                 tasks.create_task(retention.keep_pruning(host))
                 tasks.create_task(daily_backup.keep_backing_up(main))
-                await _watch(host, saved, flag)
+                await _watch(host, saved, flag, downtime)
             finally:
                 supervisor.tell("STOPPING=1")
                 asyncio.get_running_loop().remove_reader(pipe)
                 await host.close()
+                downtime.touch()
 
 
 def _nudged(host: Host, pipe: int) -> None:
@@ -179,7 +183,9 @@ async def _fetch(host: Host) -> None:
     _take_poke(host.agents[MAIN].agent)
 
 
-async def _watch(host: Host, saved: Watched, flag: Callable[[bool], None]) -> None:
+async def _watch(
+    host: Host, saved: Watched, flag: Callable[[bool], None], downtime: Downtime
+) -> None:
     """Notices what no commit signals: `.wake-now`, an edit, and a suspend, which stops timers."""
     main = host.agents[MAIN]
     wake_file, offset, first = str(main.agent.home.wake_file), time.time() - time.monotonic(), 0
@@ -187,6 +193,7 @@ async def _watch(host: Host, saved: Watched, flag: Callable[[bool], None]) -> No
     while True:
         await asyncio.sleep(_SLICE_SECONDS)
         flag(host.failing)
+        downtime.look()
         if scripts != (scripts := main.agent.home.scripts()):
             host.connect()
         before, offset = offset, time.time() - time.monotonic()

@@ -26,6 +26,8 @@ class AutonomyReport:
     enabled: bool
     dormant: bool
     next_at: float | None
+    due_at: float | None
+    """When its cause is due, whatever holds it then."""
     cause: str | None
     fruitless: int
     """This many autonomous turns in a row have achieved nothing."""
@@ -46,6 +48,7 @@ def overview(tx: Tx, agent: Agent, now: Situation) -> AutonomyReport:
         enabled=settings.autonomy.enabled,
         dormant=bool(first) and tx.now >= dormant_at,
         next_at=at if at < dormant_at else None,
+        due_at=first.at if first else None,
         cause=" ".join([first.kind.word, *first.drives]) if first else None,
         fruitless=state.fruitless,
         drives=[

@@ -11,6 +11,9 @@ from wakeful.runtime.state import sleep
 from wakeful.store.periods import Period
 from wakeful.store.transaction import Tx
 
+# Downtime belongs to no one agent, like `tx.common`.
+_DAEMON = "*"
+
 
 def note_quiet_hours(tx: Tx, settings: Settings) -> None:
     """Records the setting for quiet hours, if it has changed.
@@ -24,6 +27,15 @@ def note_quiet_hours(tx: Tx, settings: Settings) -> None:
     if last:
         tx.periods.keep("quiet", last.since, tx.now, rule=last.rule)
     tx.periods.keep("quiet", tx.now, None, rule=rule)
+
+
+def note_down(tx: Tx, span: Span) -> None:
+    tx.of(_DAEMON).periods.keep("down", *span)
+
+
+def down(tx: Tx, span: Span) -> list[Period]:
+    """Returns, uncut, the times that touch a span and in which the daemon did not run."""
+    return tx.of(_DAEMON).periods.overlapping(*span)
 
 
 def within(tx: Tx, span: Span) -> list[Period]:

@@ -80,6 +80,10 @@ def _need_of(notes: str) -> Lack | None:
     return next((need for known, need in _NEEDS.items() if known.split() == words), None)
 
 
+def may_lack(task: Task) -> bool:
+    return _need_of(task.notes) is not None
+
+
 class Material:
     """What the preset's tasks could work on."""
 
