@@ -140,7 +140,7 @@ def test_chat_and_controls_take_the_owners_usual_way(world):
 
     owner.act("sleep", text="2h")
     owner.act("pause")
-    assert (now := owner.view("now"))["paused"] and now["sleep"] and not now["wake"]
+    assert (now := owner.view("now"))["paused"] and now["sleep"] and not now["next_turn"]
     owner.act("wake")
     owner.act("resume")
     world.model.script = [hang()]

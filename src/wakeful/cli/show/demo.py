@@ -13,11 +13,11 @@ from wakeful.cli.common import show
 from wakeful.cli.main import where
 from wakeful.cli.show.dashboard import open_in_browser
 from wakeful.config.fields import machine_zone
+from wakeful.config.secrets import CONTROL_TOKEN
 from wakeful.domain.text import count, usd
 from wakeful.runtime.process import lock
 from wakeful.sim.demo import play, staged
 from wakeful.sim.stage import Stage
-from wakeful.web.access import sign_in_url
 from wakeful.web.server import serve
 
 
@@ -45,10 +45,12 @@ def demo(no_dashboard: bool, no_open: bool) -> None:
 def _serve(stage: Stage, *, browser: bool) -> None:
     stage.agent.secrets.add_missing_tokens()
     listening = socket.create_server(("127.0.0.1", 0))
-    url = sign_in_url(stage.agent, listening.getsockname()[1])
+    # No command can make a second link here, so this one holds the demo's own throwaway token.
+    token = stage.agent.secrets.get(CONTROL_TOKEN)
+    url = f"http://127.0.0.1:{listening.getsockname()[1]}/#code={token}"
 
     with lock.listening(stage.agent.home), suppress(asyncio.CancelledError):
-        serving = stage.loop.create_task(serve(listening, stage.host))
+        serving = stage.loop.create_task(serve(listening, stage.host, demo=True))
         for number in (signal.SIGINT, signal.SIGTERM):
             stage.loop.add_signal_handler(number, serving.cancel)
         show(f"\nThe dashboard of this day, until Ctrl-C:\n{url}")

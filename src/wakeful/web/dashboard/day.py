@@ -13,7 +13,7 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.state import periods
 from wakeful.store.periods import Period
 from wakeful.store.transaction import Tx
-from wakeful.web.dashboard import lists
+from wakeful.web.dashboard import lists, spending
 from wakeful.web.dashboard.query import Json, Query, number, the_day
 
 _HOUR = 3600
@@ -27,6 +27,7 @@ _PERIODS = {
     "sleep": "Asleep {}: what was not urgent waited for a digest.",
     "pause": "Paused {}: no model request was made.",
     "quiet": "Quiet hours {}: messages that nobody asked for were held.",
+    "down": "Wakeful was not running {}.",
 }
 
 
@@ -58,7 +59,12 @@ def timeline(tx: Tx, agent: Agent, query: Query) -> Json:
             {"kind": p.kind, "note": p.note, "from": share(p.since), "to": share(p.until or tx.now)}
             for p in periods.within(tx, span)
         ],
-        "spent": tx.timeline.spent(span),
+        "down": [
+            {"start": share(p.since), "end": share(p.until or tx.now)}
+            for p in periods.down(tx, span)
+        ],
+        "spent": spending.by_cause(tx, span),
+        "spent_on_failures": spending.on_failures(tx, span),
     }
 
 
@@ -80,14 +86,15 @@ def hour(tx: Tx, agent: Agent, query: Query) -> Json:
         raise BadInput("the day has no such hour")
     span = Span(start, min(start + _HOUR, day.end))
     found = {k: lists.rows(tx, agent, k, span, _LISTED + 1) for k in ("turns", "inbox", "outbox")}
-    lines = [_period(tx, agent, period) for period in periods.within(tx, span)]
+    down = periods.down(tx, span)
+    lines = [_period(tx, agent, period) for period in [*down, *periods.within(tx, span)]]
     if start > tx.now:
         lines = ["This hour is still to come."]
     elif start < tx.now - agent.settings.retention.days * DAY:
         lines.insert(0, "Turns this old are no longer kept.")
     else:
         waits, turns = _waits(tx, span), len(found["turns"])
-        if not (turns or waits):
+        if not (turns or waits or down):
             lines.insert(0, "No turn started: nothing called for one, or Wakeful was not running.")
         elif turns <= _LISTED:
             lines.insert(0, f"{count(turns, 'turn')} started." if turns else "No turn started.")

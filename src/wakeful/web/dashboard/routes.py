@@ -11,13 +11,14 @@ from starlette.routing import Route, Router
 from starlette.types import Message, Receive, Scope, Send
 
 from wakeful.channels.webhooks.payload import parse
+from wakeful.config.agents import MAIN
 from wakeful.config.secrets import CONTROL_TOKEN
 from wakeful.domain.changes import Change
 from wakeful.domain.errors import BadInput, StoreError, TooLarge
 from wakeful.domain.events import MAX_EVENT_BYTES
 from wakeful.domain.strict_json import strict_json
 from wakeful.domain.text import one_line, printable, without_surrogates
-from wakeful.runtime.daemon.host import Host, RunningAgent
+from wakeful.runtime.agent import Agent
 from wakeful.runtime.delivery.terminal_previews import terminal_previews
 from wakeful.web import access
 from wakeful.web.body import read_body
@@ -57,11 +58,22 @@ _TOO_LARGE = "the message is over the limit of 1 MB"
 _SETTLE_SECONDS = 0.25
 _BUSY_SECONDS = 2
 _IDLE_SECONDS = 20
+# A page that hears nothing for a few of these says that Wakeful cannot be reached.
+_PULSE_SECONDS = 2
 
 
 class Dashboard:
-    def __init__(self, host: Host, closing: asyncio.Event) -> None:
-        self._host = host
+    def __init__(
+        self,
+        find_agent: Callable[[str], Agent | None],
+        metrics: Endpoint,
+        closing: asyncio.Event,
+        *,
+        demo: bool = False,
+    ) -> None:
+        """Makes the dashboard. Of an agent it uses the store, the files and the signals."""
+        self._find_agent = find_agent
+        self._demo = demo
         self._closing = closing
         self._files = {path.name: path for path in _STATIC.iterdir() if path.suffix in _TYPES}
         owners = self._for_owners
@@ -69,7 +81,8 @@ class Dashboard:
             [
                 Route("/", self._file),
                 Route("/assets/{name}", self._file),
-                Route("/metrics", owners(self._metrics)),
+                Route("/metrics", owners(metrics)),
+                Route("/dashboard/door", self._door),
                 Route("/dashboard/sign-in", self._sign_in, methods=["POST"]),
                 Route("/dashboard/sign-out", owners(self._sign_out), methods=["POST"]),
                 Route("/dashboard/changes", owners(self._changes)),
@@ -87,7 +100,7 @@ class Dashboard:
                 message["headers"] = [*message["headers"], *_HEADERS.items()]
             await send(message)
 
-        if not access.is_own_site(self._host.main.settings.server, Request(scope)):
+        if not access.is_own_site(self._main.settings.server, Request(scope)):
             text = "this name is refused; behind a proxy, set public_url under [server]"
             await self._json({"error": text}, 403)(scope, receive, send_guarded)
             return
@@ -100,7 +113,7 @@ class Dashboard:
 
     def _for_owners(self, endpoint: Endpoint) -> Endpoint:
         async def guarded(request: Request) -> Response:
-            if access.is_owner(self._host.main, request):
+            if access.is_owner(self._main, request):
                 return await endpoint(request)
             return _refusal(f"send the header Authorization: Bearer ${CONTROL_TOKEN}")
 
@@ -108,7 +121,7 @@ class Dashboard:
 
     def _json(self, value: Any, status: int = 200) -> Response:
         """Answers with secrets redacted. Every view uses it, so that none can forget to redact."""
-        redact = self._host.main.secrets.redact_altered
+        redact = self._main.secrets.redact_altered
 
         def shown(part: Any) -> Any:
             if isinstance(part, dict):
@@ -122,66 +135,74 @@ class Dashboard:
         text = strict_json(shown(value), ensure_ascii=False, separators=(",", ":"))
         return Response(text, status, media_type=JSONResponse.media_type)
 
-    def _running(self, request: Request) -> RunningAgent:
-        name = request.query_params.get("agent") or self._host.main.name
-        if name not in self._host.agents:
+    @property
+    def _main(self) -> Agent:
+        """Returns the agent whose settings and secrets guard the dashboard."""
+        return self._named(MAIN)
+
+    def _named(self, name: str) -> Agent:
+        if not (agent := self._find_agent(name)):
             raise BadInput(f"there is no agent {one_line(name)!r}")
-        return self._host.agents[name]
+        return agent
+
+    def _agent(self, request: Request) -> Agent:
+        return self._named(request.query_params.get("agent") or MAIN)
+
+    def _may_go_on(self, request: Request, agent: Agent) -> bool:
+        """Says whether a stream's agent is still there, and its reader still signed in."""
+        if self._closing.is_set() or self._find_agent(agent.name) is not agent:
+            return False
+        return access.is_owner(self._main, request)
 
     async def _file(self, request: Request) -> Response:
         if not (path := self._files.get(request.path_params.get("name", "index.html"))):
             return Response(status_code=404)
         return Response(path.read_bytes(), media_type=_TYPES[path.suffix])
 
-    async def _metrics(self, _: Request) -> Response:
-        # Most daemons are never scraped, and need not load Prometheus's library.
-        from wakeful.web import metrics
-
-        return Response(await metrics.report(self._host), media_type=metrics.MEDIA_TYPE)
+    async def _door(self, _: Request) -> Response:
+        """Tells the sign-in form which way in it should describe."""
+        return JSONResponse({"demo": self._demo})
 
     async def _sign_in(self, request: Request) -> Response:
-        key = access.sign_in(self._host.main, request)
+        key = access.sign_in(self._main, request)
         return JSONResponse({"key": key}) if key else _refusal("that is used, too old or wrong")
 
     async def _sign_out(self, request: Request) -> Response:
-        access.sign_out(self._host.main, request)
+        access.sign_out(self._main, request)
         return JSONResponse({})
 
     async def _now(self, request: Request) -> Response:
-        running = self._running(request)
-        report = overview.now(running.agent, running.engine.scheduler.plan)
-        return self._json(report)
+        agent = self._agent(request)
+        return self._json(overview.now(agent, await overview.current_plan(agent)))
 
     async def _view(self, request: Request) -> Response:
         if not (view := VIEWS.get(request.path_params["view"])):
             return Response(status_code=404)
-        agent = self._running(request).agent
+        agent = self._agent(request)
         with agent.store.read() as tx:
             report = view(tx, agent, request.query_params)
         return self._json(report)
 
     async def _act(self, request: Request) -> Response:
         body = await read_body(request, 2 * MAX_EVENT_BYTES, _TOO_LARGE)
-        answer = actions.take(self._running(request).agent, actions.read(parse(body)))
+        answer = actions.take(self._agent(request), actions.read(parse(body)))
         return self._json({"answer": answer})
 
     async def _changes(self, request: Request) -> Response:
-        beats = self._beats(request, self._running(request))
+        beats = self._beats(request, self._agent(request))
         return StreamingResponse(beats, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
 
     async def _previews(self, request: Request) -> Response:
-        frames = self._frames(request, self._running(request))
+        frames = self._frames(request, self._agent(request))
         return StreamingResponse(frames, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
 
-    async def _frames(self, request: Request, running: RunningAgent) -> AsyncIterator[bytes]:
+    async def _frames(self, request: Request, agent: Agent) -> AsyncIterator[bytes]:
         """Sends an open page each preview of its chat, and null when that has gone."""
-        previews = terminal_previews(running.agent)
+        previews = terminal_previews(agent)
         closing = asyncio.ensure_future(self._closing.wait())
         coming = asyncio.ensure_future(anext(previews))
         try:
-            while not closing.done() and self._host.agents.get(running.agent.name) is running:
-                if not access.is_owner(self._host.main, request):
-                    return
+            while self._may_go_on(request, agent):
                 if coming.done():
                     frame = self._json(chat.preview(coming.result())).body
                     yield b"data:" + bytes(frame) + b"\n\n"
@@ -197,31 +218,45 @@ class Dashboard:
             coming.cancel()
             closing.cancel()
 
-    async def _beats(self, request: Request, running: RunningAgent) -> AsyncIterator[str]:
-        """Tells an open page when to look again. With no page open, nothing here runs."""
-        closing, changed = asyncio.ensure_future(self._closing.wait()), False
-        changes = running.agent.subscribe(Change.ANYTHING)
+    async def _beats(self, request: Request, agent: Agent) -> AsyncIterator[str]:
+        """Tells an open page when to look again, and in between that the daemon is alive.
+
+        With no page open, nothing here runs.
+        """
+        clock, changes = asyncio.get_running_loop().time, agent.subscribe(Change.ANYTHING)
+        closing = asyncio.ensure_future(self._closing.wait())
+        changed, look_at = False, clock()
         try:
-            while not closing.done() and self._host.agents.get(running.agent.name) is running:
-                if not access.is_owner(self._host.main, request):
-                    return
-                changes.caught_up()
-                change = asyncio.ensure_future(changes.wait())
-                # Reading a file signals nothing, so what has begun is looked at again.
-                patience = _BUSY_SECONDS if changed or running.engine.busy else _IDLE_SECONDS
-                try:
+            while self._may_go_on(request, agent):
+                if changed or clock() >= look_at:
+                    changes.caught_up()
+                    # Reading a file signals nothing, so what has begun is looked at again.
+                    busy = changed or _has_running_turn(agent)
+                    look_at = clock() + (_BUSY_SECONDS if busy else _IDLE_SECONDS)
                     yield "data:\n\n"
+                else:
+                    yield ":\n\n"
+                change = asyncio.ensure_future(changes.wait())
+                try:
                     either: list[asyncio.Future[Any]] = [change, closing]
-                    await asyncio.wait(either, timeout=patience, return_when="FIRST_COMPLETED")
+                    await asyncio.wait(
+                        either, timeout=_PULSE_SECONDS, return_when="FIRST_COMPLETED"
+                    )
                     changed = change.done()
                 finally:
                     change.cancel()
-                # The model's request goes out first, and a burst makes one beat.
-                await asyncio.wait([closing], timeout=_SETTLE_SECONDS)
+                if changed:
+                    # The model's request goes out first, and a burst makes one beat.
+                    await asyncio.wait([closing], timeout=_SETTLE_SECONDS)
         except StoreError:
             return
         finally:
             closing.cancel()
+
+
+def _has_running_turn(agent: Agent) -> bool:
+    with agent.store.read() as tx:
+        return bool(tx.turns.running())
 
 
 def _refusal(text: str) -> Response:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import tzinfo
 
 from wakeful.domain.causes import Queue
+from wakeful.domain.reasons import Reason
+from wakeful.domain.text import one_line
 from wakeful.domain.turns import Turn
 from wakeful.policy.admission import Pause
 from wakeful.policy.attention import Attention
@@ -50,6 +52,51 @@ class OutboxStatus:
     unconfirmed: int
 
 
+_WAITS = {
+    Reason.OWNER_ACTIVE: "if you stay silent until then",
+    Reason.BATCHING: "if nothing more arrives",
+    Reason.PACING: "after the gap between turns",
+    Reason.PAUSED: "when the pause ends",
+    Reason.ASLEEP: "when the sleep ends",
+    Reason.OUTAGE: "when the failing model is tried again",
+    Reason.LANE_BUSY: "after the running turn",
+    Reason.CROWDED: "when another agent's turn ends",
+    Reason.BUDGET_SPENT: "when the budget renews",
+    Reason.BUDGET_LOW: "when the budget renews",
+    Reason.IDLE_SHARE: "when the budget renews",
+}
+
+
+@dataclass(frozen=True)
+class Wake:
+    """A time at which the engine will act, if nothing new arrives."""
+
+    at: float
+    what: str
+    name: str = ""
+    """Its job, check or task. An exposed turn may have chosen that."""
+    turn: bool = False
+    """Whether it calls a model."""
+    condition: str = ""
+    held_by: Reason | None = None
+    """The last thing that it has to wait for."""
+    due_at: float = 0
+    """From when it would run if nothing held it."""
+
+    def purpose(self, *, named: bool) -> str:
+        what = f"{self.what} ({one_line(self.name, 80)})" if named and self.name else self.what
+        wait = _WAITS.get(self.held_by, "when its limit allows") if self.held_by else ""
+        return ", ".join(filter(None, [what, wait, self.condition]))
+
+
+@dataclass(frozen=True)
+class Wakes:
+    first: Wake | None
+    """Checks are left out, since a frequent one would hide everything else."""
+    turn: Wake | None
+    check: Wake | None
+
+
 @dataclass(frozen=True)
 class Status:
     agent: str
@@ -68,6 +115,8 @@ class Status:
 
     pause: Pause | None
     money: Money
+    estimated_usd: float
+    """This much of what is spent is a guess, for requests whose usage never came back."""
     budget_spent: bool
     attention: Attention
     held: int
@@ -78,7 +127,7 @@ class Status:
     background: Sequence[WorkReport]
     waiting: Mapping[Queue, int]
     waiting_reasons: Sequence[str]
-    next_wake: float | None
+    wakes: Wakes
     set_aside: int
     approvals: int
 
@@ -104,6 +153,14 @@ class Status:
     def deaf_on(self) -> list[str]:
         """Returns the channels that have ignored someone, and have never heard an owner."""
         return list(dict.fromkeys(one.deaf_on for one in self.unheard if one.deaf_on))
+
+    @property
+    def awaiting_silence(self) -> Wake | None:
+        """Returns the turn whose work is due, and waits only until the owner is silent."""
+        turn = self.wakes.turn
+        if turn and turn.held_by is Reason.OWNER_ACTIVE and turn.due_at <= self.now:
+            return turn
+        return None
 
     @property
     def used_usd(self) -> float:

@@ -1,6 +1,5 @@
 """Gathers a status from the store and the workspace."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from wakeful.domain.approvals import ApprovalState
@@ -9,7 +8,7 @@ from wakeful.domain.errors import StoreError
 from wakeful.domain.events import TERMINAL, EventState, Level
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.spans import DAY
-from wakeful.policy.admission import Decision, Hold, Situation, admit
+from wakeful.policy.admission import Situation, admit
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.process import lock
 from wakeful.runtime.reports import autonomy as autonomy_report
@@ -17,7 +16,7 @@ from wakeful.runtime.reports import background, unheard
 from wakeful.runtime.reports import plan as plan_report
 from wakeful.runtime.reports import routines as routine_report
 from wakeful.runtime.reports.forecast import waiting_lines
-from wakeful.runtime.reports.status import problems
+from wakeful.runtime.reports.status import problems, wakes
 from wakeful.runtime.reports.status.facts import ChannelStatus, MindStatus, OutboxStatus, Status
 from wakeful.runtime.state import minds, owners, routes, sleep
 from wakeful.runtime.state.channel_health import health
@@ -74,6 +73,7 @@ def gather(tx: Tx, agent: Agent, plan: Plan, trouble: StoreError | None) -> Stat
     channels = channels_of(tx, agent)
     doubtful = tx.outbox.in_doubt(tx.now - DAY, _LATEST_MESSAGES)
     heads = tx.outbox.heads()
+    autonomy = autonomy_report.overview(tx, agent, situation)
     return Status(
         agent=agent.name,
         now=tx.now,
@@ -95,6 +95,7 @@ def gather(tx: Tx, agent: Agent, plan: Plan, trouble: StoreError | None) -> Stat
         minds=_minds(agent, situation),
         pause=situation.pause,
         money=money,
+        estimated_usd=tx.ledger.since(money.day.start).estimated_usd,
         budget_spent=bool(money.short - {Share.IDLE} or money.past(1)),
         attention=situation.attention,
         held=sum(waiting[queue] for queue in for_digest) + len(tx.outbox.held()),
@@ -103,13 +104,13 @@ def gather(tx: Tx, agent: Agent, plan: Plan, trouble: StoreError | None) -> Stat
         background=background.gather(tx, settings),
         waiting=waiting,
         waiting_reasons=waiting_lines(tx, agent, situation),
-        next_wake=_next_wake(tx, decisions),
+        wakes=wakes.foresee(tx, agent, situation, plan, autonomy),
         set_aside=tx.inbox.set_aside_since(tx.now - DAY),
         approvals=len(tx.approvals.in_state(ApprovalState.PENDING)),
         checks=routine_report.of_kind(tx, agent, RoutineKind.CHECK),
         jobs=routine_report.of_kind(tx, agent, RoutineKind.JOB),
         checklist=routine_report.checklist_lines(tx, agent),
-        autonomy=autonomy_report.overview(tx, agent, situation),
+        autonomy=autonomy,
         plan=plan_report.summary(tx, plan),
         channels=channels,
         outbox=OutboxStatus(
@@ -119,13 +120,6 @@ def gather(tx: Tx, agent: Agent, plan: Plan, trouble: StoreError | None) -> Stat
             unconfirmed=sum(message.unconfirmed for message in doubtful),
         ),
     )
-
-
-def _next_wake(tx: Tx, decisions: Sequence[Decision]) -> float | None:
-    times = [decision.until if isinstance(decision, Hold) else tx.now for decision in decisions]
-    times.append(tx.glance().relay_at)
-    times += [job.next_at for job in tx.routines.all() if "prompt" in job.spec]
-    return min(filter(None, times), default=None)
 
 
 def _minds(agent: Agent, situation: Situation) -> list[MindStatus]:

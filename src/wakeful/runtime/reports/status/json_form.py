@@ -5,13 +5,14 @@ from typing import Any
 
 from wakeful.domain.text import iso
 from wakeful.runtime.reports.status.advice import next_command
-from wakeful.runtime.reports.status.facts import ChannelStatus, MindStatus, Status
+from wakeful.runtime.reports.status.facts import ChannelStatus, MindStatus, Status, Wake
 
 Json = dict[str, Any]
 
 
 def as_json(status: Status) -> Json:
     zone, attention, outbox = status.zone, status.attention, status.outbox
+    wakes = status.wakes
     return {
         "agent": status.agent,
         "running": status.running,
@@ -26,6 +27,9 @@ def as_json(status: Status) -> Json:
         "next_digest": iso(attention.next_digest, zone),
         "snoozed": {name: iso(until, zone) for name, until in status.snoozed.items()},
         "today_usd": status.used_usd,
+        "settled_usd": round(status.money.spent - status.estimated_usd, 9),
+        "estimated_usd": round(status.estimated_usd, 9),
+        "reserved_usd": round(status.money.reserved, 9),
         "budget_usd": status.money.limit,
         "budget_spent": status.budget_spent,
         "turns": [
@@ -35,7 +39,11 @@ def as_json(status: Status) -> Json:
         "background": [asdict(work) for work in status.background],
         "waiting": status.waiting,
         "waiting_reasons": status.waiting_reasons,
-        "next_wake": iso(status.next_wake, zone),
+        "next_wake": iso(wakes.first.at if wakes.first else None, zone),
+        "wake": _wake(wakes.first, status),
+        "next_turn": _wake(wakes.turn, status),
+        "next_check": _wake(wakes.check, status),
+        "awaiting_silence": status.awaiting_silence is not None,
         "checks": [check.as_json(zone) for check in status.checks],
         "jobs": [job.as_json(zone) for job in status.jobs],
         "checklist": [
@@ -64,6 +72,12 @@ def as_json(status: Status) -> Json:
 
 def _seconds_since(at: float | None, status: Status) -> float | None:
     return None if at is None else round(status.now - at, 1)
+
+
+def _wake(wake: Wake | None, status: Status) -> Json | None:
+    if not wake:
+        return None
+    return {"at": iso(wake.at, status.zone), "cause": wake.purpose(named=True), "turn": wake.turn}
 
 
 def _mind(mind: MindStatus) -> Json:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from wakeful.config.channels import APPRISE
 from wakeful.config.minds import DEFAULT
-from wakeful.domain.text import count, one_line, span, usd
+from wakeful.domain.text import count, moment, one_line, soon, span, usd
 from wakeful.runtime.reports import autonomy as autonomy_report
 from wakeful.runtime.reports.status.advice import next_command
 from wakeful.runtime.reports.status.facts import MindStatus, Status
@@ -13,13 +13,15 @@ from wakeful.runtime.reports.status.facts import MindStatus, Status
 _MOST_LISTED = 5
 
 
-def as_text(status: Status) -> str:
+def as_text(status: Status, *, named: bool = False) -> str:
+    """Words the status. `named` adds what the wakes are called, which no model may be shown."""
     lines = [
         *_health(status),
         *_minds(status),
         *_holds(status),
-        f"Spent today: {usd(status.used_usd)} of {usd(status.money.limit)}",
+        _spending(status),
         *_work(status),
+        *_wakes(status, named=named),
         *_routines(status),
         *_plan(status),
         *autonomy_report.as_lines(status.autonomy, status.zone),
@@ -47,11 +49,12 @@ def quotes_outside(status: Status) -> bool:
 
 
 def _clock(at: float, status: Status) -> str:
-    return f"{datetime.fromtimestamp(at, status.zone):%a %H:%M}"
+    return soon(at, status.zone, status.now)
 
 
 def _dated(at: float, status: Status) -> str:
-    return f"{datetime.fromtimestamp(at, status.zone):%a %d %b %H:%M}"
+    then, now = (datetime.fromtimestamp(one, status.zone) for one in (at, status.now))
+    return then.strftime("%a %d %b %H:%M" if then.year == now.year else "%a %d %b %Y %H:%M")
 
 
 def _health(status: Status) -> Iterator[str]:
@@ -104,13 +107,36 @@ def _holds(status: Status) -> Iterator[str]:
         yield f"Snoozed until {_clock(at, status)}: {name}"
 
 
+def _spending(status: Status) -> str:
+    money = status.money
+    line = f"Spent today: {usd(money.spent)} of {usd(money.limit)}"
+    if status.estimated_usd:
+        line += f", of which {usd(status.estimated_usd)} is an estimate"
+    if money.reserved:
+        line += f"; {usd(money.reserved)} more is reserved for open requests"
+    return line
+
+
+def _wakes(status: Status, *, named: bool) -> Iterator[str]:
+    first, turn = status.wakes.first, status.wakes.turn
+    lines = [("Next wake", first), ("Next turn", turn if turn is not first else None)]
+    for label, wake in lines:
+        if wake:
+            when = moment(wake.at, status.zone, status.now) if wake.at > status.now else "now"
+            cost = "It calls the model." if wake.turn else "It needs no model."
+            yield f"{label}: {when}, for {wake.purpose(named=named)}. {cost}"
+
+
 def _work(status: Status) -> Iterator[str]:
     for turn in status.turns:
         yield f"Turn {turn.id} ({turn.cause}) has run for {span(status.now - turn.started_at)}."
     for work in status.background:
         yield work.line
     yield from status.waiting_reasons
-    if not status.turns and not status.waiting_reasons:
+    if wake := status.awaiting_silence:
+        until = moment(wake.at, status.zone, status.now)
+        yield f"It waits for your silence: work that is due starts at {until}, unless you write."
+    elif not status.turns and not status.waiting_reasons:
         yield "Idle: nothing is waiting."
 
 

@@ -2,27 +2,29 @@
 
 import * as api from "./api.js";
 import { drawChat, drawPreview } from "./chat.js";
+import { drawClock } from "./clock.js";
+import { follow } from "./connection.js";
 import { refreshDay } from "./day.js";
 import { $, fill, h } from "./dom.js";
+import { enter } from "./door.js";
 import { refreshDrawer } from "./drawer.js";
-import { drawNow } from "./now.js";
+import { drawNow, drawUnknown } from "./now.js";
 import { drawSpending } from "./spending.js";
 import { drawStanding } from "./standing.js";
-import { dated } from "./words.js";
+import { setPresent } from "./words.js";
 
-const RETRY_MS = 3000;
 // After each look the page rests this many times as long, so a flood leaves the daemon its time.
 const REST = 4;
 const LONGEST_REST_MS = 3000;
 const rest = (ms) => new Promise((done) => setTimeout(done, ms));
-let [stale, looking, stream] = [false, false, null];
+let [stale, looking, failure] = [false, false, null];
 
 async function look() {
   const now = await api.get("now");
+  setPresent(now.now);
   const day = await refreshDay(now);
   $("page").hidden = $("skip").hidden = false;
-  $("clock").textContent = dated(now.now);
-  $("clock").title = now.timezone;
+  drawClock(now);
   $("agents").hidden = now.agents.length < 2;
   fill($("agents"), now.agents, () =>
     now.agents.map((name) => h("option", { selected: name === now.agent }, name)),
@@ -47,56 +49,48 @@ async function refresh() {
   looking = false;
 }
 
-function report(error) {
-  if (error && !api.signedIn()) return location.reload();
+/** Says why the page is out of date and greys it, or with null that it is not. */
+function showTrouble(text) {
+  if (!api.signedIn()) return;
   const old = $("page").hidden ? "" : " What you see may be out of date.";
-  $("trouble").hidden = !error;
-  $("trouble").textContent = error ? `${api.explain(error).replace(/\.?$/, ".")}${old}` : "";
+  const line = text ? text.replace(/\.?$/, ".") + old : "";
+  // A screen reader would read it out again each time that it is set.
+  if ($("trouble").textContent !== line) $("trouble").textContent = line;
+  $("trouble").hidden = !text;
+  document.body.classList.toggle("stale", Boolean(text));
+  if (text) drawUnknown();
 }
 
-function follow() {
-  stream?.abort();
-  const { signal } = (stream = new AbortController());
-  keepOpen(signal, () => api.listen(signal).catch((error) => signal.aborted || report(error)));
-  // The other stream reports that the daemon cannot be reached.
-  keepOpen(signal, () => api.watchPreviews(signal, drawPreview).catch(() => {}));
+function report(error) {
+  failure = error;
+  if (!error || error.status || error.lost) return showTrouble(error && api.explain(error));
+  showTrouble("This page has failed to draw. Try reloading it.");
+  reportError(error);
 }
 
-async function keepOpen(signal, read) {
-  while (!signal.aborted && !document.hidden && api.signedIn()) {
-    await read();
-    await rest(RETRY_MS);
-  }
+/** Right after the page has come into view, a silence is only its own. */
+function fellSilent({ checking }) {
+  if (!checking && !failure) showTrouble("Wakeful cannot be reached: it does not answer.");
+  else if ($("trouble").hidden) showTrouble("Reconnecting.");
+  refresh();
 }
 
-async function enter(secret, refusal) {
-  try {
-    if (secret) await api.signIn(secret);
-  } catch (error) {
-    $("refusal").textContent = [403, 503].includes(error.status) ? error.message : refusal;
-  }
-  $("door").hidden = api.signedIn();
-  $("sign-out").hidden = !api.signedIn();
-  if (api.signedIn()) refresh();
-  follow();
+function connect() {
+  refresh();
+  follow(drawPreview, fellSilent);
 }
 
 function arrive() {
   const code = new URLSearchParams(location.hash.slice(1)).get("code");
   history.replaceState(null, "", location.pathname + location.search);
-  enter(code, "That link was used already, or is too old.");
+  enter(code);
 }
 
-$("door").addEventListener("submit", (event) => {
-  event.preventDefault();
-  enter($("token").value.trim(), "That is not the control token.");
-  $("token").value = "";
-});
-$("sign-out").addEventListener("click", () => api.signOut().then(() => location.reload()));
 $("agents").addEventListener("change", ({ target }) => {
   location.search = new URLSearchParams({ agent: target.value });
 });
 api.news.addEventListener("changed", refresh);
-document.addEventListener("visibilitychange", follow);
+api.news.addEventListener("door", connect);
+document.addEventListener("visibilitychange", () => follow(drawPreview, fellSilent));
 addEventListener("hashchange", () => location.hash.startsWith("#code=") && arrive());
 arrive();

@@ -14,18 +14,23 @@ function state(now) {
   const until = (stamp, otherwise) => (stamp ? when(stamp, now.now) : otherwise);
   const waiting = words.sum(Object.values(now.waiting)) - (now.waiting.digest ?? 0);
   const [turn] = now.turns;
+  if (now.paused) {
+    const rest = turn ? ` Turn ${turn.id} is still ending what it had begun.` : "";
+    const end = until(now.paused_until, "you resume");
+    return ["warn", "Paused", `No ${turn ? "new " : ""}model requests until ${end}.${rest}`];
+  }
   if (turn) {
     const cause = words.causeName(turn.cause).toLowerCase();
     return ["busy", "Thinking", `Turn ${turn.id} (${cause}), for ${words.span(turn.seconds)}.`];
-  }
-  if (now.paused) {
-    return ["warn", "Paused", `No model requests until ${until(now.paused_until, "you resume")}.`];
   }
   if (now.model_problem) return ["bad", "No model", "Messages and events are kept."];
   if (now.sleep) {
     const { reason, held, until: end } = now.sleep;
     const text = `Until ${until(end, "you wake it")}${reason && ` (${reason})`}`;
     return ["rest", "Asleep", `${text}, with ${count(held, "item")} held.`];
+  }
+  if (now.awaiting_silence) {
+    return ["rest", "Waiting", `Work is due, and waits for your silence until ${until(now.next_turn.at)}.`];
   }
   if (waiting) return ["warn", "Waiting", now.waiting_reasons[0] ?? count(waiting, "event")];
   if (now.budget_spent) return ["warn", "Budget spent", "Write /budget 2 in the chat to add $2."];
@@ -42,18 +47,32 @@ const figure = (label, value, beside, note) => [
   note,
 ];
 
-function wake({ wake, now, paused }) {
-  const unset = paused ? "Not until you resume." : "A message or an event wakes it.";
-  if (!wake) return figure("Next wake", "None set", "", h("p.note", unset));
+function wake({ wake, next_turn: turn, next_check: check, now, paused, sleep }) {
+  const note = (text) => h("p.note", text);
+  const later = (label, one) => one && note(`${label}: ${when(one.at, now)}, for ${one.cause}.`);
+  const others = [!wake?.turn && later("Next model turn", turn), later("With no model", check)];
+  if (!wake) {
+    const waker = sleep ? "an urgent event" : "an event";
+    const unset = paused ? "Not until you resume." : `A message or ${waker} wakes it.`;
+    return figure("Next wake", "None set", "", [note(unset), others]);
+  }
   const seconds = words.secondsUntil(wake.at, now);
-  const soon = seconds > 0 ? `in ${words.span(seconds)}` : "now";
-  return figure("Next wake", when(wake.at, now), soon, h("p.note", wake.cause));
+  const what = note(`${wake.turn ? "A model turn" : "With no model,"} for ${wake.cause}.`);
+  if (seconds <= 0) return figure("Next wake", "Due", "", [what, others]);
+  return figure("Next wake", when(wake.at, now), `in ${words.span(seconds)}`, [what, others]);
 }
 
-function money({ today_usd: spent, budget_usd: budget }) {
-  const share = budget ? spent / budget : 0;
-  const bar = h(`i.${share >= 0.8 ? "warn" : "good"}`, { style: { width: percent(share) } });
-  return figure("Spent today", usd(spent), `of ${usd(budget)}`, h(".meter", bar));
+function money(now) {
+  const { settled_usd: settled, estimated_usd: estimated, reserved_usd: reserved } = now;
+  const share = (amount) => (now.budget_usd ? amount / now.budget_usd : 0);
+  const tone = share(now.today_usd) >= 0.8 ? "warn" : "good";
+  const parts = Object.entries({ settled, estimated, reserved }).filter(([, amount]) => amount);
+  const bar = ([name, amount]) => h(`i.${tone}.${name}`, { style: { width: percent(share(amount)) } });
+  const named = parts.map(([name, amount]) => `${usd(amount)} ${name}`).join(" · ");
+  return figure("Spent today", words.spent({ settled, estimated }), `of ${usd(now.budget_usd)}`, [
+    h(".meter.parts", parts.map(bar)),
+    (estimated || reserved) && h("p.note", named),
+  ]);
 }
 
 const button = (key, label, action, more) =>
@@ -136,16 +155,32 @@ function needs(now) {
   return all;
 }
 
+let known = null;
+
+/** Takes the state's place while Wakeful cannot be asked for it. */
+export function drawUnknown() {
+  if (!known) return;
+  const { agent, word, at } = known;
+  fill($("state"), known, () => [
+    h("p.label", agent),
+    h("h1.figure", h("i.dot.off"), "Unknown"),
+    h("p.note", `Last known: ${word.toLowerCase()}, ${words.dated(at)}.`),
+  ]);
+  document.title = `Not connected · ${agent} · Wakeful`;
+}
+
 export function drawNow(now) {
   const [tone, word, sentence] = state(now);
+  known = { agent: now.agent, word, at: now.now };
   const [view, id] = now.turns.length ? ["turn", now.turns[0].id] : ["silence", 0];
   fill($("state"), [word, sentence, now.model], () => [
     h("p.label", [now.agent, now.model].filter(Boolean).join(" · ")),
     h("h1.figure", h(`i.dot.${tone}`), word),
     h("p.note", `${sentence} `, h("button.plain", opener(view, id, "why"), "Why?")),
   ]);
-  fill($("wake"), [now.wake, now.paused, now.now], () => wake(now));
-  fill($("money"), [now.today_usd, now.budget_usd], () => money(now));
+  fill($("wake"), [now.wake, now.next_turn, now.next_check, now.paused, now.sleep, now.now], () => wake(now));
+  const amounts = [now.settled_usd, now.estimated_usd, now.reserved_usd, now.budget_usd];
+  fill($("money"), amounts, () => money(now));
   const facts = [Boolean(now.sleep), now.paused, now.turns.length > 0];
   fill($("controls"), facts, () => controls(facts));
   const waiting = needs(now);

@@ -8,14 +8,19 @@ const WEEKDAY = dates({ weekday: "short" });
 const date = (stamp) => new Date(stamp.slice(0, 10));
 
 export const clock = (stamp) => stamp.slice(11, 16);
-export const shortDay = (stamp) => SHORT.format(date(stamp)).replace(",", "");
-export const longDay = (stamp) => LONG.format(date(stamp)).replace(",", "");
+let thisYear = "";
+/** Takes the agent's time. From then on a date of another year says which. */
+export const setPresent = (now) => (thisYear = now.slice(0, 4));
+const year = (stamp) => (stamp.startsWith(thisYear) ? "" : ` ${stamp.slice(0, 4)}`);
+export const shortDay = (stamp) => SHORT.format(date(stamp)).replace(",", "") + year(stamp);
+export const longDay = (stamp) => LONG.format(date(stamp)).replace(",", "") + year(stamp);
 export const dated = (stamp) => `${shortDay(stamp)}, ${clock(stamp)}`;
 
+/** A time, with as much of its date as it takes. A weekday alone is yesterday or a day to come. */
 export function when(stamp, now) {
-  const days = Math.abs(date(stamp) - date(now)) / 864e5;
+  const days = (date(stamp) - date(now)) / 864e5;
   if (!days) return clock(stamp);
-  return days < 7 ? `${WEEKDAY.format(date(stamp))} ${clock(stamp)}` : shortDay(stamp);
+  return days >= -1 && days < 6 ? `${WEEKDAY.format(date(stamp))} ${clock(stamp)}` : dated(stamp);
 }
 
 export function span(seconds) {
@@ -37,6 +42,10 @@ export function usd(amount, digits = amount && amount < 0.1 ? 3 : 2) {
   const least = 10 ** -digits;
   return amount && amount < least / 2 ? `<$${least.toFixed(digits)}` : `$${amount.toFixed(digits)}`;
 }
+
+/** What is spent, marked if a part of it is a guess. What is only reserved is not spent. */
+export const spent = ({ settled, estimated }, digits) =>
+  `${estimated ? "≈ " : ""}${usd(settled + estimated, digits)}`;
 
 /** Each group of causes has one colour everywhere. A cause that is not listed counts as `rest`. */
 export const GROUPS = {
