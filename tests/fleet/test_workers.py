@@ -2,6 +2,7 @@
 
 import json
 import threading
+from subprocess import DEVNULL, PIPE
 
 import httpx2
 import pytest
@@ -116,20 +117,20 @@ def test_any_worker_serves_the_api_the_dashboard_and_previews(fleet):
     assert fleet.call(other, "GET", "/healthz").text == "ok\n"
 
     until(lambda: not fleet.sql("SELECT id FROM turns WHERE outcome IS NULL"))
-    fleet.model.script = [Answer('é"\n' * 3000 + "the end. " * 30, pace=0.01)]
+    fleet.model.script = [Answer('é"\n' * 3000 + "the end. " * 300, pace=0.05)]
     token = dotenv_values(fleet.site.home / ".env")["WAKEFUL_CONTROL_TOKEN"]
     options = {"headers": {"Authorization": f"Bearer {token}"}, "trust_env": False, "timeout": 60}
     with httpx2.stream("GET", f"{other.url}/dashboard/previews?agent=a1", **options) as stream:
         fleet.call(other, "POST", "/dashboard/act?agent=a1", json=_said("write"))
         frames = (json.loads(one[5:]) for one in stream.iter_lines() if one.startswith("data:"))
         previews = list(iter(lambda: next(frames), None))
-    assert any("é" in json.dumps(preview, ensure_ascii=False) for preview in previews)
+    assert any("the end" in json.dumps(preview) for preview in previews)
 
 
 def test_a_worker_that_thaws_commits_nothing_for_the_turn_that_it_had(fleet):
     fleet.configure().add(2)
     answered = threading.Event()
-    note = call("write_file", path="late.md", content="from the frozen worker")
+    note = call("write", path="late.md", content="from the frozen worker")
     note.gate = answered
     fleet.model.script = [note]
     fleet.write("once")
@@ -159,13 +160,29 @@ def test_a_worker_that_is_told_to_stop_hands_its_turn_over(fleet):
     assert fleet.sql("SELECT max(crashes) FROM events") == [(0,)]
 
 
-def test_a_request_waits_for_the_total_that_another_worker_has_reserved(fleet):
-    # One request's worst case is about half of what the two may spend together.
-    mind = {"price": {"input": 100, "output": 0.001}}
-    fleet.configure(agents=2, mind=mind, total={"daily_usd": 1.3}).add(2)
-    fleet.tell("first")
-    cost = fleet.sql("SELECT usd FROM ledger")
-    print(cost)
+def test_a_total_budget_holds_across_workers_and_is_not_refused_for_what_is_only_reserved(fleet):
+    # A request's worst case is about $0.80, and its real cost is $0.10.
+    mind = {"price": {"input": 0.001, "output": 100}, "max_output_tokens": 8000}
+    fleet.configure(agents=12, mind=mind, total={"daily_usd": 2.5}).add(2)
+    fleet.at_rest()
+    fleet.model.default = lambda request: Answer(
+        echo(request), seconds=0.3, usage=(100, min(1000, request.limit))
+    )
+    for agent in fleet.agents:
+        fleet.write(f"{agent}first", agent)
+    until(lambda: all(fleet.answers(f"{agent}first") for agent in fleet.agents), 120)
+    assert len({fleet.holder(agent) for agent in fleet.agents}) == 2
+
+    # Now each request costs all that it may, and together they would pass the total.
+    before = len(fleet.model.requests)
+    fleet.model.default = lambda request: Answer("ok", seconds=0.3, usage=(100, request.limit))
+    for agent in fleet.agents:
+        fleet.write(f"{agent}second", agent)
+    until(lambda: len(fleet.telegram.sent) >= 2 * len(fleet.agents), 120)
+    assert any("budget" in text for text in fleet.telegram.texts)
+    billed = [min(1000, request.limit) for request in fleet.model.requests[:before]]
+    billed += [request.limit for request in fleet.model.requests[before:]]
+    assert 1.5 < sum(billed) * 100 / 1e6 <= 2.5
 
 
 def test_a_turn_goes_on_and_input_is_kept_while_temporal_is_away(own_fleet):
@@ -206,7 +223,7 @@ def test_input_is_refused_while_the_database_is_away(own_fleet):
     assert fleet.call(worker, "POST", "/v1/events", json=event).status_code == 503
     assert "is unreachable" in site.run("status", code=1).stderr
     fleet.write("during")
-    late = site.spawn("worker", "--port", "0", stdout=-3, stderr=-1, text=True)
+    late = site.spawn("worker", "--port", "0", stdout=DEVNULL, stderr=PIPE, text=True)
     assert "tries again" in late.stderr.readline()
     fleet.postgres.start()
     until(lambda: fleet.answers("during"))

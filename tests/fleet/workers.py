@@ -93,8 +93,9 @@ class Fleet:
         return self.postgres.sql(statement, self.url)
 
     def holder(self, duty):
-        """Returns the worker that holds a duty whose name starts so, or None."""
-        names = [name for (name,) in self.sql(f"SELECT worker FROM duties WHERE agent ^@ '{duty}'")]
+        """Returns the worker that holds an agent or the one "listener", or None."""
+        found = self.sql(f"SELECT worker FROM duties WHERE split_part(agent, ':', 1) = '{duty}'")
+        names = [name for (name,) in found]
         return next((worker for worker in self.workers[::-1] if worker.name in names), None)
 
     def at_rest(self):
@@ -112,10 +113,10 @@ class Fleet:
         self.write(word, agent)
         return until(lambda: self.answers(word))[0]
 
-    def call(self, worker, method, path, **options):
+    def call(self, worker, method, path, timeout=60, **options):
         token = dotenv_values(self.site.home / ".env")["WAKEFUL_CONTROL_TOKEN"]
         options |= {"headers": {"Authorization": f"Bearer {token}"}, "trust_env": False}
-        return httpx2.request(method, worker.url + path, timeout=60, **options)
+        return httpx2.request(method, worker.url + path, timeout=timeout, **options)
 
     def check_logs(self):
         for worker in self.workers:

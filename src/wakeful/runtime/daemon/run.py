@@ -15,6 +15,7 @@ from wakeful.domain.changes import Change
 from wakeful.domain.errors import WakefulError
 from wakeful.runtime.agent import Agent, put_saved_in_force
 from wakeful.runtime.daemon import daily_backup, liveness, retention
+from wakeful.runtime.daemon.downtime import Downtime
 from wakeful.runtime.daemon.host import Host, Work
 from wakeful.runtime.daemon.systemd import Supervisor
 from wakeful.runtime.daemon.watch import saved_settings, take_poke, watch
@@ -113,17 +114,25 @@ async def _serve(
             tasks.create_task(liveness.ping_monitor(host, client))
             for face in faces:
                 tasks.create_task(face(host))
+            downtime = Downtime(main)
+            downtime.look()
+
+            def leave_signs() -> None:
+                flag(host.failing)
+                downtime.look()
+
             try:
                 await host.make_ready()
                 main.store.database.patience = LOCK_SECONDS
                 tasks.create_task(supervisor.attend(host))
                 tasks.create_task(retention.keep_pruning(host))
                 tasks.create_task(daily_backup.keep_backing_up(main))
-                await watch(host, saved, flag)
+                await watch(host, saved, leave_signs)
             finally:
                 supervisor.tell("STOPPING=1")
                 asyncio.get_running_loop().remove_reader(pipe)
                 await host.close()
+                downtime.touch()
 
 
 def _nudged(host: Host, pipe: int) -> None:

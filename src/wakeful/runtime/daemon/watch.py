@@ -27,14 +27,13 @@ def saved_settings(home: Home) -> Watched:
     return Watched(home.root, [home.settings_file.name, home.env_file.name])
 
 
-async def watch(host: Host, saved: Watched, flag: Callable[[bool], None] | None = None) -> None:
+async def watch(host: Host, saved: Watched, each_round: Callable[[], None]) -> None:
     main = host.main
     wake_file, offset, first = str(main.home.wake_file), time.time() - time.monotonic(), 0
     scripts: dict[Path, float] = {}
     while True:
         await asyncio.sleep(_SLICE_SECONDS)
-        if flag:
-            flag(host.failing)
+        each_round()
         if scripts != (scripts := main.home.scripts()):
             host.connect()
         before, offset = offset, time.time() - time.monotonic()

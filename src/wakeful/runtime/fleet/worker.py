@@ -9,6 +9,7 @@ from functools import partial
 
 from wakeful.domain import duties
 from wakeful.runtime.agent import Agent, put_saved_in_force
+from wakeful.runtime.daemon.downtime import Downtime
 from wakeful.runtime.daemon.run import LOCK_SECONDS, Face, until_signal
 from wakeful.runtime.daemon.systemd import Supervisor
 from wakeful.runtime.daemon.watch import saved_settings, watch
@@ -42,6 +43,7 @@ class _Worker:
     async def run(self, faces: Sequence[Face], supervisor: Supervisor) -> None:
         main, saved = self._main, saved_settings(self._main.home)
         others = worker_reports.living(main.home, main.store.clock())
+        downtime = Downtime(main)
         put_saved_in_force(main)
         main.store.database.awaited_patience = math.inf
         async with http_client() as client, asyncio.TaskGroup() as tasks:
@@ -50,6 +52,7 @@ class _Worker:
             if all(other.name == self._name for other in others):
                 # Anything may have been edited while no worker ran.
                 host.changed_duties |= host.all_duties()
+                downtime.look()
             # A model's library takes so long to load that Temporal would miss a heartbeat.
             for mind in {one.mind: None for one in main.roster.values()}:
                 await host.mind_for(mind, main)
@@ -66,7 +69,7 @@ class _Worker:
             # It is outside the group, since it must report the last activities' ends.
             polling = asyncio.create_task(self._temporal.run(self._leases.do))
             try:
-                await watch(host, saved)
+                await watch(host, saved, downtime.touch)
             finally:
                 supervisor.tell("STOPPING=1")
                 await asyncio.gather(self._temporal.close(), self._leases.close())
