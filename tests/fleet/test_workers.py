@@ -117,7 +117,7 @@ def test_any_worker_serves_the_api_the_dashboard_and_previews(fleet):
     assert fleet.call(other, "GET", "/healthz").text == "ok\n"
 
     until(lambda: not fleet.sql("SELECT id FROM turns WHERE outcome IS NULL"))
-    fleet.model.script = [Answer('é"\n' * 3000 + "the end. " * 300, pace=0.05)]
+    fleet.model.script = [Answer('éé"éé" ' * 1000 + "the end. " * 200, pace=0.004)]
     token = dotenv_values(fleet.site.home / ".env")["WAKEFUL_CONTROL_TOKEN"]
     options = {"headers": {"Authorization": f"Bearer {token}"}, "trust_env": False, "timeout": 60}
     with httpx2.stream("GET", f"{other.url}/dashboard/previews?agent=a1", **options) as stream:
