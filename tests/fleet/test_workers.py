@@ -88,16 +88,19 @@ def test_an_event_whose_signal_was_lost_is_handled(fleet):
 
 
 def test_a_follow_up_and_stop_reach_a_turn_on_another_worker(fleet):
-    fleet.configure().add(2)
-    fleet.model.script = [hang(), hang()]
-    other = None
-    for number, text in enumerate(["word-a", "word-b"], 1):
-        fleet.call(other or fleet.workers[0], "POST", "/dashboard/act", json=_said(text))
+    fleet.configure(agents=12).add(2)
+    fleet.model.default = hang()
+    for number, agent in enumerate(fleet.agents, 1):
+        fleet.write(f"{agent}first", agent)
         until(lambda number=number: len(fleet.model.requests) == number)
-        other = other_than(fleet, fleet.holder("main"))
-    assert "word-a" in fleet.model.requests[1].text
-    fleet.call(other, "POST", "/dashboard/act", json=_said("/stop"))
-    outcomes = "SELECT outcome FROM turns ORDER BY id"
+        if fleet.holder(agent) is not fleet.holder("listener"):
+            break
+        fleet.telegram.write("/stop", sender=owner_of(agent))
+    assert fleet.holder(agent) is not fleet.holder("listener")
+    fleet.write("second", agent)
+    until(lambda: "word-second" in fleet.model.requests[-1].text)
+    fleet.telegram.write("/stop", sender=owner_of(agent))
+    outcomes = f"SELECT outcome FROM turns WHERE agent = '{agent}' ORDER BY id"
     until(lambda: fleet.sql(outcomes) == [("restarted",), ("stopped",)])
 
 
