@@ -15,7 +15,7 @@ test: .venv/.dev
 test-all: test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
 	$(BIN)/pytest -q -n 2 -m "outside and not alone"
-	$(BIN)/pytest -q -m alone
+	$(BIN)/pytest -q -m alone -o faulthandler_timeout=900
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres
 
 lint: .venv/.dev

@@ -2,12 +2,14 @@
 
 import json
 import threading
+from itertools import islice
 from subprocess import DEVNULL, PIPE
 
 import httpx2
 import pytest
 from dotenv import dotenv_values
 
+from tests.fleet.workers import echo, owner_of
 from tests.support.model import Answer, call, hang
 from tests.support.process import until
 from tests.support.settings import KEY
@@ -125,7 +127,9 @@ def test_any_worker_serves_the_api_the_dashboard_and_previews(fleet):
     options = {"headers": {"Authorization": f"Bearer {token}"}, "trust_env": False, "timeout": 60}
     with httpx2.stream("GET", f"{other.url}/dashboard/previews?agent=a1", **options) as stream:
         fleet.call(other, "POST", "/dashboard/act?agent=a1", json=_said("write"))
-        frames = (json.loads(one[5:]) for one in stream.iter_lines() if one.startswith("data:"))
+        # A comment comes first, and again whenever there has been no preview for a while.
+        lines = islice(filter(None, stream.iter_lines()), 1, None)
+        frames = (json.loads(line.removeprefix("data:")) for line in lines)
         previews = list(iter(lambda: next(frames), None))
     assert any("the end" in json.dumps(preview) for preview in previews)
 
