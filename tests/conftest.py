@@ -34,10 +34,17 @@ def _is_for_both(item):
 
 
 @pytest.fixture
-def store_tables(request):
+def store_tables(request, monkeypatch):
     """The settings that put a home's store on the database that `--store` names."""
     if request.config.getoption("store") == "sqlite":
         return {}
+    # On a busy machine, a server that is merely slow must not count as one that is away.
+    from wakeful.store.databases.postgres import database, driver
+
+    monkeypatch.setattr(driver, "PROMPT_SECONDS", 60)
+    monkeypatch.setattr(driver.Driver, "answer_seconds", 60)
+    monkeypatch.setitem(driver._CONNECTION_DEFAULTS, "connect_timeout", 60)
+    monkeypatch.setattr(database, "_LET_GO_IF_FROZEN", "")
     return {"store": {"url": request.getfixturevalue("postgres").emptied_store()}}
 
 

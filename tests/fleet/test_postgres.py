@@ -221,17 +221,18 @@ def test_a_commit_whose_answer_is_lost_doubles_nothing(world, postgres, monkeypa
             driver.close()
             raise psycopg.OperationalError("server closed the connection unexpectedly")
 
-    def answer(request):
+    def remember_once(request):
         if "milk" in (world.workspace / "MEMORY.md").read_text():
             return "Noted."
         return call("remember", text="Buy milk")
 
     world.start(store={"url": postgres.emptied_store()}).run(1)
-    world.model.default = answer
+    world.model.default = remember_once
     monkeypatch.setattr(Driver, "commit", commit_and_hang_up)
     world.tell("Remember the milk", wait=HOUR / 4)
     assert len(writes) >= lost
-    assert len([text for text in world.telegram.texts if "Noted." in text]) == 1
+    [answer] = world.telegram.texts
+    assert "Noted." in answer
     assert world.file("MEMORY.md").count("Buy milk") == 1
     assert [one.state for one in world.events() if one.type == "message"] == ["handled"]
     assert world.do(lambda tx, _: (tx.turns.running(), tx.outbox.count_undelivered())) == ({}, 0)

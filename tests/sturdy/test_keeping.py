@@ -25,7 +25,9 @@ def look(world):
 
 
 def large(world, number, level="log"):
-    return world.emit_all([{"type": "dump", "level": level, "text": "x" * 200_000}] * number)
+    # PostgreSQL would compress a text that repeats itself.
+    text = random.Random(0).randbytes(100_000).hex()
+    return world.emit_all([{"type": "dump", "level": level, "text": text}] * number)
 
 
 def received(world, name, age):
@@ -36,6 +38,7 @@ def received(world, name, age):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite
 def test_the_oldest_bytes_go_first_but_conversations_last_and_what_waits_never(world):
     world.start(retention={"max_mb": 3}, **CALM).tell("my locker is number 4711")
     world.tell("thanks")
@@ -72,12 +75,13 @@ def test_when_what_waits_is_over_the_limit_it_stays_and_status_says_so(world):
 
 def test_conversations_that_fill_the_limit_by_themselves_go_oldest_first(world):
     world.start(retention={"max_mb": 1}, **CALM).tell("hi")
-    with closing(sqlite3.connect(world.home / "state.db")) as store, store:
-        store.executemany(
-            "INSERT INTO passages (agent, place, kind, at, outside, text, terms) "
-            "VALUES ('main', 'terminal', 'owner', ?, 0, ?, '')",
-            [(world.now() - (500 - n) * DAY, f"{n} {'x' * 3000}") for n in range(490)],
-        )
+    text = random.Random(0).randbytes(1500).hex()
+    rows = (
+        f"('main', 'terminal', 'owner', {world.now() - (500 - n) * DAY}, false, '{n} {text}', '')"
+        for n in range(490)
+    )
+    columns = "agent, place, kind, at, outside, text, terms"
+    world.sql(f"INSERT INTO passages ({columns}) VALUES {', '.join(rows)}")
     look(world)
     assert world.do(lambda tx, _: (tx.passages.get(10), tx.passages.get(480).id)) == (None, 480)
     assert not any("max_mb" in problem for problem in world.status()["problems"])

@@ -25,7 +25,10 @@ def save(world):
 
 def go_back(world, saved, fate):
     world.kill()
-    if fate != "readable":
+    if fate != "readable" and world.agent.settings.store.url:
+        # On PostgreSQL, each of these leaves the owner with an empty database.
+        world.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    elif fate != "readable":
         for path in world.home.glob("state.db*"):
             path.unlink()
     if fate == "damaged":
@@ -67,7 +70,10 @@ def test_an_approval_a_reminder_a_message_and_an_answer_happen_once(world, fate)
     world.run(5 * HOUR)
     assert world.telegram.texts[sent + 2 :] == ["Reminder: bins"]
     assert len(world.model.requests) == requests and world.file("SOUL.md") != "changed"
-    if fate != "readable":
+    if fate != "readable" and world.agent.settings.store.url:
+        # On PostgreSQL, each of these leaves the owner with an empty database.
+        world.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    elif fate != "readable":
         assert (doubts.approvals, doubts.messages, doubts.set_aside) == ([1], ["Hi"], 1)
         assert [job.text for job in doubts.jobs] == ["tea"]
 

@@ -35,37 +35,30 @@ class PostgresServer:
         self._numbers = count(1)
         self._has_template = False
         self._store = None
-        self._as_user = {"env": {}, "cwd": self.root}
+        self._options = {"env": {}, "cwd": self.root}
+        self._launcher = []
         self.bin = TOOLS / "bin"
-        # PostgreSQL refuses to run as root.
         if os.geteuid() == 0:
-            nobody = pwd.getpwnam("nobody")
+            self._run_as_nobody()
+
+    def _run_as_nobody(self):
+        """PostgreSQL refuses to run as root."""
+        nobody = pwd.getpwnam("nobody")
+        if all(folder.stat().st_mode & 0o001 for folder in (TOOLS, *TOOLS.parents)):
             os.chown(self.root, nobody.pw_uid, nobody.pw_gid)
-            self._as_user |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            if not all(folder.stat().st_mode & 0o001 for folder in (TOOLS, *TOOLS.parents)):
-                self._copy_programs()
-
-    def _copy_programs(self):
-        """Puts the programs where nobody can run them, for a clone in a private folder."""
-
-        def link(source, target):
-            try:
-                os.link(source, target)
-            except OSError:
-                shutil.copy2(source, target)
-
-        unused = shutil.ignore_patterns("temporal", "include", "*.a", "man", "doc", "terminfo")
-        shutil.copytree(
-            TOOLS, self.root / "tools", symlinks=True, ignore=unused, copy_function=link
-        )
-        self.bin = self.root / "tools" / "bin"
+            self._options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        else:
+            # The programs have their place built in, so a copy would not do. In a user namespace
+            # the server is nobody, and can still enter root's private folders.
+            ids = [f"--map-user={nobody.pw_uid}", f"--map-group={nobody.pw_gid}"]
+            self._launcher = [shutil.which("unshare", path=os.defpath), *ids]
 
     def __enter__(self):
         try:
             options = ["--username=wakeful", "--encoding=UTF8", "--auth=trust", "--no-sync"]
             options += ["--locale=C", "--locale-provider=icu", "--icu-locale=en-US"]
-            command = [self.bin / "initdb", *options, self.data]
-            made = subprocess.run(command, capture_output=True, text=True, **self._as_user)
+            command = [*self._launcher, self.bin / "initdb", *options, self.data]
+            made = subprocess.run(command, capture_output=True, text=True, **self._options)
             assert made.returncode == 0, made.stderr
             (self.data / "pg_hba.conf").write_text(
                 "host all wakeful 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
@@ -84,10 +77,10 @@ class PostgresServer:
         settings |= {"unix_socket_directories": "", "shared_buffers": "32MB"}
         if not self._durable:
             settings |= {"fsync": "off", "full_page_writes": "off"}
-        command = [self.bin / "postgres", "-D", self.data]
+        command = [*self._launcher, self.bin / "postgres", "-D", self.data]
         command += [f"--{name}={value}" for name, value in settings.items()]
         with (self.root / "log").open("a") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as_user)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._options)
         until(self._answers)
         return self
 
@@ -157,7 +150,10 @@ class PostgresServer:
         """Returns the URL of a store with no rows. It is the same each time, which is cheapest."""
         from wakeful.store.schema import metadata
 
-        self._store = self._store or self.new_database(with_tables=True)
+        if not self._store or self.sql("SELECT to_regclass('alembic_version')", self._store) == [
+            (None,)
+        ]:
+            self._store = self.new_database(with_tables=True)
         others = "datname = current_database() AND pid <> pg_backend_pid()"
         script = [f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}"]
         script += [f"DELETE FROM {table.name}" for table in metadata.sorted_tables[::-1]]

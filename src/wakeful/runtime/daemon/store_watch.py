@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from wakeful.channels.channel import Channel, ChannelError, Failure
-from wakeful.domain.errors import StoreError, StoreLocked
+from wakeful.domain.errors import StoreError, StoreLocked, StoreUnreachable
 from wakeful.domain.messages import Draft, Kind, Message
 from wakeful.store import keys
 from wakeful.store.databases import locks
@@ -19,8 +19,9 @@ Routes = Sequence[tuple[str, Channel]]
 """The conversations that reach one owner, in the order in which to try them."""
 
 _LOOK_SECONDS = 1
-# A backup or a bulk change by hand can hold the lock for a while, and work only waits for it.
-_LOCK_TOLD_AFTER = 30
+# A bulk change by hand can hold the lock for a while, or a server restart, and work only waits.
+_PASSING = (StoreLocked, StoreUnreachable)
+_PASSING_TOLD_AFTER = 30
 _SEND_AGAIN_SECONDS = 30
 _NEWS_AGAIN_AFTER = 3600
 _NOTICE = (
@@ -62,13 +63,13 @@ class StoreWatch:
         # A disk that is nearly full fails now and then, which is all one piece of news.
         if began - self._well_at > _NEWS_AGAIN_AFTER:
             self._told.clear()
-        if isinstance(self._latest, StoreLocked):
+        if isinstance(self._latest, _PASSING):
             await self._look_again()
         while error := self._latest:
             if not self.trouble:
                 log.error("Work waits: %s", error)
             self.trouble = error
-            brief = isinstance(error, StoreLocked) and clock() - began < _LOCK_TOLD_AFTER
+            brief = isinstance(error, _PASSING) and clock() - began < _PASSING_TOLD_AFTER
             if not brief and clock() >= send_at:
                 await self._tell(error)
                 send_at = clock() + _SEND_AGAIN_SECONDS

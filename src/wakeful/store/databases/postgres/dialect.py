@@ -21,8 +21,8 @@ from sqlalchemy import (
     literal_column,
 )
 from sqlalchemy.dialects import registry
-from sqlalchemy.dialects.postgresql.base import PGCompiler, PGDDLCompiler, PGTypeCompiler
-from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+from sqlalchemy.dialects.postgresql.base import PGDDLCompiler, PGTypeCompiler
+from sqlalchemy.dialects.postgresql.psycopg import PGCompiler_psycopg, PGDialect_psycopg
 from sqlalchemy.engine.interfaces import BindTyping
 from sqlalchemy.sql import operators
 
@@ -66,7 +66,7 @@ class _Definitions(PGDDLCompiler):
             return spelt + _SQLITES_COLLATION
         return spelt
 
-    def visit_create_index(self, create: Any, **_: Any) -> str:
+    def visit_create_index(self, create: Any, *_: Any, **__: Any) -> str:
         index, quote = create.element, self.preparer.quote
         table, names = index.table.name, [column.name for column in index.columns]
         # Each of SQLite's indexes ends with the row's key, and statements rely on that order.
@@ -79,13 +79,13 @@ class _Definitions(PGDDLCompiler):
         return f"CREATE {kind} {quote(index.name)} ON {quote(table)} ({', '.join(parts)})"
 
 
-class _Statements(PGCompiler):
+class _Statements(PGCompiler_psycopg):
     def visit_bindparam(self, bindparam: Any, **options: Any) -> str:  # type: ignore[override]
         """Spells out a prepared statement's constants, so that one plan suits every run of it."""
         is_constant = not bindparam.required and isinstance(bindparam.value, str | int)
         if options.get("is_prepared") and is_constant and not bindparam._is_crud:
             options["literal_binds"] = True
-        return super().visit_bindparam(bindparam, **options)
+        return str(super().visit_bindparam(bindparam, **options))  # type: ignore[no-untyped-call]
 
     def visit_eq_binary(self, binary: Any, operator: Any, **options: Any) -> str:
         """Compares long text in the form that its index has."""
@@ -104,8 +104,8 @@ class _Statements(PGCompiler):
     def _like(self, binary: Any, word: str, options: dict[str, Any]) -> str:
         text, pattern = self.process(binary.left, **options), self.process(binary.right, **options)
         # Unless told otherwise, PostgreSQL takes a backslash for an escape.
-        escape = self.render_literal_value(binary.modifiers.get("escape") or "", String())
-        return f"{text} {word} {pattern} ESCAPE {escape}"
+        escape = binary.modifiers.get("escape") or ""
+        return f"{text} {word} {pattern} ESCAPE '{escape}'"
 
     def visit_is_not_distinct_from_binary(self, binary: Any, operator: Any, **options: Any) -> str:
         """Says the same twice, since no index serves IS NOT DISTINCT FROM."""
@@ -127,7 +127,7 @@ class _Statements(PGCompiler):
     def visit_instr_func(self, function: Any, **options: Any) -> str:
         return f"strpos{self.function_argspec(function, **options)}"
 
-    def translate_select_structure(self, select: Any, **_: Any) -> Any:  # type: ignore[override]
+    def translate_select_structure(self, select: Any, **_: Any) -> Any:
         return _fully_ordered(select, is_outermost=not self.stack)
 
 

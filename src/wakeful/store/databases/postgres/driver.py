@@ -132,7 +132,9 @@ class Server:
                 "with any @, / or % in the password written as %40, %2F or %25"
             )
         self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-        self._parameters = _CONNECTION_DEFAULTS | given | {"client_encoding": "UTF8"}
+        self._parameters: dict[str, Any] = (
+            _CONNECTION_DEFAULTS | given | {"client_encoding": "UTF8"}
+        )
 
     def connect(self) -> Driver:
         """Returns a connection that is in no transaction until one is begun with a statement."""
