@@ -82,9 +82,12 @@ def test_a_restore_that_fails_or_meets_a_worker_changes_nothing(world, home, url
     world.write("wiki/a.md", "after")
     world.kill()
     before = contents(home.root)
-    with closing(Postgres.at(url)) as worker, worker.claim(shared=True):
-        with pytest.raises(StoreError, match="already running"):
-            restore(home, saved, world.now)
+    with (
+        closing(Postgres.at(url)) as worker,
+        worker.claim(shared=True),
+        pytest.raises(StoreError, match="already running"),
+    ):
+        restore(home, saved, world.now)
 
     def break_off(connection, _):
         connection.exec_driver_sql("SELECT pg_terminate_backend(pg_backend_pid())")

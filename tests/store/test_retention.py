@@ -1,11 +1,10 @@
 """What retention removes, and what it must leave."""
 
 import os
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
+from sqlalchemy import select
 
 from tests.support.model import call
 from tests.support.virtual import DAY, HOUR
@@ -13,7 +12,7 @@ from wakeful.config.home import Home
 from wakeful.domain.messages import Delivery, Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.runtime.agent import open_agent
-from wakeful.runtime.daemon import retention
+from wakeful.runtime.daemon import backup, retention
 from wakeful.runtime.intake.accept import check_events
 from wakeful.runtime.state.channel_health import health, save_health
 from wakeful.store import keys, pruning, schema
@@ -29,8 +28,9 @@ def prune(world, days=0):
 
 
 def column(place, table, name="id"):
-    with closing(sqlite3.connect(place.home / "state.db")) as store:
-        return [row[0] for row in store.execute(f"SELECT {name} FROM {table} ORDER BY rowid")]
+    columns = schema.metadata.tables[table].c
+    with backup.opened(Home(place.home)) as store, store.read() as tx:
+        return tx.transaction.connection.scalars(select(columns[name]).order_by(columns[0])).all()
 
 
 def noise(number, text=""):
@@ -158,6 +158,7 @@ def test_the_cost_of_30_days_outlasts_any_setting(world):
     assert len(column(world, "ledger")) == 1
 
 
+@pytest.mark.sqlite
 def test_a_flood_costs_only_its_own_agent_history_and_its_space_comes_back(world):
     world.start(retention={"rows": 100}, agents={"scout": {}}, **CALM)
     theirs = world.of("scout").emit_all(noise(3))
@@ -229,6 +230,20 @@ def test_only_a_channel_that_is_long_gone_loses_its_state(world):
     prune(world, days=100)
     assert "*main/feed:old/x" not in column(world, "state", "agent")
     assert world.do(lambda tx, _: health(tx, present)).polled_at
+
+
+def test_agents_and_channels_that_are_not_loaded_are_kept_like_the_others(world):
+    world.start(agents={"scout": {}}, **CALM).tell("hello")
+    world.kill()
+    [present] = (listener.account.id for listener in world.host.listeners.values())
+    (old := world.of("scout").workspace / "received/abcdef01-a.pdf").parent.mkdir(exist_ok=True)
+    old.touch()
+    os.utime(old, (world.now(), world.now()))
+    # So it is on a worker of a fleet that serves other agents.
+    world.host.agents.clear()
+    world.host.listeners.clear()
+    prune(world, days=366)
+    assert world.do(lambda tx, _: health(tx, present)).polled_at and not old.exists()
 
 
 @pytest.mark.slow

@@ -25,7 +25,9 @@ def look(world):
 
 
 def large(world, number, level="log"):
-    return world.emit_all([{"type": "dump", "level": level, "text": "x" * 200_000}] * number)
+    # PostgreSQL compresses what it can.
+    text = random.randbytes(100_000).hex()
+    return world.emit_all([{"type": "dump", "level": level, "text": text}] * number)
 
 
 def received(world, name, age):
@@ -36,6 +38,7 @@ def received(world, name, age):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite
 def test_the_oldest_bytes_go_first_but_conversations_last_and_what_waits_never(world):
     world.start(retention={"max_mb": 3}, **CALM).tell("my locker is number 4711")
     world.tell("thanks")
@@ -70,6 +73,7 @@ def test_when_what_waits_is_over_the_limit_it_stays_and_status_says_so(world):
     assert not any("max_mb" in problem for problem in world.status()["problems"])
 
 
+@pytest.mark.sqlite
 def test_conversations_that_fill_the_limit_by_themselves_go_oldest_first(world):
     world.start(retention={"max_mb": 1}, **CALM).tell("hi")
     with closing(sqlite3.connect(world.home / "state.db")) as store, store:

@@ -13,6 +13,7 @@ from wakeful.runtime.daemon import backup
 from wakeful.runtime.daemon.restore import restore
 from wakeful.runtime.permissions import approvals
 from wakeful.store import keys
+from wakeful.store.schema import metadata
 
 CALM = {"quiet": {"hours": "off"}, "digest": {"times": []}, "autonomy": {"enabled": False}}
 FATES = ("readable", "damaged", pytest.param("begun anew", marks=pytest.mark.slow))
@@ -23,11 +24,18 @@ def save(world):
     return backup.make(Home(world.home), None)
 
 
+def lose_the_store(world):
+    for path in world.home.glob("state.db*"):
+        path.unlink()
+    if world.agent.settings.store.on_postgres:
+        with world.agent.store.database.exclusively() as connection:
+            connection.exec_driver_sql(f"TRUNCATE {', '.join(metadata.tables)} RESTART IDENTITY")
+
+
 def go_back(world, saved, fate):
     world.kill()
     if fate != "readable":
-        for path in world.home.glob("state.db*"):
-            path.unlink()
+        lose_the_store(world)
     if fate == "damaged":
         (world.home / "state.db").write_bytes(b"damaged")
     if fate == "begun anew":

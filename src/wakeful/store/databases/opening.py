@@ -9,6 +9,7 @@ from wakeful.config.home import Home
 from wakeful.config.secrets import Secrets
 from wakeful.config.store import StoreSettings
 from wakeful.domain.errors import BadInput
+from wakeful.store.databases import moved
 from wakeful.store.databases.base import Database
 from wakeful.store.databases.sqlite import Sqlite
 
@@ -35,6 +36,7 @@ def open_database(home: Home, settings: StoreSettings, *, thorough: bool = False
 def open_to_read(home: Home, settings: StoreSettings) -> Database | None:
     """Opens the store without making or migrating it. Returns None if there is none yet."""
     if not (url := url_of(home, settings)):
+        moved.refuse_if_moved(moved.note_of(home.store_file))
         return Sqlite.read_only(home.store_file) if home.store_file.exists() else None
     if (database := postgres().at(url)).revision():
         return database

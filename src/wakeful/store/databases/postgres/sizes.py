@@ -4,7 +4,7 @@ from wakeful.store.databases.postgres.driver import Driver
 from wakeful.store.schema import metadata
 
 # A row's header and its pointer, and a usual entry in an index whose pages are partly full.
-_ROW_BYTES, _ENTRY_BYTES = 36, 45
+_ROW_BYTES, _ENTRY_BYTES = 36, 40
 # Generated columns count too, and the schema does not list those.
 _LAYOUT = """
 SELECT
