@@ -4,7 +4,6 @@ import os
 import time
 
 import pytest
-from sqlalchemy import select
 
 from tests.support.model import call
 from tests.support.virtual import DAY, HOUR
@@ -12,7 +11,7 @@ from wakeful.config.home import Home
 from wakeful.domain.messages import Delivery, Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.runtime.agent import open_agent
-from wakeful.runtime.daemon import backup, retention
+from wakeful.runtime.daemon import retention
 from wakeful.runtime.intake.accept import check_events
 from wakeful.runtime.state.channel_health import health, save_health
 from wakeful.store import keys, pruning, schema
@@ -28,9 +27,10 @@ def prune(world, days=0):
 
 
 def column(place, table, name="id"):
-    columns = schema.metadata.tables[table].c
-    with backup.opened(Home(place.home)) as store, store.read() as tx:
-        return tx.transaction.connection.scalars(select(columns[name]).order_by(columns[0])).all()
+    [key] = schema.metadata.tables[table].primary_key
+    with closing(open_agent(Home(place.home)).store) as store, store.read() as tx:
+        query = f"SELECT {name} FROM {table} ORDER BY {key.name}"
+        return tx.transaction.connection.exec_driver_sql(query).scalars().all()
 
 
 def noise(number, text=""):
