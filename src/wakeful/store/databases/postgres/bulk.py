@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from sqlalchemy import Connection, Table
 
@@ -19,6 +20,14 @@ AND NOT EXISTS (
     WHERE classid = 'pg_class'::regclass AND objid = pg_class.oid AND deptype = 'e'
 ) ORDER BY 1
 """
+
+
+class Numbering(NamedTuple):
+    sequence: str
+    given: int
+    """The last id that the sequence gave."""
+    highest: int
+    """The highest id in its table."""
 
 
 @contextmanager
@@ -49,14 +58,14 @@ def finish(connection: Connection, used: Mapping[str, int]) -> None:
     driver = driver_of(connection)
     for table in metadata.tables.values():
         driver.run_script(f'ANALYZE "{table.name}"')
-        if found := sequence_of(connection, table):
-            sequence, given, highest = found
-            if (last := max(highest, used.get(table.name, 0))) > given:
-                driver.execute("SELECT setval($1, $2)", [sequence, last])
+        if ids := numbering(connection, table):
+            last = max(ids.highest, used.get(table.name, 0))
+            # A rollback would not undo this, so it only ever goes forward.
+            if last > ids.given:
+                driver.execute("SELECT setval($1, $2)", [ids.sequence, last])
 
 
-def sequence_of(connection: Connection, table: Table) -> tuple[str, int, int] | None:
-    """Returns what numbers a table's rows, the last id that it gave, and the highest in use."""
+def numbering(connection: Connection, table: Table) -> Numbering | None:
     if (key := table.autoincrement_column) is None:
         return None
     driver = driver_of(connection)
@@ -64,7 +73,7 @@ def sequence_of(connection: Connection, table: Table) -> tuple[str, int, int] | 
         return None
     highest = driver.run_script(f'SELECT max("{key.name}") FROM "{table.name}"')
     given = driver.run_script(f"SELECT last_value - (NOT is_called)::int FROM {name}")
-    return name, given, highest or 0
+    return Numbering(name, given, highest or 0)
 
 
 def table_names(connection: Connection) -> list[str]:

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from wakeful.store.databases.postgres import bulk
 from wakeful.store.databases.postgres.connections import driver_of
-from wakeful.store.schema import metadata
+from wakeful.store.schema import events, metadata
 
 _RISKS = {
     "fsync": "a power cut can damage the store",
@@ -37,13 +37,14 @@ def faults(connection: Connection) -> Iterator[str]:
             "`wakeful restore`."
         )
         return
+    fixes = {}
     for table in tables:
-        # Copying a database by logical replication leaves its sequences behind.
-        if (found := bulk.sequence_of(connection, table)) and found[1] < found[2]:
-            yield (
-                f"New rows of {table.name} would get ids that are taken; in psql, run "
-                f"SELECT setval('{found[0]}', {found[2]});"
-            )
+        if (ids := bulk.numbering(connection, table)) and ids.given < ids.highest:
+            fixes[table] = f"SELECT setval('{ids.sequence}', {ids.highest});"
+    # Copying a database by logical replication leaves all of its sequences behind. One alone can
+    # be behind for good reason, if its table's rows take their ids from another's.
+    if events in fixes:
+        yield f"New rows would get ids that are taken; in psql, run {' '.join(fixes.values())}"
 
 
 def risks(connection: Connection) -> Iterator[str]:
