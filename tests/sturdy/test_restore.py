@@ -13,6 +13,7 @@ from wakeful.runtime.daemon import backup
 from wakeful.runtime.daemon.restore import restore
 from wakeful.runtime.permissions import approvals
 from wakeful.store import keys
+from wakeful.store.schema import metadata
 
 CALM = {"quiet": {"hours": "off"}, "digest": {"times": []}, "autonomy": {"enabled": False}}
 FATES = ("readable", "damaged", pytest.param("begun anew", marks=pytest.mark.slow))
@@ -23,14 +24,18 @@ def save(world):
     return backup.make(Home(world.home), None)
 
 
+def lose_the_store(world):
+    for path in world.home.glob("state.db*"):
+        path.unlink()
+    if world.agent.settings.store.on_postgres:
+        with world.agent.store.database.exclusively() as connection:
+            connection.exec_driver_sql(f"TRUNCATE {', '.join(metadata.tables)} RESTART IDENTITY")
+
+
 def go_back(world, saved, fate):
     world.kill()
-    if fate != "readable" and world.agent.settings.store.url:
-        # On PostgreSQL, each of these leaves the owner with an empty database.
-        world.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-    elif fate != "readable":
-        for path in world.home.glob("state.db*"):
-            path.unlink()
+    if fate != "readable":
+        lose_the_store(world)
     if fate == "damaged":
         (world.home / "state.db").write_bytes(b"damaged")
     if fate == "begun anew":
@@ -70,10 +75,7 @@ def test_an_approval_a_reminder_a_message_and_an_answer_happen_once(world, fate)
     world.run(5 * HOUR)
     assert world.telegram.texts[sent + 2 :] == ["Reminder: bins"]
     assert len(world.model.requests) == requests and world.file("SOUL.md") != "changed"
-    if fate != "readable" and world.agent.settings.store.url:
-        # On PostgreSQL, each of these leaves the owner with an empty database.
-        world.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-    elif fate != "readable":
+    if fate != "readable":
         assert (doubts.approvals, doubts.messages, doubts.set_aside) == ([1], ["Hi"], 1)
         assert [job.text for job in doubts.jobs] == ["tea"]
 

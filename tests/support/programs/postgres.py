@@ -150,10 +150,7 @@ class PostgresServer:
         """Returns the URL of a store with no rows. It is the same each time, which is cheapest."""
         from wakeful.store.schema import metadata
 
-        if not self._store or self.sql("SELECT to_regclass('alembic_version')", self._store) == [
-            (None,)
-        ]:
-            self._store = self.new_database(with_tables=True)
+        self._store = self._store or self.new_database(with_tables=True)
         others = "datname = current_database() AND pid <> pg_backend_pid()"
         script = [f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}"]
         script += [f"DELETE FROM {table.name}" for table in metadata.sorted_tables[::-1]]
