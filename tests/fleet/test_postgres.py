@@ -16,6 +16,7 @@ from wakeful.config.home import Home
 from wakeful.config.load import parse_agents
 from wakeful.domain.errors import BadInput, StoreError, StoreUnreachable
 from wakeful.runtime.agent import open_agent
+from wakeful.runtime.daemon.http_intake import Inflow
 from wakeful.store.databases import opening
 from wakeful.store.transaction import Store
 
@@ -204,9 +205,8 @@ def test_the_loop_waits_only_once_for_a_frozen_server(own_postgres, tmp_path, mo
         until(works)
 
 
-@outside
-@pytest.mark.parametrize("lost", range(1, 13))
-def test_a_commit_whose_answer_is_lost_doubles_nothing(world, postgres, monkeypatch, lost):
+def lose_an_answer(monkeypatch, lost):
+    """Has the connection end just after the commit of one write. Returns the writes to come."""
     import psycopg
 
     from wakeful.store.databases.postgres.driver import Driver
@@ -221,6 +221,32 @@ def test_a_commit_whose_answer_is_lost_doubles_nothing(world, postgres, monkeypa
             driver.close()
             raise psycopg.OperationalError("server closed the connection unexpectedly")
 
+    monkeypatch.setattr(Driver, "commit", commit_and_hang_up)
+    return writes
+
+
+@outside
+def test_a_request_that_was_refused_but_stored_can_be_sent_again(world, postgres, monkeypatch):
+    def reading():
+        yield
+        return [{"type": "noise", "level": "log"}]
+
+    def post():
+        return world.loop.run_until_complete(inflow.accept(world.agent, reading(), None))
+
+    inflow = Inflow(world.start(store={"url": postgres.emptied_store()}).host)
+    world.run(1)
+    lose_an_answer(monkeypatch, 1)
+    with pytest.raises(StoreUnreachable):
+        post()
+    [stored] = world.events()
+    assert post() == ([stored.id], 0)
+    assert post()[1] == 1
+
+
+@outside
+@pytest.mark.parametrize("lost", range(1, 13))
+def test_a_commit_whose_answer_is_lost_doubles_nothing(world, postgres, monkeypatch, lost):
     def remember_once(request):
         if "milk" in (world.workspace / "MEMORY.md").read_text():
             return "Noted."
@@ -228,7 +254,7 @@ def test_a_commit_whose_answer_is_lost_doubles_nothing(world, postgres, monkeypa
 
     world.start(store={"url": postgres.emptied_store()}).run(1)
     world.model.default = remember_once
-    monkeypatch.setattr(Driver, "commit", commit_and_hang_up)
+    writes = lose_an_answer(monkeypatch, lost)
     world.tell("Remember the milk", wait=HOUR / 4)
     assert len(writes) >= lost
     [answer] = world.telegram.texts

@@ -10,6 +10,7 @@ from hashlib import sha256
 from secrets import token_hex
 
 from wakeful.domain.changes import Change
+from wakeful.domain.errors import StoreUnreachable
 from wakeful.plumbing.pace import Pace, Steps, pieces
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.host import Host
@@ -31,6 +32,8 @@ class Inflow:
         self._committing = asyncio.Lock()
         self._in_pieces = asyncio.Lock()
         self._rested_at = 0.0
+        self._in_doubt: dict[str, list[str]] = {}
+        """The ids of the events that may have been stored, by the hash of their request."""
 
     @asynccontextmanager
     async def _paced(self) -> AsyncIterator[None]:
@@ -59,9 +62,31 @@ class Inflow:
             # Two equal requests at once would each take the other for one that was cut off.
             async with self._in_pieces:
                 return await self._store_in_pieces(agent, parts)
-        whose = {one.agent for one in events}
-        async with self._paced(), agent.store.write(patience=_LOCK_SECONDS, locking=whose) as tx:
-            return _store(tx, events)
+        return await self._store_whole(agent, events)
+
+    async def _store_whole(self, agent: Agent, events: Sequence[Checked]) -> tuple[list[str], int]:
+        """Commits a request at once.
+
+        If the database does not say whether it committed, the request is refused, and its events
+        get the same ids when it is sent again.
+        """
+        content = await self._pace.run(_hash([events])) if self._in_doubt else ""
+        if ids := self._in_doubt.get(content):
+            pairs = zip(events, ids, strict=True)
+            events = [replace(one, arrival=replace(one.arrival, id=id)) for one, id in pairs]
+        writing = agent.store.write(patience=_LOCK_SECONDS, locking={one.agent for one in events})
+        stored = None
+        try:
+            async with self._paced(), writing as tx:
+                stored = _store(tx, events)
+        except StoreUnreachable:
+            if stored:
+                content = await self._pace.run(_hash([events]))
+                earlier = list(self._in_doubt.items())[-_MOST_UNFINISHED:]
+                self._in_doubt = dict(earlier) | {content: [one.arrival.id for one in events]}
+            raise
+        self._in_doubt.pop(content, None)
+        return stored
 
     async def _store_in_pieces(
         self, agent: Agent, parts: Sequence[Sequence[Checked]]
