@@ -19,7 +19,7 @@ from wakeful.store.databases import locks, opening
 from wakeful.store.transaction import Store
 
 pytestmark = pytest.mark.outside
-NAMES = ("a", "b", "c")
+NAMES = ("main", "a", "b")
 
 
 @contextmanager
@@ -82,7 +82,7 @@ def test_processes_never_pass_the_budget_that_they_share(tmp_path, postgres, pos
         "SELECT sum(usd), count(DISTINCT agent) FROM ledger", postgres_url
     )
     assert agents == len(NAMES)
-    assert 0.3 < usd <= 0.405
+    assert usd == pytest.approx(0.40)
 
 
 def test_a_cursor_skips_and_doubles_nothing_while_processes_race(tmp_path, postgres_url):
@@ -195,7 +195,7 @@ def test_a_shared_bot_answers_one_agent_while_all_others_are_locked(world, postg
     agents = {name: {"channels": {"telegram": bot}} for name, bot in bots.items()}
     world.start(store={"url": postgres_url}, agents=agents).run(1)
     # Not through `transaction`, or the world would take this for a lock that the daemon holds.
-    with other.database._writing(["main", "a", "c"], 0) as connection:
+    with other.database._writing(["main", "b"], 0) as connection:
         other.database.take_time(connection)
         assert world.tell("hi", sender=2, wait=3) == ["ok"]
         assert liveness.broken(world.host) is None

@@ -23,6 +23,7 @@ QUESTION = "What is my cat called?"
 
 @pytest.mark.slow
 @pytest.mark.parametrize("commit", RELEASES)
+@pytest.mark.sqlite
 def test_a_used_home_carries_on_after_an_upgrade(site, service, commit):
     feed = service("feed")
     feed.settings["feeds"]["news"]["every"] = "1s"
