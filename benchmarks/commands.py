@@ -98,11 +98,17 @@ QUERIES = {
     "list": [f"kind={kind}" for kind in ("turns", "inbox", "waiting", "outbox")],
     **{view: ["id=1"] for view in ("event", "turn", "message")},
 }
+PRESSES = {
+    "say": {"text": "/help"},
+    "run": {"id": "report"},
+    **{do: {"id": "1"} for do in ("diff", "preview-undo", "undo")},
+}
 EVENT = {"type": "ci.finished", "level": "log"}
 # For each path, its requests as an address and a body. One that is missing gets a plain request.
 REQUESTS = {
     "/v1/events": [("/v1/events", EVENT)],
     "/v1/webhooks/{name}": [("/v1/webhooks/ci", EVENT)],
+    "/dashboard/lines": [("/dashboard/lines?keys=event-1+message-1", None)],
     "/assets/{name}": [("/assets/now.js", None)],
     # It leads to the dashboard's own routes.
     "/dashboard/{rest:path}": [],
@@ -112,11 +118,10 @@ REQUESTS = {
         for query in QUERIES.get(view, [""])
     ],
     "/dashboard/act": [
-        ("/dashboard/act", {"do": do, "text": "/help" if do == "say" else ""})
-        for do in ("seen", "say", *BUTTONS)
+        ("/dashboard/act", {"do": do, **PRESSES.get(do, {})}) for do in ("seen", "say", *BUTTONS)
     ],
 }
-REFUSED_BUTTONS = ("approve", "deny")
+REFUSED_BUTTONS = ("approve", "deny", "budget", "cancel", "more", "less", "add-rule", "remove-rule")
 
 
 def shell_commands():
@@ -134,7 +139,8 @@ def chat_commands():
 
 def requests():
     host = SimpleNamespace(main=None, agents={})
-    routes = [*application(host).routes, *Dashboard(host, asyncio.Event()).router.routes]
+    dashboard = Dashboard(host.agents.get, None, asyncio.Event())
+    routes = [*application(host).routes, *dashboard.router.routes]
     for path, methods in {route.path: route.methods or () for route in routes}.items():
         for address, body in REQUESTS.get(path, [(path, None)]):
             yield "POST" if "POST" in methods else "GET", address, body

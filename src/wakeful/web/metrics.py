@@ -13,7 +13,8 @@ from wakeful.domain.causes import CAUSES, Lane, Queue
 from wakeful.domain.events import EventState, Level
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.spans import DAY
-from wakeful.runtime.daemon.host import Host, RunningAgent
+from wakeful.runtime.agent import Agent
+from wakeful.runtime.daemon.host import Host
 from wakeful.runtime.state import minds, situation, sleep
 from wakeful.runtime.state.channel_health import health
 from wakeful.store.transaction import Tx
@@ -48,10 +49,9 @@ class _Scrape(Collector):
             name: GaugeMetricFamily(f"wakeful_{name}", meaning) for name, meaning in _GAUGES.items()
         }
 
-    def add(self, running: RunningAgent) -> None:
-        agent = running.agent
+    def add(self, agent: Agent, *, failing: bool) -> None:
         with agent.store.read() as tx:
-            for name, labels, value in _samples(tx, running):
+            for name, labels, value in _samples(tx, agent, failing):
                 labels = {"agent": agent.name} | labels
                 redacted = {label: agent.secrets.redact(text) for label, text in labels.items()}
                 gauge = self._gauges[name]
@@ -65,16 +65,16 @@ class _Scrape(Collector):
 
 async def report(host: Host) -> bytes:
     scrape = _Scrape()
-    for running in list(host.agents.values()):
-        scrape.add(running)
+    for agent in filter(None, map(host.find, list(host.main.roster))):
+        running = host.agents.get(agent.name)
+        scrape.add(agent, failing=bool(running and running.engine.failing))
         # A scrape of many agents must not keep an owner waiting.
         await asyncio.sleep(0)
     return generate_latest(scrape)
 
 
-def _samples(tx: Tx, running: RunningAgent) -> Iterator[Sample]:
-    agent = running.agent
-    yield "engine_up", {}, not running.engine.failing
+def _samples(tx: Tx, agent: Agent, failing: bool) -> Iterator[Sample]:
+    yield "engine_up", {}, not failing
     for name, mind in agent.settings.all_minds.items():
         if mind.label:
             outage = minds.outage(tx, mind.label)

@@ -39,7 +39,7 @@ class Inflow:
     async def _paced(self) -> AsyncIterator[None]:
         """Lets one commit run at a time. With several agents, each is followed by a longer rest."""
         async with self._committing:
-            if len(self._host.agents) > 1:
+            if len(self._host.main.roster) > 1:
                 await asyncio.sleep(self._rested_at - time.monotonic())
             async with self._pace.slice():
                 began = time.monotonic()
@@ -53,9 +53,9 @@ class Inflow:
 
         If any is bad, none is stored.
         """
-        others = {} if hook else {name: one.agent for name, one in self._host.agents.items()}
+        find = None if hook else self._host.find
         bodies = await self._pace.run(reading)
-        events = await self._pace.collect(checking(agent, bodies, hook, others))
+        events = await self._pace.collect(checking(agent, bodies, hook, find))
         events = await self._pace.collect(_only_last_states(events))
         parts = [events[one] for one in pieces(len(e.arrival.text) + len(e.data) for e in events)]
         if len(parts) > 1:
@@ -124,8 +124,7 @@ class Inflow:
         return ids, added
 
     def _wake(self, name: str) -> None:
-        if running := self._host.agents.get(name):
-            running.agent.changes.fire(Change.WORK)
+        self._host.signal(name, Change.WORK)
 
 
 def _only_last_states(events: Sequence[Checked]) -> Iterator[Checked]:

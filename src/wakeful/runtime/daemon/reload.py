@@ -29,7 +29,7 @@ async def _reload(host: "Host") -> str | None:
     text, news = None, ""
     try:
         text = await _apply(host)
-        for table in ("server", "store"):
+        for table in ("server", "store", "fleet"):
             if getattr(main.settings, table) != getattr(before, table):
                 news = f"The new settings are in force, but [{table}] takes a restart."
     except StoreError:
@@ -41,7 +41,8 @@ async def _reload(host: "Host") -> str | None:
             log.exception("The saved settings cannot be used")
             problem = f"the saved ones cannot be used ({one_line(repr(error), 300)})"
         news = f"The old settings stay in force: {main.secrets.redact(problem)}"
-        if any(one.agent.roster is not roster for one in host.agents.values()):
+        agents = [main, *(running.agent for running in host.agents.values())]
+        if any(agent.roster is not roster for agent in agents):
             await host.change_to(roster, secrets)
             await host.make_ready()
     async with main.store.write() as tx:
