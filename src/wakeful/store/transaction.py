@@ -11,10 +11,10 @@ from wakeful.domain.changes import Change
 from wakeful.domain.errors import StoreLocked, StoreUnreachable
 from wakeful.domain.events import Arrival, Triage
 from wakeful.store.alerts import Alerts, Incidents, Subjects
-from wakeful.store.databases import locks
-from wakeful.store.databases.base import Database
 from wakeful.store.conversation.lines import Lines
 from wakeful.store.conversation.waiting import Waiting
+from wakeful.store.databases import locks
+from wakeful.store.databases.base import Database
 from wakeful.store.digest_items import DigestItems
 from wakeful.store.erasing.forget import Forgetting
 from wakeful.store.failing import FailingEvents
