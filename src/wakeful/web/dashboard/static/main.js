@@ -23,6 +23,7 @@ async function look() {
   const now = await api.get("now");
   setPresent(now.now);
   const day = await refreshDay(now);
+  if (!api.signedIn()) return;
   $("page").hidden = $("skip").hidden = false;
   drawClock(now);
   $("agents").hidden = now.agents.length < 2;

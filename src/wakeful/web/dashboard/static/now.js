@@ -30,7 +30,8 @@ function state(now) {
     return ["rest", "Asleep", `${text}, with ${count(held, "item")} held.`];
   }
   if (now.awaiting_silence) {
-    return ["rest", "Waiting", `Work is due, and waits for your silence until ${until(now.next_turn.at)}.`];
+    const end = until(now.next_turn.at);
+    return ["rest", "Waiting", `Work is due, and waits for your silence until ${end}.`];
   }
   if (waiting) return ["warn", "Waiting", now.waiting_reasons[0] ?? count(waiting, "event")];
   if (now.budget_spent) return ["warn", "Budget spent", "Write /budget 2 in the chat to add $2."];
@@ -49,15 +50,17 @@ const figure = (label, value, beside, note) => [
 
 function wake({ wake, next_turn: turn, next_check: check, now, paused, sleep }) {
   const note = (text) => h("p.note", text);
-  const later = (label, one) => one && note(`${label}: ${when(one.at, now)}, for ${one.cause}.`);
-  const others = [!wake?.turn && later("Next model turn", turn), later("With no model", check)];
+  const others = [
+    turn && !wake.turn && h("p.note.minor", `Model turn ${when(turn.at, now)}: ${turn.cause}.`),
+    check && h("p.note.minor", { title: check.cause }, `Check ${when(check.at, now)}, no model.`),
+  ];
   if (!wake) {
     const waker = sleep ? "an urgent event" : "an event";
     const unset = paused ? "Not until you resume." : `A message or ${waker} wakes it.`;
     return figure("Next wake", "None set", "", [note(unset), others]);
   }
   const seconds = words.secondsUntil(wake.at, now);
-  const what = note(`${wake.turn ? "A model turn" : "With no model,"} for ${wake.cause}.`);
+  const what = note(wake.turn ? `A model turn for ${wake.cause}.` : `No model: ${wake.cause}.`);
   if (seconds <= 0) return figure("Next wake", "Due", "", [what, others]);
   return figure("Next wake", when(wake.at, now), `in ${words.span(seconds)}`, [what, others]);
 }
@@ -68,10 +71,10 @@ function money(now) {
   const tone = share(now.today_usd) >= 0.8 ? "warn" : "good";
   const parts = Object.entries({ settled, estimated, reserved }).filter(([, amount]) => amount);
   const bar = ([name, amount]) => h(`i.${tone}.${name}`, { style: { width: percent(share(amount)) } });
-  const named = parts.map(([name, amount]) => `${usd(amount)} ${name}`).join(" · ");
+  const named = parts.map(([name, amount]) => h("span", `${usd(amount)} ${name}`));
   return figure("Spent today", words.spent({ settled, estimated }), `of ${usd(now.budget_usd)}`, [
     h(".meter.parts", parts.map(bar)),
-    (estimated || reserved) && h("p.note", named),
+    (estimated || reserved) && h("p.note.minor.amounts", named),
   ]);
 }
 

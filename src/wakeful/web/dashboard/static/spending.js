@@ -68,7 +68,7 @@ function byCause({ day, later, spent, spent_on_failures: failures }) {
     cost(failures) && part("Of that, on failed or stopped turns", words.spent(failures, 3)),
     all.estimated && part("Settled", usd(all.settled, 3)),
     all.estimated && part("Estimated, as no usage came back", usd(all.estimated, 3)),
-    all.reserved && part("Reserved for open requests, not spent", usd(all.reserved, 3)),
+    all.reserved && part("Reserved, not yet spent", usd(all.reserved, 3)),
   );
 }
 
