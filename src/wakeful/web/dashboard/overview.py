@@ -25,7 +25,9 @@ async def current_plan(agent: Agent) -> Plan:
     if agent.plan is not None:
         return routines.current_plan(agent)
     files, at = agent.plan_files, agent.store.clock()
-    return files.read_if_short(at) or await asyncio.to_thread(Slices().run, partial(files.read, at))
+    if short := files.read_if_short(at):
+        return short
+    return await asyncio.to_thread(Slices().run, partial(files.read, at))
 
 
 def now(agent: Agent, plan: Plan) -> Json:
