@@ -148,7 +148,3 @@ $("say").addEventListener("keydown", (press) => {
 // The field keeps the focus, and so a phone keeps its keyboard open.
 $("send").addEventListener("mousedown", (press) => press.preventDefault());
 addEventListener("online", sendAll);
-// Whoever signs out leaves none of their words in this browser.
-$("sign-out").addEventListener("click", () => {
-  for (const key of storedKeys(STORED)) localStorage.removeItem(key);
-});
