@@ -3,16 +3,14 @@
 import asyncio
 from functools import partial
 
-from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.text import iso
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.permissions import approvals
 from wakeful.runtime.reports import plan as plan_report
 from wakeful.runtime.reports.status import gather
 from wakeful.runtime.reports.status.json_form import as_json
 from wakeful.runtime.work import routines
 from wakeful.store.transaction import Tx
-from wakeful.web.dashboard import chat, spending
+from wakeful.web.dashboard import cards, chat, spending
 from wakeful.web.dashboard.query import Json
 from wakeful.workspace.plan.outline import Plan
 from wakeful.workspace.plan.slices import Slices
@@ -43,19 +41,7 @@ def now(agent: Agent, plan: Plan) -> Json:
             "timezone": agent.settings.timezone,
             "agents": list(agent.roster),
             "tasks": [task.as_json(zone) for task in listed],
-            "pending": _pending(tx, agent),
+            "pending": cards.pending(tx, agent),
             "spending": spending.recent_days(tx, agent),
-            "chat": chat.lines(tx, agent),
+            **chat.present(tx, agent),
         }
-
-
-def _pending(tx: Tx, agent: Agent) -> list[Json]:
-    return [
-        {
-            "id": approval.id,
-            "turn": approval.turn,
-            "at": iso(approval.at, agent.settings.zone),
-            "actions": approvals.describe(tx, approval),
-        }
-        for approval in tx.approvals.in_state(ApprovalState.PENDING)
-    ]

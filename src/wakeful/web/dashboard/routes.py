@@ -46,6 +46,7 @@ _HEADERS = {
     b"x-content-type-options": b"nosniff",
 }
 VIEWS = {
+    "chat": chat.page,
     "day": day.timeline,
     "hour": day.hour,
     "list": lists.page,
@@ -88,6 +89,7 @@ class Dashboard:
                 Route("/dashboard/changes", owners(self._changes)),
                 Route("/dashboard/previews", owners(self._previews)),
                 Route("/dashboard/now", owners(self._now)),
+                Route("/dashboard/lines", owners(self._lines)),
                 Route("/dashboard/act", owners(self._act), methods=["POST"]),
                 Route("/dashboard/{view}", owners(self._view)),
             ],
@@ -183,9 +185,12 @@ class Dashboard:
             report = view(tx, agent, request.query_params)
         return self._json(report)
 
+    async def _lines(self, request: Request) -> Response:
+        return self._json(await chat.whole(self._agent(request), request.query_params))
+
     async def _act(self, request: Request) -> Response:
         body = await read_body(request, 2 * MAX_EVENT_BYTES, _TOO_LARGE)
-        answer = actions.take(self._agent(request), actions.read(parse(body)))
+        answer = await actions.take(self._agent(request), actions.read(parse(body)))
         return self._json({"answer": answer})
 
     async def _changes(self, request: Request) -> Response:
@@ -198,13 +203,13 @@ class Dashboard:
 
     async def _frames(self, request: Request, agent: Agent) -> AsyncIterator[bytes]:
         """Sends an open page each preview of its chat, and null when that has gone."""
-        previews = terminal_previews(agent)
+        previews = terminal_previews(agent, chat.PREVIEW_BYTES)
         closing = asyncio.ensure_future(self._closing.wait())
         coming = asyncio.ensure_future(anext(previews))
         try:
             while self._may_go_on(request, agent):
                 if coming.done():
-                    frame = self._json(chat.preview(coming.result())).body
+                    frame = self._json(await chat.preview(coming.result())).body
                     yield b"data:" + bytes(frame) + b"\n\n"
                     coming = asyncio.ensure_future(anext(previews))
                 else:

@@ -55,15 +55,15 @@ export const door = async () => json(await request("door"));
 export const explain = (error) => (error.status || error.lost ? error.message : UNREACHABLE);
 
 /** Shows the answer, and returns whether the action was taken. */
-export async function act(action) {
+export async function act(action, tell = toast) {
   try {
     const response = await request("act", {}, { method: "POST", body: JSON.stringify(action) });
     const { answer } = await response.json();
-    if (answer) toast(answer);
+    if (answer) tell(answer);
     changed();
     return true;
   } catch (error) {
-    toast(error.status ? explain(error) : `${explain(error)} That may not have been done.`);
+    tell(error.status ? explain(error) : `${explain(error)} That may not have been done.`);
     return false;
   }
 }
@@ -127,3 +127,6 @@ export async function watchPreviews(signal, show) {
     show(null);
   }
 }
+
+// The chat sends without a toast, and tries again by itself.
+export { request };

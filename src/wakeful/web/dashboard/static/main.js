@@ -1,5 +1,6 @@
 // Signs in, and keeps the page in step with the daemon for as long as it is in view.
 
+import { takeCode } from "./address.js";
 import * as api from "./api.js";
 import { drawChat, drawPreview } from "./chat.js";
 import { drawClock } from "./clock.js";
@@ -31,7 +32,7 @@ async function look() {
     now.agents.map((name) => h("option", { selected: name === now.agent }, name)),
   );
   drawNow(now);
-  drawChat(now);
+  await drawChat(now);
   drawSpending(now, day);
   drawStanding(now);
   await refreshDrawer();
@@ -82,13 +83,11 @@ function connect() {
 }
 
 function arrive() {
-  const code = new URLSearchParams(location.hash.slice(1)).get("code");
-  history.replaceState(null, "", location.pathname + location.search);
-  enter(code);
+  enter(takeCode());
 }
 
 $("agents").addEventListener("change", ({ target }) => {
-  location.search = new URLSearchParams({ agent: target.value });
+  location.assign(`/?${new URLSearchParams({ agent: target.value })}`);
 });
 api.news.addEventListener("changed", refresh);
 api.news.addEventListener("door", connect);
