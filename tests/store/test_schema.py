@@ -1,5 +1,6 @@
 """The schema, and the invariants that it enforces."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -38,7 +39,7 @@ def test_the_migrations_make_the_same_schema_as_a_new_store_has(tmp_path):
     database = create_engine(f"sqlite:///{tmp_path}/migrated.db", poolclass=NullPool)
     Sqlite(database).migrate()
     with database.connect() as connection:
-        plain = {"include_name": lambda name, *_: "passage_index" not in str(name)}
+        plain = {"include_name": lambda name, *_: not re.search("(passage|terms)_index", str(name))}
         context = MigrationContext.configure(connection, opts={"compare_type": True} | plain)
         made = connection.exec_driver_sql("SELECT sql FROM sqlite_master").scalars()
         assert set(FULL_TEXT) <= set(made)

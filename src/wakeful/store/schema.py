@@ -17,6 +17,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
 from wakeful.domain.approvals import ApprovalState
@@ -27,7 +28,7 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.turns import Finish, Outcome
 
-REVISION = "0005"
+REVISION = "0006"
 metadata = MetaData()
 
 
@@ -68,6 +69,8 @@ turns = _table(
     Column("ended_at", Double),
     Column("outcome", _word(Outcome)),
     _needed("detail", Text, default=""),
+    # The events that it had and that went on to wait for another, as runs of `seq`: [first, last].
+    Column("given_back", JSON(none_as_null=True)),
     # Its lane while it runs, then NULL: a portable way to allow only one at a time.
     Column("running_in", _word(Lane)),
     Index("one_running_turn_per_lane", "agent", "running_in", unique=True),
@@ -298,6 +301,20 @@ passages = _table(
     Index("passages_by_stamp", "agent", "stamp"),
 )
 
+
+def _terms(name: str) -> Table:
+    """What the search finds rows by. `id` is the row's key, and a change to it clears `terms`."""
+    return _table(
+        name,
+        "id",
+        Column("terms", Text),
+        Index(f"{name}_in_order", "agent", "id"),
+        Index(f"{name}_cleared", "agent", "terms", sqlite_where=text("terms IS NULL")),
+    )
+
+
+event_terms = _terms("event_terms")
+turn_terms = _terms("turn_terms")
 
 holds = _table(
     "holds",

@@ -72,11 +72,10 @@ class Timeline(Rows):
         most: int,
         before: PageCursor | None = None,
         *,
-        states: Sequence[EventState] = tuple(EventState),
         queues: Sequence[Queue] = tuple(Queue),
     ) -> Found:
         # The index alone finds them, so that no row is read only to be sorted away.
-        places = self._own(events, e.seq).where(e.state.in_(states), e.queue.in_(queues))
+        places = self._own(events, e.seq).where(_ANY_STATE, e.queue.in_(queues))
         seqs = [row.seq for row in self._page(places, e.at, e.seq, span, most, before)]
         columns = (e.seq.label("id"), e.at, e.type, e.level, e.queue, e.state, e.ended_at)
         rows = select(*columns, _start_of(e.text), _start_of(e.quoted)).where(e.seq.in_(seqs))

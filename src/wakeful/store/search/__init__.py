@@ -1,0 +1,1 @@
+"""Finding events and turns by their words, and by filters."""
