@@ -35,6 +35,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.calendar
 	$(BIN)/python -m benchmarks.recall
 	$(BIN)/python -m benchmarks.store
+	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.terminal
 	$(BIN)/python -m benchmarks.keeping

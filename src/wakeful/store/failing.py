@@ -59,6 +59,9 @@ class FailingEvents(EventRows):
         where = [c.state == EventState.SET_ASIDE]
         if event:
             where.append(c.seq == event.seq)
+        tried_by = self._db.scalars(self._select(c.turn).where(*where).distinct()).all()
+        for turn in filter(None, tried_by):
+            self._keep_list(turn)
         return self._update(
             *where,
             state=EventState.WAITING,

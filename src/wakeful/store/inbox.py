@@ -25,7 +25,7 @@ from wakeful.policy.relay import RELAY_AFTER
 from wakeful.store.keys import ENDING_TURNS
 from wakeful.store.restoring import journal
 from wakeful.store.rows import Condition, Records, prepared
-from wakeful.store.schema import events, incidents, pruned
+from wakeful.store.schema import events, incidents, pruned, turns
 from wakeful.store.state import State
 
 T = TypeVar("T")
@@ -92,6 +92,7 @@ _TIMES = (
     .limit(bindparam("most"))
 )
 _BY_ID = prepared(events, Event).where(c.id == bindparam("id"))
+_BY_SEQ = prepared(events, Event).where(c.seq == bindparam("seq"))
 _WITH_KEY = prepared(events, Event).where(
     c.key == bindparam("key"), c.channel == bindparam("channel")
 )
@@ -102,6 +103,8 @@ _KNOWN = select(
 _SEEN_BEFORE = Triage(Queue.LOG, Reason.SEEN_BEFORE)
 _MOST_WAITING = 1000
 _PIECE = 2000
+# A message can join a turn that began before it came.
+_JOINS_WITHIN = 3600
 _PRECEDENCE = list(Queue)
 _KEPT = ("queue", "level", "weight", "since", "relay_at", "escalate_at", "turn", "quoted")
 _BLAME = ("failures", "crashes", "part")
@@ -166,6 +169,23 @@ class EventRows(Records[Event]):
 
     def _end(self, state: EventState, reason: Reason, *where: Condition, **values: Any) -> int:
         return self._update(*where, state=state, reason=reason, ended_at=self._now, **values)
+
+    def seqs_of_turn(self, turn: int) -> list[int]:
+        """Returns the `seq` of each event that a turn has or had, newest first."""
+        has = self._select(c.seq).where(c.turn == turn, c.state != EventState.MERGED)
+        had = select(turns.c.given_back).where(turns.c.id == turn, turns.c.agent == self._agent)
+        runs = (range(first, last + 1) for first, last in self._db.scalar(had) or ())
+        return sorted(set(self._db.scalars(has)).union(*runs), reverse=True)
+
+    def _keep_list(self, turn: int) -> None:
+        """Notes a turn's events on the turn, since an event knows only the last one to take it."""
+        runs: list[list[int]] = []
+        for seq in reversed(self.seqs_of_turn(turn)):
+            if runs and runs[-1][1] == seq - 1:
+                runs[-1][1] = seq
+            else:
+                runs.append([seq, seq])
+        self._db.execute(turns.update().where(turns.c.id == turn).values(given_back=runs))
 
 
 class Inbox(EventRows):
@@ -252,7 +272,20 @@ class Inbox(EventRows):
         return max(found, key=lambda e: e.seq, default=None)
 
     def by_seq(self, seq: int) -> Event | None:
-        return self._first(c.seq == seq)
+        return next(iter(self._read(_BY_SEQ, seq=seq)), None)
+
+    def earlier_tries(self, event: Event) -> list[int]:
+        """Returns the turns that had an event and gave it back, oldest first."""
+        t = turns.c
+        meanwhile = t.started_at.between(event.at - _JOINS_WITHIN, event.ended_at or self._now)
+        found = select(t.id, t.given_back).where(
+            t.agent == self._agent, t.lane.in_(list(Lane)), meanwhile, t.given_back.is_not(None)
+        )
+        return sorted(
+            turn
+            for turn, runs in self._db.execute(found)
+            if turn != event.turn and any(first <= event.seq <= last for first, last in runs)
+        )
 
     def latest_with_key(self, channel: str, key: str) -> Event | None:
         found = self._read(_WITH_KEY, key=key, channel=channel)
@@ -459,6 +492,7 @@ class Inbox(EventRows):
 
     def release(self, turn: int, part: str | None = None) -> None:
         """Puts a turn's events back to wait."""
+        self._keep_list(turn)
         mine = (c.turn == turn, _TAKEN)
         keys = set(self._db.scalars(self._select(c.key).where(*mine).distinct()))
         values: dict[str, Any] = {"state": EventState.WAITING}

@@ -14,7 +14,16 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, ColumnElement, Connection, Engine, StaticPool, create_engine, event
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    StaticPool,
+    Table,
+    create_engine,
+    event,
+)
 from sqlalchemy.exc import DatabaseError, DBAPIError, IntegrityError
 
 from wakeful.domain.errors import StoreError, StoreLocked
@@ -44,16 +53,57 @@ _PRAGMAS = (
     "busy_timeout=0",
 )
 _VERSION_TABLE = "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"
-# The terms come split already, so the tokenizer has only English endings to remove.
+
+
+def _search_index(kind: str, key: str) -> tuple[str, ...]:
+    """Returns what indexes each three characters in a row of the terms of events, or of turns."""
+    table, index = f"{kind}_terms", f"{kind}_terms_index"
+    remove = f"INSERT INTO {index}({index}, rowid, terms) VALUES ('delete', old.id, old.terms)"
+    return (
+        f"CREATE VIRTUAL TABLE {index} USING fts5(terms, content={table}, content_rowid=id, "
+        "detail=none, columnsize=0, tokenize='trigram case_sensitive 1')",
+        f"CREATE TRIGGER {table}_added AFTER INSERT ON {table} BEGIN "
+        f"INSERT INTO {index}(rowid, terms) VALUES (new.id, new.terms); END",
+        f"CREATE TRIGGER {table}_changed AFTER UPDATE ON {table} BEGIN {remove}; END",
+        f"CREATE TRIGGER {table}_removed AFTER DELETE ON {table} "
+        f"WHEN old.terms IS NOT NULL BEGIN {remove}; END",
+        f"CREATE TRIGGER {kind}_removed AFTER DELETE ON {kind}s BEGIN "
+        f"DELETE FROM {table} WHERE id = old.{key}; END",
+    )
+
+
+def _clearing_terms(name: str, change: str, kind: str, key: str) -> str:
+    return (
+        f"CREATE TRIGGER {name} AFTER {change} BEGIN "
+        f"UPDATE {kind}_terms SET terms = NULL WHERE id = {key} AND terms IS NOT NULL; END"
+    )
+
+
 FULL_TEXT = (
+    # The terms come split already, so the tokenizer has only English endings to remove.
     "CREATE VIRTUAL TABLE passage_index USING fts5(terms, content=passages, content_rowid=id, "
     "detail=none, columnsize=0, tokenize='porter ascii')",
     "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN "
     "INSERT INTO passage_index(rowid, terms) VALUES (new.id, new.terms); END",
     "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN INSERT INTO "
     "passage_index(passage_index, rowid, terms) VALUES ('delete', old.id, old.terms); END",
+    *_search_index("event", "seq"),
+    *_search_index("turn", "id"),
+    _clearing_terms(
+        "event_changed", "UPDATE OF type, text, quoted, data, link ON events", "event", "new.seq"
+    ),
+    _clearing_terms(
+        "turn_changed", "UPDATE OF summary, detail, task, model ON turns", "turn", "new.id"
+    ),
+    _clearing_terms("call_added", "INSERT ON calls", "turn", "new.turn"),
+    _clearing_terms("call_changed", "UPDATE OF arguments ON calls", "turn", "new.turn"),
 )
-_MERGE = "INSERT INTO passage_index(passage_index, rank) VALUES ('merge', ?)"
+_INDEXES = ("passage_index", "event_terms_index", "turn_terms_index")
+_MERGE = "INSERT INTO {0}({0}, rank) VALUES ('merge', ?)"
+_ROW_MATCHES = (
+    "SELECT json_group_array(id) FROM (SELECT rowid AS id FROM {0} "
+    "WHERE {0} MATCH ? AND rowid > ? AND rowid < ? ORDER BY rowid DESC LIMIT ?)"
+)
 # Each query's ids come as one value, since a row costs more to fetch than to find.
 _MATCHES = (
     "SELECT (SELECT json_group_array(id) FROM ("
@@ -245,14 +295,44 @@ class Sqlite:
         rows, _ = self.execute(connection, _MATCHES, (agent, most, json.dumps(spelt)))
         return [json.loads(ids) for (ids,) in rows]
 
+    def matching_rows(
+        self,
+        connection: Connection,
+        terms: Table,
+        words: Iterable[Word],
+        above: int,
+        below: int,
+        most: int,
+    ) -> list[int]:
+        """Returns the highest ids between two others whose terms may contain all the words.
+
+        It leaves out none that does. The caller sifts out those that do not.
+        """
+
+        def all_of(string: str) -> str:
+            # Every third one covers the string, and those around a space tie its words together.
+            last = len(string) - 3
+            starts = (n for n in range(last + 1) if n % 3 == 0 or n == last or string[n + 1] == " ")
+            threes = dict.fromkeys(string[at : at + 3].replace('"', '""') for at in starts)
+            return "(" + " AND ".join(f'"{three}"' for three in threes) + ")"
+
+        query = " AND ".join("(" + " OR ".join(map(all_of, word)) + ")" for word in words)
+        statement = _ROW_MATCHES.format(f"{terms.name}_index")
+        [(ids,)], _ = self.execute(connection, statement, (query, above, below, most))
+        return sorted(json.loads(ids), reverse=True)
+
     def purge_index(self) -> None:
-        """Rewrites the index in short steps, since it keeps the terms of deleted passages."""
+        """Rewrites each index in short steps, since it keeps the terms of deleted rows."""
+        for index in _INDEXES:
+            self._merge_whole(index)
+
+    def _merge_whole(self, index: str) -> None:
         # A negative number begins a merge of the whole index, and a positive one goes on with it.
         step, merged = -_PAGES_A_STEP, True
         while merged:
             with self.in_passing() as connection:
                 [(before,)], _ = self.execute(connection, "SELECT total_changes()")
-                self.execute(connection, _MERGE, (step,))
+                self.execute(connection, _MERGE.format(index), (step,))
                 [(after,)], _ = self.execute(connection, "SELECT total_changes()")
             step, merged = _PAGES_A_STEP, after - before > 1
 

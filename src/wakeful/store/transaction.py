@@ -26,6 +26,7 @@ from wakeful.store.periods import Periods
 from wakeful.store.pruning import Pruning
 from wakeful.store.routines import Routines, TaskStates
 from wakeful.store.rows import Redact, Rows, Transaction
+from wakeful.store.search.finding import Search
 from wakeful.store.sqlite import Sqlite
 from wakeful.store.state import Holds, State
 from wakeful.store.timeline import Timeline
@@ -66,6 +67,7 @@ class Tx:
     briefings = _Part(Briefings)
     periods = _Part(Periods)
     timeline = _Part(Timeline)
+    search = _Part(Search)
     ledger = _Part(Ledger)
     outbox = _Part(Outbox)
     approvals = _Part(Approvals)

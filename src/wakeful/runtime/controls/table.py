@@ -3,14 +3,14 @@
 To add one, write its control or report in a file of its own, and add a row here.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls import actions, reminders, rules, teaching, undo
 from wakeful.runtime.controls import arguments as parse
 from wakeful.runtime.controls.command import Command, Linked, answer_of, reading
-from wakeful.runtime.reports import cost, digest_rest, learned, skills, why
+from wakeful.runtime.reports import cost, digest_rest, events, learned, skills, why
 from wakeful.runtime.reports.status import text_form
 from wakeful.runtime.reports.status.gather import current_status
 from wakeful.store.transaction import Tx
@@ -48,9 +48,16 @@ def _why(tx: Tx, agent: Agent, subject: str, conversation: str | None) -> str:
     return why.why(tx, agent, subject, Audience(tx, agent.settings, conversation))
 
 
-def _events(tx: Tx, agent: Agent, event_id: str, conversation: str | None) -> str:
-    text = why.events(tx, agent, event_id, Audience(tx, agent.settings, conversation))
-    return answer_of(text, outside=text != why.NO_EVENTS)
+async def _events(agent: Agent, typed: str, conversation: str | None) -> Callable[[Tx], str]:
+    # The everyday commands load this table, and start faster without asyncio.
+    import asyncio
+
+    def look() -> str:
+        with agent.store.read() as tx:
+            return events.as_text(tx, agent, typed, Audience(tx, agent.settings, conversation))
+
+    text = await asyncio.to_thread(look)
+    return lambda _: answer_of(text, outside=text not in (events.NO_EVENTS, events.NO_MATCH))
 
 
 def _digest(tx: Tx, agent: Agent, typed: str, conversation: str | None) -> str:
@@ -197,9 +204,9 @@ _ROWS = (
     ),
     Command(
         "events",
-        "The latest events, or one in full: /events ID",
+        "The latest events, a search, or one in full: /events WORDS, /events ID",
         parse.text_and_conversation,
-        report=reading(_events),
+        slow=_events,
         quotes_outside=True,
     ),
     Command(

@@ -18,7 +18,7 @@ from wakeful.domain.changes import Change
 from wakeful.domain.errors import StoreError
 from wakeful.runtime.agent import Agent, put_saved_in_force
 from wakeful.runtime.controls import actions as controls
-from wakeful.runtime.daemon import daily_backup, liveness, retention
+from wakeful.runtime.daemon import daily_backup, liveness, retention, search_index
 from wakeful.runtime.daemon.host import Host, Work
 from wakeful.runtime.daemon.reload import reload
 from wakeful.runtime.daemon.systemd import Supervisor
@@ -118,6 +118,7 @@ async def _serve(
                 main.store.database.patience = _LOCK_SECONDS
                 tasks.create_task(supervisor.attend(host))
                 tasks.create_task(retention.keep_pruning(host))
+                tasks.create_task(search_index.keep_indexing(host))
                 tasks.create_task(daily_backup.keep_backing_up(main))
                 await _watch(host, saved, flag)
             finally:

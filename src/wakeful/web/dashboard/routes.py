@@ -156,9 +156,13 @@ class Dashboard:
         if not (view := VIEWS.get(request.path_params["view"])):
             return Response(status_code=404)
         agent = self._running(request).agent
-        with agent.store.read() as tx:
-            report = view(tx, agent, request.query_params)
-        return self._json(report)
+
+        def look() -> Any:
+            with agent.store.read() as tx:
+                return view(tx, agent, request.query_params)
+
+        # A search can take long.
+        return self._json(await asyncio.to_thread(look))
 
     async def _act(self, request: Request) -> Response:
         body = await read_body(request, 2 * MAX_EVENT_BYTES, _TOO_LARGE)
