@@ -47,6 +47,14 @@ class Outcome(StrEnum):
     INTERRUPTED = "interrupted"
 
 
+class Unfinished(StrEnum):
+    """What is shown instead of "done" for a turn that ended well, while its work did not."""
+
+    NOT_DONE = "not_done"
+    GOES_ON = "goes_on"
+
+
+RUNNING = "running"
 UNANSWERED = (Outcome.NO_ANSWER, Outcome.REFUSED)
 
 
@@ -81,6 +89,16 @@ class Turn:
     ended_at: float | None = None
     outcome: Outcome | None = None
     detail: str = ""
+    """Why it ended as it did. With the outcome `done`, why its task is not done all the same."""
+
+    @property
+    def state(self) -> str:
+        """Returns the one word that lists show for it."""
+        if self.outcome is not Outcome.DONE:
+            return self.outcome or RUNNING
+        if self.detail or self.finish is Finish.BLOCKED:
+            return Unfinished.NOT_DONE
+        return Unfinished.GOES_ON if self.finish is Finish.MORE else Outcome.DONE
 
     @property
     def attempts(self) -> list[int]:

@@ -105,6 +105,10 @@ class Turns(Records[Turn]):
         ending = {"outcome": turn.outcome, "detail": turn.detail, "summary": turn.summary}
         self.change(turn.id, running_in=None, ended_at=self._now, **ending)
 
+    def note_not_done(self, turn_id: int, why: str) -> None:
+        """Records why the task of a turn that ended well is not done."""
+        self._update(c.id == turn_id, c.outcome == Outcome.DONE, detail=why)
+
     def running(self) -> dict[Lane, Turn]:
         return {turn.lane: turn for turn in self._read(_ALL_RUNNING)}
 

@@ -8,12 +8,15 @@ from wakeful.runtime.agent import Agent
 from wakeful.store.transaction import Tx
 
 Entry = dict[str, Any]
+_MOST_CAUSES = 50
 
 
 def events(tx: Tx, agent: Agent, turn: Turn) -> list[Entry]:
-    causes = [event.id for event in tx.inbox.of_turn(turn.id, 50)]
+    seqs = tx.inbox.seqs_of_turn(turn.id)
+    causes = [event.id for event in map(tx.inbox.by_seq, seqs[:_MOST_CAUSES]) if event]
     found: list[Entry] = [
         {"event": "started", "at": turn.started_at, "reason": turn.reason, "inbox": causes}
+        | {"inbox_count": len(seqs)}
     ]
     found += [{"event": "request", **request} for request in tx.ledger.requests(turn.id)]
     round_number = 1
@@ -27,7 +30,12 @@ def events(tx: Tx, agent: Agent, turn: Turn) -> list[Entry]:
         for m in tx.outbox.of_turns([turn.id])
     ]
     if turn.ended_at:
-        ending = {"outcome": turn.outcome, "detail": turn.detail, "text": turn.summary}
+        ending = {
+            "outcome": turn.outcome,
+            "state": turn.state,
+            "detail": turn.detail,
+            "text": turn.summary,
+        }
         found.append({"event": "ended", "at": turn.ended_at} | ending)
     found.sort(key=lambda entry: entry["at"])
     return [entry | {"at": iso(entry["at"], agent.settings.zone)} for entry in found]
@@ -51,5 +59,5 @@ def _said(entry: Entry) -> str:
         case "message":
             return f"Message ({entry['kind']}, {entry['state']}):\n{quote(entry['text'])}"
         case "ended":
-            return f"Ended: {entry['outcome']}. Its own account:\n{quote(entry['text'])}"
+            return f"Ended: {entry['state']}. Its own account:\n{quote(entry['text'])}"
     return "Started"

@@ -7,8 +7,8 @@ from wakeful.domain.events import Event, EventState
 from wakeful.domain.messages import Delivery, Message
 from wakeful.domain.reasons import DEMOTIONS, PROMOTIONS, Reason
 from wakeful.domain.spans import DAY
-from wakeful.domain.text import clip, count, moment, one_line, span, usd
-from wakeful.domain.turns import Turn
+from wakeful.domain.text import count, moment, one_line, span, usd
+from wakeful.domain.turns import Outcome, Turn
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.process import lock
 from wakeful.runtime.reports import autonomy as autonomy_report
@@ -16,15 +16,11 @@ from wakeful.runtime.reports import forecast, learned, unheard
 from wakeful.runtime.reports.status import problems
 from wakeful.runtime.reports.status.gather import channels_of
 from wakeful.runtime.state.situation import observe_from_outside
+from wakeful.store.ledger import Spending
 from wakeful.store.transaction import Tx
 from wakeful.workspace.audience import Audience
-from wakeful.workspace.wording import event_body
 
-NO_EVENTS = "No events."
 _MOST_HOLDS = 10
-_MOST_LISTED = 30
-_MOST_SET_ASIDE = 10
-_MOST_SHOWN_BYTES = 20_000
 
 
 def why(tx: Tx, agent: Agent, subject: str | None, audience: Audience | None = None) -> str:
@@ -41,23 +37,6 @@ def why(tx: Tx, agent: Agent, subject: str | None, audience: Audience | None = N
         raise BadInput(f"there is no event or turn {one_line(subject)!r} in what is kept")
     lines = of_event(tx, agent, event, audience) if event else []
     return "\n".join(lines + (of_turn(tx, agent, turn, audience) if turn else []))
-
-
-def events(tx: Tx, agent: Agent, event_id: str, audience: Audience) -> str:
-    if not event_id:
-        aside = tx.inbox.page(_MOST_SET_ASIDE, state=EventState.SET_ASIDE)
-        found = {event.seq: event for event in [*aside, *tx.inbox.page(_MOST_LISTED, chat=False)]}
-        latest = filter(audience.sees_event, (found[seq] for seq in sorted(found)))
-        return "\n".join(map(_listed, latest)) or NO_EVENTS
-    if not (event := tx.inbox.get(event_id)) or not audience.sees_event(event):
-        raise BadInput(f"there is no event {one_line(event_id)!r}")
-    head = f"{event.type}, {moment(event.at, agent.settings.zone, tx.now)}"
-    return clip(f"{head}\n{event_body(event)}", _MOST_SHOWN_BYTES)
-
-
-def _listed(event: Event) -> str:
-    state = "(set aside) " if event.state is EventState.SET_ASIDE else ""
-    return f"{event.id} {state}{one_line(f'{event.type}: {event.text}', 80)}"
 
 
 def _silence(tx: Tx, agent: Agent, audience: Audience | None) -> list[str]:
@@ -134,18 +113,31 @@ def of_turn(tx: Tx, agent: Agent, turn: Turn, audience: Audience | None = None) 
     if turn.exposed:
         lines.append("It saw outside text, which limits what it may change.")
     if turn.ended_at is None:
+        if (spending := tx.ledger.of_turn(turn.id)).usd:
+            lines.append(f"So far: {count(spending.requests, 'request')} and {_cost(spending)}.")
         return [*lines, "It is running." if agent.has_engine else f"It {forecast.CUT_OFF}."]
     if turn.started_at < tx.now - agent.settings.retention.days * DAY:
-        return [*lines, f"Outcome: {turn.outcome}. More of a turn this old is no longer kept."]
+        return [*lines, f"Outcome: {_result(turn)}. More of a turn this old is no longer kept."]
     spending = tx.ledger.of_turn(turn.id)
     lines.append(
         f"Outcome after {span(turn.ended_at - turn.started_at)}, "
-        f"{count(spending.requests, 'request')} and {usd(spending.usd)}: "
-        f"{turn.outcome}{turn.detail and f' ({turn.detail})'}."
+        f"{count(spending.requests, 'request')} and {_cost(spending)}: "
+        f"{_result(turn)}{turn.detail and f' ({turn.detail})'}."
     )
     messages = [_message(message, audience) for message in tx.outbox.of_turns([turn.id])]
     silent = "It sent nothing" + ("." if turn.conversation else ": it did not call notify.")
     return lines + (messages or [silent])
+
+
+def _result(turn: Turn) -> str:
+    return turn.state.replace("_", " ") if turn.outcome is Outcome.DONE else turn.state
+
+
+def _cost(spending: Spending) -> str:
+    """Words an amount, and names the parts of it that no provider has confirmed."""
+    parts = {"estimated": spending.estimated_usd, "reserved": spending.reserved_usd}
+    unsure = " and ".join(f"{usd(amount)} {name}" for name, amount in parts.items() if amount)
+    return f"{usd(spending.usd)} ({unsure})" if unsure else usd(spending.usd)
 
 
 def _message(message: Message, audience: Audience | None) -> str:

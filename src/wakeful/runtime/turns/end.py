@@ -195,7 +195,9 @@ def _report_actions(tx: Tx, cause: Cause, ending: Ending) -> None:
         progress_line.record(tx, agent, ending)
         if turn.lane is Lane.BACKGROUND and tx.state.get(keys.ANNOUNCE_TURNS):
             cost = usd(tx.ledger.of_turn(turn.id).usd)
-            text = f"Turn {turn.id} ran because {turn.reason.sentence}: {turn.outcome}, {cost}."
+            # Its cause may since have found its task not done.
+            state = (tx.turns.get(turn.id) or turn).state
+            text = f"Turn {turn.id} ran because {turn.reason.sentence}: {state}, {cost}."
             _notice(tx, turn, text)
     # The question comes last, so that a plain "yes" can answer it.
     if tools:

@@ -83,7 +83,9 @@ def answered(tx: Tx, turn: Turn, result: str | None) -> bool:
         note = f"{state.rest}\nThe owner approved what you asked for. The result:\n{result}"
         rest = clip_start(note.strip(), 2 * _REST_BYTES)
         tx.task_states.put(replace(state, rest=rest, outside=True, retry_at=0, checked_at=None))
-    elif state.planned:
+        return True
+    tx.turns.note_not_done(turn.id, "what it asked for was not approved")
+    if state.planned:
         tx.task_states.put(replace(failed(state, tx.now), retry_at=tx.now + DAY))
         _note_setback(tx, state, "blocked")
     else:
@@ -138,6 +140,8 @@ def _note_setback(tx: Tx, state: TaskState, word: str | None) -> None:
 
 
 def conclude(tx: Tx, agent: Agent, state: TaskState, turn: Turn, trouble: str | None) -> None:
+    if trouble:
+        tx.turns.note_not_done(turn.id, trouble)
     if not state.planned:
         tx.task_states.remove(state.key)
     elif trouble:
