@@ -10,11 +10,11 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.reports import transcript, why
 from wakeful.runtime.turns import briefing_log
 from wakeful.store.transaction import Tx
+from wakeful.web.dashboard import lists
 from wakeful.web.dashboard.query import Json, Query, number
 
 T = TypeVar("T")
 _SHOWN_BYTES = 50_000
-_CAUSES = 20
 _ORIGINS = {
     Kind.REPLY: "It answers the owner.",
     Kind.NOTIFY: "A turn called notify.",
@@ -58,21 +58,21 @@ def event(tx: Tx, agent: Agent, query: Query) -> Json:
         **{name: clip(text, _SHOWN_BYTES) for name, text in texts.items()},
         "at": iso(found.at, agent.settings.zone),
         "reasons": why.of_event(tx, agent, found),
+        "tries": lists.page(tx, agent, {"kind": "tries", "event": str(found.seq)}),
     }
 
 
 def turn(tx: Tx, agent: Agent, query: Query) -> Json:
     found = _known(tx.turns.get(number(query, "id")), "turn")
+    events = lists.page(tx, agent, {"kind": "inbox", "turn": str(found.id)})
     return {
         **{name: getattr(found, name) for name in ("id", "cause", "model")},
         "at": iso(found.started_at, agent.settings.zone),
         "reasons": why.of_turn(tx, agent, found),
-        "events": [
-            {"view": "event", "id": one.seq, "cause": one.queue, "state": one.state}
-            | {"at": iso(one.at, agent.settings.zone)}
-            | {"name": clip(one.type, 100), "text": clip(one.text, 140)}
-            for one in tx.inbox.of_turn(found.id, _CAUSES)
-        ],
+        "state": found.state,
+        "events": events["rows"],
+        "older_events": events["older"],
+        "event_count": len(tx.inbox.seqs_of_turn(found.id)),
         "transcript": [
             {k: clip(v, _SHOWN_BYTES) if isinstance(v, str) else v for k, v in entry.items()}
             for entry in transcript.events(tx, agent, found)

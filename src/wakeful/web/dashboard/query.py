@@ -1,7 +1,7 @@
 """Reads the parameters of a view, and names the type of its answer."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time
 from typing import Any
 
@@ -18,6 +18,13 @@ def number(query: Query, name: str) -> int:
     if not re.fullmatch(r"[0-9]{1,15}", query.get(name, "")):
         raise BadInput(f"{name} needs a whole number")
     return int(query[name])
+
+
+def one_of(query: Query, name: str, choices: Sequence[str]) -> str:
+    """Returns the choice that the query names, or an empty string if it names none."""
+    if (chosen := query.get(name, "")) and chosen not in choices:
+        raise BadInput(f"{name} is one of {', '.join(dict.fromkeys(choices))}")
+    return chosen
 
 
 def the_day(tx: Tx, agent: Agent, query: Query) -> Day:

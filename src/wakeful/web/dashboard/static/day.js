@@ -1,32 +1,33 @@
-// The chosen day: its timeline, and its turns, inbox and outbox.
+// The chosen day's timeline.
 
+import { refreshActivity } from "./activity.js";
+import { go, onMove, place } from "./address.js";
 import { changed, get } from "./api.js";
-import { $, empty, fill, h, keyed, percent, roving } from "./dom.js";
-import { opener, row } from "./drawer.js";
+import { $, empty, fill, h, percent, roving } from "./dom.js";
+import { opener } from "./drawer.js";
+import { follower } from "./loading.js";
 import * as words from "./words.js";
 
+export { showList } from "./activity.js";
+
 const { count } = words;
-const LISTS = {
-  turns: ["Turns", "No turn ran on this day."],
-  inbox: ["Inbox", "Nothing arrived on this day."],
-  outbox: ["Outbox", "It had nothing to say on this day."],
-  waiting: ["Waiting", "No event is waiting or set aside."],
-};
-const PERIODS = { quiet: "Quiet", sleep: "Sleep", pause: "Paused" };
-// An empty day is today, whichever that is.
-let chosen = { day: "", kind: "turns", places: [] };
+const PERIODS = { quiet: "Quiet", sleep: "Sleep", pause: "Paused", down: "Not running" };
+const BARS_AN_HOUR = 4;
+let [today, drawn] = ["", null];
 
-function choose(change) {
-  chosen = { ...chosen, places: [], ...change };
-  changed();
+/** An empty day is today, whichever that is. */
+export const showDay = (day) => go({ day, before: "" });
+
+/** Counts from the address, so that each of several quick clicks moves a day. */
+function stepDays(days) {
+  const day = new Date(Date.parse(place().day ?? today) + days * 864e5).toISOString().slice(0, 10);
+  showDay(day < today ? day : "");
 }
 
-export const showDay = (day) => choose({ day });
-
-export function showList(kind) {
-  choose({ kind });
-  keyed(`list-${kind}`).focus();
-}
+const periodsOf = (day) => [
+  ...day.periods,
+  ...(day.down ?? []).map(({ start, end }) => ({ kind: "down", from: start, to: end })),
+];
 
 const at = (from, to) => ({ left: percent(from), width: to === undefined ? "" : percent(to - from) });
 const lane = (name, ...marks) => h(`.lane.${name}`, marks);
@@ -44,39 +45,44 @@ function chart(day) {
     mark(`i.${words.group(cause)}`, "turn", id, `Turn ${id}: ${cause}`, at(from, to));
   const message = ({ id, state, at: share }) =>
     mark(`i.${state}`, "message", id, `Message, ${state}`, at(share));
-  const hour = (stamp, index) =>
-    h(
-      "button",
-      { ...opener("hour", index, `hour-${index}`, day.day), "aria-label": words.clock(stamp) },
+  const present = day.later ? Infinity : Math.floor(day.now * day.hours.length);
+  const hour = (stamp, index) => {
+    const events = words.sum(day.bars.slice(index * BARS_AN_HOUR, (index + 1) * BARS_AN_HOUR));
+    return h(
+      `button.${index > present ? "ahead" : ""}`,
+      {
+        ...opener("hour", index, `hour-${index}`, day.day),
+        "aria-label": words.clock(stamp),
+        "aria-current": index === present && "time",
+      },
       h("span", words.clock(stamp)),
+      events && h("small", words.number(events), day.capped.events && "+"),
     );
+  };
+  const tick = (stamp, index) => h("span", index % 6 === 0 && index < 23 && words.clock(stamp));
   const hours = h(".hours", { role: "toolbar", "aria-label": "Hours" }, day.hours.map(hour));
   return h(
     ".chart",
     h(".names", { "aria-hidden": true }, ["Events", "Turns", "Messages"].map((n) => h("span", n))),
     h(
       ".plot",
-      day.periods.map(period),
-      roving(hours, Math.min(Math.floor(day.now * day.hours.length), day.hours.length - 1)),
+      periodsOf(day).map(period),
+      h(".axis", { "aria-hidden": true }, day.hours.map(tick)),
       lane("bars", day.bars.map((events) => h("i", { style: height(events) }))),
       lane("alarms", day.urgent.map((share) => h("i", { style: at(share) }))),
       lane("turns", day.turns.map(turn)),
       lane("messages", day.messages.map(message)),
       !day.later && h(".present", { style: at(day.now) }),
     ),
+    roving(hours, Math.min(present, day.hours.length - 1)),
   );
 }
 
-function timeline(day, today) {
-  const go = (key, label, to, text) =>
+function timeline(day, chosen) {
+  const move = (key, label, can, text, onclick) =>
     h(
       "button",
-      {
-        "data-key": key,
-        "aria-label": label,
-        "aria-disabled": !to,
-        onclick: () => to && showDay(to === today ? "" : to),
-      },
+      { "data-key": key, "aria-label": label, "aria-disabled": !can, onclick: () => can && onclick() },
       text,
     );
   const many = (n, capped, noun) => `${capped ? "at least " : ""}${count(n, noun)}`;
@@ -94,9 +100,9 @@ function timeline(day, today) {
       h("span.aside", totals.join(" · ")),
       h(
         ".buttons",
-        go("earlier", "Earlier day", day.earlier, "‹"),
-        go("today", "Today", day.later && today, "Today"),
-        go("later", "Later day", day.later, "›"),
+        move("earlier", "Earlier day", day.earlier, "‹", () => stepDays(-1)),
+        move("today", "Today", chosen, "Today", () => showDay("")),
+        move("later", "Later day", chosen && chosen < today, "›", () => stepDays(1)),
       ),
     ),
     chart(day),
@@ -106,7 +112,7 @@ function timeline(day, today) {
       day.messages.some((m) => m.state !== "sent") && entry("i.ring", "Held or not sent"),
       Object.entries(PERIODS).map(
         ([kind, name]) =>
-          day.periods.some((period) => period.kind === kind) &&
+          periodsOf(day).some((period) => period.kind === kind) &&
           h("span.narrow", h(`i.key.band.${kind}`), name),
       ),
       h("span.hint", "Choose an hour for its reasons"),
@@ -114,44 +120,34 @@ function timeline(day, today) {
   ];
 }
 
-function activity(list, day, waiting, { kind, places }) {
-  const tab = ([name, [label]]) =>
-    h(
-      "button",
-      {
-        "data-key": `list-${name}`,
-        "aria-pressed": String(name === kind),
-        onclick: () => choose({ kind: name }),
-      },
-      label,
-      name === "waiting" && waiting && h("span.aside", ` ${words.number(waiting)}`),
-    );
-  const page = (label, to) =>
-    h(
-      "button.plain",
-      { "data-key": label, "aria-disabled": !to, onclick: () => to && choose({ places: to }) },
-      label,
-    );
-  return [
-    h(".head.tabs", Object.entries(LISTS).map(tab)),
-    list.rows.length ? h(".rows", list.rows.map((one) => row(one, day))) : empty(LISTS[kind][1]),
-    (list.older || places.length) &&
-      h(
-        ".pager",
-        page("Newer", places.length && places.slice(0, -1)),
-        page("Older", list.older && [...places, list.older]),
-      ),
-  ];
+function drawTimeline() {
+  const chosen = place().day;
+  fill($("day"), [drawn, chosen, today], () => timeline(drawn, chosen));
 }
 
+function draw(day, asked, isNew) {
+  if (day.status === 400 && asked.day) return go({ day: "", before: "" }, { replace: true });
+  if (day.error) {
+    const back = h("button.plain", { onclick: changed }, "Try again");
+    return fill($("day"), day, () => h(".head", empty(day.error), back));
+  }
+  const isFirst = !drawn;
+  drawn = day;
+  drawTimeline();
+  // The spending follows the day.
+  if (isNew && !isFirst) changed();
+}
+
+const ask = () => ({ day: place().day ?? "" });
+const refreshTimeline = follower($("day"), ask, (asked) => get("day", asked), draw);
+// The buttons that lead back must work before the day has come.
+onMove(() => drawn && drawTimeline());
+
+/** Returns the day that is drawn. */
 export async function refreshDay(now) {
-  const asked = chosen;
-  const [day, list] = await Promise.all([
-    get("day", { day: asked.day }),
-    get("list", { day: asked.day, kind: asked.kind, before: asked.places.at(-1) ?? "" }),
-  ]);
-  const waiting = words.sum(Object.values(now.waiting));
-  fill($("day"), day, () => timeline(day, now.now.slice(0, 10)));
-  fill($("activity"), [list, asked, waiting], () => activity(list, day.day, waiting, asked));
-  return day;
+  today = now.now.slice(0, 10);
+  refreshActivity(now);
+  await refreshTimeline();
+  await refreshTimeline.settled();
+  return drawn ?? get("day", {});
 }
