@@ -122,7 +122,8 @@ function draw() {
   const unsent = unsentLines(all);
   const thinking = now.turns.some((turn) => turn.cause === "message");
   const waiting = now.waiting_reasons.find((line) => /\d messages?\b/.test(line));
-  const note = thinking ? "Thinking…" : waiting;
+  const working = now.paused ? "Paused. The turn ends what it had begun." : "Thinking…";
+  const note = thinking ? working : waiting;
   const isEmpty = !all.length && !unsent.length;
   const day = now.now.slice(0, 10);
   const facts = (line) => [line.version, Boolean(line.tree), line.question, line.stopped, day];
