@@ -110,7 +110,7 @@ def test_a_phone_shows_the_zone_a_far_date_a_pause_in_a_turn_and_what_is_a_guess
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.inner_text("#zone") == "Asia/Kolkata, 3 h 30 min behind you"
     shows(page, "#wake", "Mon 2 Mar 2099, 09:00")
-    shows(page, "#wake", "No model: a reminder (tax)")
+    shows(page, "#wake", "A reminder (tax). It calls no model.")
     parts = ("header b", "#agents", "#clock", "#zone", "#sign-out")
     boxes = [page.locator(part).bounding_box() for part in parts]
     for number, one in enumerate(boxes):

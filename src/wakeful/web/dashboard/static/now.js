@@ -65,7 +65,8 @@ function wake({ wake, next_turn: turn, next_check: check, now, paused, sleep }) 
     return figure("Next wake", "None set", "", [note(unset), others]);
   }
   const seconds = words.secondsUntil(wake.at, now);
-  const what = note(wake.turn ? `A model turn for ${wake.cause}.` : `No model: ${wake.cause}.`);
+  const free = `${words.capital(wake.cause)}. It calls no model.`;
+  const what = note(wake.turn ? `A model turn for ${wake.cause}.` : free);
   if (seconds <= 0) return figure("Next wake", "Due", "", [what, others]);
   return figure("Next wake", when(wake.at, now), `in ${words.span(seconds)}`, [what, others]);
 }
