@@ -9,7 +9,6 @@ from wakeful.runtime.reports import plan as plan_report
 from wakeful.runtime.reports.status import gather
 from wakeful.runtime.reports.status.json_form import as_json
 from wakeful.runtime.work import routines
-from wakeful.store.transaction import Tx
 from wakeful.web.dashboard import cards, chat, spending
 from wakeful.web.dashboard.query import Json
 from wakeful.workspace.plan.outline import Plan
