@@ -65,7 +65,8 @@ function wake({ wake, next_turn: turn, next_check: check, now, paused, sleep }) 
     return figure("Next wake", "None set", "", [note(unset), others]);
   }
   const seconds = words.secondsUntil(wake.at, now);
-  const what = note(wake.turn ? `A model turn for ${wake.cause}.` : `No model: ${wake.cause}.`);
+  const free = `${words.capital(wake.cause)}. It calls no model.`;
+  const what = note(wake.turn ? `A model turn for ${wake.cause}.` : free);
   if (seconds <= 0) return figure("Next wake", "Due", "", [what, others]);
   return figure("Next wake", when(wake.at, now), `in ${words.span(seconds)}`, [what, others]);
 }
@@ -159,7 +160,8 @@ export function drawNow(now) {
     h("h1.figure", h(`i.dot.${tone}`), word),
     h("p.note", `${sentence} `, h("button.plain", opener(view, id, "why"), "Why?")),
   ]);
-  fill($("wake"), [now.wake, now.next_turn, now.next_check, now.paused, now.sleep, now.now], () => wake(now));
+  const wakes = [now.wake, now.next_turn, now.next_check];
+  fill($("wake"), [wakes, now.paused, now.sleep, now.now], () => wake(now));
   const amounts = [now.settled_usd, now.estimated_usd, now.reserved_usd, now.budget_usd];
   fill($("money"), amounts, () => money(now));
   const facts = [Boolean(now.sleep), now.paused, now.turns.length > 0];
