@@ -181,9 +181,13 @@ class Dashboard:
         if not (view := VIEWS.get(request.path_params["view"])):
             return Response(status_code=404)
         agent = self._agent(request)
-        with agent.store.read() as tx:
-            report = view(tx, agent, request.query_params)
-        return self._json(report)
+
+        def look() -> Any:
+            with agent.store.read() as tx:
+                return view(tx, agent, request.query_params)
+
+        # A search can take long.
+        return self._json(await asyncio.to_thread(look))
 
     async def _lines(self, request: Request) -> Response:
         return self._json(await chat.whole(self._agent(request), request.query_params))
