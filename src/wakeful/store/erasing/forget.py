@@ -16,6 +16,7 @@ from wakeful.store.passages import FILE, Passages, Source
 
 FORGOTTEN = "[forgotten]"
 _RARE = 3
+_AT_ONCE = 200
 _TEXTS = {
     schema.events: ("text", "quoted", "data", "link"),
     schema.outbox: ("text",),
@@ -112,9 +113,9 @@ class Forgetting(Passages):
             # Of the named values, only the account of idle work is free text.
             scope = [table.c.name == keys.AWAY.name] if table is schema.state else []
             texts = select(key, *(cast(table.c[name], Text) for name in names))
-            for number, *stored in self._db.execute(
-                texts.where(table.c.agent == self._agent, *scope)
-            ):
+            texts = texts.where(table.c.agent == self._agent, *scope)
+            # PostgreSQL's driver would otherwise fetch the whole history before its first row.
+            for number, *stored in self._db.execute(texts.execution_options(yield_per=_AT_ONCE)):
                 found: list[str] = []
                 for name, text in zip(names, stored, strict=True):
                     if text and phrase.may_be_in(text):

@@ -145,6 +145,7 @@ class Server:
             )
         except psycopg.Error as error:
             raise self._refusal(error) from None
+        driver.server_cursor_factory = psycopg.RawServerCursor
         try:
             if (encoding := driver.info.parameter_status("server_encoding")) != "UTF8":
                 raise StoreError(
