@@ -66,6 +66,7 @@ SHELL = {
     "import": ["{root}/alive --dry-run"],
     "backup": ["{root}/backup.zip"],
     "restore": ["{root}/backup.zip --check"],
+    "migrate": ["--to-env NO_SUCH_VARIABLE"],
     "skills add": ["{root}/no-such-skill --yes"],
     **{f"skills {verb}": ["no-such-skill"] for verb in ("adopt", "remove")},
     "completion": ["bash"],
@@ -78,7 +79,7 @@ SHELL = {
 }
 # These are timed up to their refusal: they need a turn, or name something that is not there.
 REFUSED = ("notify", "tool", "mcp", "approvals ", "plan cancel", "jobs cancel", "checks cancel")
-REFUSED += ("more", "less", "skills ")
+REFUSED += ("more", "less", "skills ", "migrate")
 # These report what they find with their exit status.
 FINDING = ("doctor",)
 CHAT = {
