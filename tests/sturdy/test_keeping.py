@@ -25,8 +25,8 @@ def look(world):
 
 
 def large(world, number, level="log"):
-    # PostgreSQL compresses what it can.
-    text = random.randbytes(100_000).hex()
+    # PostgreSQL would compress a text that repeats itself.
+    text = random.Random(0).randbytes(100_000).hex()
     return world.emit_all([{"type": "dump", "level": level, "text": text}] * number)
 
 
@@ -73,15 +73,15 @@ def test_when_what_waits_is_over_the_limit_it_stays_and_status_says_so(world):
     assert not any("max_mb" in problem for problem in world.status()["problems"])
 
 
-@pytest.mark.sqlite
 def test_conversations_that_fill_the_limit_by_themselves_go_oldest_first(world):
     world.start(retention={"max_mb": 1}, **CALM).tell("hi")
-    with closing(sqlite3.connect(world.home / "state.db")) as store, store:
-        store.executemany(
-            "INSERT INTO passages (agent, place, kind, at, outside, text, terms) "
-            "VALUES ('main', 'terminal', 'owner', ?, 0, ?, '')",
-            [(world.now() - (500 - n) * DAY, f"{n} {'x' * 3000}") for n in range(490)],
-        )
+    text = random.Random(0).randbytes(1500).hex()
+    rows = (
+        f"('main', 'terminal', 'owner', {world.now() - (500 - n) * DAY}, false, '{n} {text}', '')"
+        for n in range(490)
+    )
+    columns = "agent, place, kind, at, outside, text, terms"
+    world.sql(f"INSERT INTO passages ({columns}) VALUES {', '.join(rows)}")
     look(world)
     assert world.do(lambda tx, _: (tx.passages.get(10), tx.passages.get(480).id)) == (None, 480)
     assert not any("max_mb" in problem for problem in world.status()["problems"])
