@@ -14,7 +14,8 @@ test: .venv/.dev
 
 test-all: test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
-	$(BIN)/pytest -q -n 2 -m outside
+	$(BIN)/pytest -q -n 2 -m "outside and not alone"
+	$(BIN)/pytest -q -m alone
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres
 
 lint: .venv/.dev
@@ -61,7 +62,7 @@ eval: .venv/.dev
 # The outside programs that test-all needs. This takes micromamba.
 tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors .tools/agents/.installed
 tools: .tools/nanobot/.installed .tools/whisper/model.bin .tools/playwright/.installed
-tools: .tools/fleet/bin/temporal
+tools: .tools/caddy/bin/caddy .tools/fleet/bin/temporal
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wakeful needs Python 3.11 or later; try make PYTHON=python3.12")'
@@ -79,6 +80,9 @@ tools: .tools/fleet/bin/temporal
 .tools/fleet/bin/temporal:
 	micromamba create -q -y -p $(CURDIR)/.tools/fleet -c conda-forge \
 		temporalio-cli=1.7.0 postgresql=18.6
+
+.tools/caddy/bin/caddy:
+	micromamba create -q -y -p $(CURDIR)/.tools/caddy -c conda-forge caddy=2.11.2
 
 .tools/smollm2/model.safetensors:
 	$(PYTHON) -m venv .tools/hub

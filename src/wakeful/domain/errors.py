@@ -30,6 +30,10 @@ class StoreLocked(StoreError):
         """Those that it needed in mid-transaction, for `Store.unlocked` to await."""
 
 
+class Superseded(StoreError):
+    """Another worker of the fleet has taken this work over, and the task is about to be ended."""
+
+
 class StoreUnreachable(StoreError):
     """The database's server does not answer. A commit that was under way may have happened."""
 

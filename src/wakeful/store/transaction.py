@@ -13,6 +13,8 @@ from wakeful.domain.events import Arrival, Triage
 from wakeful.store.alerts import Alerts, Incidents, Subjects
 from wakeful.store.databases import locks
 from wakeful.store.databases.base import Database
+from wakeful.store.conversation.lines import Lines
+from wakeful.store.conversation.waiting import Waiting
 from wakeful.store.digest_items import DigestItems
 from wakeful.store.erasing.forget import Forgetting
 from wakeful.store.failing import FailingEvents
@@ -71,6 +73,8 @@ class Tx:
     timeline = _Part(Timeline)
     ledger = _Part(Ledger)
     outbox = _Part(Outbox)
+    lines = _Part(Lines)
+    waiting = _Part(Waiting)
     approvals = _Part(Approvals)
     marks = _Part(Marks)
     routines = _Part(Routines)
@@ -157,6 +161,8 @@ class Store:
     """Hides secrets in what is stored and in what is read."""
     before_write: Callable[[Tx], None] | None = None
     """Runs first in each transaction that may write."""
+    before_commit: Callable[[Tx], None] | None = None
+    """Runs last in each transaction that has changed something."""
 
     def of(self, agent: str) -> "Store":
         return replace(self, agent=agent)
@@ -209,6 +215,8 @@ class Store:
                 if writes and self.before_write:
                     self.before_write(tx)
                 yield tx
+                if transaction.changes and self.before_commit:
+                    self.before_commit(tx)
                 changes = transaction.changes
         except StoreUnreachable:
             # The commit may have happened, and then someone has work to do.

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.causes import Share
-from wakeful.domain.errors import StoreError, StoreLocked
+from wakeful.domain.errors import StoreError, StoreLocked, Superseded
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Turn, Usage
 from wakeful.minds.loader import PricedMind
@@ -31,6 +31,8 @@ T = TypeVar("T")
 # beyond both of these is a fault in its report, though.
 _ABSURD_USD = 100
 _ABSURD_TIMES_RESERVED = 100
+_WAIT_FOR_OTHER_WORKERS = 600
+_LOOK_SECONDS = 0.5
 
 
 OpenRequest = asyncio.Future[tuple[Any, Usage]]
@@ -84,9 +86,10 @@ class Spender:
         """
         rates = rates or self._rates
         input_usd, token_usd = worst_case(rates.pricing, size, rates.wanted)
+        began = self._agent.store.clock()
         while True:
             async with self._agent.store.write(locking=self._locks()) as tx:
-                limit, awaited = self._allowed(tx, turn, input_usd, token_usd, rates.wanted)
+                limit, awaited = self._allowed(tx, turn, input_usd, token_usd, rates.wanted, began)
                 if limit:
                     usd = input_usd + token_usd * limit
                     cause, model = turn.cause.value if turn else "doctor", self.mind.label
@@ -133,9 +136,15 @@ class Spender:
             tx.ledger.settle(entry, 0, believable(usage))
 
     def _allowed(
-        self, tx: Tx, turn: Turn | None, input_usd: float, token_usd: float, wanted: int
-    ) -> tuple[int | None, list[OpenRequest]]:
-        """Returns the output limit, or else the requests whose end could make room."""
+        self,
+        tx: Tx,
+        turn: Turn | None,
+        input_usd: float,
+        token_usd: float,
+        wanted: int,
+        began: float,
+    ) -> tuple[int | None, list[asyncio.Future[Any]]]:
+        """Returns the output limit, or else what to wait for before there may be room."""
         settings = self._agent.settings
         if turn:
             tx.turns.current(turn.id)
@@ -151,10 +160,13 @@ class Spender:
 
         if limit := fitting(money.left(share)):
             return limit, []
-        awaited = self._requests.of(self._agent.name)
+        awaited: list[asyncio.Future[Any]] = [*self._requests.of(self._agent.name)]
         back = money.pot.others_reserved if money.pot else 0
         if fitting(min(money.own_left(share), money.pot_left(share) + back)):
-            awaited = self._requests.all()
+            awaited = [*self._requests.all()]
+            # Nothing signals the end of a request on another worker.
+            if back and settings.fleet and tx.now - began < _WAIT_FOR_OTHER_WORKERS:
+                awaited.append(asyncio.ensure_future(asyncio.sleep(_LOOK_SECONDS)))
         if not awaited:
             self.refused_with = money
         return None, awaited
@@ -174,6 +186,8 @@ class Spender:
                     tx.ledger.withdraw(entry)
                 else:
                     tx.ledger.estimate(entry)
+        except Superseded:
+            log.debug("The worker that has taken over lets a reservation stand as its cost")
         except StoreError as problem:
             log.debug("A request keeps its reservation until the store works: %s", problem)
             wait = 1 if isinstance(problem, StoreLocked) else STORE_RETRY_SECONDS

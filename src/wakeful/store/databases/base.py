@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Connection, Engine, Table
 
-from wakeful.domain.errors import StoreError
+from wakeful.domain.errors import StoreError, Superseded
 from wakeful.store.databases.locks import EVERYTHING
 
 BUSY_SECONDS = 20
@@ -93,7 +93,7 @@ class Database(ABC):
             with opened as connection:
                 yield connection
         except StoreError as error:
-            if writes and self.on_failed_write:
+            if writes and self.on_failed_write and not isinstance(error, Superseded):
                 self.on_failed_write(error)
             raise
 
