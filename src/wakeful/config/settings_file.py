@@ -19,13 +19,14 @@ class SettingsFile:
     It writes nothing. The caller saves it with `files.replace(file.path, file.as_bytes())`.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, may_be_invalid: bool = False) -> None:
+        """With `may_be_invalid`, only an edit is checked, so that it can be one which mends."""
         # If the file is a link, its target is replaced and the link stays.
         self.path = path.resolve()
         self.saved = path.read_bytes() if path.is_file() else None
         """Its bytes when it was read, by which a caller can notice another's edit."""
         self.original = self.text = read_text(path)
-        self.roster = parse_agents(self.text, str(path))
+        self.roster = {} if may_be_invalid else parse_agents(self.text, str(path))
 
     @property
     def changed(self) -> bool:
