@@ -76,6 +76,14 @@ def test_a_restore_keeps_what_it_replaced_and_gives_no_id_twice(world, home):
         assert file.execute("SELECT text FROM events").fetchall() == [("before",), ("after",)]
 
 
+def test_a_fleets_placement_is_not_restored(world, home, postgres, url):
+    postgres.sql("INSERT INTO duties (agent, epoch, worker) VALUES ('main', 3, 'gone')", url)
+    saved = backup.make(home, None)
+    world.kill()
+    restore(home, saved, world.now)
+    assert not postgres.sql("SELECT FROM duties", url)
+
+
 def test_a_restore_that_fails_or_meets_a_worker_changes_nothing(world, home, url, monkeypatch):
     saved = backup.make(home, None)
     world.tell("after")

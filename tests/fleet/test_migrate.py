@@ -105,6 +105,18 @@ def test_a_database_with_anything_in_it_is_refused(world, postgres, postgres_url
     assert "[store]" not in (world.home / "wakeful.toml").read_text()
 
 
+@pytest.mark.parametrize("table", ["fleet", "store"])
+def test_the_settings_may_be_written_ahead_of_the_move(world, postgres, table):
+    world.start(**CALM).tell("hello")
+    world.kill()
+    home, url = Home(world.home), postgres.emptied_store()
+    line = {"fleet": 'temporal = "127.0.0.1:7233"', "store": f'url = "{url}"'}[table]
+    home.settings_file.write_text(f"{home.settings_file.read_text()}[{table}]\n{line}\n")
+    migrate(home, url)
+    assert home.roster()["main"].store.url == url
+    assert postgres.sql("SELECT text FROM events", url) == [("hello",)]
+
+
 def test_a_command_that_waited_for_the_old_file_is_refused(world, postgres, monkeypatch):
     world.start(**CALM).kill()
     store, refusals, finish = open_agent(Home(world.home)).store, [], bulk.finish

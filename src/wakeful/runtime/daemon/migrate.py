@@ -13,18 +13,19 @@ The steps, all while the old file's write lock is held:
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from wakeful.config.agents import MAIN
 from wakeful.config.home import Home
 from wakeful.config.secrets import Secrets
 from wakeful.config.settings_file import SettingsFile
-from wakeful.config.store import passwords_in
+from wakeful.config.store import StoreSettings, passwords_in
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.runtime.daemon import backup
 from wakeful.runtime.process import lock
@@ -70,7 +71,6 @@ class _Address:
 
 def migrate(home: Home, url: str, variable: str | None = None) -> Migrated:
     """Moves the store. With a `variable`, or a password, the settings only name the URL."""
-    address = _Address(url, variable or (URL_VARIABLE if passwords_in(url) else None))
     if not home.settings_file.exists() and not home.store_file.exists():
         raise BadInput(f"{home.root} is no Wakeful home; `wakeful init` makes one")
     with (
@@ -79,7 +79,13 @@ def migrate(home: Home, url: str, variable: str | None = None) -> Migrated:
         backup.alone(home),
     ):
         rows, target.patience = None, _LOCK_SECONDS
-        if not _is_there(home, url):
+        address, is_there = _Address(url, variable or _variable_for(url)), False
+        if (saved := _saved_settings(home)).on_postgres:
+            _check_same(home, saved, url)
+            address = _Address(url, saved.url_env)
+            # The owner may have named the database before moving the store there.
+            is_there = moved.note_of(home.store_file).exists() or not home.store_file.exists()
+        if not is_there:
             _check_address(home, address)
             with target.claim(), _old_store(home) as source:
                 rows = _copy(home, source, target)
@@ -90,16 +96,27 @@ def migrate(home: Home, url: str, variable: str | None = None) -> Migrated:
         return Migrated(target.name, address.setting, rows)
 
 
-def _is_there(home: Home, url: str) -> bool:
-    """Says whether the move is done. Settings that only name the database are not enough."""
-    if not (present := opening.url_of(home, home.roster()[MAIN].store)):
-        return False
-    if present != url:
+def _variable_for(url: str) -> str | None:
+    return URL_VARIABLE if passwords_in(url) else None
+
+
+def _saved_settings(home: Home) -> StoreSettings:
+    try:
+        return home.roster()[MAIN].store
+    except BadInput:
+        # `[fleet]` is refused until there is a `[store]`. The edit finds any other fault.
+        with suppress(TOMLKitError):
+            if not SettingsFile(home.settings_file, may_be_invalid=True).has(["store"]):
+                return StoreSettings()
+        raise
+
+
+def _check_same(home: Home, saved: StoreSettings, url: str) -> None:
+    if opening.url_of(home, saved) != url:
         raise BadInput(
             "the store is on PostgreSQL already. To move it to another database, run `wakeful "
             "backup`, change [store], and run `wakeful restore`."
         )
-    return moved.note_of(home.store_file).exists() or not home.store_file.exists()
 
 
 def _check_address(home: Home, address: _Address) -> None:
@@ -167,8 +184,7 @@ def _not_empty(target: "Postgres", reason: str) -> BadInput:
 
 
 def _edited_settings(home: Home, address: _Address) -> SettingsFile:
-    file, (key, value) = SettingsFile(home.settings_file), address.entry
-    file.remove(["store", "url" if key == "url_env" else "url_env"])
+    file, (key, value) = SettingsFile(home.settings_file, may_be_invalid=True), address.entry
     file.set(["store", key], value)
     return file
 
@@ -176,11 +192,10 @@ def _edited_settings(home: Home, address: _Address) -> SettingsFile:
 def _save_address(home: Home, address: _Address) -> None:
     try:
         with lock.setting_up(home):
+            if not (file := _edited_settings(home, address)).changed:
+                return
             if address.variable:
-                secrets = Secrets(home.env_file, {})
-                if secrets.get(address.variable) != address.url:
-                    secrets.save(address.variable, address.url)
-            file = _edited_settings(home, address)
+                Secrets(home.env_file, {}).save(address.variable, address.url)
             files.replace(file.path, file.as_bytes(), unless_not=file.saved)
     except (OSError, WakefulError) as error:
         also = f", and the URL in .env as {address.variable}" if address.variable else ""

@@ -18,8 +18,8 @@ from wakeful.store.databases.base import Database, Row
 from wakeful.store.databases.sqlite import Sqlite
 from wakeful.store.schema import metadata
 
-LEFT_OUT = frozenset({"duties", "workers"})
-"""These tables say only where a fleet's work runs at present."""
+LEFT_OUT = frozenset({"duties"})
+"""The tables that say only where a fleet's work runs at present."""
 
 
 class Side(NamedTuple):

@@ -15,7 +15,7 @@ from wakeful.store.databases.postgres.driver import Driver
 from wakeful.store.schema import metadata
 
 # These hold only numbers, hashes, and words of Wakeful's own or of the settings.
-_WORDLESS = {"ledger", "pruned", "subjects", "holds", "written_links", "duties", "workers"}
+_WORDLESS = {"ledger", "pruned", "subjects", "holds", "written_links", "duties"}
 _STATISTICS = "pg_statistic"
 # A daemon's statement fails when it has waited 500 ms for a table.
 _BESIDE_WORK = "400ms"
