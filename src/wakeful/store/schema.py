@@ -304,12 +304,13 @@ passages = _table(
 
 def _terms(name: str) -> Table:
     """What the search finds rows by. `id` is the row's key, and a change to it clears `terms`."""
+    cleared = text("terms IS NULL")
     return _table(
         name,
         "id",
         Column("terms", Text),
         Index(f"{name}_in_order", "agent", "id"),
-        Index(f"{name}_cleared", "agent", "terms", sqlite_where=text("terms IS NULL")),
+        Index(f"{name}_cleared", "agent", "terms", sqlite_where=cleared, postgresql_where=cleared),
     )
 
 

@@ -28,6 +28,16 @@ def all_rows(table: Table) -> str:
     return f'SELECT {columns_of(table)} FROM "{table.name}" ORDER BY {order}'
 
 
+def threes_of(string: str) -> list[str]:
+    """Returns enough of a string's runs of three characters to look it up by.
+
+    Every third one covers the string, and those around a space tie its words together.
+    """
+    last = len(string) - 3
+    starts = (n for n in range(last + 1) if n % 3 == 0 or n == last or string[n + 1] == " ")
+    return list(dict.fromkeys(string[at : at + 3] for at in starts))
+
+
 class Database(ABC):
     has_one_lock: bool
     """Whether all writers take turns, so that the names of locks mean nothing."""
@@ -140,6 +150,21 @@ class Database(ABC):
         self, connection: Connection, agent: str, queries: Iterable[Iterable[Word]], most: int
     ) -> list[list[int]]:
         """Returns, for each query, the ids of the latest passages that have all of its words."""
+
+    @abstractmethod
+    def matching_rows(
+        self,
+        connection: Connection,
+        terms: Table,
+        words: Iterable[Word],
+        above: int,
+        below: int,
+        most: int,
+    ) -> list[int]:
+        """Returns the highest ids between two others whose terms may contain all the words.
+
+        It leaves out none that does. The caller sifts out those that do not.
+        """
 
     # The whole store
 

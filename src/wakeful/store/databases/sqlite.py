@@ -16,7 +16,7 @@ from sqlalchemy.exc import DatabaseError, DBAPIError, IntegrityError
 from wakeful.domain.errors import StoreError, StoreLocked
 from wakeful.domain.text import without_surrogates
 from wakeful.store.databases import moved
-from wakeful.store.databases.base import BUSY_SECONDS, Database, Row, Word, all_rows, columns_of
+from wakeful.store.databases.base import BUSY_SECONDS, Database, Row, Word, threes_of, all_rows, columns_of
 from wakeful.store.erasing import pages
 from wakeful.store.schema import REVISION, metadata
 
@@ -310,16 +310,8 @@ class Sqlite(Database):
         below: int,
         most: int,
     ) -> list[int]:
-        """Returns the highest ids between two others whose terms may contain all the words.
-
-        It leaves out none that does. The caller sifts out those that do not.
-        """
-
         def all_of(string: str) -> str:
-            # Every third one covers the string, and those around a space tie its words together.
-            last = len(string) - 3
-            starts = (n for n in range(last + 1) if n % 3 == 0 or n == last or string[n + 1] == " ")
-            threes = dict.fromkeys(string[at : at + 3].replace('"', '""') for at in starts)
+            threes = (three.replace('"', '""') for three in threes_of(string))
             return "(" + " AND ".join(f'"{three}"' for three in threes) + ")"
 
         query = " AND ".join("(" + " OR ".join(map(all_of, word)) + ")" for word in words)

@@ -18,7 +18,7 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 from wakeful.domain.errors import StoreLocked
 from wakeful.store.databases.base import Database, Row, Word
 from wakeful.store.databases.locks import EVERYTHING, in_order
-from wakeful.store.databases.postgres import bulk, full_text, remains, sizes
+from wakeful.store.databases.postgres import bulk, full_text, remains, sizes, trigrams
 from wakeful.store.databases.postgres.connections import Claim, Connections, driver_of
 from wakeful.store.databases.postgres.driver import LOCKED, Server
 from wakeful.store.schema import REVISION
@@ -241,6 +241,20 @@ class Postgres(Database):
             return []
         [row], _ = self.execute(connection, *full_text.matches(agent, queries, most))
         return list(row)
+
+    def matching_rows(
+        self,
+        connection: Connection,
+        terms: Table,
+        words: Iterable[Word],
+        above: int,
+        below: int,
+        most: int,
+    ) -> list[int]:
+        sql, parameters = trigrams.matches(terms.name, words, above, below, most)
+        # A plan that is kept would not suit both a rare word and a common one.
+        found = driver_of(connection).execute(sql.encode(), parameters, prepare=False)
+        return [id for (id,) in found]
 
     # The whole store
 

@@ -76,7 +76,9 @@ class _Definitions(PGDDLCompiler):
             ]
         parts = (f"({_short(quote(n))})" if (table, n) in _LONG else quote(n) for n in names)
         kind = "UNIQUE INDEX" if index.unique else "INDEX"
-        return f"CREATE {kind} {quote(index.name)} ON {quote(table)} ({', '.join(parts)})"
+        spelt = f"CREATE {kind} {quote(index.name)} ON {quote(table)} ({', '.join(parts)})"
+        only = index.dialect_options["postgresql"]["where"]
+        return spelt if only is None else f"{spelt} WHERE {only}"
 
 
 class _Statements(PGCompiler_psycopg):

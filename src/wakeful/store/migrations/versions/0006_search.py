@@ -1,5 +1,7 @@
 """The terms by which events and turns are found, and the events that a turn had to give back."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -16,8 +18,7 @@ _CLEARING = (
 
 def upgrade() -> None:
     op.add_column("turns", sa.Column("given_back", sa.JSON(none_as_null=True)))
-    for kind, key in (("event", "seq"), ("turn", "id")):
-        table, index = f"{kind}_terms", f"{kind}_terms_index"
+    for table in ("event_terms", "turn_terms"):
         op.create_table(
             table,
             sa.Column("id", sa.Integer(), nullable=False),
@@ -27,7 +28,20 @@ def upgrade() -> None:
         )
         op.create_index(f"{table}_in_order", table, ["agent", "id"])
         cleared = sa.text("terms IS NULL")
-        op.create_index(f"{table}_cleared", table, ["agent", "terms"], sqlite_where=cleared)
+        only_cleared: dict[str, Any] = {"sqlite_where": cleared, "postgresql_where": cleared}
+        op.create_index(f"{table}_cleared", table, ["agent", "terms"], **only_cleared)
+    if op.get_bind().dialect.name == "sqlite":
+        _index_on_sqlite()
+    else:
+        from wakeful.store.databases.postgres import trigrams
+
+        for statement in trigrams.definition():
+            op.execute(statement)
+
+
+def _index_on_sqlite() -> None:
+    for kind, key in (("event", "seq"), ("turn", "id")):
+        table, index = f"{kind}_terms", f"{kind}_terms_index"
         remove = f"INSERT INTO {index}({index}, rowid, terms) VALUES ('delete', old.id, old.terms)"
         for statement in (
             f"CREATE VIRTUAL TABLE {index} USING fts5(terms, content={table}, content_rowid=id, "
