@@ -17,8 +17,8 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import DAY, Span
 from wakeful.domain.turns import Outcome
 from wakeful.store import schema
-from wakeful.store.search.finding import Wanted
 from wakeful.store.databases.sqlite import Sqlite
+from wakeful.store.search.finding import Wanted
 from wakeful.store.transaction import Store
 
 TARGET = 0.2

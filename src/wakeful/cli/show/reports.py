@@ -33,8 +33,8 @@ from wakeful.runtime.reports import transcript
 from wakeful.runtime.reports import why as reasons
 from wakeful.runtime.reports.events import gist, place_of
 from wakeful.runtime.turns import briefing_log
-from wakeful.store.search.finding import ALWAYS, Wanted
 from wakeful.store.databases.sqlite import rest_after
+from wakeful.store.search.finding import ALWAYS, Wanted
 from wakeful.store.timeline import PageCursor
 from wakeful.store.transaction import Tx
 

@@ -42,6 +42,14 @@ def _last_event(store: Store) -> int:
         return tx.pruning.last_event()
 
 
+async def index_if_worth_it(host: Host, store: Store) -> None:
+    """Indexes an agent of a fleet before it rests, which `keep_indexing` would seldom meet."""
+    with store.read() as tx:
+        worth_it = tx.search.is_behind(_WORTH_INDEXING)
+    if worth_it:
+        await _catch_up(host, store.agent)
+
+
 async def _catch_up(host: Host, name: str) -> None:
     while running := host.agents.get(name):
         store, began = running.agent.store, time.monotonic()

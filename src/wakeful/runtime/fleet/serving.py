@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wakeful.domain.errors import StoreError
+from wakeful.runtime.daemon import search_index
 from wakeful.runtime.daemon.host import GRACE_SECONDS, RunningAgent
 from wakeful.runtime.fleet.host import FleetHost
 from wakeful.runtime.fleet.leases import Lease
@@ -36,8 +37,10 @@ async def serve(host: FleetHost, relay: Relay, lease: Lease) -> float | None:
         while host.agents.get(lease.duty) is running:
             await asyncio.sleep(_LOOK_SECONDS)
             with suppress(StoreError):
-                if await idle.come_to_rest():
-                    return idle.deadline
+                if idle.is_idle():
+                    await search_index.index_if_worth_it(host, lease.store)
+                    if await idle.come_to_rest():
+                        return idle.deadline
         return lease.store.clock()
     finally:
         publishing.cancel()
@@ -58,7 +61,7 @@ class _Idle:
             times.append(self._lease.store.clock() + _TROUBLED_SECONDS)
         return min(filter(None, times), default=None)
 
-    def _is_idle(self) -> bool:
+    def is_idle(self) -> bool:
         running, now = self._running, self._lease.store.clock()
         waiting = running.engine.changes.is_waiting and running.sender.changes.is_waiting
         if not waiting or running.engine.busy or running.previewer.showing.locked():
@@ -70,8 +73,6 @@ class _Idle:
 
     async def come_to_rest(self) -> bool:
         """Gives the duty up if there is nothing to do, and says whether it did."""
-        if not self._is_idle():
-            return False
         agent, scheduler = self._running.agent, self._running.engine.scheduler
         # The signatures come first, so that any edit which the engine has not seen differs.
         followed = signatures(agent.workspace.root, [*_FOLLOWED, *scheduler.plan.sources])
@@ -79,7 +80,7 @@ class _Idle:
             agent.changes.fire()
         async with agent.store.write() as tx:
             self._stay_until = tx.state.get(keys.OWNER_AT) + _AFTER_THE_OWNER
-            if not self._is_idle():
+            if not self.is_idle():
                 return False
             if self._lease.come_to_rest(tx, self.deadline, followed):
                 return True

@@ -9,6 +9,7 @@ from functools import partial
 
 from wakeful.domain import duties
 from wakeful.runtime.agent import Agent, put_saved_in_force
+from wakeful.runtime.daemon import search_index
 from wakeful.runtime.daemon.downtime import Downtime
 from wakeful.runtime.daemon.run import LOCK_SECONDS, Face, until_signal
 from wakeful.runtime.daemon.systemd import Supervisor
@@ -63,6 +64,7 @@ class _Worker:
                 self._relay.listen(),
                 rounds.run(),
                 host.store_watch.run(),
+                search_index.keep_indexing(host),
                 supervisor.attend(host),
             ):
                 tasks.create_task(work)

@@ -16,7 +16,15 @@ from sqlalchemy.exc import DatabaseError, DBAPIError, IntegrityError
 from wakeful.domain.errors import StoreError, StoreLocked
 from wakeful.domain.text import without_surrogates
 from wakeful.store.databases import moved
-from wakeful.store.databases.base import BUSY_SECONDS, Database, Row, Word, threes_of, all_rows, columns_of
+from wakeful.store.databases.base import (
+    BUSY_SECONDS,
+    Database,
+    Row,
+    Word,
+    all_rows,
+    columns_of,
+    threes_of,
+)
 from wakeful.store.erasing import pages
 from wakeful.store.schema import REVISION, metadata
 

@@ -59,10 +59,12 @@ class OneDuty(Records[Duty]):
 
     def take(self, worker: str) -> int:
         """Gives the duty to a worker, and returns the new epoch."""
-        values = {"epoch": self.get().epoch + 1, "worker": worker, "due_at": None, "files": None}
+        # A restore empties this table, and an epoch from before it must not come again.
+        epoch = max(self.get().epoch + 1, int(self._now * 1000))
+        values = {"epoch": epoch, "worker": worker, "due_at": None, "files": None}
         if not self._update(**values):
             self._add(**values)
-        return self.epoch()
+        return epoch
 
     def come_to_rest(self, deadline: float | None, files: Signatures | None) -> bool:
         """Gives the duty up until its deadline, unless it has changed. Says whether it did."""

@@ -14,11 +14,11 @@ from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.events import Event, EventState
 from wakeful.domain.spans import Span
 from wakeful.domain.turns import RUNNING, Finish, Outcome, Turn, Unfinished
+from wakeful.store.databases.base import Word
 from wakeful.store.inbox import Inbox
 from wakeful.store.rows import ALL, Condition, Statement
 from wakeful.store.search import terms
 from wakeful.store.search.index import EVENTS, TURNS, Searched, SearchIndex, e, t
-from wakeful.store.databases.base import Word
 from wakeful.store.timeline import PageCursor
 from wakeful.store.turns import Turns
 

@@ -39,13 +39,15 @@ def definition() -> list[str]:
         table = f"{kind}_terms"
         removal = f"DELETE FROM {table} WHERE id = OLD.{key}"
         statements += [
-            f"ALTER TABLE {table} ADD COLUMN threes text[] COLLATE \"C\" "
+            f'ALTER TABLE {table} ADD COLUMN threes text[] COLLATE "C" '
             "GENERATED ALWAYS AS (threes_of(terms)) STORED",
             f"CREATE INDEX {table}_index ON {table} USING gin (threes)",
             _trigger(f"{kind}_removed", f"DELETE ON {kind}s", removal),
         ]
     for name, change, kind, key in _CLEARING:
-        clearing = f"UPDATE {kind}_terms SET terms = NULL WHERE id = NEW.{key} AND terms IS NOT NULL"
+        clearing = (
+            f"UPDATE {kind}_terms SET terms = NULL WHERE id = NEW.{key} AND terms IS NOT NULL"
+        )
         statements.append(_trigger(name, change, clearing))
     return statements
 
