@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from benchmarks.store import copy_row
 from tests.support.model import call, error, hang
 from tests.support.process import until
 from tests.support.virtual import DAY, HOUR, MINUTE
@@ -93,6 +94,7 @@ def test_what_is_typed_is_found_as_text_with_the_index_and_without(world):
         index(world)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("few", [5000, 3])
 def test_filters_and_pages_cover_all_days_and_one_agent(world, monkeypatch, few):
     monkeypatch.setattr("wakeful.store.search.finding._FEW", few)
@@ -147,6 +149,23 @@ def test_the_index_follows_forgetting_retention_and_new_secrets(world):
             assert not re.search("zxj|wkq", kept)
 
 
+@pytest.mark.slow
+def test_a_store_from_before_the_index_is_searched_and_indexed(site):
+    site.configure(telegram=False).run("emit", "mail", "Frau Müller", "--level", "log")
+    copy_row(site, "events", 2500, id="'copy-' || n", text="'other'")
+    with closing(sqlite3.connect(site.home / "state.db")) as file, file:
+        triggers = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND sql LIKE '%t_terms%'"
+        for (name,) in file.execute(f"{triggers} OR sql LIKE '%TRIGGER%turn_terms%'").fetchall():
+            file.execute(f"DROP TRIGGER {name}")
+        for table in ("event_terms_index", "turn_terms_index", "event_terms", "turn_terms"):
+            file.execute(f"DROP TABLE {table}")
+        file.execute("ALTER TABLE turns DROP COLUMN given_back")
+        file.execute("UPDATE alembic_version SET version_num = '0005'")
+    first, second = (site.run("events", "--search", "muller") for _ in range(2))
+    assert "Müller" in first.stdout and first.stdout == second.stdout
+    assert "Indexing" in first.stderr and not second.stderr
+
+
 def test_the_daemon_indexes_only_what_is_worth_it(world):
     def behind():
         return world.do(lambda tx, _: tx.search.is_behind())
@@ -160,6 +179,7 @@ def test_the_daemon_indexes_only_what_is_worth_it(world):
     assert not behind()
 
 
+@pytest.mark.slow
 def test_the_chat_searches_and_goes_on_where_it_was_cut(world):
     log(world.start(), [{"type": "a", "id": f"e{n}", "text": f"disk {n}"} for n in range(35)])
     for command in ("/events disk", "/events"):
@@ -186,6 +206,7 @@ def test_a_turn_and_an_hour_can_be_read_to_their_ends(world):
     assert len(owner.view("list", kind="inbox", before=first["older"])["rows"]) == 10
 
 
+@pytest.mark.slow
 def test_each_try_keeps_its_events_and_each_event_its_tries(world):
     owner = visit(world)
     world.model.default = lambda request: error(400) if "POISON" in request.text else "ok"
