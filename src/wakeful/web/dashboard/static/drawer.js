@@ -1,9 +1,11 @@
 // The reasons for one thing, in a dialog over the page.
 
 import { go, onMove, place } from "./address.js";
-import { act, get, signedIn } from "./api.js";
+import { get, signedIn } from "./api.js";
+import { eventControls, turnControls } from "./controls.js";
 import { $, empty, fill, h, keyed } from "./dom.js";
 import { follower } from "./loading.js";
+import { control } from "./steady.js";
 import * as words from "./words.js";
 
 const { dated, plain } = words;
@@ -143,13 +145,13 @@ const VIEWS = {
     reasons(it.reasons),
     quoted(it.outside ? "Outside text" : "Text", it.text),
     quoted("Quoted outside text", it.quoted),
+    eventControls(it.controls),
     quoted("Data", it.data),
     listed(it, "tries", "Earlier tries", it.tries, it.at.slice(0, 10)),
     h(
       ".buttons",
       link("turn", it.turn, `Open turn ${it.turn}`),
-      it.state === "set_aside" &&
-        h("button", { onclick: () => act({ do: "retry", id: it.id }) }, "Retry"),
+      it.state === "set_aside" && control("retry-event", "Retry", { do: "retry", id: it.id }),
     ),
   ],
   message: (it) => [
@@ -165,6 +167,7 @@ const VIEWS = {
   turn: (it) => [
     `Turn ${it.id} · ${dated(it.at)}`,
     reasons(it.reasons),
+    turnControls(it.controls),
     eventsOf(it),
     briefings(it),
     part(`Transcript · ${it.model}`, h("ol.steps", it.transcript.map(step))),
