@@ -58,8 +58,8 @@ def event(tx: Tx, agent: Agent, query: Query) -> Json:
         **{name: clip(text, _SHOWN_BYTES) for name, text in texts.items()},
         "at": iso(found.at, agent.settings.zone),
         "reasons": why.of_event(tx, agent, found),
-        "tries": lists.page(tx, agent, {"kind": "tries", "event": str(found.seq)}),
         "controls": actions.for_event(agent, found),
+        "tries": lists.page(tx, agent, {"kind": "tries", "event": str(found.seq)}),
     }
 
 
