@@ -84,7 +84,7 @@ def answered(tx: Tx, turn: Turn, result: str | None) -> bool:
         rest = clip_start(note.strip(), 2 * _REST_BYTES)
         tx.task_states.put(replace(state, rest=rest, outside=True, retry_at=0, checked_at=None))
         return True
-    tx.turns.note_not_done(turn.id, "what it asked for was not approved")
+    tx.turns.note_not_done(turn.id, _DENIED)
     if state.planned:
         tx.task_states.put(replace(failed(state, tx.now), retry_at=tx.now + DAY))
         _note_setback(tx, state, turn, _DENIED)

@@ -41,13 +41,3 @@ addEventListener("hashchange", ({ oldURL }) => {
   beforeLink = left;
 });
 addEventListener("popstate", () => place().code === undefined && moved());
-
-// A link to an element, such as "Skip to the chat", would put its id in the place's stead.
-document.addEventListener("click", (click) => {
-  const id = click.target.closest?.('a[href^="#"]')?.hash.slice(1);
-  const target = id && document.getElementById(id);
-  if (!target || click.defaultPrevented) return;
-  click.preventDefault();
-  target.scrollIntoView({ block: "nearest" });
-  target.focus();
-});
