@@ -16,7 +16,8 @@ test-all: test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
 	$(BIN)/pytest -q -n 2 -m "outside and not alone"
 	$(BIN)/pytest -q -m alone
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres -m "not slow"
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres -m slow tests/engine tests/promises tests/store
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -79,6 +79,7 @@ def test_doctor_believes_only_a_sandbox_that_confines(site):
 
 
 @slow
+@pytest.mark.sqlite
 def test_the_trial_finds_each_hole_of_a_sandbox_that_confines_nothing(world, tmp_path, monkeypatch):
     workspace = world.start().agent.workspace
     monkeypatch.setenv("PATH", program(tmp_path, "sandbox-exec", 'shift 2; exec "$@"'))
