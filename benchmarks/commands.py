@@ -52,7 +52,7 @@ SHELL = {
     "rules remove": ["1"],
     **{verb: ["no-such-event"] for verb in ("more", "less")},
     "rules test": ["ci.failed"],
-    "events": ["", "--state set_aside", "--limit 10000 --json"],
+    "events": ["", "--state set_aside", "--limit 10000 --json", "--search build"],
     "turns": ["", "1", "--limit 10000 --json"],
     "undo": ["--yes"],
     "forget": ["Rex --yes"],
@@ -66,6 +66,7 @@ SHELL = {
     "import": ["{root}/alive --dry-run"],
     "backup": ["{root}/backup.zip"],
     "restore": ["{root}/backup.zip --check"],
+    "migrate": ["--to-env NO_SUCH_VARIABLE"],
     "skills add": ["{root}/no-such-skill --yes"],
     **{f"skills {verb}": ["no-such-skill"] for verb in ("adopt", "remove")},
     "completion": ["bash"],
@@ -78,7 +79,7 @@ SHELL = {
 }
 # These are timed up to their refusal: they need a turn, or name something that is not there.
 REFUSED = ("notify", "tool", "mcp", "approvals ", "plan cancel", "jobs cancel", "checks cancel")
-REFUSED += ("more", "less", "skills ")
+REFUSED += ("more", "less", "skills ", "migrate")
 # These report what they find with their exit status.
 FINDING = ("doctor",)
 CHAT = {
@@ -86,7 +87,7 @@ CHAT = {
     "snooze": ["", "ci.finished 1h", "nothing 1h"],
     "remind": ["in 2h tea"],
     "cancel": ["r1"],
-    "events": ["", "past-7"],
+    "events": ["", "past-7", "build"],
     "more": ["past-7"],
     "less": ["past-7"],
     "approve": ["999"],

@@ -2,12 +2,14 @@
 
 import json
 import threading
+from itertools import islice
 from subprocess import DEVNULL, PIPE
 
 import httpx2
 import pytest
 from dotenv import dotenv_values
 
+from tests.fleet.workers import echo, owner_of
 from tests.support.model import Answer, call, hang
 from tests.support.process import until
 from tests.support.settings import KEY
@@ -88,16 +90,19 @@ def test_an_event_whose_signal_was_lost_is_handled(fleet):
 
 
 def test_a_follow_up_and_stop_reach_a_turn_on_another_worker(fleet):
-    fleet.configure().add(2)
-    fleet.model.script = [hang(), hang()]
-    other = None
-    for number, text in enumerate(["word-a", "word-b"], 1):
-        fleet.call(other or fleet.workers[0], "POST", "/dashboard/act", json=_said(text))
+    fleet.configure(agents=12).add(2)
+    fleet.model.default = hang()
+    for number, agent in enumerate(fleet.agents, 1):
+        fleet.write(f"{agent}first", agent)
         until(lambda number=number: len(fleet.model.requests) == number)
-        other = other_than(fleet, fleet.holder("main"))
-    assert "word-a" in fleet.model.requests[1].text
-    fleet.call(other, "POST", "/dashboard/act", json=_said("/stop"))
-    outcomes = "SELECT outcome FROM turns ORDER BY id"
+        if fleet.holder(agent) is not fleet.holder("listener"):
+            break
+        fleet.telegram.write("/stop", sender=owner_of(agent))
+    assert fleet.holder(agent) is not fleet.holder("listener")
+    fleet.write("second", agent)
+    until(lambda: "word-second" in fleet.model.requests[-1].text)
+    fleet.telegram.write("/stop", sender=owner_of(agent))
+    outcomes = f"SELECT outcome FROM turns WHERE agent = '{agent}' ORDER BY id"
     until(lambda: fleet.sql(outcomes) == [("restarted",), ("stopped",)])
 
 
@@ -122,7 +127,9 @@ def test_any_worker_serves_the_api_the_dashboard_and_previews(fleet):
     options = {"headers": {"Authorization": f"Bearer {token}"}, "trust_env": False, "timeout": 60}
     with httpx2.stream("GET", f"{other.url}/dashboard/previews?agent=a1", **options) as stream:
         fleet.call(other, "POST", "/dashboard/act?agent=a1", json=_said("write"))
-        frames = (json.loads(one[5:]) for one in stream.iter_lines() if one.startswith("data:"))
+        # A comment comes first, and again whenever there has been no preview for a while.
+        lines = islice(filter(None, stream.iter_lines()), 1, None)
+        frames = (json.loads(line.removeprefix("data:")) for line in lines)
         previews = list(iter(lambda: next(frames), None))
     assert any("the end" in json.dumps(preview) for preview in previews)
 

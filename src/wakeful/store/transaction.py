@@ -30,6 +30,7 @@ from wakeful.store.periods import Periods
 from wakeful.store.pruning import Pruning
 from wakeful.store.routines import Routines, TaskStates
 from wakeful.store.rows import Redact, Rows, Transaction
+from wakeful.store.search.finding import Search
 from wakeful.store.state import Holds, State
 from wakeful.store.timeline import Timeline
 from wakeful.store.trust import Approvals, Marks
@@ -71,6 +72,7 @@ class Tx:
     briefings = _Part(Briefings)
     periods = _Part(Periods)
     timeline = _Part(Timeline)
+    search = _Part(Search)
     ledger = _Part(Ledger)
     outbox = _Part(Outbox)
     lines = _Part(Lines)

@@ -9,7 +9,6 @@ from wakeful.runtime.reports import plan as plan_report
 from wakeful.runtime.reports.status import gather
 from wakeful.runtime.reports.status.json_form import as_json
 from wakeful.runtime.work import routines
-from wakeful.store.transaction import Tx
 from wakeful.web.dashboard import cards, chat, spending
 from wakeful.web.dashboard.query import Json
 from wakeful.workspace.plan.outline import Plan
@@ -23,7 +22,9 @@ async def current_plan(agent: Agent) -> Plan:
     if agent.plan is not None:
         return routines.current_plan(agent)
     files, at = agent.plan_files, agent.store.clock()
-    return files.read_if_short(at) or await asyncio.to_thread(Slices().run, partial(files.read, at))
+    if short := files.read_if_short(at):
+        return short
+    return await asyncio.to_thread(Slices().run, partial(files.read, at))
 
 
 def now(agent: Agent, plan: Plan) -> Json:
