@@ -52,14 +52,15 @@ def tx(store):
 
 
 def test_the_migrations_make_the_schema_that_the_code_has(postgres, postgres_url):
-    from wakeful.store.databases.postgres import full_text
+    from wakeful.store.databases.postgres import full_text, trigrams
 
     with closing(opening.postgres().open(postgres_url)) as migrated:
         assert migrated.revision() == REVISION
     made = opening.postgres().at(url := postgres.new_database())
     with closing(made), made.transaction(writes=True) as connection:
         metadata.create_all(connection)
-        connection.exec_driver_sql(full_text.DEFINITION)
+        for statement in (full_text.DEFINITION, *trigrams.definition()):
+            connection.exec_driver_sql(statement)
     first, second = (
         {line for (line,) in postgres.sql(_SCHEMA, one) if "alembic_version" not in line}
         for one in (postgres_url, url)

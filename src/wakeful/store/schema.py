@@ -310,7 +310,7 @@ def _terms(name: str) -> Table:
         "id",
         Column("terms", Text),
         Index(f"{name}_in_order", "agent", "id"),
-        Index(f"{name}_cleared", "agent", "terms", sqlite_where=cleared, postgresql_where=cleared),
+        Index(f"{name}_cleared", "agent", "terms", sqlite_where=cleared),
     )
 
 

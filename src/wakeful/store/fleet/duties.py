@@ -6,9 +6,9 @@ Temporal decides who does a duty, but it cannot stop a worker that was frozen. T
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 
-from sqlalchemy import Update, bindparam, func, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Insert, Update, bindparam, func, select
 
 from wakeful.store.rows import Condition, Records, Rows, prepared
 from wakeful.store.schema import duties
@@ -31,12 +31,19 @@ class Duty:
 
 _OWN = prepared(duties, Duty)
 _EPOCH = prepared(duties, c.epoch)
-_NEW = insert(duties).values(agent=bindparam("duty"), epoch=0, due_at=bindparam("now"))
-# While a worker holds a duty, `due_at` says that it has changed since the worker last looked.
-_MAKE_DUE = _NEW.on_conflict_do_update(
-    index_elements=[c.agent], set_={"due_at": func.least(c.due_at, _NEW.excluded.due_at)}
-).returning(c.worker, c.due_at)
 _GIVEN_UP = {"epoch": c.epoch + 1, "worker": None}
+
+
+@cache
+def _making_due() -> Insert:
+    # Only a fleet runs this, and a store in a file starts faster without PostgreSQL's dialect.
+    from sqlalchemy.dialects.postgresql import insert
+
+    new = insert(duties).values(agent=bindparam("duty"), epoch=0, due_at=bindparam("now"))
+    # While a worker holds a duty, `due_at` says that it has changed since the worker last looked.
+    return new.on_conflict_do_update(
+        index_elements=[c.agent], set_={"due_at": func.least(c.due_at, new.excluded.due_at)}
+    ).returning(c.worker, c.due_at)
 
 
 class OneDuty(Records[Duty]):
@@ -53,7 +60,9 @@ class OneDuty(Records[Duty]):
 
     def make_due(self) -> bool:
         """Says whether Temporal needs a signal: nobody holds the duty, and it was not yet due."""
-        [(worker, due_at)], _ = self._execute(_MAKE_DUE, {"duty": self._agent, "now": self._now})
+        [(worker, due_at)], _ = self._execute(
+            _making_due(), {"duty": self._agent, "now": self._now}
+        )
         self._changed()
         return worker is None and bool(due_at == self._now)
 

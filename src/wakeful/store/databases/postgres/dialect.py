@@ -77,7 +77,8 @@ class _Definitions(PGDDLCompiler):
         parts = (f"({_short(quote(n))})" if (table, n) in _LONG else quote(n) for n in names)
         kind = "UNIQUE INDEX" if index.unique else "INDEX"
         spelt = f"CREATE {kind} {quote(index.name)} ON {quote(table)} ({', '.join(parts)})"
-        only = index.dialect_options["postgresql"]["where"]
+        # To name this dialect in the schema would load it for a store in a file too.
+        only = index.dialect_options["sqlite"]["where"]
         return spelt if only is None else f"{spelt} WHERE {only}"
 
 
