@@ -224,8 +224,14 @@ def test_the_fleet_goes_on_after_temporal_has_lost_its_workflows(own_fleet):
 def test_input_is_refused_while_the_database_is_away(own_fleet):
     fleet, site = own_fleet.configure(), own_fleet.site
     worker = fleet.add()
+
+    def stop_database(_):
+        fleet.telegram.faults.clear()
+        fleet.postgres.stop()
+
+    # It goes away between the sending of a reply and the record of that.
+    fleet.telegram.faults["sendMessage"] = stop_database
     fleet.tell("before")
-    fleet.postgres.stop()
     event = {"type": "deploy.failed", "text": "word-posted"}
     assert fleet.call(worker, "POST", "/v1/events", json=event).status_code == 503
     assert "is unreachable" in site.run("status", code=1).stderr
@@ -234,4 +240,5 @@ def test_input_is_refused_while_the_database_is_away(own_fleet):
     assert "tries again" in late.stderr.readline()
     fleet.postgres.start()
     until(lambda: fleet.answers("during"))
+    assert len(fleet.answers("before")) == 1
     until(lambda: len(site.json("status")["workers"]) == 2)

@@ -140,6 +140,8 @@ def test_the_index_follows_forgetting_retention_and_new_secrets(world):
         assert [ids(world, w) for w in ("qzxj", "vwkq", "up-pass", "stays")] == ["", "", "", "fact"]
         assert not world.do(lambda tx, _: tx.search.turns(Wanted("qzxj"), 5))
         index(world)
+    if world.agent.settings.store.on_postgres:
+        return
     world.agent.store.database.purge_index()
     with closing(sqlite3.connect(world.home / "state.db")) as file:
         for kind in ("event", "turn"):

@@ -12,7 +12,7 @@ from typing import Any
 from wakeful.channels.channel import Channel, ChannelError, Failure, is_costly
 from wakeful.domain.causes import Queue
 from wakeful.domain.changes import Change
-from wakeful.domain.errors import StoreError
+from wakeful.domain.errors import StoreError, StoreUnreachable
 from wakeful.domain.events import RUNTIME, TERMINAL, Event
 from wakeful.domain.messages import Delivery, Kind, Message
 from wakeful.domain.turns import Turn
@@ -33,6 +33,7 @@ _LOOKED_BACK = 20
 _LOOKED_AHEAD = 20
 _TYPING_DELAY = 0.1
 _FAILOVER_LOOK_SECONDS = 2
+_UNREACHABLE_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -307,7 +308,14 @@ class Sender:
     async def _advance(self, message: Message, where: str, parts: int, **values: Any) -> None:
         sent = _sent_to(message, where) + 1
         state = Delivery.WAITING if sent < parts else Delivery.SENT
-        await self._change(message, state=state, parts_sent=sent, doubts=0, retry_at=0, **values)
+        values |= {"state": state, "parts_sent": sent, "doubts": 0, "retry_at": 0}
+        while True:
+            try:
+                await self._change(message, **values)
+                break
+            except StoreUnreachable:
+                # Only this process knows that the part has gone, so giving up would repeat it.
+                await asyncio.sleep(_UNREACHABLE_SECONDS)
         if message.file and state is Delivery.SENT:
             shutil.rmtree((self._agent.home.root / message.file).parent, ignore_errors=True)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from wakeful.domain.causes import Lane, Share
-from wakeful.domain.errors import StoreError, StoreLocked
+from wakeful.domain.errors import StoreError, StoreLocked, StoreUnreachable
 from wakeful.domain.links import outlines_in
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
@@ -41,6 +41,7 @@ from wakeful.tools import allowance
 log = logging.getLogger(__name__)
 
 _STORE_TROUBLE_SECONDS = 30
+_UNREACHABLE_SECONDS = 2
 _LAST_ANSWER = (
     "[Today's budget is nearly spent, so this is your last step, and you can call no tool. "
     "Tell the owner what you have found, and what is left undone.]"
@@ -86,7 +87,7 @@ class TurnRunner:
         except StoreError as error:
             log.error("Turn %d was cut off: %s", self.turn.id, error)
             # The engine runs it again once this task has ended, and each run costs money.
-            await asyncio.sleep(_STORE_TROUBLE_SECONDS)
+            await asyncio.sleep(_wait_after(error))
         finally:
             self._record.flush()
             await self.session.close()
@@ -233,7 +234,7 @@ class TurnRunner:
                 await self._agent.store.unlocked(*error.locks)
             except StoreError as error:
                 log.error("The outcome of turn %d waits: %s", self.turn.id, error)
-                await asyncio.sleep(_STORE_TROUBLE_SECONDS)
+                await asyncio.sleep(_wait_after(error))
 
     def _tell_if_cut_short(self, tx: Tx) -> None:
         turn = self.turn
@@ -329,3 +330,8 @@ class TurnRunner:
         if self._finding is Finding.PROVIDER:
             tx.failing.blame(turn.id, failures=0)
         end_turn(tx, self._agent, turn.id, Outcome.OUTAGE, detail)
+
+
+def _wait_after(error: StoreError) -> float:
+    """A database that restarts is back in seconds, and until then nothing can be reserved."""
+    return _UNREACHABLE_SECONDS if isinstance(error, StoreUnreachable) else _STORE_TROUBLE_SECONDS
