@@ -11,6 +11,7 @@ from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.events import TERMINAL
 from wakeful.domain.text import iso
 from wakeful.runtime.permissions import approvals as waiting
+from wakeful.workspace.audience import Audience
 
 
 @click.group(invoke_without_command=True)
@@ -18,12 +19,20 @@ from wakeful.runtime.permissions import approvals as waiting
 @where
 @click.pass_context
 def approvals(context: click.Context, as_json: bool) -> None:
+    """The agent asks before it does something risky. With no command, this lists its open
+    questions, each with its ID.
+
+    \b
+    Examples:
+      wakeful approvals show 3
+      wakeful approvals approve 3
+    """
     if context.invoked_subcommand:
         return
     agent = the_agent()
     with agent.store.read() as tx:
         pending = tx.approvals.in_state(ApprovalState.PENDING)
-        listing = waiting.listing(tx)
+        listing = waiting.listing(tx, pending)
     if as_json:
         zone = agent.settings.zone
         show_json(
@@ -40,17 +49,25 @@ def approvals(context: click.Context, as_json: bool) -> None:
 @click.argument("id")
 @where
 def show_one(id: str) -> None:
-    """Print the exact actions."""
-    with the_agent().store.read() as tx:
-        show(waiting.describe(tx, waiting.find(tx, id)))
+    """Show exactly what an approval would allow."""
+    with (agent := the_agent()).store.read() as tx:
+        found = waiting.find(tx, id, Audience(tx, agent.settings, TERMINAL))
+        show(waiting.describe(tx, found))
 
 
 @approvals.command()
 @click.argument("id")
-@click.option("--always", is_flag=True, help="Open the folder to all work that you ask for.")
+@click.option(
+    "--always", is_flag=True, help="Do not ask again about this folder, for work you ask for."
+)
 @where
 def approve(id: str, always: bool) -> None:
-    """Run the actions, and let the work go on."""
+    """Allow the actions, and let the work go on.
+
+    \b
+    Example:
+      wakeful approvals approve 3 --always
+    """
     terminal = Terminal(agent := the_agent())
     with changing(agent) as tx:
         waiting.approve(tx, agent, id, TERMINAL, always=always)
@@ -61,9 +78,9 @@ def approve(id: str, always: bool) -> None:
 @click.argument("id")
 @where
 def deny(id: str) -> None:
-    """Drop the actions."""
-    with changing(the_agent()) as tx:
-        answer = waiting.deny(tx, id)
+    """Refuse the actions. None of them is done."""
+    with changing(agent := the_agent()) as tx:
+        answer = waiting.deny(tx, agent, id, TERMINAL)
     show(answer)
 
 
@@ -71,7 +88,14 @@ def deny(id: str) -> None:
 @click.argument("path")
 @where
 def revoke(path: str) -> None:
-    """Take a grant back."""
+    """Have it ask again before it changes a folder.
+
+    This takes back an approval that you gave with --always.
+
+    \b
+    Example:
+      wakeful approvals revoke ~/code/site
+    """
     with changing(the_agent()) as tx:
         answer = waiting.revoke(tx, path)
     show(answer)
@@ -81,7 +105,15 @@ def revoke(path: str) -> None:
 @click.argument("path")
 @where
 def unmark(path: str) -> None:
-    """Stop treating what exposed turns wrote in a file or folder as outside text."""
+    """Trust a file or folder that you have checked.
+
+    What the agent writes after reading outside text, such as mail or a web page, is marked and
+    treated as outside text too. This removes the mark.
+
+    \b
+    Example:
+      wakeful approvals unmark ~/code/site/deploy.sh
+    """
     with changing(agent := the_agent()) as tx:
         answer = waiting.unmark(tx, agent, os.path.abspath(path) if os.path.exists(path) else path)
     show(answer)

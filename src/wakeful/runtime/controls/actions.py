@@ -20,6 +20,7 @@ from wakeful.runtime.state import minds, routes, situation, sleep
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
 from wakeful.tools import routine_book
+from wakeful.workspace.audience import Audience
 
 NOT_ASLEEP = "There is no sleep to end."
 _POKES = next(queue for queue in CAUSES if queue.traits.reason is Reason.POKED)
@@ -27,23 +28,27 @@ _POKES = next(queue for queue in CAUSES if queue.traits.reason is Reason.POKED)
 
 def pause(tx: Tx, agent: Agent, seconds: float | None) -> str:
     if seconds == 0:
-        raise BadInput("a pause needs to be longer than nothing")
+        raise BadInput("give a pause a length above zero, such as 2h")
     until = tx.now + seconds if seconds else None
     before = situation.pause(tx)
     since = before.since if before else tx.now
     tx.state.set(keys.PAUSE, Pause(since, until))
     tx.periods.keep("pause", since, until)
     end = moment(until, agent.settings.zone, tx.now) if until else "you resume"
-    return f"Paused until {end}. No model request is made; messages and events are kept."
+    return (
+        f"Paused until {end}. No model request is made; messages and events are kept. "
+        "`wakeful resume` or /resume ends the pause."
+    )
 
 
 def resume(tx: Tx, _: Agent) -> str:
     if paused := situation.pause(tx):
         tx.periods.keep("pause", paused.since, tx.now)
-    held = paused or tx.state.get(keys.OUTAGES)
+    held = paused or tx.state.get(keys.OUTAGES) or tx.state.get(keys.REFUSED_FILES)
     tx.state.clear(keys.PAUSE)
     tx.state.clear(keys.OUTAGES)
     tx.state.clear(keys.CONTEXTS)
+    tx.state.clear(keys.REFUSED_FILES)
     return "Resumed." if held else "It was not paused."
 
 
@@ -91,7 +96,7 @@ def wake(tx: Tx, agent: Agent, asked_in: str | None) -> str:
     if not sleep.wake(tx):
         return NOT_ASLEEP
     if asked_in and asked_in != routes.first(tx, agent.settings):
-        return "Awake. The digest goes where unasked messages go."
+        return "Awake. The digest goes to the chat where you get my notices, not to this one."
     return ""
 
 
@@ -108,10 +113,10 @@ def wakequiet(tx: Tx, _: Agent, typed: str) -> str:
     if (setting := typed.lower()) in ("on", "off"):
         tx.state.set(keys.ANNOUNCE_TURNS, setting == "off")
     elif typed:
-        raise BadInput("wakequiet is on or off")
+        raise BadInput("give wakequiet either on or off")
     if tx.state.get(keys.ANNOUNCE_TURNS):
-        return "wakequiet is off: each background turn posts its cause and outcome."
-    return "wakequiet is on: background turns post only what they have to say."
+        return "wakequiet is off: after each background turn, you get a line on why it ran."
+    return "wakequiet is on: a background turn writes to you only if it has something to say."
 
 
 def new_conversation(tx: Tx, agent: Agent, command: Event, rest: str) -> str:
@@ -153,22 +158,25 @@ def retry(tx: Tx, _: Agent, event_id: str | None) -> str:
     return f"Put {count(tx.failing.retry(event), 'event')} back in the inbox."
 
 
-def cancel(tx: Tx, _: Agent, name: str) -> str:
+def cancel(tx: Tx, agent: Agent, name: str, conversation: str | None) -> str:
     if not name:
-        raise BadInput("name one of those that /jobs lists; /stop ends the running turn")
+        raise BadInput("give a name from /jobs, as in /cancel r1; /stop ends the running turn")
+    routine_book.check_may_cancel(tx, Audience(tx, agent.settings, conversation), name)
     named = [one for one in routine_book.all_set(tx) if one.name.lower() == name.lower()]
     outside = any(one.outside for one in named)
     return answer_of(routine_book.cancel(tx, name), outside=outside)
 
 
-def show_approvals(tx: Tx, _: Agent, number: str) -> str:
+def show_approvals(tx: Tx, agent: Agent, number: str, conversation: str | None) -> str:
     from wakeful.runtime.permissions import approvals
 
+    audience = Audience(tx, agent.settings, conversation)
     if number:
-        shown = [approvals.find(tx, number)]
+        shown = [approvals.find(tx, number, audience)]
         text = approvals.describe(tx, shown[0])
     else:
-        shown, text = tx.approvals.in_state(ApprovalState.PENDING), approvals.listing(tx)
+        shown = approvals.waiting_for(tx, audience)
+        text = approvals.listing(tx, shown)
     asking = [tx.turns.get(approval.turn) for approval in shown]
     return answer_of(text, outside=any(not turn or turn.exposed for turn in asking))
 
@@ -187,7 +195,7 @@ def approve(
     approvals.approve(tx, agent, number, conversation, always=always, shown=shown)
 
 
-def deny(tx: Tx, _: Agent, number: str) -> str:
+def deny(tx: Tx, agent: Agent, number: str, conversation: str | None) -> str:
     from wakeful.runtime.permissions import approvals
 
-    return approvals.deny(tx, number)
+    return approvals.deny(tx, agent, number, conversation)
