@@ -5,7 +5,6 @@ What needs the tools is imported where it is used, since `pause` and `emit` shou
 
 from math import isclose
 
-from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.causes import CAUSES, Share
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import RUNTIME, Arrival, Event, EventState, Triage

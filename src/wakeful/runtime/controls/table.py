@@ -226,7 +226,7 @@ _ROWS = (
         parse.text_and_conversation,
         actions.cancel,
         quotes_outside=True,
-        button=parse.id_of_button,
+        button=parse.id_and_conversation_of_button,
     ),
     Command("run", "", None, jobs.run, button=parse.id_of_button, quotes_outside=True),
     Command(
@@ -295,10 +295,15 @@ _ROWS = (
         parse.text_and_conversation,
         slow=undo.undo,
         quotes_outside=True,
-        button=parse.turn_of_button,
+        button=parse.id_and_conversation_of_button,
     ),
     Command(
-        "preview-undo", "", None, slow=undo.preview, button=parse.turn_of_button, only_shows=True
+        "preview-undo",
+        "",
+        None,
+        slow=undo.preview,
+        button=parse.id_and_conversation_of_button,
+        only_shows=True,
     ),
     Command("help", "These commands", parse.nothing, report=_help, public=True),
     # Pairing turns the owner's first message into this one.
