@@ -10,9 +10,9 @@ from pathlib import Path
 import click
 
 from wakeful.cli import logs
-from wakeful.cli.common import show, the_agent, the_name
+from wakeful.cli.common import show, the_agent, the_home, the_name
 from wakeful.cli.main import where
-from wakeful.cli.run import COLLECT_EVERY, greet, json_logs_option, log_file_option
+from wakeful.cli.run import COLLECT_EVERY, greet, json_logs_option, log_file_option, report
 from wakeful.config.agents import MAIN
 from wakeful.domain.errors import BadInput, StoreUnreachable
 from wakeful.policy.retry import backoff
@@ -37,12 +37,14 @@ _LONGEST_WAIT = 10
 def worker(port: int | None, json_logs: bool, log_file: Path | None) -> None:
     """It needs [store] and [fleet] in the settings. Start as many as you like on one home.
 
-    For example: wakeful worker --port 8431
+    \b
+    Example:
+      wakeful worker --port 7718
     """
     supervisor = Supervisor.take()
     if the_name() != MAIN:
         raise click.UsageError("a worker serves any agent; leave out --agent")
-    with logs.of_daemon(as_json=json_logs, file=log_file):
+    with logs.of_daemon(the_home(), as_json=json_logs, file=log_file):
         _work(_open_patiently(), port, supervisor)
 
 
@@ -73,7 +75,7 @@ def _work(main: Agent, port: int | None, supervisor: Supervisor) -> None:
     server = main.settings.server
     listening = bind(server if port is None else server.model_copy(update={"port": port}))
     host, port = listening.getsockname()[:2]
-    show(
+    report(
         f"The worker {worker_reports.name_for(port)} serves {main.home.root} at http://{host}:{port}"
     )
     greet(main)

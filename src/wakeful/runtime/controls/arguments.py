@@ -84,7 +84,7 @@ def approval_of_button(call: Call) -> tuple[str, str | None, bool, str | None]:
     return call.id, call.conversation, call.text == "always", call.shown
 
 
-def id_and_conversation_of_button(call: Call) -> tuple[str, str | None]:
+def turn_of_button(call: Call) -> tuple[str, str | None]:
     # With no number, a command means the last turn, which may not be the one that is shown.
     if not call.id.strip().lower().removeprefix("t"):
         raise BadInput("id: it should be a turn's number")

@@ -295,15 +295,10 @@ _ROWS = (
         parse.text_and_conversation,
         slow=undo.undo,
         quotes_outside=True,
-        button=parse.id_and_conversation_of_button,
+        button=parse.turn_of_button,
     ),
     Command(
-        "preview-undo",
-        "",
-        None,
-        slow=undo.preview,
-        button=parse.id_and_conversation_of_button,
-        only_shows=True,
+        "preview-undo", "", None, slow=undo.preview, button=parse.turn_of_button, only_shows=True
     ),
     Command("help", "These commands", parse.nothing, report=_help, public=True),
     # Pairing turns the owner's first message into this one.

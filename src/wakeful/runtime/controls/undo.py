@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.controls.arguments import id_and_conversation_of_button
+from wakeful.runtime.controls.arguments import turn_of_button
 from wakeful.runtime.controls.command import Call
 from wakeful.store.transaction import Tx
 
@@ -17,7 +17,7 @@ def diff_in_chat(call: Call) -> tuple[str, str | None, int]:
 
 
 def diff_of_button(call: Call) -> tuple[str, str | None, int]:
-    return *id_and_conversation_of_button(call), _PAGE_BYTES
+    return *turn_of_button(call), _PAGE_BYTES
 
 
 async def diff(agent: Agent, turn: str, conversation: str | None, room: int) -> Callable[[Tx], str]:

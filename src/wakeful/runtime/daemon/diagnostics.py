@@ -42,10 +42,10 @@ def check_database(agent: Agent) -> list[Finding]:
     """Checks a store on PostgreSQL. A file has had its pages checked when it was opened."""
     database, home = agent.store.database, agent.home
     if isinstance(database, Sqlite):
-        return [Finding(True, f"The settings and the store in {home.root} are sound.")]
+        return [Finding(True, f"The settings and the database in {home.root} are valid.")]
     from wakeful.store.databases.postgres import checks
 
-    findings = [Finding(True, f"The settings in {home.root} are sound.")]
+    findings = [Finding(True, f"The settings in {home.root} are valid.")]
     with database.transaction(writes=False) as connection:
         if faults := list(checks.faults(connection)):
             findings += [Finding(False, fault) for fault in faults]
