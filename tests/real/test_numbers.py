@@ -203,3 +203,15 @@ def test_a_part_named_price_needs_one_at_once_and_other_parts_do_not(world):
     show(world, "Only 3 left!")
     world.use("watch", kind="url", target=SHOP, select=".price", below=300)
     assert 'Now: "Only 3 left!" (it shows a count' in world.telegram.texts[-1]
+
+
+@pytest.mark.parametrize(("before", "after"), [("412M", "1.2G"), ("412 MiB", "1.2 GiB")])
+def test_a_size_that_changes_its_unit_does_not_pass_for_a_small_one(world, before, after):
+    size = {"run": "cat size", "above": 500, "every": "1h", "level": "urgent"}
+    world.home.mkdir(exist_ok=True)
+    (world.home / "size").write_text(f"{before}\t/var/log")
+    world.start(checks={"logs": size}, mind=None).run(60)
+    assert not world.telegram.texts
+    (world.home / "size").write_text(f"{after}\t/var/log")
+    world.run(HOUR)
+    assert "it shows a size in G, where it had a size in M" in world.telegram.texts[-1]

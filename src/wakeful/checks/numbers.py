@@ -40,6 +40,7 @@ _COUNT_AFTER = re.compile(
     r"(?i)\s?(?:%|(?:left|more|remaining|available|in stock|items?|units?|offers?|sellers?"
     r"|(?:business |working )?(?:minute|hour|day|week|month)s?|tagen?|wochen?|stück|jours?)\b)"
 )
+_SIZE = re.compile(r" ?([kKMGT])i?B?\b")
 _PRICE_LABEL = re.compile(r"(?i)(?:price|prix|preis|precio|prezzo|cena)\W*$")
 _WORDS_OF_A_SENTENCE = 3
 
@@ -89,6 +90,9 @@ def sort_in(text: str, source: Source) -> Sort:
         if _is_extra(figure):
             return Sort.EXTRA
         return Sort.RATE if _RATE_AFTER.match(figure.after) else Sort.PRICE
+    size = _SIZE.match(figure.match.string, figure.match.end("digits"))
+    if size and source is Source.OUTPUT:
+        return Sort[size[1].upper()]
     if _is_detail(figure) or _COUNT_AFTER.match(figure.after):
         return Sort.COUNT
     # A word or two may be a currency that is not known here.

@@ -56,6 +56,10 @@ class Sort(StrEnum):
     EXTRA = "a saving or a charge for delivery"
     COUNT = "a count, a time or a percentage"
     UNKNOWN = "a number with no currency"
+    K = "a size in K"
+    M = "a size in M"
+    G = "a size in G"
+    T = "a size in T"
 
 
 @dataclass(frozen=True)

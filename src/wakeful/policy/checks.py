@@ -6,7 +6,8 @@ from typing import Any
 from wakeful.domain.routines import ABSENT, Reading, Sort
 
 Memo = Mapping[str, Any]
-_MONEY = (Sort.PRICE, Sort.RATE, Sort.EXTRA)
+# A limit has no unit. One that was meant for 512M says nothing of 1.2G.
+_KEPT_TO = (Sort.PRICE, Sort.RATE, Sort.EXTRA, Sort.K, Sort.M, Sort.G, Sort.T)
 
 
 def _differs(memo: Memo, reading: Reading) -> bool:
@@ -15,8 +16,8 @@ def _differs(memo: Memo, reading: Reading) -> bool:
 
 
 def comparable(memo: Memo, reading: Reading) -> Reading:
-    """Returns the reading, or a broken one if money has given way to another sort of number."""
-    if reading.sort is None or (before := memo.get("money")) is None:
+    """Returns the reading, or a broken one if money or a size has become another sort of number."""
+    if reading.sort is None or (before := memo.get("sort")) is None:
         return reading
     if Sort[before] is reading.sort:
         return reading
@@ -40,8 +41,8 @@ def remembered(memo: Memo, reading: Reading, now: float) -> dict[str, Any]:
     seen: dict[str, Any] = {}
     if reading.ok:
         seen |= {"value": reading.value, "wake": reading.wake}
-    if reading.sort and reading.sort in _MONEY:
-        seen["money"] = reading.sort.name
+    if reading.sort and reading.sort in _KEPT_TO:
+        seen["sort"] = reading.sort.name
     since = memo.get("since", now) if memo.get("ok") == reading.ok else now
     return {**memo, **seen, "ok": reading.ok, "text": reading.text, "at": now, "since": since}
 

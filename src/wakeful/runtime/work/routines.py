@@ -48,7 +48,7 @@ def sync(tx: Tx, agent: Agent, plan: Plan) -> None:
             memo = {
                 name: value
                 for name, value in old.memo.items()
-                if name not in ("value", "gate", "money")
+                if name not in ("value", "gate", "sort")
             }
             tx.routines.change(old, spec=routine.spec, next_at=next_at, memo=memo)
     for routine in stored.values():
