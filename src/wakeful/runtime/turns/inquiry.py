@@ -1,8 +1,8 @@
 """Finds out whether a turn has failed for what it held, or because its provider is failing.
 
 An error does not tell: a request can get status 500, or no answer at all, for its content. So test
-requests go to the same mind, with the turn's instructions and tools but none of its events. If
-those fail too, further ones leave out the standing files.
+requests go to the same mind, with the turn's instructions and tools but none of its events. Some
+leave out the standing files too, since one of those can be at fault.
 """
 
 import asyncio
@@ -120,7 +120,12 @@ class Inquiry:
             return Finding.UNTESTED
         self._two_steps = failed.had_calls
         await asyncio.sleep(retry.stated_wait(error.retry_after))
+        answers = failed.failures > 0
         try:
+            if not answers:
+                # The test without files comes first, so that a real outage costs only one.
+                await self._test(system=sections(self._briefing.system)[0])
+                answers = True
             await self._test()
             if not retry.is_last_try(failed):
                 return Finding.SUSPECT
@@ -128,7 +133,9 @@ class Inquiry:
                 await self._test()
             return await self._event_or_history()
         except MindError as failure:
-            return Finding.FILE if await self._leave_out_a_file(failure) else Finding.PROVIDER
+            if answers and await self._leave_out_a_file(failure):
+                return Finding.FILE
+            return Finding.PROVIDER
         except OverLimit:
             return Finding.PROVIDER
         except SpendingRefused:
