@@ -9,7 +9,7 @@ from aiohttp import web
 from tests.support.sockets import Served
 from tests.support.telegram import units
 
-MANIFEST = json.loads((Path(__file__).parents[2] / "docs/slack-manifest.json").read_text())
+MANIFEST = json.loads((Path(__file__).parents[2] / "docs/guides/slack-manifest.json").read_text())
 OWNER, VIP, BOT = "U0OWNER", "U0VIP", "U0BOT"
 
 

@@ -125,7 +125,7 @@ class InboxSettings(ChannelTable):
         if (self.vips or getattr(self, "owners", ())) and not self.authserv_id:
             raise Within(
                 "needs authserv_id, since anyone can write From. It names your provider, such as "
-                '"mx.google.com" or "icloud.com"; docs/mail.md has the others',
+                '"mx.google.com" or "icloud.com"; docs/guides/mail.md has the others',
                 "vips" if self.vips else "owners",
             )
         return self
@@ -330,7 +330,7 @@ def _route(route: str) -> str:
     name, colon, place = route.partition(":")
     form = KINDS.get(name, ChannelKind()).route
     if colon and (name == TERMINAL or not re.fullmatch(form, place)):
-        raise ValueError(f"{route!r} is not a route; docs/routes.md has their forms")
+        raise ValueError(f"{route!r} is not a route; docs/guides/routes.md has their forms")
     return route
 
 

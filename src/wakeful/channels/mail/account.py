@@ -70,7 +70,8 @@ class Mailbox:
             else:
                 fix = (
                     f"check user and {self.settings.password_env}; many providers want an app "
-                    "password, and Microsoft needs a token_command (see docs/mail.md)"
+                    "password, and Microsoft needs a token_command "
+                    "(see docs/guides/mail-microsoft.md)"
                 )
             # Providers lock an account that is tried too often.
             return ChannelError(f"{kind} refuses the login ({said}); {fix}", retry_after=120)

@@ -14,7 +14,7 @@ from wakeful.workspace import files
 FOLDER = "received"
 NO_VOICE = (
     "a voice note, because nothing is set up to transcribe it. Under [voice] in wakeful.toml, set "
-    'whisper = "small" for a local model, or a service\'s model; see docs/media.md'
+    'whisper = "small" for a local model, or a service\'s model; see docs/guides/voice-and-files.md'
 )
 _MOST_FILES = 20
 _TRIES = 3
