@@ -14,7 +14,10 @@ test: .venv/.dev
 
 test-all: test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
-	$(BIN)/pytest -q -n 2 -m outside
+	$(BIN)/pytest -q -n 2 -m "outside and not alone"
+	$(BIN)/pytest -q -m alone -o faulthandler_timeout=900
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres -m "not slow"
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres -m slow tests/engine tests/promises tests/store
 
 # This takes root, mmdebstrap and some minutes, so it is not part of CI.
 test-docker: .venv/.dev
@@ -42,6 +45,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.calendar
 	$(BIN)/python -m benchmarks.recall
 	$(BIN)/python -m benchmarks.store
+	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.terminal
 	$(BIN)/python -m benchmarks.keeping
@@ -67,6 +71,7 @@ eval: .venv/.dev
 # The outside programs that test-all needs. This takes micromamba.
 tools: .tools/ollama/bin/ollama .tools/smollm2/model.safetensors .tools/agents/.installed
 tools: .tools/nanobot/.installed .tools/whisper/model.bin .tools/playwright/.installed
+tools: .tools/caddy/bin/caddy .tools/fleet/bin/temporal
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wakeful needs Python 3.11 or later; try make PYTHON=python3.12")'
@@ -80,6 +85,13 @@ tools: .tools/nanobot/.installed .tools/whisper/model.bin .tools/playwright/.ins
 
 .tools/ollama/bin/ollama:
 	micromamba create -q -y -p $(CURDIR)/.tools/ollama -c conda-forge 'ollama=0.24.0=cpu*'
+
+.tools/fleet/bin/temporal:
+	micromamba create -q -y -p $(CURDIR)/.tools/fleet -c conda-forge \
+		temporalio-cli=1.7.0 postgresql=18.6
+
+.tools/caddy/bin/caddy:
+	micromamba create -q -y -p $(CURDIR)/.tools/caddy -c conda-forge caddy=2.11.2
 
 .tools/smollm2/model.safetensors:
 	$(PYTHON) -m venv .tools/hub

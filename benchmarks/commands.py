@@ -52,7 +52,7 @@ SHELL = {
     "rules remove": ["1"],
     **{verb: ["no-such-event"] for verb in ("more", "less")},
     "rules test": ["ci.failed"],
-    "events": ["", "--state set_aside", "--limit 10000 --json"],
+    "events": ["", "--state set_aside", "--limit 10000 --json", "--search build"],
     "turns": ["", "1", "--limit 10000 --json"],
     "undo": ["--yes"],
     "forget": ["Rex --yes"],
@@ -66,6 +66,7 @@ SHELL = {
     "import": ["{root}/alive --dry-run"],
     "backup": ["{root}/backup.zip"],
     "restore": ["{root}/backup.zip --check"],
+    "migrate": ["--to-env NO_SUCH_VARIABLE"],
     "skills add": ["{root}/no-such-skill --yes"],
     **{f"skills {verb}": ["no-such-skill"] for verb in ("adopt", "remove")},
     "completion": ["bash"],
@@ -78,7 +79,7 @@ SHELL = {
 }
 # These are timed up to their refusal: they need a turn, or name something that is not there.
 REFUSED = ("notify", "tool", "mcp", "approvals ", "plan cancel", "jobs cancel", "checks cancel")
-REFUSED += ("more", "less", "skills ")
+REFUSED += ("more", "less", "skills ", "migrate")
 # These report what they find with their exit status.
 FINDING = ("doctor",)
 CHAT = {
@@ -86,7 +87,7 @@ CHAT = {
     "snooze": ["", "ci.finished 1h", "nothing 1h"],
     "remind": ["in 2h tea"],
     "cancel": ["r1"],
-    "events": ["", "past-7"],
+    "events": ["", "past-7", "build"],
     "more": ["past-7"],
     "less": ["past-7"],
     "approve": ["999"],
@@ -98,11 +99,17 @@ QUERIES = {
     "list": [f"kind={kind}" for kind in ("turns", "inbox", "waiting", "outbox")],
     **{view: ["id=1"] for view in ("event", "turn", "message")},
 }
+PRESSES = {
+    "say": {"text": "/help"},
+    "run": {"id": "report"},
+    **{do: {"id": "1"} for do in ("diff", "preview-undo", "undo")},
+}
 EVENT = {"type": "ci.finished", "level": "log"}
 # For each path, its requests as an address and a body. One that is missing gets a plain request.
 REQUESTS = {
     "/v1/events": [("/v1/events", EVENT)],
     "/v1/webhooks/{name}": [("/v1/webhooks/ci", EVENT)],
+    "/dashboard/lines": [("/dashboard/lines?keys=event-1+message-1", None)],
     "/assets/{name}": [("/assets/now.js", None)],
     # It leads to the dashboard's own routes.
     "/dashboard/{rest:path}": [],
@@ -112,11 +119,10 @@ REQUESTS = {
         for query in QUERIES.get(view, [""])
     ],
     "/dashboard/act": [
-        ("/dashboard/act", {"do": do, "text": "/help" if do == "say" else ""})
-        for do in ("seen", "say", *BUTTONS)
+        ("/dashboard/act", {"do": do, **PRESSES.get(do, {})}) for do in ("seen", "say", *BUTTONS)
     ],
 }
-REFUSED_BUTTONS = ("approve", "deny")
+REFUSED_BUTTONS = ("approve", "deny", "budget", "cancel", "more", "less", "add-rule", "remove-rule")
 
 
 def shell_commands():
@@ -134,7 +140,8 @@ def chat_commands():
 
 def requests():
     host = SimpleNamespace(main=None, agents={})
-    routes = [*application(host).routes, *Dashboard(host, asyncio.Event()).router.routes]
+    dashboard = Dashboard(host.agents.get, None, asyncio.Event())
+    routes = [*application(host).routes, *dashboard.router.routes]
     for path, methods in {route.path: route.methods or () for route in routes}.items():
         for address, body in REQUESTS.get(path, [(path, None)]):
             yield "POST" if "POST" in methods else "GET", address, body

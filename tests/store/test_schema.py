@@ -1,5 +1,6 @@
 """The schema, and the invariants that it enforces."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,14 +9,17 @@ from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import IntegrityError
 
+from wakeful.config.home import Home
+from wakeful.config.store import StoreSettings
 from wakeful.domain.causes import Queue
 from wakeful.domain.errors import StoreError
 from wakeful.domain.events import Arrival, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Start
+from wakeful.store.databases.opening import open_database
+from wakeful.store.databases.sqlite import FULL_TEXT, Sqlite
 from wakeful.store.schema import REVISION, metadata
-from wakeful.store.sqlite import FULL_TEXT, Sqlite
 from wakeful.store.transaction import Store
 from wakeful.store.turns import TurnOver
 
@@ -30,15 +34,17 @@ def database(tmp_path):
 
 
 @pytest.fixture
-def store(database, tmp_path):
-    return Store(database, "main", lambda: 1.0, tmp_path)
+def store(tmp_path, store_tables):
+    database = open_database(Home(tmp_path), StoreSettings(**store_tables.get("store", {})))
+    yield Store(database, "main", lambda: 1.0, tmp_path)
+    database.close()
 
 
 def test_the_migrations_make_the_same_schema_as_a_new_store_has(tmp_path):
     database = create_engine(f"sqlite:///{tmp_path}/migrated.db", poolclass=NullPool)
     Sqlite(database).migrate()
     with database.connect() as connection:
-        plain = {"include_name": lambda name, *_: "passage_index" not in str(name)}
+        plain = {"include_name": lambda name, *_: not re.search("(passage|terms)_index", str(name))}
         context = MigrationContext.configure(connection, opts={"compare_type": True} | plain)
         made = connection.exec_driver_sql("SELECT sql FROM sqlite_master").scalars()
         assert set(FULL_TEXT) <= set(made)
@@ -75,9 +81,9 @@ def test_a_turn_commits_only_while_it_runs(store):
         tx.turns.end(replace(turn, outcome=Outcome.DONE))
 
 
-def test_every_row_belongs_to_one_agent(database, store, tmp_path):
+def test_every_row_belongs_to_one_agent(store):
     event = (Arrival(channel="emit", type="a", id="same"), Triage(Queue.NORMAL, Reason.RULE))
-    for one in (store, Store(database, "other", lambda: 1.0, tmp_path)):
+    for one in (store, store.of("other")):
         with one.write() as tx:
             assert tx.inbox.page(None) == []
             assert tx.inbox.add([event]) == 1

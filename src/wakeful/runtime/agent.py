@@ -24,7 +24,8 @@ from wakeful.runtime.process.places import Places
 from wakeful.runtime.process.previews import Previews
 from wakeful.store import keys
 from wakeful.store.clock.keeper import with_clock_kept
-from wakeful.store.sqlite import Sqlite, unclean
+from wakeful.store.databases import opening
+from wakeful.store.databases.sqlite import unclean
 from wakeful.store.transaction import Clock, Store, Tx
 from wakeful.tools.browser.running import Browsers
 from wakeful.tools.mcp import Listings
@@ -104,6 +105,11 @@ class Agent:
             if name in saved and saved[name].rules != settings.rules:
                 self.roster[name] = settings.model_copy(update={"rules": saved[name].rules})
 
+    def use_settings(self, roster: dict[str, Settings], secrets: Secrets) -> None:
+        if self.settings != roster[self.name]:
+            self.workspace = workspace_of(self.home, self.name, roster[self.name])
+        self.roster, self.secrets = roster, secrets
+
     def subscribe(self, kinds: Change) -> Subscription:
         return self.changes.subscribe(kinds, self.store.clock)
 
@@ -157,13 +163,24 @@ def open_agent(
         check_known(name, roster)
     home.create()
     crashed = unclean(home.store_file) and not running
-    database = Sqlite.open(home.store_file, thorough=thorough or crashed)
-    store = with_clock_kept(Store(database, name, clock, home.root))
+    if roster and not running:
+        opening.note_in_use(home, where := roster[MAIN].store)
+    else:
+        where = opening.in_use(home)
+    database = opening.open_database(home, where, thorough=thorough or crashed)
+    store = Store(database, name, clock, home.root)
     if running:
         await_reload(home, store)
     if roster is None:
         with store.read() as tx:
             check_known(name, roster := parse_agents(in_force(tx)))
+    if roster[MAIN].fleet:
+        # One machine need not load any of this.
+        from wakeful.store.fleet.joining import in_fleet
+
+        store = in_fleet(store)
+    else:
+        store = with_clock_kept(store)
     workspace = workspace_of(home, name, roster[name])
     workspace.create_missing()
     with lock.setting_up(home):

@@ -17,6 +17,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
 from wakeful.domain.approvals import ApprovalState
@@ -27,7 +28,7 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.turns import Finish, Outcome
 
-REVISION = "0005"
+REVISION = "0007"
 metadata = MetaData()
 
 
@@ -68,6 +69,8 @@ turns = _table(
     Column("ended_at", Double),
     Column("outcome", _word(Outcome)),
     _needed("detail", Text, default=""),
+    # The events that it had and that went on to wait for another, as runs of `seq`: [first, last].
+    Column("given_back", JSON(none_as_null=True)),
     # Its lane while it runs, then NULL: a portable way to allow only one at a time.
     Column("running_in", _word(Lane)),
     Index("one_running_turn_per_lane", "agent", "running_in", unique=True),
@@ -299,6 +302,21 @@ passages = _table(
 )
 
 
+def _terms(name: str) -> Table:
+    """What the search finds rows by. `id` is the row's key, and a change to it clears `terms`."""
+    cleared = text("terms IS NULL")
+    return _table(
+        name,
+        "id",
+        Column("terms", Text),
+        Index(f"{name}_in_order", "agent", "id"),
+        Index(f"{name}_cleared", "agent", "terms", sqlite_where=cleared),
+    )
+
+
+event_terms = _terms("event_terms")
+turn_terms = _terms("turn_terms")
+
 holds = _table(
     "holds",
     "id",
@@ -366,4 +384,15 @@ state = _table(
     _needed("name", Text),
     _needed("value", JSON),
     Index("one_value", "agent", "name", unique=True),
+)
+
+# Only a fleet has rows here. `agent` is the duty's name; see `fleet/duties.py`.
+duties = _table(
+    "duties",
+    "id",
+    _needed("epoch", Integer),
+    Column("worker", Text),
+    Column("due_at", Double),
+    Column("files", JSON),
+    Index("one_duty", "agent", unique=True),
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Delete, Dialect, Insert, Select, Update
 
-from wakeful.store.sqlite import Sqlite
+from wakeful.store.databases.base import Database
 
 Statement = Select[*tuple[Any, ...]]
 Prepared = Statement | Insert | Update | Delete
@@ -17,7 +17,7 @@ class _Compiled:
     """A statement as SQL. SQLAlchemy takes several times as long to run one as SQLite does."""
 
     def __init__(self, statement: Prepared, dialect: Dialect) -> None:
-        compiled: Any = statement.compile(dialect=dialect)
+        compiled: Any = statement.compile(dialect=dialect, compile_kwargs={"is_prepared": True})
         self.sql = str(compiled)
         assert "POSTCOMPILE" not in self.sql, "a list for IN needs Connection.execute"
         binds = [compiled.binds[name] for name in compiled.positiontup]
@@ -41,7 +41,7 @@ _compiled = lru_cache(maxsize=512)(_Compiled)
 
 
 def run(
-    database: Sqlite, connection: Connection, statement: Prepared, values: Values
+    database: Database, connection: Connection, statement: Prepared, values: Values
 ) -> tuple[list[Any], int]:
     """Returns the statement's rows, and how many rows it changed."""
     compiled = _compiled(statement, connection.dialect)

@@ -10,6 +10,7 @@ from hashlib import sha256
 from secrets import token_hex
 
 from wakeful.domain.changes import Change
+from wakeful.domain.errors import StoreUnreachable
 from wakeful.plumbing.pace import Pace, Steps, pieces
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.daemon.host import Host
@@ -31,12 +32,14 @@ class Inflow:
         self._committing = asyncio.Lock()
         self._in_pieces = asyncio.Lock()
         self._rested_at = 0.0
+        self._in_doubt: dict[str, list[str]] = {}
+        """The ids of the events that may have been stored, by the hash of their request."""
 
     @asynccontextmanager
     async def _paced(self) -> AsyncIterator[None]:
         """Lets one commit run at a time. With several agents, each is followed by a longer rest."""
         async with self._committing:
-            if len(self._host.agents) > 1:
+            if len(self._host.main.roster) > 1:
                 await asyncio.sleep(self._rested_at - time.monotonic())
             async with self._pace.slice():
                 began = time.monotonic()
@@ -50,17 +53,40 @@ class Inflow:
 
         If any is bad, none is stored.
         """
-        others = {} if hook else {name: one.agent for name, one in self._host.agents.items()}
+        find = None if hook else self._host.find
         bodies = await self._pace.run(reading)
-        events = await self._pace.collect(checking(agent, bodies, hook, others))
+        events = await self._pace.collect(checking(agent, bodies, hook, find))
         events = await self._pace.collect(_only_last_states(events))
         parts = [events[one] for one in pieces(len(e.arrival.text) + len(e.data) for e in events)]
         if len(parts) > 1:
             # Two equal requests at once would each take the other for one that was cut off.
             async with self._in_pieces:
                 return await self._store_in_pieces(agent, parts)
-        async with self._paced(), agent.store.write(patience=_LOCK_SECONDS) as tx:
-            return _store(tx, events)
+        return await self._store_whole(agent, events)
+
+    async def _store_whole(self, agent: Agent, events: Sequence[Checked]) -> tuple[list[str], int]:
+        """Commits a request at once.
+
+        If the database does not say whether it committed, the request is refused, and its events
+        get the same ids when it is sent again.
+        """
+        content = await self._pace.run(_hash([events])) if self._in_doubt else ""
+        if ids := self._in_doubt.get(content):
+            pairs = zip(events, ids, strict=True)
+            events = [replace(one, arrival=replace(one.arrival, id=id)) for one, id in pairs]
+        writing = agent.store.write(patience=_LOCK_SECONDS, locking={one.agent for one in events})
+        stored = None
+        try:
+            async with self._paced(), writing as tx:
+                stored = _store(tx, events)
+        except StoreUnreachable:
+            if stored:
+                content = await self._pace.run(_hash([events]))
+                earlier = list(self._in_doubt.items())[-_MOST_UNFINISHED:]
+                self._in_doubt = dict(earlier) | {content: [one.arrival.id for one in events]}
+            raise
+        self._in_doubt.pop(content, None)
+        return stored
 
     async def _store_in_pieces(
         self, agent: Agent, parts: Sequence[Sequence[Checked]]
@@ -82,7 +108,8 @@ class Inflow:
             for part in parts:
                 async with self._paced():
                     named = [_named(one, f"{seed}:{n}") for n, one in enumerate(part, len(ids))]
-                    async with store.write(patience=_LOCK_SECONDS) as tx:
+                    whose = {one.agent for one in part}
+                    async with store.write(patience=_LOCK_SECONDS, locking=whose) as tx:
                         stored, new = _store(tx, named)
                         if part is parts[0] or part is parts[-1]:
                             _note_unfinished(tx, content, seed if part is parts[0] else None)
@@ -97,8 +124,7 @@ class Inflow:
         return ids, added
 
     def _wake(self, name: str) -> None:
-        if running := self._host.agents.get(name):
-            running.agent.changes.fire(Change.WORK)
+        self._host.signal(name, Change.WORK)
 
 
 def _only_last_states(events: Sequence[Checked]) -> Iterator[Checked]:

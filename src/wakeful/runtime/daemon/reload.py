@@ -25,12 +25,13 @@ async def reload(host: "Host") -> str | None:
 async def _reload(host: "Host") -> str | None:
     main = host.main
     looked_at, roster, secrets = signatures(main.home), main.roster, main.secrets
-    server = main.settings.server
+    before = main.settings
     text, news = None, ""
     try:
         text = await _apply(host)
-        if main.settings.server != server:
-            news = "The new settings are in force, but those in [server] need a restart."
+        for table in ("server", "store", "fleet"):
+            if getattr(main.settings, table) != getattr(before, table):
+                news = f"The new settings are in force, but those in [{table}] need a restart."
     except StoreError:
         raise
     except Exception as error:
@@ -40,7 +41,8 @@ async def _reload(host: "Host") -> str | None:
             log.exception("The saved settings cannot be used")
             problem = f"the saved ones cannot be used ({one_line(repr(error), 300)})"
         news = f"The old settings stay in force: {main.secrets.redact(problem)}"
-        if any(one.agent.roster is not roster for one in host.agents.values()):
+        agents = [main, *(running.agent for running in host.agents.values())]
+        if any(agent.roster is not roster for agent in agents):
             await host.change_to(roster, secrets)
             await host.make_ready()
     async with main.store.write() as tx:

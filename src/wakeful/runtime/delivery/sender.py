@@ -12,7 +12,7 @@ from typing import Any
 from wakeful.channels.channel import Channel, ChannelError, Failure, is_costly
 from wakeful.domain.causes import Queue
 from wakeful.domain.changes import Change
-from wakeful.domain.errors import StoreError
+from wakeful.domain.errors import StoreError, StoreUnreachable
 from wakeful.domain.events import RUNTIME, TERMINAL, Event
 from wakeful.domain.messages import Delivery, Kind, Message
 from wakeful.domain.turns import Turn
@@ -33,6 +33,7 @@ _LOOKED_BACK = 20
 _LOOKED_AHEAD = 20
 _TYPING_DELAY = 0.1
 _FAILOVER_LOOK_SECONDS = 2
+_UNREACHABLE_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Sender:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self.channels: dict[str, Channel] = {}
-        self._changes = agent.subscribe(Change.OUTBOX)
+        self.changes = agent.subscribe(Change.OUTBOX)
         self._rendered: dict[int, _Rendered] = {}
         """The parts of the messages that are on their way, so that each is rendered once."""
         self._errors: dict[int, dict[str, ChannelError]] = {}
@@ -107,7 +108,7 @@ class Sender:
     async def run(self) -> None:
         while True:
             try:
-                await self._changes.wait(await self.flush())
+                await self.changes.wait(await self.flush())
             except StoreError as error:
                 log.error("Messages wait: %s", error)
                 await asyncio.sleep(STORE_RETRY_SECONDS)
@@ -115,7 +116,7 @@ class Sender:
     async def flush(self) -> float | None:
         """Sends all that is due, in order within each conversation. Returns the next retry."""
         while True:
-            self._changes.caught_up()
+            self.changes.caught_up()
             with self._agent.store.read() as tx:
                 oldest = tx.outbox.heads()
                 heads = [self._addressed(tx, _next_for(tx, message)) for message in oldest]
@@ -307,7 +308,14 @@ class Sender:
     async def _advance(self, message: Message, where: str, parts: int, **values: Any) -> None:
         sent = _sent_to(message, where) + 1
         state = Delivery.WAITING if sent < parts else Delivery.SENT
-        await self._change(message, state=state, parts_sent=sent, doubts=0, retry_at=0, **values)
+        values |= {"state": state, "parts_sent": sent, "doubts": 0, "retry_at": 0}
+        while True:
+            try:
+                await self._change(message, **values)
+                break
+            except StoreUnreachable:
+                # Only this process knows that the part has gone, so giving up would repeat it.
+                await asyncio.sleep(_UNREACHABLE_SECONDS)
         if message.file and state is Delivery.SENT:
             shutil.rmtree((self._agent.home.root / message.file).parent, ignore_errors=True)
 

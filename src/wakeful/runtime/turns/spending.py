@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from wakeful.config.minds import MindSettings
 from wakeful.domain.causes import Share
-from wakeful.domain.errors import StoreError, StoreLocked
+from wakeful.domain.errors import StoreError, StoreLocked, Superseded
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Turn, Usage
 from wakeful.minds.loader import PricedMind
@@ -22,6 +22,7 @@ from wakeful.policy.budget import Money, affordable_output
 from wakeful.policy.retry import STORE_RETRY_SECONDS
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.state import minds, situation
+from wakeful.store.databases import locks
 from wakeful.store.transaction import Tx
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,8 @@ T = TypeVar("T")
 # beyond both of these is a fault in its report, though.
 _ABSURD_USD = 100
 _ABSURD_TIMES_RESERVED = 100
+_WAIT_FOR_OTHER_WORKERS = 600
+_LOOK_SECONDS = 0.5
 
 
 OpenRequest = asyncio.Future[tuple[Any, Usage]]
@@ -83,9 +86,10 @@ class Spender:
         """
         rates = rates or self._rates
         input_usd, token_usd = worst_case(rates.pricing, size, rates.wanted)
+        began = self._agent.store.clock()
         while True:
-            async with self._agent.store.write() as tx:
-                limit, awaited = self._allowed(tx, turn, input_usd, token_usd, rates.wanted)
+            async with self._agent.store.write(locking=self._locks()) as tx:
+                limit, awaited = self._allowed(tx, turn, input_usd, token_usd, rates.wanted, began)
                 if limit:
                     usd = input_usd + token_usd * limit
                     cause, model = turn.cause.value if turn else "doctor", self.mind.label
@@ -110,6 +114,12 @@ class Spender:
         self._answered = True
         return answer
 
+    def _locks(self) -> list[str]:
+        """Returns the locks under which all that a reservation reads stays true."""
+        if self._agent.settings.total.daily_usd is None:
+            return [self._agent.name]
+        return [self._agent.name, locks.BUDGET]
+
     def _keep_to(self, tokens: int) -> None:
         """Lowers the size of the context, for this turn and for later ones."""
         if tokens < (self.mind.context_tokens or math.inf):
@@ -126,9 +136,15 @@ class Spender:
             tx.ledger.settle(entry, 0, believable(usage))
 
     def _allowed(
-        self, tx: Tx, turn: Turn | None, input_usd: float, token_usd: float, wanted: int
-    ) -> tuple[int | None, list[OpenRequest]]:
-        """Returns the output limit, or else the requests whose end could make room."""
+        self,
+        tx: Tx,
+        turn: Turn | None,
+        input_usd: float,
+        token_usd: float,
+        wanted: int,
+        began: float,
+    ) -> tuple[int | None, list[asyncio.Future[Any]]]:
+        """Returns the output limit, or else what to wait for before there may be room."""
         settings = self._agent.settings
         if turn:
             tx.turns.current(turn.id)
@@ -144,10 +160,13 @@ class Spender:
 
         if limit := fitting(money.left(share)):
             return limit, []
-        awaited = self._requests.of(self._agent.name)
+        awaited: list[asyncio.Future[Any]] = [*self._requests.of(self._agent.name)]
         back = money.pot.others_reserved if money.pot else 0
         if fitting(min(money.own_left(share), money.pot_left(share) + back)):
-            awaited = self._requests.all()
+            awaited = [*self._requests.all()]
+            # Nothing signals the end of a request on another worker.
+            if back and settings.fleet and tx.now - began < _WAIT_FOR_OTHER_WORKERS:
+                awaited.append(asyncio.ensure_future(asyncio.sleep(_LOOK_SECONDS)))
         if not awaited:
             self.refused_with = money
         return None, awaited
@@ -167,6 +186,8 @@ class Spender:
                     tx.ledger.withdraw(entry)
                 else:
                     tx.ledger.estimate(entry)
+        except Superseded:
+            log.debug("The worker that has taken over lets a reservation stand as its cost")
         except StoreError as problem:
             log.debug("A request keeps its reservation until the store works: %s", problem)
             wait = 1 if isinstance(problem, StoreLocked) else STORE_RETRY_SECONDS

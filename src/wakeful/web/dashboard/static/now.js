@@ -1,9 +1,12 @@
 // The top of the page: the state, the next wake, the controls, and what needs the owner.
 
-import { act } from "./api.js";
+import { approval } from "./approvals.js";
+import { topUp } from "./controls.js";
 import { showList } from "./day.js";
 import { $, fill, h, percent } from "./dom.js";
 import { opener } from "./drawer.js";
+import { control, menu } from "./steady.js";
+import { unreadNews } from "./unread.js";
 import * as words from "./words.js";
 
 const { count, usd, when } = words;
@@ -14,12 +17,14 @@ function state(now) {
   const until = (stamp, otherwise) => (stamp ? when(stamp, now.now) : otherwise);
   const waiting = words.sum(Object.values(now.waiting)) - (now.waiting.digest ?? 0);
   const [turn] = now.turns;
+  if (now.paused) {
+    const rest = turn ? ` Turn ${turn.id} is still ending what it had begun.` : "";
+    const end = until(now.paused_until, "you resume");
+    return ["warn", "Paused", `No ${turn ? "new " : ""}model requests until ${end}.${rest}`];
+  }
   if (turn) {
     const cause = words.causeName(turn.cause).toLowerCase();
     return ["busy", "Thinking", `Turn ${turn.id} (${cause}), for ${words.span(turn.seconds)}.`];
-  }
-  if (now.paused) {
-    return ["warn", "Paused", `No model requests until ${until(now.paused_until, "you resume")}.`];
   }
   if (now.model_problem) return ["bad", "No model", "Messages and events are kept."];
   if (now.sleep) {
@@ -27,11 +32,17 @@ function state(now) {
     const text = `Until ${until(end, "you wake it")}${reason && ` (${reason})`}`;
     return ["rest", "Asleep", `${text}, with ${count(held, "item")} held.`];
   }
+  if (now.awaiting_silence) {
+    const end = until(now.next_turn.at);
+    return ["rest", "Waiting", `Work is due, and waits for your silence until ${end}.`];
+  }
   if (waiting) return ["warn", "Waiting", now.waiting_reasons[0] ?? count(waiting, "event")];
   if (now.budget_spent) return ["warn", "Budget spent", "Write /budget 2 in the chat to add $2."];
   if (now.quiet_until) {
     return ["rest", "Quiet hours", `Unasked messages wait until ${until(now.quiet_until)}.`];
   }
+  if (now.pending.length) return ["good", "Idle", `${count(now.pending.length, "approval")} to answer.`];
+  if (now.unread) return ["good", "Idle", `${count(now.unread, "unread message")} in the chat.`];
   const kept = now.waiting.digest;
   return ["good", "Idle", kept ? `${count(kept, "event")} kept for the digest.` : "Nothing waits."];
 }
@@ -42,68 +53,58 @@ const figure = (label, value, beside, note) => [
   note,
 ];
 
-function wake({ wake, now, paused }) {
-  const unset = paused ? "Not until you resume." : "A message or an event wakes it.";
-  if (!wake) return figure("Next wake", "None set", "", h("p.note", unset));
+function wake({ wake, next_turn: turn, next_check: check, now, paused, sleep }) {
+  const note = (text) => h("p.note", text);
+  const others = [
+    turn && !wake.turn && h("p.note.minor", `Model turn ${when(turn.at, now)}: ${turn.cause}.`),
+    check && h("p.note.minor", { title: check.cause }, `Check ${when(check.at, now)}, no model.`),
+  ];
+  if (!wake) {
+    const waker = sleep ? "an urgent event" : "an event";
+    const unset = paused ? "Not until you resume." : `A message or ${waker} wakes it.`;
+    return figure("Next wake", "None set", "", [note(unset), others]);
+  }
   const seconds = words.secondsUntil(wake.at, now);
-  const soon = seconds > 0 ? `in ${words.span(seconds)}` : "now";
-  return figure("Next wake", when(wake.at, now), soon, h("p.note", wake.cause));
+  const free = `${words.capital(wake.cause)}. It calls no model.`;
+  const what = note(wake.turn ? `A model turn for ${wake.cause}.` : free);
+  if (seconds <= 0) return figure("Next wake", "Due", "", [what, others]);
+  return figure("Next wake", when(wake.at, now), `in ${words.span(seconds)}`, [what, others]);
 }
 
-function money({ today_usd: spent, budget_usd: budget }) {
-  const share = budget ? spent / budget : 0;
-  const bar = h(`i.${share >= 0.8 ? "warn" : "good"}`, { style: { width: percent(share) } });
-  return figure("Spent today", usd(spent), `of ${usd(budget)}`, h(".meter", bar));
+function money(now) {
+  const { settled_usd: settled, estimated_usd: estimated, reserved_usd: reserved } = now;
+  const share = (amount) => (now.budget_usd ? amount / now.budget_usd : 0);
+  const tone = share(now.today_usd) >= 0.8 ? "warn" : "good";
+  const parts = Object.entries({ settled, estimated, reserved }).filter(([, amount]) => amount);
+  const bar = ([name, amount]) => h(`i.${tone}.${name}`, { style: { width: percent(share(amount)) } });
+  const named = parts.map(([name, amount]) => h("span", `${usd(amount)} ${name}`));
+  return figure("Spent today", words.spent({ settled, estimated }), `of ${usd(now.budget_usd)}`, [
+    h(".meter.parts", parts.map(bar)),
+    (estimated || reserved) && h("p.note.minor.amounts", named),
+    topUp(now.budget_usd),
+  ]);
 }
 
-const button = (key, label, action, more) =>
-  h("button", { "data-key": key, onclick: () => act(action), ...more }, label);
-
-function menu(name, label, endless) {
-  const close = () => {
-    if (node.contains(document.activeElement)) summary.focus();
-    node.open = false;
-  };
-  const choose = (text) => () => {
-    close();
-    act({ do: name, text });
-  };
-  const summary = h("summary.button", { "data-key": name }, label);
+function lengths(name, label, endless) {
   const choices = Object.entries({ ...LENGTHS, "": endless });
-  const node = h(
-    "details.menu",
-    { name: "menu", onkeydown: ({ key }) => key === "Escape" && close() },
-    summary,
-    h("", choices.map(([text, said]) => h("button", { onclick: choose(text) }, said))),
-  );
-  return node;
+  return menu(name, label, choices.map(([text, said]) => [said, { do: name, text }]));
 }
 
 function controls([asleep, paused, running]) {
   const ending = { class: "primary" };
   return [
     asleep
-      ? button("sleep", "Wake", { do: "wake" }, ending)
-      : menu("sleep", "Sleep", "Until I wake it"),
+      ? control("sleep", "Wake", { do: "wake" }, ending)
+      : lengths("sleep", "Sleep", "Until I wake it"),
     paused
-      ? button("pause", "Resume", { do: "resume" }, ending)
-      : menu("pause", "Pause", "Until I resume"),
-    button("poke", "Poke", { do: "poke" }, { title: "A background turn now" }),
-    button("stop", "Stop", { do: "stop" }, { disabled: !running, title: "End the running turn" }),
+      ? control("pause", "Resume", { do: "resume" }, ending)
+      : lengths("pause", "Pause", "Until I resume"),
+    control("poke", "Poke", { do: "poke" }, { title: "A background turn now" }),
+    control("stop", "Stop", { do: "stop" }, { disabled: !running, title: "End the running turn" }),
   ];
 }
 
 const need = (text, ...buttons) => h("li", h("", text), h(".buttons", buttons));
-
-function approval({ id, turn, at, actions }, now) {
-  const title = h("p", h("b", `Approval ${id}`), h("span.aside", ` asked at ${when(at, now)}`));
-  return need(
-    [title, h("pre", { tabindex: 0 }, actions)],
-    h("button.plain", opener("turn", turn, `why-${id}`), "Why?"),
-    button(`deny-${id}`, "Deny", { do: "deny", id }),
-    button(`approve-${id}`, "Approve", { do: "approve", id }, { class: "primary" }),
-  );
-}
 
 function needs(now) {
   const failing = now.checks.filter((check) => check.ok === false && check.next_run);
@@ -129,26 +130,43 @@ function needs(now) {
         need(
           `Set aside in the last day: ${count(now.set_aside, "event")}.`,
           h("button.plain", { "data-key": "aside", onclick: () => showList("waiting") }, "Show"),
-          button("retry", "Retry all", { do: "retry" }),
+          control("retry", "Retry all", { do: "retry" }, { about: now.set_aside }),
         ),
     ),
   ]);
   return all;
 }
 
+let known = null;
+
+/** Takes the state's place while Wakeful cannot be asked for it. */
+export function drawUnknown() {
+  if (!known) return;
+  const { agent, word, at } = known;
+  fill($("state"), known, () => [
+    h("p.label", agent),
+    h("h1.figure", h("i.dot.off"), "Unknown"),
+    h("p.note", `Last known: ${word.toLowerCase()}, ${words.dated(at)}.`),
+  ]);
+  document.title = `Not connected · ${agent} · Wakeful`;
+}
+
 export function drawNow(now) {
   const [tone, word, sentence] = state(now);
+  known = { agent: now.agent, word, at: now.now };
   const [view, id] = now.turns.length ? ["turn", now.turns[0].id] : ["silence", 0];
   fill($("state"), [word, sentence, now.model], () => [
     h("p.label", [now.agent, now.model].filter(Boolean).join(" · ")),
     h("h1.figure", h(`i.dot.${tone}`), word),
     h("p.note", `${sentence} `, h("button.plain", opener(view, id, "why"), "Why?")),
   ]);
-  fill($("wake"), [now.wake, now.paused, now.now], () => wake(now));
-  fill($("money"), [now.today_usd, now.budget_usd], () => money(now));
+  const wakes = [now.wake, now.next_turn, now.next_check];
+  fill($("wake"), [wakes, now.paused, now.sleep, now.now], () => wake(now));
+  const amounts = [now.settled_usd, now.estimated_usd, now.reserved_usd, now.budget_usd];
+  fill($("money"), amounts, () => money(now));
   const facts = [Boolean(now.sleep), now.paused, now.turns.length > 0];
   fill($("controls"), facts, () => controls(facts));
-  const waiting = needs(now);
+  const waiting = needs(now) + unreadNews(now);
   document.title = `${waiting ? `(${waiting}) ` : ""}${word} · ${now.agent} · Wakeful`;
 }
 

@@ -1,29 +1,35 @@
-"""All that is particular to SQLite: its file, its driver, its locks and its full-text index.
-
-The rest of the store is SQLAlchemy Core. It relies on two more habits of SQLite, which another
-database needs to match: an `Integer` holds 64 bits, and text can hold a NUL.
-"""
+"""All that is particular to SQLite: its file, its driver, its lock and its full-text index."""
 
 import json
 import os
 import sqlite3
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, ColumnElement, Connection, Engine, StaticPool, create_engine, event
+from sqlalchemy import JSON, URL, Connection, Engine, StaticPool, Table, create_engine, event
 from sqlalchemy.exc import DatabaseError, DBAPIError, IntegrityError
 
 from wakeful.domain.errors import StoreError, StoreLocked
+from wakeful.domain.text import without_surrogates
+from wakeful.store.databases import moved
+from wakeful.store.databases.base import (
+    BUSY_SECONDS,
+    Database,
+    Row,
+    Word,
+    all_rows,
+    columns_of,
+    threes_of,
+)
 from wakeful.store.erasing import pages
 from wakeful.store.schema import REVISION, metadata
 
 _PAGE_BYTES = pages.PAGE_BYTES
 _PAGES_A_STEP = 100
-_BUSY_SECONDS = 20
 _LOOK_SECONDS = 0.002
 _LOCKED = (
     "the store is locked by another program. Close whatever has state.db open, such as a "
@@ -44,16 +50,57 @@ _PRAGMAS = (
     "busy_timeout=0",
 )
 _VERSION_TABLE = "CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"
-# The terms come split already, so the tokenizer has only English endings to remove.
+
+
+def _search_index(kind: str, key: str) -> tuple[str, ...]:
+    """Returns what indexes each three characters in a row of the terms of events, or of turns."""
+    table, index = f"{kind}_terms", f"{kind}_terms_index"
+    remove = f"INSERT INTO {index}({index}, rowid, terms) VALUES ('delete', old.id, old.terms)"
+    return (
+        f"CREATE VIRTUAL TABLE {index} USING fts5(terms, content={table}, content_rowid=id, "
+        "detail=none, columnsize=0, tokenize='trigram case_sensitive 1')",
+        f"CREATE TRIGGER {table}_added AFTER INSERT ON {table} BEGIN "
+        f"INSERT INTO {index}(rowid, terms) VALUES (new.id, new.terms); END",
+        f"CREATE TRIGGER {table}_changed AFTER UPDATE ON {table} BEGIN {remove}; END",
+        f"CREATE TRIGGER {table}_removed AFTER DELETE ON {table} "
+        f"WHEN old.terms IS NOT NULL BEGIN {remove}; END",
+        f"CREATE TRIGGER {kind}_removed AFTER DELETE ON {kind}s BEGIN "
+        f"DELETE FROM {table} WHERE id = old.{key}; END",
+    )
+
+
+def _clearing_terms(name: str, change: str, kind: str, key: str) -> str:
+    return (
+        f"CREATE TRIGGER {name} AFTER {change} BEGIN "
+        f"UPDATE {kind}_terms SET terms = NULL WHERE id = {key} AND terms IS NOT NULL; END"
+    )
+
+
 FULL_TEXT = (
+    # The terms come split already, so the tokenizer has only English endings to remove.
     "CREATE VIRTUAL TABLE passage_index USING fts5(terms, content=passages, content_rowid=id, "
     "detail=none, columnsize=0, tokenize='porter ascii')",
     "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN "
     "INSERT INTO passage_index(rowid, terms) VALUES (new.id, new.terms); END",
     "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN INSERT INTO "
     "passage_index(passage_index, rowid, terms) VALUES ('delete', old.id, old.terms); END",
+    *_search_index("event", "seq"),
+    *_search_index("turn", "id"),
+    _clearing_terms(
+        "event_changed", "UPDATE OF type, text, quoted, data, link ON events", "event", "new.seq"
+    ),
+    _clearing_terms(
+        "turn_changed", "UPDATE OF summary, detail, task, model ON turns", "turn", "new.id"
+    ),
+    _clearing_terms("call_added", "INSERT ON calls", "turn", "new.turn"),
+    _clearing_terms("call_changed", "UPDATE OF arguments ON calls", "turn", "new.turn"),
 )
-_MERGE = "INSERT INTO passage_index(passage_index, rank) VALUES ('merge', ?)"
+_INDEXES = ("passage_index", "event_terms_index", "turn_terms_index")
+_MERGE = "INSERT INTO {0}({0}, rank) VALUES ('merge', ?)"
+_ROW_MATCHES = (
+    "SELECT json_group_array(id) FROM (SELECT rowid AS id FROM {0} "
+    "WHERE {0} MATCH ? AND rowid > ? AND rowid < ? ORDER BY rowid DESC LIMIT ?)"
+)
 # Each query's ids come as one value, since a row costs more to fetch than to find.
 _MATCHES = (
     "SELECT (SELECT json_group_array(id) FROM ("
@@ -63,35 +110,41 @@ _MATCHES = (
     ")) FROM json_each(?) AS queries ORDER BY queries.key"
 )
 
-Word = Sequence[str]
-"""The terms that one word is found by."""
 
+class Sqlite(Database):
+    has_one_lock = True
+    clock_spread = 0
 
-class Sqlite:
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.patience: float = _BUSY_SECONDS
-        """A writer blocks until another process has held the write lock for this many seconds."""
-        self.awaited_patience: float = _BUSY_SECONDS
-        """The same for a writer that awaits the lock."""
-        self.on_failed_write: Callable[[StoreError], None] | None = None
+    def __init__(self, engine: Engine, moved_note: Path | None = None) -> None:
+        super().__init__(engine)
+        self._moved_note = moved_note
         self._locked_since: float | None = None
 
     # Opening
 
     @classmethod
-    def open(cls, path: Path, *, thorough: bool) -> "Sqlite":
+    def open(cls, path: Path, *, thorough: bool, even_if_moved: bool = False) -> "Sqlite":
         """Creates, checks and migrates the file. `thorough` reads every page first."""
+        if note := None if even_if_moved else moved.note_of(path):
+            moved.refuse_if_moved(note)
         if not path.exists():
             cls._create(path)
         revision = _inspect(path, thorough)
-        database = cls(_connect(path))
+        database = cls(_connect(path), note)
         if revision != REVISION:
             database.migrate()
         # The inspection leaves a log, which only a connection that can write removes as it closes.
         # The next command would take that log for a sign of a crash, and read every page.
         with database._connected():
             return database
+
+    @classmethod
+    @contextmanager
+    def held_still(cls, path: Path) -> Iterator[str]:
+        """Checks every page, and keeps all writers out of the file. Gives the file's revision."""
+        _inspect(path, thorough=True)
+        with closing(cls(_connect(path))) as database, database.exclusively():
+            yield _inspect(path, thorough=False)
 
     @classmethod
     def in_memory(cls) -> "Sqlite":
@@ -135,55 +188,45 @@ class Sqlite:
                 connection.exec_driver_sql(statement)
             connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (REVISION,))
 
-    def migrate(self) -> None:
-        # Alembic takes 8 MB and 0.1 s, and only an upgrade needs it.
-        from alembic import command
-        from alembic.config import Config
-        from alembic.util import CommandError
+    @property
+    def name(self) -> str:
+        return str(self.engine.url.database)
 
-        config = Config()
-        config.set_main_option("script_location", "wakeful.store:migrations")
-        with self.transaction(writes=True) as connection:
-            config.attributes["connection"] = connection
-            try:
-                command.upgrade(config, "head")
-            except CommandError as error:
-                raise StoreError(
-                    f"{self.engine.url.database} was written by a newer Wakeful ({error}); "
-                    "upgrade this one"
-                ) from None
+    def twin(self) -> "Sqlite":
+        return Sqlite(self.engine, self._moved_note)
 
-    def close(self) -> None:
-        self.engine.dispose()
+    def claim(self, *, shared: bool = False) -> AbstractContextManager[None]:
+        """Does nothing, since the file is in one home, which has a lock of its own."""
+        return nullcontext()
 
     # Statements
 
     @contextmanager
-    def transaction(self, *, writes: bool, blocking: bool = True) -> Iterator[Connection]:
-        """Opens a transaction.
+    def _reading(self) -> Iterator[Connection]:
+        with self._connected() as connection:
+            connection.begin()
+            self.execute(connection, "BEGIN")
+            yield connection
+            connection.commit()
 
-        A writer takes the one write lock at once, so all that it reads stays true. If another
-        process has the lock, a writer that is not `blocking` raises `StoreLocked` at once.
-        """
-        try:
-            with self._connected() as connection:
-                connection.begin()
-                if writes:
-                    self._lock(connection, self.patience if blocking else 0)
-                else:
-                    self.execute(connection, "BEGIN")
-                yield connection
-                connection.commit()
-        except StoreError as error:
-            if writes and self.on_failed_write:
-                self.on_failed_write(error)
-            raise
+    @contextmanager
+    def _writing(self, locking: Collection[str], patience: float) -> Iterator[Connection]:
+        with self._connected() as connection:
+            connection.begin()
+            self._lock(connection, patience)
+            if self._moved_note:
+                moved.refuse_if_moved(self._moved_note)
+            yield connection
+            connection.commit()
+
+    def lock(self, connection: Connection, names: Collection[str], *, waiting: bool) -> bool:
+        return True
 
     def _lock(self, connection: Connection, patience: float) -> None:
         while not self._try_to_lock(connection):
             self._locked_since = self._locked_since or time.monotonic()
-            if self.locked_for >= patience:
-                raise StoreLocked(_LOCKED)
+            if (seconds := time.monotonic() - self._locked_since) >= patience:
+                raise StoreLocked(_LOCKED, seconds)
             time.sleep(_LOOK_SECONDS)
         self._locked_since = None
 
@@ -195,11 +238,6 @@ class Sqlite:
                 return False
             raise
         return True
-
-    @property
-    def locked_for(self) -> float:
-        """Returns the seconds for which every writer here has found the lock taken."""
-        return time.monotonic() - self._locked_since if self._locked_since else 0
 
     @contextmanager
     def _connected(self) -> Iterator[Connection]:
@@ -214,7 +252,6 @@ class Sqlite:
     def execute(
         self, connection: Connection, sql: str, parameters: Sequence[Any] = ()
     ) -> tuple[list[Any], int]:
-        """Runs a statement straight on the driver. Returns its rows, and how many it changed."""
         driver: Any = connection.connection.dbapi_connection
         try:
             cursor = driver.execute(sql, parameters)
@@ -222,20 +259,47 @@ class Sqlite:
         except sqlite3.Error as error:
             raise DBAPIError.instance(sql, None, error, sqlite3.Error) from None
 
-    def starts_with(self, column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
-        """Returns the condition that the column starts with the prefix.
+    # The whole store
 
-        It is a range, which an index serves, and holds because SQLite orders text by its bytes.
-        """
-        return (column >= prefix) & (column < prefix[:-1] + chr(ord(prefix[-1]) + 1))
+    @contextmanager
+    def stream(self, connection: Connection, table: Table) -> Iterator[Iterator[Row]]:
+        driver: Any = connection.connection.dbapi_connection
+        places = [place for place, column in enumerate(table.c) if isinstance(column.type, JSON)]
+
+        def rows() -> Iterator[Row]:
+            try:
+                for row in cursor.execute(all_rows(table)):
+                    for place in places:
+                        # SQLite keeps a JSON value that looks like a number as one.
+                        if isinstance(row[place], int | float):
+                            row = (*row[:place], json.dumps(row[place]), *row[place + 1 :])
+                    yield row
+            except sqlite3.Error as error:
+                raise _explained(error) from None
+
+        with closing(driver.cursor()) as cursor:
+            yield rows()
+
+    def load(self, connection: Connection, table: Table, rows: Iterable[Row]) -> None:
+        driver: Any = connection.connection.dbapi_connection
+        marks = ", ".join("?" for _ in table.c)
+        insertion = f'INSERT INTO "{table.name}" ({columns_of(table)}) VALUES ({marks})'
+        try:
+            for row in rows:
+                try:
+                    driver.execute(insertion, row)
+                except UnicodeEncodeError:
+                    # PostgreSQL's store takes half a surrogate pair, which must not cost a backup.
+                    mended = [without_surrogates(v) if isinstance(v, str) else v for v in row]
+                    driver.execute(insertion, mended)
+        except sqlite3.Error as error:
+            raise _explained(error) from None
 
     # The full-text index
 
     def matching_passages(
         self, connection: Connection, agent: str, queries: Iterable[Iterable[Word]], most: int
     ) -> list[list[int]]:
-        """Returns, for each query, the ids of the latest passages that have all of its words."""
-
         def any_of(word: Word) -> str:
             return "(" + " OR ".join(f'"{term}"' for term in word) + ")"
 
@@ -245,14 +309,36 @@ class Sqlite:
         rows, _ = self.execute(connection, _MATCHES, (agent, most, json.dumps(spelt)))
         return [json.loads(ids) for (ids,) in rows]
 
+    def matching_rows(
+        self,
+        connection: Connection,
+        terms: Table,
+        words: Iterable[Word],
+        above: int,
+        below: int,
+        most: int,
+    ) -> list[int]:
+        def all_of(string: str) -> str:
+            threes = (three.replace('"', '""') for three in threes_of(string))
+            return "(" + " AND ".join(f'"{three}"' for three in threes) + ")"
+
+        query = " AND ".join("(" + " OR ".join(map(all_of, word)) + ")" for word in words)
+        statement = _ROW_MATCHES.format(f"{terms.name}_index")
+        [(ids,)], _ = self.execute(connection, statement, (query, above, below, most))
+        return sorted(json.loads(ids), reverse=True)
+
     def purge_index(self) -> None:
-        """Rewrites the index in short steps, since it keeps the terms of deleted passages."""
+        """Rewrites each index in short steps, since it keeps the terms of deleted rows."""
+        for index in _INDEXES:
+            self._merge_whole(index)
+
+    def _merge_whole(self, index: str) -> None:
         # A negative number begins a merge of the whole index, and a positive one goes on with it.
         step, merged = -_PAGES_A_STEP, True
         while merged:
             with self.in_passing() as connection:
                 [(before,)], _ = self.execute(connection, "SELECT total_changes()")
-                self.execute(connection, _MERGE, (step,))
+                self.execute(connection, _MERGE.format(index), (step,))
                 [(after,)], _ = self.execute(connection, "SELECT total_changes()")
             step, merged = _PAGES_A_STEP, after - before > 1
 
@@ -266,7 +352,7 @@ class Sqlite:
             yield connection
         rest_after(began)
 
-    def compact(self) -> None:
+    def compact(self) -> list[str]:
         """Leaves no deleted bytes in the file or its log, and keeps no other writer waiting.
 
         Nothing else in this process may be using the store.
@@ -290,11 +376,12 @@ class Sqlite:
             # Closing any handle on a file gives up all of the process's locks on it.
             self.close()
             os.close(file)
+        return []
 
     @contextmanager
     def _with_empty_log(self) -> Iterator[None]:
         """Holds the write lock at a moment when the file alone has the whole store."""
-        log, deadline = f"{self.engine.url.database}-wal", time.monotonic() + 3 * _BUSY_SECONDS
+        log, deadline = f"{self.engine.url.database}-wal", time.monotonic() + 3 * BUSY_SECONDS
         while time.monotonic() < deadline:
             with self._connected() as connection:
                 # The first does the copying, and keeps no writer out.
@@ -373,7 +460,7 @@ def _connect(path: Path) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
         # The driver must not begin transactions: writers begin theirs with the write lock.
-        connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
+        connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
         hide_parameters=True,
     )
 
@@ -392,7 +479,7 @@ def _inspect(path: Path, thorough: bool) -> str:
         if not size or (size % _PAGE_BYTES and not unclean(path)):
             raise sqlite3.DatabaseError("the file is cut short")
         uri = f"{path.as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as connection:
+        with closing(sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS)) as connection:
             if thorough and connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("its pages do not add up")
             return str(connection.execute("SELECT version_num FROM alembic_version").fetchone()[0])
