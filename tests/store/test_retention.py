@@ -1,7 +1,6 @@
 """What retention removes, and what it must leave."""
 
 import os
-import sqlite3
 import time
 from contextlib import closing
 
@@ -29,8 +28,10 @@ def prune(world, days=0):
 
 
 def column(place, table, name="id"):
-    with closing(sqlite3.connect(place.home / "state.db")) as store:
-        return [row[0] for row in store.execute(f"SELECT {name} FROM {table} ORDER BY rowid")]
+    [key] = schema.metadata.tables[table].primary_key
+    with closing(open_agent(Home(place.home)).store) as store, store.read() as tx:
+        query = f"SELECT {name} FROM {table} ORDER BY {key.name}"
+        return tx.transaction.connection.exec_driver_sql(query).scalars().all()
 
 
 def noise(number, text=""):
@@ -158,6 +159,7 @@ def test_the_cost_of_30_days_outlasts_any_setting(world):
     assert len(column(world, "ledger")) == 1
 
 
+@pytest.mark.sqlite
 def test_a_flood_costs_only_its_own_agent_history_and_its_space_comes_back(world):
     world.start(retention={"rows": 100}, agents={"scout": {}}, **CALM)
     theirs = world.of("scout").emit_all(noise(3))
@@ -229,6 +231,20 @@ def test_only_a_channel_that_is_long_gone_loses_its_state(world):
     prune(world, days=100)
     assert "*main/feed:old/x" not in column(world, "state", "agent")
     assert world.do(lambda tx, _: health(tx, present)).polled_at
+
+
+def test_agents_and_channels_that_are_not_loaded_are_kept_like_the_others(world):
+    world.start(agents={"scout": {}}, **CALM).tell("hello")
+    world.kill()
+    [present] = (listener.account.id for listener in world.host.listeners.values())
+    (old := world.of("scout").workspace / "received/abcdef01-a.pdf").parent.mkdir(exist_ok=True)
+    old.touch()
+    os.utime(old, (world.now(), world.now()))
+    # So it is on a worker of a fleet that serves other agents.
+    world.host.agents.clear()
+    world.host.listeners.clear()
+    prune(world, days=366)
+    assert world.do(lambda tx, _: health(tx, present)).polled_at and not old.exists()
 
 
 @pytest.mark.slow

@@ -57,7 +57,9 @@ class Loopback(httpx2.AsyncBaseTransport):
 
 
 class World:
-    def __init__(self, root):
+    def __init__(self, root, **always):
+        """`always` has tables that all of its settings get, unless a test gives others."""
+        self._always = always
         self.home = root / "home"
         self.workspace = self.home / "agents" / "main"
         self.loop = Loop()
@@ -76,7 +78,7 @@ class World:
         return self.epoch + self.loop.elapsed
 
     def start(self, **tables):
-        write_home(self.home, URL, **tables)
+        write_home(self.home, URL, **(self._always | tables))
         return self.restart()
 
     def restart(self, down=0):
@@ -106,7 +108,7 @@ class World:
 
     def reconfigure(self, **tables):
         """Saves other settings beside the running agents."""
-        write_home(self.home, URL, **tables)
+        write_home(self.home, URL, **(self._always | tables))
         return self.reload()
 
     def reload(self):
@@ -167,6 +169,12 @@ class World:
     def do(self, action, *arguments):
         with self.agent.store.write() as tx:
             return action(tx, self.agent, *arguments)
+
+    def sql(self, statement):
+        """Runs a statement on whichever database has the store, and returns its rows."""
+        database = self.agent.store.database
+        with database.transaction(writes=True) as connection:
+            return database.execute(connection, statement)[0]
 
     def emit_all(self, bodies):
         events = check_events(self.agent, bodies)

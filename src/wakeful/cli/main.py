@@ -36,7 +36,7 @@ GROUPS = {
         "doctor": ("setup.doctor", "Test the setup, and say how to fix each problem."),
         "logs": ("show.log", "Show the latest lines of the log."),
         "dashboard": ("show.dashboard", "Open the dashboard in a browser."),
-        "events": ("show.reports", "List the events that came in, or retry failed ones."),
+        "events": ("show.reports", "List or search the events, or retry failed ones."),
         "turns": ("show.reports", "List the agent's turns, or show what one did."),
         "digest": ("control.sleep", "List what the last digest had no room for."),
         "briefing": ("show.briefing", "Show what the model is sent, and its size in tokens."),
@@ -81,6 +81,8 @@ GROUPS = {
         "restore": ("data.backup", "Go back to a backup."),
         "agents": ("setup.agents", "List, add or remove agents."),
         "import": ("setup.import_", "Move in from nanobot, OpenClaw, Hermes or alive."),
+        "migrate": ("data.migrate", "Move the history from its file to PostgreSQL."),
+        "worker": ("worker", "Run one worker of a fleet, which spans several machines."),
         "completion": ("setup.completion", "Print the completion script for bash, zsh or fish."),
     },
     "For an external agent, during its turn": {

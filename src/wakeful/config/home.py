@@ -43,6 +43,11 @@ class Home:
         return self.root / "wakeful.log"
 
     @property
+    def store_note(self) -> Path:
+        """Returns the file that says which PostgreSQL database the daemon has opened."""
+        return self.root / ".store"
+
+    @property
     def wake_file(self) -> Path:
         return self.root / ".wake-now"
 

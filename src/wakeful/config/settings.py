@@ -41,9 +41,11 @@ from wakeful.config.fields import (
     Zone,
     machine_zone,
 )
+from wakeful.config.fleet import FleetSettings
 from wakeful.config.grants import Grant, McpSettings, SkillSettings
 from wakeful.config.minds import DEFAULT, FALLBACK, PROVIDERS, DefaultMind, MindSettings, NamedMind
 from wakeful.config.routines import CheckSettings, Command, JobSettings, Text
+from wakeful.config.store import StoreSettings
 from wakeful.domain.events import Level
 
 _Days = Annotated[Count, Field(ge=2, le=100_000)]
@@ -384,6 +386,10 @@ class Settings(Table):
     """The HTTP server, for events, webhooks and the dashboard. A change takes a restart."""
     retention: RetentionSettings = RetentionSettings()
     """How long history is kept."""
+    store: StoreSettings = StoreSettings()
+    """Where history is kept: in the home's file state.db, or on a PostgreSQL server."""
+    fleet: FleetSettings | None = None
+    """Has workers on several machines run the agents, through Temporal. It needs PostgreSQL."""
     monitor: MonitorSettings | None = None
     """An outside service that is pinged while all is well, and alerts you when the pings stop. It
     needs either `url` or `url_env`.
@@ -453,6 +459,13 @@ class Settings(Table):
         return self
 
     @model_validator(mode="after")
+    def _fleet_has_a_shared_store(self) -> Self:
+        if self.fleet and not self.store.on_postgres:
+            text = "a fleet needs PostgreSQL; `wakeful migrate --to URL` moves the store there"
+            raise Within(text, "fleet")
+        return self
+
+    @model_validator(mode="after")
     def _calendars_have_distinct_names(self) -> Self:
         if self.calendar and UNNAMED in self.calendars:
             raise Within(f"{UNNAMED} is the name of [calendar]", "calendars", UNNAMED)
@@ -486,6 +499,8 @@ class Settings(Table):
         grants += [skill.grant for skill in self.skills.values()]
         names += [name for grant in grants if grant for name in grant.secrets]
         names += [self.monitor.url_env] if self.monitor and self.monitor.url_env else []
+        names += [self.store.url_env] if self.store.url_env else []
+        names += [self.fleet.api_key_env] if self.fleet and self.fleet.api_key_env else []
         names += [self.voice.key_variable] if self.voice else []
         names += [name for check in self.checks.values() for name in check.secrets]
         names += [name for job in self.jobs.values() for name in job.secrets]

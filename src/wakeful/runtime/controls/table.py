@@ -4,14 +4,14 @@ To add one, write its control or report in a file of its own, add a row here, an
 `GROUPS`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.controls import actions, hushing, reminders, rules, teaching, undo
+from wakeful.runtime.controls import actions, hushing, jobs, reminders, rules, teaching, undo
 from wakeful.runtime.controls import arguments as parse
 from wakeful.runtime.controls.command import Command, Linked, answer_of, reading
-from wakeful.runtime.reports import cost, digest_rest, learned, skills, why
+from wakeful.runtime.reports import cost, digest_rest, events, learned, skills, why
 from wakeful.runtime.reports.status import text_form
 from wakeful.runtime.reports.status.gather import current_status
 from wakeful.store.transaction import Tx
@@ -55,9 +55,16 @@ def _why(tx: Tx, agent: Agent, subject: str, conversation: str | None) -> str:
     return why.why(tx, agent, subject, Audience(tx, agent.settings, conversation))
 
 
-def _events(tx: Tx, agent: Agent, event_id: str, conversation: str | None) -> str:
-    text = why.events(tx, agent, event_id, Audience(tx, agent.settings, conversation))
-    return answer_of(text, outside=text != why.NO_EVENTS)
+async def _events(agent: Agent, typed: str, conversation: str | None) -> Callable[[Tx], str]:
+    # The everyday commands load this table, and start faster without asyncio.
+    import asyncio
+
+    def look() -> str:
+        with agent.store.read() as tx:
+            return events.as_text(tx, agent, typed, Audience(tx, agent.settings, conversation))
+
+    text = await asyncio.to_thread(look)
+    return lambda _: answer_of(text, outside=text not in (events.NO_EVENTS, events.NO_MATCH))
 
 
 def _digest(tx: Tx, agent: Agent, typed: str, conversation: str | None) -> str:
@@ -129,10 +136,27 @@ _ROWS = (
         slow=rules.rules,
     ),
     Command(
+        "add-rule",
+        "",
+        None,
+        slow=rules.add_for_event,
+        button=parse.rule_of_button,
+        quotes_outside=True,
+    ),
+    Command(
+        "remove-rule",
+        "",
+        None,
+        slow=rules.remove_for_event,
+        button=parse.rule_of_button,
+        quotes_outside=True,
+    ),
+    Command(
         "more",
         "Hear sooner of events like the last one, or like line 2 of the digest: /more 2",
         parse.text,
         teaching.more,
+        button=parse.event_of_button,
         quotes_outside=True,
     ),
     Command(
@@ -140,6 +164,7 @@ _ROWS = (
         "Hear less of events like the last one, or like line 2 of the digest: /less 2",
         parse.text,
         teaching.less,
+        button=parse.event_of_button,
         quotes_outside=True,
     ),
     Command(
@@ -147,6 +172,7 @@ _ROWS = (
         "What I have learned about which events matter",
         parse.nothing,
         report=reading(learned.as_text),
+        button=parse.nothing,
         quotes_outside=True,
     ),
     Command(
@@ -200,12 +226,14 @@ _ROWS = (
         parse.text_and_conversation,
         actions.cancel,
         quotes_outside=True,
+        button=parse.id_and_conversation_of_button,
     ),
+    Command("run", "", None, jobs.run, button=parse.id_of_button, quotes_outside=True),
     Command(
         "events",
-        "The latest events, or one in full: /events ID",
+        "The latest events, a search, or one in full: /events WORDS, /events ID",
         parse.text_and_conversation,
-        report=reading(_events),
+        slow=_events,
         quotes_outside=True,
     ),
     Command(
@@ -224,7 +252,11 @@ _ROWS = (
     ),
     Command("cost", "What has been spent", parse.nothing, report=reading(cost.as_text)),
     Command(
-        "budget", "Show today's budget, or add $2 to it: /budget 2", parse.dollars, actions.budget
+        "budget",
+        "Show today's budget, or add $2 to it: /budget 2",
+        parse.dollars,
+        actions.budget,
+        button=parse.dollars_of_button,
     ),
     Command(
         "approvals",
@@ -251,8 +283,10 @@ _ROWS = (
     Command(
         "diff",
         "Show my last changes, or those of one turn: /diff 12",
-        parse.text_and_conversation,
+        undo.diff_in_chat,
         slow=undo.diff,
+        button=undo.diff_of_button,
+        only_shows=True,
         quotes_outside=True,
     ),
     Command(
@@ -261,6 +295,10 @@ _ROWS = (
         parse.text_and_conversation,
         slow=undo.undo,
         quotes_outside=True,
+        button=parse.turn_of_button,
+    ),
+    Command(
+        "preview-undo", "", None, slow=undo.preview, button=parse.turn_of_button, only_shows=True
     ),
     Command("help", "These commands", parse.nothing, report=_help, public=True),
     # Pairing turns the owner's first message into this one.

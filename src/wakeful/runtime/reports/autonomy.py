@@ -37,6 +37,8 @@ class AutonomyReport:
     enabled: bool
     dormant: bool
     next_at: float | None
+    due_at: float | None
+    """When its cause is due, whatever holds it then."""
     cause: str | None
     purpose: str
     """The cause in the owner's words."""
@@ -59,6 +61,7 @@ def overview(tx: Tx, agent: Agent, now: Situation) -> AutonomyReport:
         enabled=settings.autonomy.enabled,
         dormant=bool(first) and tx.now >= dormant_at,
         next_at=at if at < dormant_at else None,
+        due_at=first.at if first else None,
         cause=" ".join([first.kind.word, *first.drives]) if first else None,
         purpose=_PURPOSES[first.kind].format(" and ".join(first.drives) or "a loose end")
         if first

@@ -1,6 +1,5 @@
 """Gathers a status from the store and the workspace."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from wakeful.domain.approvals import ApprovalState
@@ -9,15 +8,15 @@ from wakeful.domain.errors import StoreError
 from wakeful.domain.events import TERMINAL, EventState, Level
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.spans import DAY
-from wakeful.policy.admission import Decision, Hold, Situation, admit
+from wakeful.policy.admission import Situation, admit
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.process import lock
+from wakeful.runtime.process import lock, worker_reports
 from wakeful.runtime.reports import autonomy as autonomy_report
 from wakeful.runtime.reports import background, unheard
 from wakeful.runtime.reports import plan as plan_report
 from wakeful.runtime.reports import routines as routine_report
 from wakeful.runtime.reports.forecast import waiting_lines
-from wakeful.runtime.reports.status import problems
+from wakeful.runtime.reports.status import problems, wakes, workers
 from wakeful.runtime.reports.status.facts import ChannelStatus, MindStatus, OutboxStatus, Status
 from wakeful.runtime.state import minds, owners, routes, sleep
 from wakeful.runtime.state.channel_health import health
@@ -74,15 +73,19 @@ def gather(tx: Tx, agent: Agent, plan: Plan, trouble: StoreError | None) -> Stat
     channels = channels_of(tx, agent)
     doubtful = tx.outbox.in_doubt(tx.now - DAY, _LATEST_MESSAGES)
     heads = tx.outbox.heads()
+    reports = worker_reports.read(agent.home) if settings.fleet else None
+    autonomy = autonomy_report.overview(tx, agent, situation)
     return Status(
         agent=agent.name,
         now=tx.now,
         zone=settings.zone,
         running=running,
+        workers=reports,
         skipped_events=tx.state.get(keys.SKIPPED_EVENTS) if agent.settings.all_calendars else (),
         unheard=unheard.reasons(tx, agent),
         problems=[
             *problems.of_store(agent, trouble),
+            *workers.problems(reports or (), tx.now),
             *problems.of_minds(tx, agent, situation, has_work=bool(decisions or situation.running)),
             *problems.of_settings(tx, agent, running=running),
             *problems.of_keeping(tx, agent),
@@ -95,6 +98,7 @@ def gather(tx: Tx, agent: Agent, plan: Plan, trouble: StoreError | None) -> Stat
         minds=_minds(agent, situation),
         pause=situation.pause,
         money=money,
+        estimated_usd=tx.ledger.since(money.day.start).estimated_usd,
         budget_spent=bool(money.short - {Share.IDLE} or money.past(1)),
         attention=situation.attention,
         held=sum(waiting[queue] for queue in for_digest) + len(tx.outbox.held()),
@@ -103,13 +107,13 @@ def gather(tx: Tx, agent: Agent, plan: Plan, trouble: StoreError | None) -> Stat
         background=background.gather(tx, settings),
         waiting=waiting,
         waiting_reasons=waiting_lines(tx, agent, situation),
-        next_wake=_next_wake(tx, decisions),
+        wakes=wakes.foresee(tx, agent, situation, plan, autonomy),
         set_aside=tx.inbox.set_aside_since(tx.now - DAY),
         approvals=len(tx.approvals.in_state(ApprovalState.PENDING)),
         checks=routine_report.of_kind(tx, agent, RoutineKind.CHECK),
         jobs=routine_report.of_kind(tx, agent, RoutineKind.JOB),
         checklist=routine_report.checklist_lines(tx, agent),
-        autonomy=autonomy_report.overview(tx, agent, situation),
+        autonomy=autonomy,
         plan=plan_report.summary(tx, plan),
         tasks_lacking_work=len(tx.state.get(keys.LACKING)),
         channels=channels,
@@ -120,13 +124,6 @@ def gather(tx: Tx, agent: Agent, plan: Plan, trouble: StoreError | None) -> Stat
             unconfirmed=sum(message.unconfirmed for message in doubtful),
         ),
     )
-
-
-def _next_wake(tx: Tx, decisions: Sequence[Decision]) -> float | None:
-    times = [decision.until if isinstance(decision, Hold) else tx.now for decision in decisions]
-    times.append(tx.glance().relay_at)
-    times += [job.next_at for job in tx.routines.all() if "prompt" in job.spec]
-    return min(filter(None, times), default=None)
 
 
 def _minds(agent: Agent, situation: Situation) -> list[MindStatus]:
