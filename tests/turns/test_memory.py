@@ -149,6 +149,7 @@ def test_forget_takes_whole_words_across_lines_and_leaves_the_rest_to_be_recalle
     assert not any("Ann Roe" in request.text for request in world.model.requests[1:])
 
 
+@pytest.mark.slow
 def test_forget_calls_off_reminders_and_approvals_and_cleans_the_log(world, site):
     world.start(commands=True).tell("/remind in 2h ring Ann Roe")
     world.tell("/remind in 2h tea")
@@ -164,5 +165,8 @@ def test_forget_calls_off_reminders_and_approvals_and_cleans_the_log(world, site
     assert b"ann roe" not in kept.lower()
     log = (site.home / "wakeful.log").read_bytes().split()
     assert log == [b"\xff", "café".encode(), b"[forgotten]", b"kept", b"[forgotten]", b"later"]
-    assert "denied" in "".join(world.restart().tell("/approve 1"))
-    assert [one.spec["message"] for one in world.do(lambda tx, _: tx.routines.all())] == ["tea"]
+    before = len(world.telegram.texts)
+    world.restart().run(3 * HOUR)
+    sent = "".join(world.telegram.texts[before:])
+    assert "tea" in sent and "ring" not in sent and "[forgotten]" not in sent
+    assert "denied" in "".join(world.tell("/approve 1"))
