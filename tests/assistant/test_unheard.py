@@ -25,9 +25,7 @@ def answering(**result):
 
 def tried(world):
     [account] = world.agent.accounts()
-    found = world.loop.run_until_complete(
-        diagnostics._try(world.agent, account, world.host._client)
-    )
+    found = world.loop.run_until_complete(diagnostics._try(world.agent, account, world.host.client))
     return [(finding.ok, finding.text) for finding in found[1:]]
 
 

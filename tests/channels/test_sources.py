@@ -156,7 +156,7 @@ def test_the_monitor_is_pinged_only_while_the_owner_can_be_answered(world):
 
     world.app.router.routes.append(Route("/ping", take))
     world.start(monitor={"url": f"{URL}/ping"})
-    world._spawn(ping_monitor(world.host, world.host._client))
+    world._spawn(ping_monitor(world.host, world.host.client))
     world.run(HOUR - 1)
     assert len(pings) == 60
     world.telegram.faults["sendMessage"] = lambda _: refusal(502)

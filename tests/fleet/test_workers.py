@@ -54,6 +54,8 @@ def test_an_agent_is_loaded_only_while_it_has_work(fleet):
 def test_what_is_sent_while_no_worker_runs_is_kept(fleet):
     site = fleet.configure().site
     assert "wakeful worker" in site.run("run", code=1).stderr
+    assert "`wakeful worker` starts it" in site.run("why").stdout
+    assert "worker" in site.run("service", "print").stdout
     assert "kept" in site.run("say", "word-early", code=1).stderr
     assert fleet.model.requests == []
     fleet.add()

@@ -82,6 +82,11 @@ class Agent:
         return self.roster[self.name]
 
     @property
+    def starter(self) -> str:
+        """Returns the command that starts Wakeful in this home."""
+        return "worker" if self.settings.fleet else "run"
+
+    @property
     def prober(self) -> Prober:
         hosts = self.settings.fetch.hosts
         return Prober(self.home.root, self.secrets, hosts, self.store.clock, self.web)

@@ -14,7 +14,7 @@ SMALL = RetentionSettings(days=2, conversation_days=2, file_days=2, rows=100, ma
 # It sees each removal as the store makes it, so a crash or a rollback hides none.
 WITNESS = (
     "CREATE TABLE removed (id, state, seq, type)",
-    "CREATE TRIGGER event_removed AFTER DELETE ON events "
+    "CREATE TRIGGER note_removed_event AFTER DELETE ON events "
     "BEGIN INSERT INTO removed VALUES (old.id, old.state, old.seq, old.type); END",
 )
 

@@ -112,7 +112,7 @@ def run_job(name: str) -> None:
     routines.sync_from_outside(agent := the_agent())
     with changing(agent) as tx:
         routines.run_now(tx, name)
-    down = "" if lock.running(agent.home) else " It runs with the next `wakeful run`."
+    down = "" if lock.running(agent.home) else f" It runs with the next `wakeful {agent.starter}`."
     show(f"{name} is due now.{down}")
 
 

@@ -165,7 +165,7 @@ def _stopped(agent: Agent) -> Finding:
         if MANAGERS[USUAL](agent.home).file.exists():
             fix = "`wakeful logs` may say why, and `wakeful service install` starts it again."
             return Finding(False, f"The service is installed, but is not running; {fix}")
-    return Finding(None, "The daemon is not running; `wakeful run` starts it.")
+    return Finding(None, f"The daemon is not running; `wakeful {agent.starter}` starts it.")
 
 
 def _others(main: Agent) -> Iterator[Finding]:

@@ -36,7 +36,12 @@ def service(context: click.Context) -> None:
 def _manager(kind: str) -> Manager:
     if the_name() != MAIN:
         raise click.UsageError("one daemon runs every agent; leave out --agent")
-    return MANAGERS[kind](the_home())
+    home, starter = the_home(), "run"
+    # A service can be removed while the settings are broken.
+    with suppress(BadInput):
+        if home.roster()[MAIN].fleet:
+            starter = "worker"
+    return MANAGERS[kind](home, starter)
 
 
 @service.command("print")
@@ -69,7 +74,8 @@ def uninstall(manager: str) -> None:
 
 
 def _install(manager: Manager, agent: Agent) -> None:
-    by_hand = lock.running(agent.home) and not manager.active()
+    # A fleet's workers run side by side.
+    by_hand = lock.running(agent.home) and not manager.active() and not agent.settings.fleet
     files.replace(manager.file, manager.text().encode())
     # launchd refuses a file that others can write.
     manager.file.chmod(0o644)

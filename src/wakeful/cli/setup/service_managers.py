@@ -56,12 +56,12 @@ class Manager(ABC):
     program: str
     advice: str
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, starter: str = "run") -> None:
         self.home = home
         usual = home == Home.find("~/.wakeful")
         self.name = "wakeful" if usual else f"wakeful-{sha256(bytes(home.root)).hexdigest()[:8]}"
         # -P keeps the folder that it starts in off Python's path.
-        self._command = [sys.executable, "-P", "-m", "wakeful", "run", "--home", str(home.root)]
+        self._command = [sys.executable, "-P", "-m", "wakeful", starter, "--home", str(home.root)]
         folders = [*os.environ.get("PATH", os.defpath).split(":"), os.path.dirname(sys.executable)]
         self._path = ":".join(dict.fromkeys(filter(os.path.isabs, folders)))
         if not "".join([*self._command, self._path]).isprintable():

@@ -35,7 +35,8 @@ def dashboard(no_open: bool, public: bool, sign_out: bool) -> None:
         here = [one for one in living if one.name == worker_reports.name_for(one.port)]
         port = (here or living)[0].port
     if not port or not lock.running(agent.home):
-        raise WakefulError("the dashboard needs Wakeful to be running; start it with `wakeful run`")
+        fix = f"start it with `wakeful {agent.starter}`"
+        raise WakefulError(f"the dashboard needs Wakeful to be running; {fix}")
     url = access.link(agent, origin) if public and origin else access.sign_in_url(agent, port)
     show(url)
     show(f"That link works once, within {span(access.CODE_SECONDS)}.", aside=True)

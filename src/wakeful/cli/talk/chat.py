@@ -77,7 +77,9 @@ def _on_screen(agent: Agent, terminal: Terminal) -> None:
     prompt = terminal.view = Prompt(terminal)
     follow_daemon(agent.home, agent.name, prompt.show_preview)
     terminal.show_new()
-    if not lock.running(agent.home):
+    if agent.settings.fleet and not lock.running(agent.home):
+        show("No worker is running, so your messages wait; `wakeful worker` starts one.")
+    elif not lock.running(agent.home):
         show("No daemon is running, so only your messages are handled; `wakeful run` starts one.")
     with _showing_what_comes(terminal):
         prompt.run()

@@ -86,7 +86,10 @@ class FleetHost(Host):
                 agent.use_settings(roster, secrets)
             else:
                 del self._in_use[name]
+        removed = [running for name, running in self.agents.items() if name not in roster]
         await super().change_to(roster, secrets)
+        for running in removed:
+            self._close_channels(running)
         for name, settings in roster.items():
             if secrets is not secrets_before or settings != before.get(name):
                 self.changed_duties.add(name)

@@ -13,7 +13,6 @@ from wakeful.runtime.process import lock
 from wakeful.runtime.state.situation import observe_from_outside
 from wakeful.store.transaction import Tx
 
-NOT_RUNNING = "Wakeful is not running; `wakeful run` starts it."
 CUT_OFF = "was cut off, and its work goes on when Wakeful next runs"
 _DUE_NOW = "A turn is due now."
 # These queues hold one event however much is due, so a count would contradict the plan's.
@@ -25,11 +24,15 @@ _UNCOUNTED = {
 }
 
 
+def not_running(agent: Agent) -> str:
+    return f"Wakeful is not running; `wakeful {agent.starter}` starts it."
+
+
 def of_queue(tx: Tx, agent: Agent, queue: Queue) -> str:
     """Says when the events that wait in a queue will be handled."""
     situation = observe_from_outside(tx, agent)
     outlook = _outlook(tx, agent, situation).get(queue, "")
-    return outlook if lock.running(agent.home) else f"{outlook} {NOT_RUNNING}".strip()
+    return outlook if lock.running(agent.home) else f"{outlook} {not_running(agent)}".strip()
 
 
 def of_new_event(tx: Tx, agent: Agent, event: Event) -> str:

@@ -63,7 +63,7 @@ def _silence(tx: Tx, agent: Agent, audience: Audience | None) -> list[str]:
         state = "Asleep" if situation.attention.sleep else "Quiet hours"
         lines.append(f"{state}: messages that nobody asked for wait for a digest.")
     if not lock.running(agent.home):
-        lines.append(forecast.NOT_RUNNING)
+        lines.append(forecast.not_running(agent))
     for turn in situation.running.values() or tx.turns.latest(1):
         lines += of_turn(tx, agent, turn, audience)
     return lines
