@@ -11,7 +11,7 @@ from wakeful.cli.setup import wsl
 from wakeful.cli.setup.service_managers import MANAGERS, USUAL, Manager
 from wakeful.config.agents import MAIN
 from wakeful.config.secrets import CONTROL_TOKEN, EVENT_TOKEN, Secrets
-from wakeful.domain.errors import WakefulError
+from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.plumbing import proxy
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.process import lock
