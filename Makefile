@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run demo test test-all lint bench bench-peers faults eval peers tools
+.PHONY: run demo fleet test test-all lint bench bench-peers faults eval peers tools
 
 run: .venv/.installed
 	@exec $(BIN)/wakeful run
 
 demo: .venv/.installed
 	@exec $(BIN)/wakeful demo
+
+# PostgreSQL, Temporal and three workers, until Ctrl-C. This takes micromamba.
+# FLEET names the folder for their data, and FLEET_PORT the first worker's port.
+fleet: .venv/.fleet .tools/fleet/bin/temporal
+	@exec $(BIN)/python deploy/local.py \
+		$(if $(FLEET),--folder '$(FLEET)') $(if $(FLEET_PORT),--port '$(FLEET_PORT)')
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not outside and not slow"
@@ -32,6 +38,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.plan
 	$(BIN)/python -m benchmarks.agents
 	$(BIN)/python -m benchmarks.crowd
+	$(BIN)/python -m benchmarks.fleet
 	$(BIN)/python -m benchmarks.meter
 	$(BIN)/python -m benchmarks.mail
 	$(BIN)/python -m benchmarks.calendar
@@ -74,10 +81,15 @@ tools: .tools/caddy/bin/caddy .tools/fleet/bin/temporal
 	$(BIN)/pip install -q -e '.[dev]'
 	@touch $@
 
+.venv/.fleet: .venv/.installed
+	$(BIN)/pip install -q -e '.[fleet]'
+	@touch $@
+
 .tools/ollama/bin/ollama:
 	micromamba create -q -y -p $(CURDIR)/.tools/ollama -c conda-forge 'ollama=0.24.0=cpu*'
 
 .tools/fleet/bin/temporal:
+	@command -v micromamba >/dev/null || { echo 'Install micromamba first: it fetches PostgreSQL and Temporal.' >&2; exit 1; }
 	micromamba create -q -y -p $(CURDIR)/.tools/fleet -c conda-forge \
 		temporalio-cli=1.7.0 postgresql=18.6
 
