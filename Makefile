@@ -21,7 +21,7 @@ test: .venv/.dev
 test-all: test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
 	$(BIN)/pytest -q -n 2 -m "outside and not alone"
-	$(BIN)/pytest -q -m alone
+	$(BIN)/pytest -q -m alone -o faulthandler_timeout=900
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres
 
 lint: .venv/.dev
@@ -44,6 +44,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.calendar
 	$(BIN)/python -m benchmarks.recall
 	$(BIN)/python -m benchmarks.store
+	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.terminal
 	$(BIN)/python -m benchmarks.keeping

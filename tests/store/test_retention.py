@@ -233,6 +233,20 @@ def test_only_a_channel_that_is_long_gone_loses_its_state(world):
     assert world.do(lambda tx, _: health(tx, present)).polled_at
 
 
+def test_agents_and_channels_that_are_not_loaded_are_kept_like_the_others(world):
+    world.start(agents={"scout": {}}, **CALM).tell("hello")
+    world.kill()
+    [present] = (listener.account.id for listener in world.host.listeners.values())
+    (old := world.of("scout").workspace / "received/abcdef01-a.pdf").parent.mkdir(exist_ok=True)
+    old.touch()
+    os.utime(old, (world.now(), world.now()))
+    # So it is on a worker of a fleet that serves other agents.
+    world.host.agents.clear()
+    world.host.listeners.clear()
+    prune(world, days=366)
+    assert world.do(lambda tx, _: health(tx, present)).polled_at and not old.exists()
+
+
 @pytest.mark.slow
 def test_run_once_prunes_and_a_script_that_repeats_itself_is_not_heard_again(site):
     site.configure(telegram=False)

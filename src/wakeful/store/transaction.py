@@ -11,10 +11,10 @@ from wakeful.domain.changes import Change
 from wakeful.domain.errors import StoreLocked, StoreUnreachable
 from wakeful.domain.events import Arrival, Triage
 from wakeful.store.alerts import Alerts, Incidents, Subjects
-from wakeful.store.databases import locks
-from wakeful.store.databases.base import Database
 from wakeful.store.conversation.lines import Lines
 from wakeful.store.conversation.waiting import Waiting
+from wakeful.store.databases import locks
+from wakeful.store.databases.base import Database
 from wakeful.store.digest_items import DigestItems
 from wakeful.store.erasing.forget import Forgetting
 from wakeful.store.failing import FailingEvents
@@ -30,6 +30,7 @@ from wakeful.store.periods import Periods
 from wakeful.store.pruning import Pruning
 from wakeful.store.routines import Routines, TaskStates
 from wakeful.store.rows import Redact, Rows, Transaction
+from wakeful.store.search.finding import Search
 from wakeful.store.state import Holds, State
 from wakeful.store.timeline import Timeline
 from wakeful.store.trust import Approvals, Marks
@@ -71,6 +72,7 @@ class Tx:
     briefings = _Part(Briefings)
     periods = _Part(Periods)
     timeline = _Part(Timeline)
+    search = _Part(Search)
     ledger = _Part(Ledger)
     outbox = _Part(Outbox)
     lines = _Part(Lines)
