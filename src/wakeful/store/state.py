@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from sqlalchemy import bindparam
+from sqlalchemy import bindparam, select
 
 from wakeful.domain.causes import Queue
 from wakeful.domain.changes import Change
@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _VALUES = prepared(state, state.c.name, state.c.value)
 _NAMED = state.c.name == bindparam("named")
+_OF_EVERY_AGENT = select(state.c.agent, state.c.value).where(_NAMED)
 
 
 class State(Rows):
@@ -52,6 +53,11 @@ class State(Rows):
         if self._transaction.lacks(self._agent):
             self._got.add(key.name)
         return key.load(self._stored.get(key.name))
+
+    def of_every_agent(self, key: Key[T]) -> dict[str, T]:
+        """Returns the value of each agent that has stored one. It takes no lock."""
+        rows = self._run(_OF_EVERY_AGENT, named=key.name)
+        return {agent: key.load(value) for agent, value in rows}
 
     def set(self, key: Key[T], value: T) -> None:
         if self._transaction.lacks(self._agent):

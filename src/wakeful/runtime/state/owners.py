@@ -54,9 +54,15 @@ def pairing_codes(tx: Tx, settings: Settings) -> dict[str, str]:
 
 
 def holds_code(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
-    code = None if arrival.shared else pairing_code(tx, settings, arrival.channel)
+    return not arrival.shared and is_code(arrival, pairing_code(tx, settings, arrival.channel))
+
+
+def is_code(arrival: Arrival, code: str | None) -> bool:
+    """Says whether a private message is this pairing code."""
+    if arrival.shared or code is None:
+        return False
     typed = arrival.text.removeprefix("/start").strip(" \n`*_").upper()
-    return code is not None and secrets.compare_digest(typed.encode(), code.encode())
+    return secrets.compare_digest(typed.encode(), code.encode())
 
 
 def pair(tx: Tx, settings: Settings, arrival: Arrival) -> bool:
