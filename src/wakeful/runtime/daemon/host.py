@@ -138,7 +138,7 @@ class Host:
             if not listener or listener.account.version != line.account.version:
                 channel = line.account.build(first.supplies(self.client))
                 listener = Listener(first.store, line.account, channel)
-            listener.ids, listener.agents = line.ids, line.agents
+            listener.serve(line.ids, line.agents)
             self.listeners[key] = listener
             for agent in line.agents:
                 channels[agent.name].append(listener.channel)

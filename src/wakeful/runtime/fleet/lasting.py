@@ -34,7 +34,7 @@ async def listen(host: FleetHost, lease: Lease) -> None:
         def follow_settings(listener: Listener = listener) -> bool:
             if not (now := host.lines.get(lease.duty)):
                 return False
-            listener.ids, listener.agents = now.ids, now.agents
+            listener.serve(now.ids, now.agents)
             return now.account.version == listener.account.version
 
         try:

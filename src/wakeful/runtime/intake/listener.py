@@ -23,6 +23,7 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls.chat import MENU
 from wakeful.runtime.intake import attachments
 from wakeful.runtime.intake.accept import accept_message, as_stranger
+from wakeful.runtime.intake.addressees import Addressees
 from wakeful.runtime.intake.pending import Pending, can_wait
 from wakeful.runtime.state import hearing, owners, routes
 from wakeful.runtime.state.channel_health import health, save_health
@@ -46,8 +47,7 @@ class Listener:
         self.account = account
         self.channel = channel
         self.ids = {account.id}
-        self.agents: Sequence[Agent] = ()
-        """The agents on this channel. The first keeps the record of strangers."""
+        self._addressees = Addressees((), channel.name)
         self._store = store
         self._address: str | None = None
         self._cursor: object = None
@@ -55,6 +55,16 @@ class Listener:
         self._failing_since: float | None = None
         self._pending = Pending(store, account.id, channel, self._addressee)
         self._finishing: dict[str, asyncio.Task[None]] = {}
+
+    def serve(self, ids: set[str], agents: Sequence[Agent]) -> None:
+        """Takes the accounts and the agents on this channel, as the settings have them now."""
+        self.ids = ids
+        self._addressees = Addressees(agents, self.channel.name)
+
+    @property
+    def agents(self) -> Sequence[Agent]:
+        """Returns the agents on this channel. The first keeps the record of strangers."""
+        return self._addressees.agents
 
     @property
     def _title(self) -> str:
@@ -203,9 +213,7 @@ class Listener:
         has_owners = name in self.agents[0].settings.channels.owners
         if not has_owners or not (batch.items or batch.overheard):
             return
-        listed: set[str] = set()
-        for agent in self.agents:
-            listed.update(owners.owners(tx.peek(agent.name), agent.settings, name))
+        listed = self._addressees.all_owners(tx)
         for id in self.ids:
             hearing.note(tx.of_channel(id), batch.items, batch.overheard, listed, tx.now)
 
@@ -252,13 +260,7 @@ class Listener:
         return replace(incoming, arrival=fitted, who=without_surrogates(incoming.who))
 
     def _addressee(self, tx: Tx, arrival: Arrival) -> Agent:
-        """Returns the agent that the sender owns, or else the one whose pairing code this is."""
-        if len(self.agents) > 1:
-            for claims in (owners.is_owner, owners.holds_code):
-                for agent in self.agents:
-                    if claims(tx.peek(agent.name), agent.settings, arrival):
-                        return agent
-        return self.agents[0]
+        return self._addressees.find(tx, arrival)
 
     def _report_gap(self, tx: Tx, agent: Agent, last: float) -> None:
         zone, keeps = agent.settings.zone, self.channel.keeps
