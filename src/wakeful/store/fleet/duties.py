@@ -62,7 +62,7 @@ class OneDuty(Records[Duty]):
         # A restore empties this table, and an epoch from before it must not come again.
         epoch = max(self.get().epoch + 1, int(self._now * 1000))
         values = {"epoch": epoch, "worker": worker, "due_at": None, "files": None}
-        if not self._update(**values):
+        if not self._update_prepared((), {}, **values):
             self._add(**values)
         return epoch
 
