@@ -182,8 +182,13 @@ class Host:
     def _to_make_ready(self) -> list[RunningAgent]:
         return list(self.agents.values())
 
-    async def _make_ready(self, running: RunningAgent, *, fresh_try: bool) -> None:
-        """With `fresh_try`, an agent that is new here tries a failing model again at once."""
+    async def _make_ready(
+        self, running: RunningAgent, *, fresh_try: bool, was_at_rest: bool = False
+    ) -> None:
+        """With `fresh_try`, an agent that is new here tries a failing model again at once.
+
+        One that `was_at_rest` in a fleet has nothing that was cut off, to be put in order.
+        """
         agent, before = running.agent, running.ready_for
         problems = situation.unready_minds(agent)
         try:
@@ -192,15 +197,15 @@ class Host:
             text = f"Its workspace cannot be used ({error}). Fix that, and save the settings."
             log.error("%s: %s", agent.name, text)
             problems = dict.fromkeys(problems, text)
-        if not before:
+        if not before and not was_at_rest:
             await _take_over(agent, problems, fresh_try=fresh_try)
         loaded = {n: await self.mind_for(one, agent) for n, one in agent.settings.all_minds.items()}
         await self._follow_calendar(running)
         if self.agents.get(agent.name) is not running:
             return
-        if before:
+        if before or was_at_rest:
             async with agent.store.write() as tx:
-                _note_minds(tx, agent, problems, fresh_try=True)
+                _note_minds(tx, agent, problems, fresh_try=not was_at_rest)
         running.ready_for = (agent.settings, agent.secrets)
         running.troubled = any(problems.values())
         running.engine.use({name: mind for name, mind in loaded.items() if mind})

@@ -95,14 +95,14 @@ class FleetHost(Host):
 
     # The agents that it serves
 
-    async def load(self, store: Store, *, fresh_try: bool) -> RunningAgent:
+    async def load(self, store: Store, *, was_at_rest: bool) -> RunningAgent:
         """Starts the engine of the store's agent. Its caller keeps `agent(name)` while it runs."""
         # It shares the signal and the previews, so that an open dashboard follows it.
         agent = replace(self.agent(store.agent), store=store, notes=NoteIndex())
         running = self._add(agent)
         self._give_channels(running)
         await self._connect_plugins(running)
-        await self._make_ready(running, fresh_try=fresh_try)
+        await self._make_ready(running, fresh_try=not was_at_rest, was_at_rest=was_at_rest)
         self._start_sending(running)
         return running
 

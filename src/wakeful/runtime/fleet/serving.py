@@ -31,7 +31,7 @@ async def serve(host: FleetHost, relay: Relay, lease: Lease) -> float | None:
     relay.clear_preview(shown)
     publishing = asyncio.create_task(relay.publish(shown))
     try:
-        running = await host.load(lease.store, fresh_try=not lease.was_at_rest)
+        running = await host.load(lease.store, was_at_rest=lease.was_at_rest)
         idle = _Idle(running, lease)
         # A reload removes an agent that is no longer in the settings.
         while host.agents.get(lease.duty) is running:
