@@ -28,8 +28,8 @@ from wakeful.runtime.fleet.temporal import MOST_AGENTS as MOST_LOADED
 
 AGENTS = 100
 WORKERS = 3
-MESSAGES = 15
-WAKES = 30
+MESSAGES = 12
+WAKES = 24
 IDLE_SECONDS = 15
 GOAL_MS = 50
 PARTS = ("workers", "PostgreSQL", "Temporal")
@@ -46,14 +46,16 @@ PEAK_TO_MEAN = 3
 CORE_IN_USE = 0.5
 
 
+def living_cpu_seconds(process):
+    with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
+        return cpu_seconds(process)
+    return 0
+
+
 def tree_cpu_seconds(pid):
     """Includes the children, living or not, since PostgreSQL has one for each connection."""
     first = psutil.Process(pid)
-    total = sum(first.cpu_times()[2:4])
-    for process in (first, *first.children()):
-        with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
-            total += cpu_seconds(process)
-    return total
+    return sum(first.cpu_times()[2:4]) + sum(map(living_cpu_seconds, (first, *first.children())))
 
 
 class Side:
@@ -66,6 +68,10 @@ class Side:
         self._client = client
         self._token = dotenv_values(site.home / ".env")["WAKEFUL_TOKEN"]
         self._posts = 0
+
+    def processes(self):
+        firsts = [psutil.Process(pid) for pids in self._pids.values() for pid in pids]
+        return [process for first in firsts for process in (first, *first.children())]
 
     def cpu(self):
         return {part: sum(map(tree_cpu_seconds, pids)) for part, pids in self._pids.items()}
@@ -132,7 +138,8 @@ def cpu_of(side, action, beside=None):
     action()
     after, seconds = side.cpu(), time.monotonic() - began
     beside = beside or dict.fromkeys(after, 0)
-    return {part: after[part] - before[part] - beside[part] * seconds for part in after}, seconds
+    used = {part: max(0, after[part] - before[part] - beside[part] * seconds) for part in after}
+    return used, seconds
 
 
 def cpu_a_second(side):
@@ -170,19 +177,31 @@ def round_trips(many, fleet, way, agent):
     ]
 
 
+def to_request(side, way, agent):
+    """Returns the seconds from a message to its request: of the clock, and of all parts' CPU."""
+    processes, used = side.processes(), []
+
+    def note_cpu(_request=None):
+        used.append(sum(map(living_cpu_seconds, processes)))
+
+    # The stand-in shows each request to these functions as it arrives.
+    side.site.model.refusals = [note_cpu]
+    note_cpu()
+    began, asked = side.turn(way, agent)
+    side.site.model.refusals = []
+    return asked - began, used[1] - used[0]
+
+
 def compare(title, one, many, fleet, way, agents):
     """Prints a row of times, and says whether it meets the goal. The two sides take turns."""
     # The workers' own rounds fall into some of these counts, so the least is taken.
     counted, timed = agents[:2], agents[2:]
     trips = min((round_trips(many, fleet, way, agent) for agent in counted), key=len)
-    times = {one: [], many: []}
-    for agent in timed:
-        for side, found in times.items():
-            began, asked = side.turn(way, agent)
-            found.append((asked - began) * 1e3)
-    alone, together = median(times[one]), median(times[many])
+    samples = [(*to_request(one, way, agent), *to_request(many, way, agent)) for agent in timed]
+    alone, cpu_alone, together, cpu_together = (median(s) * 1e3 for s in zip(*samples, strict=True))
     added = together - alone
-    print(f"{title:26}{alone:12.0f}{together:8.0f}{added:8.0f}{GOAL_MS:8}{len(trips):16}")
+    row = (alone, together, added, GOAL_MS, cpu_alone, cpu_together, len(trips))
+    print(f"{title:22}" + "".join(f"{figure:8.0f}" for figure in row))
     if "-v" in sys.argv:
         print(*trips, sep="\n")
     return added < GOAL_MS
@@ -220,7 +239,7 @@ def show_estimate(costs, worker_mb):
     busy = {
         part: wakes * costs.wake[part]
         + turns * costs.turn[part]
-        + loaded * max(0, costs.loaded_second[part])
+        + loaded * costs.loaded_second[part]
         for part in PARTS
     }
     homes = math.ceil(PLANNED_AGENTS / MOST_AGENTS)
@@ -244,6 +263,7 @@ It assumes that:
   a turn is one model request, with no tools and a short history
   the peak is {PEAK_TO_MEAN} times the mean, and uses {CORE_IN_USE:.0%} of each core
   each home has a spare worker and a database of its own; one holds at most {MOST_AGENTS:,} agents
+  total.running_turns is raised until no turn waits for a place
   no home has a shared total budget, which makes its reservations take turns
   costs grow in proportion, and a production Temporal costs what this development server does""")
 
@@ -264,9 +284,9 @@ def main():
         memory = [psutil.Process(w.process.pid).memory_info().rss / 1e6 for w in fleet.workers]
         wake = cpu_a_turn(many, Side.by_http, woken, idle, then=fleet.at_rest)
 
-        print(
-            f"\n{'message to request, ms':26} one machine   fleet   added    goal SQL round trips"
-        )
+        print(f"\n{'':22}{'ms by the clock':>32}{'ms of CPU':>16}{'SQL':>8}")
+        heads = ("single", "fleet", "added", "goal", "single", "fleet", "trips")
+        print(f"{'message to request':22}" + "".join(f"{head:>8}" for head in heads))
         met = [compare("at rest, by HTTP", one, many, fleet, Side.by_http, talking)]
         fleet.at_rest()
         met += [compare("at rest, by Telegram", one, many, fleet, Side.by_telegram, talking)]
@@ -275,7 +295,7 @@ def main():
 
         holding = cpu_a_second(many)
         assert all(map(fleet.holder, talking)), "an agent came to rest while it was measured"
-        loaded = {part: (holding[part] - idle[part]) / len(talking) for part in PARTS}
+        loaded = {part: max(0, holding[part] - idle[part]) / len(talking) for part in PARTS}
         costs = Costs(idle, wake, cpu_a_turn(many, Side.by_telegram, talking, holding), loaded)
         alone = cpu_a_turn(one, Side.by_telegram, talking, None)["daemon"]
     show_costs(costs)
