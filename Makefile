@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run demo fleet test test-all lint bench bench-peers faults eval peers tools
+.PHONY: run demo fleet test test-all test-docker docs lint
+.PHONY: bench bench-peers faults eval peers tools
 
 run: .venv/.installed
 	@exec $(BIN)/wakeful run
@@ -22,7 +23,15 @@ test-all: test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
 	$(BIN)/pytest -q -n 2 -m "outside and not alone"
 	$(BIN)/pytest -q -m alone -o faulthandler_timeout=900
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres -m "not slow"
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --store postgres -m slow tests/engine tests/promises tests/store
+
+# This takes root, mmdebstrap and some minutes, so it is not part of CI.
+test-docker: .venv/.dev
+	$(BIN)/python -m scripts.try_dockerfile 'EXTRAS=$(EXTRAS)'
+
+docs: .venv/.dev
+	env -u WAKEFUL_HOST $(BIN)/python -m scripts.references
 
 lint: .venv/.dev
 	$(BIN)/ruff check

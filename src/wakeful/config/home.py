@@ -39,6 +39,10 @@ class Home:
         return self.root / "state.db"
 
     @property
+    def log_file(self) -> Path:
+        return self.root / "wakeful.log"
+
+    @property
     def store_note(self) -> Path:
         """Returns the file that says which PostgreSQL database the daemon has opened."""
         return self.root / ".store"

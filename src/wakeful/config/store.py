@@ -25,7 +25,9 @@ class StoreSettings(Table):
     """With neither key, the store is the file state.db."""
 
     url: str | None = None
+    """The database's URL, without a password. `wakeful migrate` moves the store and sets this."""
     url_env: Variable | None = None
+    """The variable that holds the database's URL, for one with a password."""
 
     @field_validator("url")
     @classmethod

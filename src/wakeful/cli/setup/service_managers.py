@@ -71,11 +71,6 @@ class Manager(ABC):
     @abstractmethod
     def file(self) -> Path: ...
 
-    @property
-    @abstractmethod
-    def log(self) -> str:
-        """Returns how to read the service's log."""
-
     @abstractmethod
     def text(self) -> str: ...
 
@@ -97,7 +92,9 @@ class Manager(ABC):
     def _call(self, *arguments: str, needed: bool = True) -> str | None:
         """Returns what the call printed, or None if it failed and was not `needed`."""
         if not (program := shutil.which(self.program, path=os.environ.get("PATH", ""))):
-            raise WakefulError(f"there is no {self.program} here; see docs/operations.md")
+            raise WakefulError(
+                f"there is no {self.program} here; see docs/guides/service-and-backups.md"
+            )
         what = " ".join([self.program, *arguments])
         try:
             done = subprocess.run(
@@ -129,7 +126,8 @@ class Systemd(Manager):
         return config / "systemd" / "user" / f"{self.name}.service"
 
     @property
-    def log(self) -> str:
+    def journal(self) -> str:
+        """Returns the command that shows systemd's own record of the service."""
         return f"journalctl --user-unit {self.name}"
 
     def text(self) -> str:
@@ -174,7 +172,7 @@ class Launchd(Manager):
 
     @property
     def log(self) -> str:
-        return str(self.home.root / "wakeful.log")
+        return str(self.home.log_file)
 
     @property
     def _domain(self) -> str:

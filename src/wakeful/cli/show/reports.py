@@ -111,6 +111,15 @@ def _most(limit: int | None, as_json: bool) -> int | None:
 @click.argument("id", required=False)
 @where
 def why(id: str | None) -> None:
+    """With no ID, it says what is waiting, what holds it up, and what the last turn did. ID is an
+    event's id from `wakeful events`, or t and a number from `wakeful turns`.
+
+    \b
+    Examples:
+      wakeful why
+      wakeful why build-412
+      wakeful why t12
+    """
     agent = the_agent()
     with agent.store.read() as tx:
         show(for_this_agent(reasons.why(tx, agent, id), agent))
@@ -134,8 +143,12 @@ def cost(as_json: bool) -> None:
 @day_option
 @click.option("--type", default="", help="Only that type, or with ci.* all that start with ci.")
 @click.option("--turn", type=_turn_number, metavar="TURN", help="Only those that a turn had.")
-@click.option("--state", type=click.Choice([state.value for state in EventState]))
-@click.option("--retry", is_flag=True, help="Put ID, or all that failed, back in the inbox.")
+@click.option(
+    "--state",
+    type=click.Choice([state.value for state in EventState]),
+    help="Only those in that state.",
+)
+@click.option("--retry", is_flag=True, help="Try event ID again, or all that were set aside.")
 @limit_option
 @before_option
 @json_option
@@ -152,7 +165,17 @@ def events(
     before: int | None,
     as_json: bool,
 ) -> None:
-    """With ID, shows that event whole. A search covers all days, and finds parts of words too."""
+    """An event is anything that reaches the agent: a message, a mail, an alert. One that keeps
+    failing, or that you stop, is set aside until you retry it. With an ID, it shows that event in
+    full. A search covers all days, and finds parts of words too.
+
+    \b
+    Examples:
+      wakeful events --search "disk full"
+      wakeful events --state set_aside
+      wakeful events --retry
+      wakeful events build-412
+    """
     if (words or day or type or turn) and (id or retry):
         raise click.UsageError(
             "a search or a filter goes with neither ID nor --retry; put several words in quotes"
@@ -201,7 +224,9 @@ def _event_record(event: Event, agent: Agent) -> dict[str, Any]:
 
 @click.command()
 @click.argument("id", type=_turn_number, required=False)
-@click.option("--briefing", "briefed", is_flag=True, help="Print what turn ID was shown.")
+@click.option(
+    "--briefing", "briefed", is_flag=True, help="Print what the model was sent in turn ID."
+)
 @search_option
 @day_option
 @limit_option
@@ -217,6 +242,13 @@ def turns(
     before: int | None,
     as_json: bool,
 ) -> None:
+    """A turn is one run of the model, with its tool calls. With an ID, it shows each step of that
+    turn.
+
+    \b
+    Example:
+      wakeful turns 12
+    """
     if id and (words or day):
         raise click.UsageError("a search or a filter does not go with ID")
     if briefed and not id:

@@ -31,7 +31,7 @@ async def _reload(host: "Host") -> str | None:
         text = await _apply(host)
         for table in ("server", "store", "fleet"):
             if getattr(main.settings, table) != getattr(before, table):
-                news = f"The new settings are in force, but [{table}] takes a restart."
+                news = f"The new settings are in force, but those in [{table}] need a restart."
     except StoreError:
         raise
     except Exception as error:

@@ -7,12 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from wakeful.domain.causes import Lane, Share
-from wakeful.domain.errors import StoreError, StoreLocked
+from wakeful.domain.errors import StoreError, StoreLocked, StoreUnreachable
 from wakeful.domain.links import outlines_in
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import links_in, span
 from wakeful.domain.turns import ROUND, Outcome, Turn
+from wakeful.minds.errors import in_words
 from wakeful.minds.mind import (
     Mind,
     MindError,
@@ -41,6 +42,7 @@ from wakeful.tools import allowance
 log = logging.getLogger(__name__)
 
 _STORE_TROUBLE_SECONDS = 30
+_UNREACHABLE_SECONDS = 2
 _LAST_ANSWER = (
     "[Today's budget is nearly spent, so this is your last step, and you can call no tool. "
     "Tell the owner what you have found, and what is left undone.]"
@@ -86,7 +88,7 @@ class TurnRunner:
         except StoreError as error:
             log.error("Turn %d was cut off: %s", self.turn.id, error)
             # The engine runs it again once this task has ended, and each run costs money.
-            await asyncio.sleep(_STORE_TROUBLE_SECONDS)
+            await asyncio.sleep(_wait_after(error))
         finally:
             self._record.flush()
             await self.session.close()
@@ -186,6 +188,9 @@ class TurnRunner:
             tools = self.session.tools
             inquiry = Inquiry(self._agent, self._spender, self.turn, mind, briefing, tools)
             self._finding = await inquiry.into(error)
+            if self._finding is Finding.FILE:
+                self._finding = Finding.UNTESTED
+                return await self._think(mind)
             raise
 
     async def _ask_for_a_last_answer(self, mind: Mind) -> str:
@@ -233,7 +238,7 @@ class TurnRunner:
                 await self._agent.store.unlocked(*error.locks)
             except StoreError as error:
                 log.error("The outcome of turn %d waits: %s", self.turn.id, error)
-                await asyncio.sleep(_STORE_TROUBLE_SECONDS)
+                await asyncio.sleep(_wait_after(error))
 
     def _tell_if_cut_short(self, tx: Tx) -> None:
         turn = self.turn
@@ -266,7 +271,8 @@ class TurnRunner:
             end_turn(tx, self._agent, self.turn.id, Outcome.HELD, str(refusal))
 
     def _end_in_trouble(self, error: MindError) -> None:
-        mind, detail = self._spender.mind, self._agent.secrets.redact(str(error))
+        mind = self._spender.mind
+        detail = self._agent.secrets.redact(in_words(error, mind))
         with self._agent.store.write() as tx:
             if error.context_tokens and error.trouble is not Trouble.REJECTED:
                 # Even the smallest size did not help, so it is not worth keeping to.
@@ -329,3 +335,8 @@ class TurnRunner:
         if self._finding is Finding.PROVIDER:
             tx.failing.blame(turn.id, failures=0)
         end_turn(tx, self._agent, turn.id, Outcome.OUTAGE, detail)
+
+
+def _wait_after(error: StoreError) -> float:
+    """A database that restarts is back in seconds, and until then nothing can be reserved."""
+    return _UNREACHABLE_SECONDS if isinstance(error, StoreUnreachable) else _STORE_TROUBLE_SECONDS

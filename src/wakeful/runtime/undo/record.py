@@ -60,6 +60,8 @@ def find(agent: Agent, typed: str, conversation: str | None = None) -> Record:
         turn = tx.turns.get(int(digits)) if digits else _last_turn(tx, agent, conversation)
         if not turn:
             raise BadInput(f"there is no turn {int(digits)}")
+        if not Audience(tx, agent.settings, conversation).may_act_on(turn.conversation):
+            raise BadInput(f"turn {turn.id} is another owner's")
         rows = [row for attempt in turn.attempts for row in tx.undoables.of_turn(attempt)]
         approvals = tx.approvals.of_turn(turn.id)
     acting = any(one.state is ApprovalState.RUNNING for one in approvals)
@@ -75,4 +77,4 @@ def _last_turn(tx: Tx, agent: Agent, conversation: str | None) -> Turn:
     for turn in map(tx.turns.get, tx.undoables.standing_turns()):
         if turn and not audience.is_another_owners(turn.conversation):
             return turn
-    raise NoChanges("no turn has changes that still stand")
+    raise NoChanges("no turn has made changes, or all are undone")
