@@ -15,8 +15,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
@@ -114,40 +115,57 @@ def free_port() -> int:
         return int(listening.getsockname()[1])
 
 
+# PostgreSQL
+
+
+@dataclass(frozen=True)
+class PostgresUser:
+    """Who PostgreSQL runs as, which it refuses to do as root."""
+
+    folder: Path
+    launcher: Sequence[str] = ()
+    ids: Mapping[str, Any] = field(default_factory=dict)
+
+    def command(self, program: str, *arguments: object) -> list[str]:
+        return [*self.launcher, str(TOOLS / "bin" / program), *map(str, arguments)]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"env": {}, "cwd": self.folder, **self.ids}
+
+
+def postgres_user(folder: Path, home: Home) -> PostgresUser:
+    # An agent's commands must not read the data. The sandbox hides the home from them.
+    inside = home.root / "postgres"
+    if os.geteuid() != 0:
+        return PostgresUser(inside)
+    nobody = pwd.getpwnam("nobody")
+    # The user nobody cannot enter the home, but then the data's owner keeps others out.
+    beside = folder / "postgres"
+    is_open = is_open_to_all(folder) and is_open_to_all(TOOLS)
+    if beside.exists() or (is_open and not inside.exists()):
+        ids = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        return PostgresUser(beside, ids=ids)
+    # In a user namespace it is nobody too, and can still enter root's private folders.
+    launcher = [shutil.which("unshare") or "unshare"]
+    launcher += [f"--map-user={nobody.pw_uid}", f"--map-group={nobody.pw_gid}"]
+    with suppress(OSError):
+        if subprocess.run([*launcher, "true"], capture_output=True).returncode == 0:
+            return PostgresUser(inside, launcher)
+    raise Failure(
+        "PostgreSQL cannot run as root, and this machine gives it no user namespace. Run this as "
+        f"an ordinary user, or from a clone that all users can enter, such as /opt/{CLONE.name}."
+    )
+
+
 def is_open_to_all(folder: Path) -> bool:
     return all(one.stat().st_mode & 0o001 for one in (folder, *folder.parents))
 
 
-def usual_folder() -> Path:
-    if os.geteuid() == 0 and not is_open_to_all(CLONE):
-        # PostgreSQL cannot run as root, and no other user can enter this clone.
-        return Path("/var/lib/wakeful-fleet")
-    return CLONE / ".fleet"
-
-
-# PostgreSQL
-
-
-def start_postgres(folder: Path, home: Home, programs: Programs, stack: ExitStack) -> None:
-    # The sandbox hides the home from an agent's commands. As root, the files' owner does that.
-    own = (folder if os.geteuid() == 0 else home.root) / "postgres"
-    tools = TOOLS
-    own.mkdir(mode=0o700, exist_ok=True)
-    as_user: dict[str, Any] = {"env": {}, "cwd": own}
-    # PostgreSQL refuses to run as root.
-    if os.geteuid() == 0:
-        if not is_open_to_all(folder):
-            raise Failure(
-                f"PostgreSQL runs as the user nobody, who cannot enter {folder}. "
-                "Name another folder, as in `make fleet FLEET=/var/lib/wakeful-fleet`."
-            )
-        nobody = pwd.getpwnam("nobody")
-        os.chown(own, nobody.pw_uid, nobody.pw_gid)
-        as_user |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-        if not is_open_to_all(TOOLS):
-            tools = copy_of_tools(folder, stack)
-
-    data, port = own / "data", free_port()
+def start_postgres(user: PostgresUser, home: Home, programs: Programs) -> None:
+    user.folder.mkdir(mode=0o700, exist_ok=True)
+    os.chown(user.folder, user.ids.get("user", -1), user.ids.get("group", -1))
+    data, port = user.folder / "data", free_port()
     secrets = Secrets(home.env_file, {})
     password = urlsplit(secrets.get(URL_VARIABLE) or "").password
     if data.exists() and not password:
@@ -156,39 +174,29 @@ def start_postgres(folder: Path, home: Home, programs: Programs, stack: ExitStac
     server = f"postgresql://wakeful:{password}@127.0.0.1:{port}"
     secrets.save(URL_VARIABLE, f"{server}/wakeful")
     if not data.exists():
-        make_cluster(tools, data, password, as_user)
-    command = [tools / "bin" / "postgres", "-D", data, f"--port={port}"]
-    command += ["--listen_addresses=127.0.0.1", "--unix_socket_directories="]
+        make_cluster(user, data, password)
+    options = [f"--port={port}", "--listen_addresses=127.0.0.1", "--unix_socket_directories="]
+    command = user.command("postgres", "-D", data, *options)
     # With SIGTERM it would wait for every client to leave.
-    programs.start("postgres", command, signal.SIGINT, **as_user)
+    programs.start("postgres", command, signal.SIGINT, **user.options)
     programs.wait_for("PostgreSQL", lambda: has_database(server))
 
 
-def copy_of_tools(folder: Path, stack: ExitStack) -> Path:
-    """Puts PostgreSQL's programs where another user can run them, until the end of this run."""
-    copy = folder / "programs"
-    shutil.rmtree(copy, ignore_errors=True)
-    stack.callback(shutil.rmtree, copy, ignore_errors=True)
-    unused = shutil.ignore_patterns("temporal", "include", "*.a", "man", "doc", "terminfo")
-    shutil.copytree(TOOLS, copy, symlinks=True, ignore=unused)
-    return copy
-
-
-def make_cluster(tools: Path, data: Path, password: str, as_user: dict[str, Any]) -> None:
+def make_cluster(user: PostgresUser, data: Path, password: str) -> None:
     # It gets its name only when it is whole, so a run that is cut off here can be repeated.
     draft = data.with_name("draft")
     shutil.rmtree(draft, ignore_errors=True)
     with tempfile.NamedTemporaryFile("w", dir=data.parent) as file:
         print(password, file=file, flush=True)
-        os.chown(file.name, as_user.get("user", -1), -1)
+        os.chown(file.name, user.ids.get("user", -1), -1)
         options = ["--username=wakeful", f"--pwfile={file.name}", "--auth=scram-sha-256"]
         options += ["--encoding=UTF8", "--locale=C"]
         made = subprocess.run(
-            [tools / "bin" / "initdb", *options, draft],
+            user.command("initdb", *options, draft),
             capture_output=True,
             text=True,
             start_new_session=True,
-            **as_user,
+            **user.options,
         )
     if made.returncode:
         raise Failure(f"The database could not be made:\n{made.stderr}")
@@ -284,7 +292,7 @@ def run(folder: Path, first_port: int) -> None:
         (home.root / "logs").mkdir(mode=0o700, exist_ok=True)
         programs = Programs(home.root / "logs", stack)
         print(f"Starting PostgreSQL, Temporal and {WORKERS} workers in {folder}", flush=True)
-        start_postgres(folder, home, programs, stack)
+        start_postgres(postgres_user(folder, home), home, programs)
         point_home_at(home, start_temporal(folder, programs))
         say_how_to_use(home, start_workers(home, first_port, programs))
         while True:
@@ -293,13 +301,15 @@ def run(folder: Path, first_port: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, help="where all the data is kept")
+    parser.add_argument(
+        "--folder", type=Path, default=CLONE / ".fleet", help="where all the data is kept"
+    )
     parser.add_argument(
         "--port", type=int, default=7721, help="the first worker's port, or 0 for any free ones"
     )
     given = parser.parse_args()
     try:
-        run((given.folder or usual_folder()).expanduser().resolve(), given.port)
+        run(given.folder.expanduser().resolve(), given.port)
     except Stopped:
         # The terminal may be gone.
         with suppress(OSError):

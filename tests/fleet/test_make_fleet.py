@@ -19,7 +19,7 @@ SCRIPT = Path(__file__).parents[2] / "deploy" / "local.py"
 
 @pytest.fixture
 def folder():
-    # As root, PostgreSQL runs as another user, who cannot enter pytest's folders.
+    # As root, PostgreSQL can then run as nobody, who cannot enter pytest's folders.
     with tempfile.TemporaryDirectory() as made:
         Path(made).chmod(0o711)
         yield Path(made).resolve() / "fleet"
