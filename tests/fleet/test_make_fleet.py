@@ -61,7 +61,8 @@ def test_it_answers_stops_whole_and_goes_on_where_it_stopped(site, folder):
 
         model = ("--model", "ollama:test", "--base-url", f"{site.url}/v1")
         site.run("init", "--yes", "--preset", "none", *model, *home)
-        assert "Hello from the fleet." in site.run("say", "My cat is Mabel.", *home).stdout
+        # While the workers load the new model's library, `say` only leaves its message.
+        until(lambda: site.model.default in site.run("say", "My cat is Mabel.", *home).stdout)
         script.send_signal(signal.SIGINT)
         assert script.wait(120) == 0
 
