@@ -211,6 +211,9 @@ class Terminal:
                 and decision.conversation == TERMINAL
                 and decision.episode
             ):
+                # What a fleet's agent lacked when it was last loaded may have been put right.
+                if settings.fleet and not tx.holds.stands(event.queue, decision.reason, event.at):
+                    return None
                 return for_this_agent(
                     notices.kept(decision, situation, settings, tx.now), self._agent
                 )
