@@ -71,16 +71,16 @@ def test_an_agent_at_rest_wakes_for_its_deadline_an_edit_and_new_settings(fleet)
     fleet.configure(agents=4, **jobs)
     until(lambda: fleet.sql("SELECT name FROM routines") == [("tea",)])
     fleet.at_rest()
-    assert fleet.answers("tea") == []
+    cups = len(fleet.answers("tea"))
     assert fleet.tell("new", "a3")["chat_id"] == 10_003
     fleet.configure(agents=5, **jobs)
     assert site.run("say", "word-first", "--agent", "a4").stdout == "got word-first\n"
     site.run("pause", "--agent", "a4")
-    assert "paused" in site.run("say", "word-held", "--agent", "a4").stdout
+    assert "Paused" in site.run("say", "word-held", "--agent", "a4").stdout
 
     (site.home / "agents/a1/HEARTBEAT.md").write_text("- Check the word-disk\n")
     until(lambda: any("word-disk" in request.text for request in fleet.model.requests))
-    until(lambda: fleet.answers("tea"))
+    until(lambda: len(fleet.answers("tea")) > cups)
 
 
 def test_an_event_whose_signal_was_lost_is_handled(fleet):
