@@ -49,6 +49,9 @@ class Approvals(Records[Approval]):
     def of_turn(self, turn: int) -> list[Approval]:
         return self._find(c.turn == turn, order=c.id)
 
+    def of_turns(self, turns: Collection[int]) -> list[Approval]:
+        return self._find(c.turn.in_(turns), order=c.id) if turns else []
+
     def in_state(self, *states: ApprovalState) -> list[Approval]:
         found = (one for state in states for one in self._read(_IN_STATE, state=state))
         return sorted(found, key=lambda approval: approval.id)
