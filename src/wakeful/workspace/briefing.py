@@ -27,6 +27,7 @@ from wakeful.workspace import (
     history,
     indexing,
     progress,
+    questions,
     recalling,
     refused,
     skills,
@@ -151,13 +152,19 @@ def brief(
     if tools:
         standing.append(_skills(tx, workspace, draft))
     past = _conversation(tx, audience, turn, mind, zone, draft, tools=tools)
+    asking = past.asking | progress.asking(notes)
+    answers = draft.add("answers", questions.as_they_stand(tx, asking))
     exposed = why.exposed or earlier.exposed or past.exposed
     exposed_notes, recalled, memory = "", "", []
     if not shared:
         if (exposed or turn.exposed) and not mind.refuses_outside_text:
             exposed_notes = _exposed_notes(tx, workspace, audience, zone, draft)
-        recalled = _recalled(tx, workspace, audience, written, standing, past, zone, draft)
-        memory = _memory(tx, workspace, audience, zone, draft)
+        matches = _matches(tx, workspace, audience, written, standing, past)
+        # What is recalled has the first claim to the room, but need not repeat a file that fits.
+        for_matches = min(size(_from_the_past(tx, workspace, matches, zone)), draft.room // 2)
+        memory = _memory(tx, workspace, audience, zone, draft, reserved=for_matches)
+        recalled = _from_the_past(tx, workspace, recalling.not_shown(matches, memory), zone)
+        recalled = draft.add("recalled", clip(recalled, for_matches))
     in_view = _pictures_in_view(asked, past, draft)
 
     left_out = tuple(map(files.printed, draft.left_out))
@@ -170,7 +177,8 @@ def brief(
     if exposed and turn.lane is Lane.CONVERSATION and tools:
         now += " To remember a fact, use the owner's exact sentence where there is one."
     system = "\n\n".join(filter(None, [rules, *standing, *memory]))
-    said, before = list(past.said), [notes, exposed_notes, recalled, f"[{now}]", earlier.text]
+    said = list(past.said)
+    before = [notes, answers, exposed_notes, recalled, f"[{now}]", earlier.text]
     prompt = [*before, f"[{rule}]", turn.task, why.text]
     if mind.small and written:
         # A small model answers whatever the last message holds, so the owner's words stand alone.
@@ -230,19 +238,17 @@ def _conversation(
     return past
 
 
-def _recalled(
+def _matches(
     tx: Tx,
     workspace: Workspace,
     audience: Audience,
     asked: list[Event],
     standing: list[str],
     past: history.History,
-    zone: tzinfo,
-    draft: _Layout,
-) -> str:
+) -> list[recall.Passage]:
     """Finds passages that match the owner's messages, and that the briefing does not show yet."""
     if not asked:
-        return ""
+        return []
 
     @cache
     def in_standing_files() -> set[str]:
@@ -257,12 +263,14 @@ def _recalled(
         return audience.sees_passage(one) and not indexing.only_on_request(one.place)
 
     found = tx.passages.search("\n".join(event.text for event in asked), 2 * _RECALLED, wanted)
-    seen = " ".join(" ".join(said.text for said in past.said).split()) if found else ""
-    new = [one for one in found if one.text not in seen][:_RECALLED]
-    if not (lines := recalling.lines(tx, workspace, new, zone)):
-        return ""
-    text = "\n".join(["[From the past, in case it helps:]", *lines])
-    return draft.add("recalled", clip(text, draft.room // 2))
+    return recalling.not_shown(found, (said.text for said in past.said))[:_RECALLED]
+
+
+def _from_the_past(
+    tx: Tx, workspace: Workspace, matches: list[recall.Passage], zone: tzinfo
+) -> str:
+    lines = recalling.lines(tx, workspace, matches, zone)
+    return "\n".join(["[From the past, in case it helps:]", *lines]) if lines else ""
 
 
 def _pictures_in_view(asked: list[Event], past: history.History, draft: _Layout) -> list[Received]:
@@ -369,7 +377,7 @@ def _skills(tx: Tx, workspace: Workspace, draft: _Layout) -> str:
 
 
 def _memory(
-    tx: Tx, workspace: Workspace, audience: Audience, zone: tzinfo, draft: _Layout
+    tx: Tx, workspace: Workspace, audience: Audience, zone: tzinfo, draft: _Layout, *, reserved: int
 ) -> list[str]:
     """Returns the newest files of memory/ that fit.
 
@@ -383,7 +391,7 @@ def _memory(
             if theirs and not name.startswith(".") and os.path.isfile(path):
                 stat = os.stat(path)
                 found.append((stat.st_mtime, path, stat.st_size))
-    room = min(_MEMORY_BYTES, draft.room - 300)
+    room = min(_MEMORY_BYTES, draft.room - reserved - 300)
     shown: list[str] = []
     skipped: list[str] = []
     for number, (_, path, length) in enumerate(sorted(found, reverse=True)):

@@ -39,6 +39,8 @@ class History:
     links: frozenset[str] = frozenset()
     carrying: list[Event] = field(default_factory=list)
     """The owner's messages whose outside text it shows."""
+    asking: set[int] = field(default_factory=set)
+    """The turns whose questions it shows."""
     more_before: float | None = None
     """Set where earlier entries were left out."""
     chat_left_out: bool = False
@@ -113,6 +115,8 @@ def recent(
         history.links |= entry.links
         if isinstance(entry.source, Event) and entry.exposes:
             history.carrying.append(entry.source)
+        if isinstance(entry.source, Message) and (turn := asked_in(entry.source)):
+            history.asking.add(turn)
     return history
 
 
@@ -125,6 +129,11 @@ def follows_on(tx: Tx, turn: Turn) -> bool:
         states = (tx.task_states.get(event.key or "") for event in tx.inbox.of_turn(turn.id, 1))
         return any(state and not state.planned for state in states)
     return turn.asked and not traits.scheduled
+
+
+def asked_in(message: Message) -> int | None:
+    """Returns the turn whose question a message is, if it is one."""
+    return message.turn if message.kind is Kind.APPROVAL else None
 
 
 def text_of(tx: Tx, message: Message) -> str:
@@ -279,6 +288,9 @@ def _from_agent(
 def _what_became_of(message: Message) -> str:
     if message.state in (Delivery.HELD, Delivery.DIGESTED):
         return "left this for the owner's next digest"
+    # A stub, or a question that is cut short, lacks the number by which its answer is told.
+    if turn := asked_in(message):
+        return f"asked the owner, for turn {turn}"
     return "replied" if message.kind is Kind.REPLY else "told the owner"
 
 

@@ -15,7 +15,11 @@ MAX_BYTES = 2000 * BYTES_PER_TOKEN
 _HEADING = "## Recent turns\n"
 _KEPT = 10
 _NOTES_KEPT = 2
+_UNDOS_KEPT = 3
 _LINE = "- Turn "
+ASKED = "asked for the owner's approval"
+_ASKING = re.compile(rf"^- Turn (\d{{1,9}}), .*: {ASKED}", re.MULTILINE)
+_UNDONE = re.compile(r"- Turn \d+, undone by the owner")
 _QUIET = re.compile(r"- Turn \d+ \(no change, no message\)")
 _POINTER = re.compile(r'history\(open="t(\d{1,15})"\) shows (your notes|more)$')
 _NEXT = re.compile(r"^#+ next\b.*\n((?:(?!#).*\n?)*)", re.I | re.MULTILINE)
@@ -59,9 +63,24 @@ def record(workspace: Workspace, turn: int, text: str, *, quiet: bool) -> None:
     idle = [line for line in turns if _QUIET.match(line)]
     # Without the model's own words, one quiet line says as much as ten.
     idle = [line for line in idle if line == idle[-1] or not _POINTER.search(line)]
-    kept = {*worked, *idle[-max(1, _KEPT - len(worked)) :], *_with_notes(turns)}
+    # The notes and the conversation can tell of a change for longer than its turn has a line.
+    undos = [line for line in turns if _UNDONE.match(line)][-_UNDOS_KEPT:]
+    kept = {*worked, *idle[-max(1, _KEPT - len(worked)) :], *_with_notes(turns), *undos}
     turns = [line for line in turns if line in kept]
     files.replace(workspace.own(PROGRESS), _join(notes, turns).encode())
+
+
+def undone(now: float, zone: tzinfo, *, partly: bool) -> str:
+    """Returns the text of the line that says that the owner has undone a turn."""
+    effect = (
+        "not all of its changes could be taken back" if partly else "its changes are taken back"
+    )
+    return f"undone by the owner on {moment(now, zone)}: {effect}"
+
+
+def asking(text: str) -> set[int]:
+    """Returns the turns of which the text says that they asked for approval."""
+    return set(map(int, _ASKING.findall(text)))
 
 
 def _worked(turns: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Words the passages that a search has found, each with who wrote it and when."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
 
 from wakeful.policy.recall import CREDIT, Passage
@@ -48,6 +48,26 @@ def with_date(name: str, text: str, at: float, zone: tzinfo) -> str:
     if _DAY.search(name) or all(map(CREDIT.search, lines)):
         return text
     return f"{text.rstrip()}\n\n[Last changed {day(at, zone)}]"
+
+
+def not_shown(found: Sequence[Passage], texts: Iterable[str]) -> list[Passage]:
+    """Returns the passages that none of these texts has, whether quoted or not."""
+    if not found:
+        return []
+    shown = _bare("\n".join(texts))
+    return [one for one in found if not _is_in(shown, _bare(one.text))]
+
+
+def _bare(text: str) -> str:
+    return " ".join(word for word in text.split() if word != ">")
+
+
+def _is_in(shown: str, passage: str) -> bool:
+    """A passage can begin with its heading and a colon, though the two stood far apart."""
+    return passage in shown or any(
+        f"# {passage[: colon.start()]}" in shown and passage[colon.end() :] in shown
+        for colon in re.finditer(": ", passage)
+    )
 
 
 def _is_current(workspace: Workspace, passage: Passage) -> bool:

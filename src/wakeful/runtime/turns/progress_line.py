@@ -11,7 +11,7 @@ from functools import partial
 
 from wakeful.domain.causes import Lane
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, Event
+from wakeful.domain.events import RUNTIME, Event, EventState
 from wakeful.domain.text import moment, one_line
 from wakeful.domain.turns import ROUND, Call, Finish, Outcome, Turn
 from wakeful.runtime.agent import Agent
@@ -44,7 +44,8 @@ def record(tx: Tx, agent: Agent, ending: Ending) -> None:
     """Notes a turn that has run its course, unless it only talked or its own notes say it all."""
     turn = ending.turn
     calls = [c for c in tx.calls.of_turns(turn.attempts) if c.tool not in (FINISH.name, ROUND)]
-    if turn.lane is Lane.CONVERSATION and not calls and turn.finish in (None, Finish.DONE):
+    only_talked = not calls and turn.finish in (None, Finish.DONE)
+    if turn.lane is Lane.CONVERSATION and only_talked and not _leaves_a_stopped_request(tx, turn):
         return
     end = _end(tx, turn, asks=bool(calls and draft_of(tx, turn)))
     went_well = end in (_ENDED, _FINISHED[Finish.DONE])
@@ -63,7 +64,23 @@ def record(tx: Tx, agent: Agent, ending: Ending) -> None:
 
     quiet = went_well and not (deeds or turn.progress_saved or _used_mcp(agent, calls))
     text = f"{moment(tx.now, agent.settings.zone)}, {purpose}: {'; '.join(facts)}"
-    tx.after_commit(partial(_write, agent, turn, text, quiet=quiet))
+    tx.after_commit(partial(_write, agent, turn.id, text, quiet=quiet))
+
+
+def _leaves_a_stopped_request(tx: Tx, turn: Turn) -> bool:
+    """The conversation would show it as unanswered, and the next turn would take it up again.
+
+    A message that was set aside has left the conversation, and must not be quoted.
+    """
+    if turn.outcome is not Outcome.STOPPED:
+        return False
+    return all(event.state is EventState.HANDLED for event in tx.inbox.of_turn(turn.id, 1))
+
+
+def record_undo(tx: Tx, agent: Agent, turn: int, *, partly: bool) -> None:
+    """Notes an undo for all later turns. Its answer is in one conversation at most."""
+    text = progress.undone(tx.now, agent.settings.zone, partly=partly)
+    tx.after_commit(partial(_write, agent, turn, text, quiet=False))
 
 
 def _end(tx: Tx, turn: Turn, *, asks: bool) -> str:
@@ -71,7 +88,7 @@ def _end(tx: Tx, turn: Turn, *, asks: bool) -> str:
     if turn.outcome in _CUT_SHORT:
         return _CUT_SHORT[turn.outcome]
     if asks:
-        return "asked for the owner's approval"
+        return progress.ASKED
     planned = turn.finish is Finish.DONE and turn.cause.traits.follows == "plan"
     if planned and any(event.data.get("check") for event in tx.inbox.of_turn(turn.id, 1)):
         return "done if its check passes"
@@ -139,8 +156,8 @@ def _used_mcp(agent: Agent, calls: Sequence[Call]) -> bool:
     return any(call.tool.removeprefix("_").startswith(prefixes) for call in calls)
 
 
-def _write(agent: Agent, turn: Turn, text: str, *, quiet: bool) -> None:
+def _write(agent: Agent, turn: int, text: str, *, quiet: bool) -> None:
     try:
-        progress.record(agent.workspace, turn.id, text, quiet=quiet)
+        progress.record(agent.workspace, turn, text, quiet=quiet)
     except (BadInput, OSError) as error:
         log.warning("PROGRESS.md was not updated: %s", error)

@@ -39,6 +39,7 @@ from wakeful.store.transaction import Tx
 from wakeful.tools import simple
 from wakeful.tools.allowance import MOST_MESSAGES
 from wakeful.tools.mcp import Servers
+from wakeful.tools.reporting import FINISH
 from wakeful.tools.tool import Result, Scope, Tool
 from wakeful.workspace import cause
 from wakeful.workspace.briefing import room_for
@@ -229,6 +230,9 @@ class TurnSession:
         if result.exposes and not (ruling := self._may(Act.SEE_OUTSIDE_TEXT, turn)).allows:
             result = Result(f"Error: {ruling.reason}")
         text = await self._take(scope, result)
+        # Only this tool's result is the model's own words. That of `notify` is the runtime's.
+        if result.finishes and tool == FINISH.name:
+            self.summary = text
         self._repeats[tool, arguments, text] += 1
         if self._repeats[tool, arguments, text] >= _MOST_REPEATS:
             raise OverLimit(f"it made the same tool call {_MOST_REPEATS} times")
@@ -284,7 +288,7 @@ class TurnSession:
         if result.exposes and self._unrestricted:
             raise BriefAgain
         if result.finishes:
-            self.finished, self.summary = True, text
+            self.finished = True
         return text
 
     def _take_skill_grant(self, tx: Tx, skill: str) -> None:
