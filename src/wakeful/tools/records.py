@@ -10,7 +10,7 @@ from wakeful.domain.text import moment, quote
 from wakeful.store.transaction import Tx
 from wakeful.tools.reading import window
 from wakeful.tools.tool import Result, Scope, Tool
-from wakeful.workspace import history, recalling
+from wakeful.workspace import history, questions, recalling
 from wakeful.workspace.audience import Audience
 from wakeful.workspace.cause import shown_links
 from wakeful.workspace.wording import event_body, outside_event, tool_call
@@ -80,7 +80,10 @@ async def _history(scope: Scope, wanted: History) -> Result:
         past = history.recent(
             tx, _audience(tx, scope), scope.zone, scope.room, before=wanted.before or tx.now
         )
+        answers = questions.as_they_stand(tx, past.asking)
     lines = [f"{said.speaker}: {said.text}" for said in past.said]
+    if answers:
+        lines.append(answers)
     if past.more_before:
         lines.append(f"[For more, pass before={past.more_before}]")
     return Result("\n\n".join(lines) or "[Nothing earlier]", exposes=past.exposed)
@@ -89,20 +92,26 @@ async def _history(scope: Scope, wanted: History) -> Result:
 def _open(tx: Tx, scope: Scope, stub: str) -> Result:
     match = re.fullmatch(r"([mtp])(\d{1,15})", stub)
     kind, number = (match[1], int(match[2])) if match else ("", 0)
-    audience = _audience(tx, scope)
+    audience, since = _audience(tx, scope), []
     if kind == "m" and (message := tx.outbox.get(number)) and audience.sees_message(message):
         text, outside = history.text_of(tx, message), message.outside
+        if asking := history.asked_in(message):
+            since.append(questions.as_they_stand(tx, [asking]))
     elif kind == "t" and (turn := tx.turns.get(number)) and audience.sees_turn(turn):
         calls = [tool_call(call, _LISTED_BYTES) for call in tx.calls.of_turns([turn.id])]
         head = f"Your turn of {moment(turn.started_at, scope.zone)}:"
         text, outside = "\n".join([head, turn.summary, *calls]), turn.exposed
+        since.append(questions.as_they_stand(tx, [turn.id]))
+        if any(row.undone for one in turn.attempts for row in tx.undoables.of_turn(one)):
+            since.append("[The owner has since used undo on this turn.]")
     elif kind == "p" and (passage := tx.passages.get(number)) and audience.sees_passage(passage):
         text = f"{recalling.source(passage, scope.zone)}: {passage.text}"
         outside = recalling.is_outside(tx, scope.workspace, passage)
     else:
         raise BadInput("that is another owner's, or no stub; stubs look like m12, t34 or p56")
     text, _ = window(text, 0, scope.room)
-    return Result(quote(text) if outside else text, exposes=outside)
+    parts = [quote(text) if outside else text, *filter(None, since)]
+    return Result("\n".join(parts), exposes=outside)
 
 
 EVENTS = Tool("events", "List events, newest first, or open one by id.", Events, _events)

@@ -11,6 +11,7 @@ from wakeful.domain.text import count
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.rules import quieting
 from wakeful.runtime.rules.book import RuleBook
+from wakeful.runtime.turns import progress_line
 from wakeful.runtime.undo.record import Record
 from wakeful.snapshots import restoring
 from wakeful.snapshots.keeping import label
@@ -110,6 +111,9 @@ def _finish(agent: Agent, record: Record, files: list[str], tx: Tx, *, partly: b
     head = f"Not all of turn {record.turn} is undone." if partly else f"Undid turn {record.turn}."
     if not lines:
         head = f"Turn {record.turn} has nothing to undo."
+    elif not (partly and all(row.undone for row in record.rows)):
+        # A repeated undo is news only if it has finished what the first one left.
+        progress_line.record_undo(tx, agent, record.turn, partly=partly or bool(record.lasting))
     return agent.secrets.redact("\n".join([head, *lines, *_beyond_undo(record)]))
 
 
