@@ -72,9 +72,9 @@ def record(workspace: Workspace, turn: int, text: str, *, quiet: bool) -> None:
 
 def undone(now: float, zone: tzinfo, *, partly: bool) -> str:
     """Returns the text of the line that says that the owner has undone a turn."""
-    effect = (
-        "not all of its changes could be taken back" if partly else "its changes are taken back"
-    )
+    effect = "its changes are taken back"
+    if partly:
+        effect = "not all of its changes could be taken back"
     return f"undone by the owner on {moment(now, zone)}: {effect}"
 
 
