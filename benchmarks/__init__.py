@@ -1,1 +1,1 @@
-"""Measurements; see docs/performance.md."""
+"""Measurements; see docs/explanation/performance.md."""
