@@ -86,7 +86,10 @@ class FleetHost(Host):
                 agent.use_settings(roster, secrets)
             else:
                 del self._in_use[name]
+        removed = [running for name, running in self.agents.items() if name not in roster]
         await super().change_to(roster, secrets)
+        for running in removed:
+            self._close_channels(running)
         for name, settings in roster.items():
             if secrets is not secrets_before or settings != before.get(name):
                 self.changed_duties.add(name)
@@ -95,14 +98,14 @@ class FleetHost(Host):
 
     # The agents that it serves
 
-    async def load(self, store: Store, *, fresh_try: bool) -> RunningAgent:
+    async def load(self, store: Store, *, was_at_rest: bool) -> RunningAgent:
         """Starts the engine of the store's agent. Its caller keeps `agent(name)` while it runs."""
         # It shares the signal and the previews, so that an open dashboard follows it.
         agent = replace(self.agent(store.agent), store=store, notes=NoteIndex())
         running = self._add(agent)
         self._give_channels(running)
         await self._connect_plugins(running)
-        await self._make_ready(running, fresh_try=fresh_try)
+        await self._make_ready(running, fresh_try=not was_at_rest, was_at_rest=was_at_rest)
         self._start_sending(running)
         return running
 
