@@ -7,8 +7,8 @@ import tomllib
 import pytest
 
 from tests.support.model import call
+from wakeful.config.rules import Rule
 from wakeful.config.rules_text import RulesText
-from wakeful.config.settings import Rule
 from wakeful.config.settings_file import SettingsFile
 from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput

@@ -6,7 +6,7 @@ in the manual.
 
 import os
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -28,25 +28,21 @@ from wakeful.config.fields import (
     Duration,
     Folder,
     Fraction,
-    Host,
     Hours,
     Named,
     Origin,
-    Pattern,
     Table,
-    Url,
-    Variable,
     Within,
-    Words,
     Zone,
     machine_zone,
 )
 from wakeful.config.fleet import FleetSettings
-from wakeful.config.grants import Grant, McpSettings, SkillSettings
+from wakeful.config.grants import McpSettings, SkillSettings
 from wakeful.config.minds import DEFAULT, FALLBACK, PROVIDERS, DefaultMind, MindSettings, NamedMind
-from wakeful.config.routines import CheckSettings, Command, JobSettings, Text
+from wakeful.config.routines import CheckSettings, JobSettings
+from wakeful.config.rules import Rule
+from wakeful.config.services import FetchSettings, SearchSettings, VoiceSettings
 from wakeful.config.store import StoreSettings
-from wakeful.domain.events import Level
 
 _Days = Annotated[Count, Field(ge=2, le=100_000)]
 
@@ -191,67 +187,6 @@ class IdleSettings(Table):
     """How long you must be silent before the agent starts work on its plan."""
 
 
-class FetchSettings(Table):
-    hosts: tuple[Host, ...] = ()
-    """Hosts that `fetch` may reach even if they are private, and for which work that you asked for
-    may make up URLs.
-    """
-
-
-class SearchSettings(Table):
-    provider: Literal["auto", "duckduckgo", "startpage", "wikipedia", "yahoo", "searxng", "off"] = (
-        "auto"
-    )
-    """The search engine that `web_search` asks. None of them needs a key."""
-    url: Url | None = None
-    """The address of your SearXNG server, which must have its JSON format turned on. It goes with
-    `provider = "searxng"`.
-    """
-
-    @model_validator(mode="after")
-    def _has_its_server(self) -> Self:
-        if bool(self.url) != (self.provider == "searxng"):
-            raise ValueError('provider = "searxng" and url go together')
-        return self
-
-
-class VoiceSettings(Table):
-    model: str | None = None
-    """The model of an OpenAI-compatible transcription service, such as `"whisper-1"`. It needs
-    `usd_per_minute`.
-    """
-    base_url: Url = "https://api.openai.com/v1"
-    """The address of that service."""
-    api_key_env: Variable | None = None
-    """The variable that holds the service's key. It is `OPENAI_API_KEY` unless you set `base_url`.
-    """
-    usd_per_minute: Amount | None = None
-    """What the service charges for a minute of sound, which counts towards the budget. Write 0 if
-    it is free.
-    """
-    command: Command | None = None
-    """A shell command that prints the text of the sound file `$1`."""
-    whisper: str | None = None
-    """The Whisper model to run on this machine, such as `"small"`. It needs the extra `voice`."""
-
-    @model_validator(mode="after")
-    def _has_one_way(self) -> Self:
-        if sum(map(bool, (self.model, self.command, self.whisper))) != 1:
-            raise ValueError("needs exactly one of model, command and whisper")
-        if self.model and self.usd_per_minute is None:
-            raise Within("needs usd_per_minute beside it, for the ledger; 0 if it is free", "model")
-        return self
-
-    @property
-    def key_variable(self) -> str:
-        """Returns the name of the variable that holds the key.
-
-        OpenAI's key goes to no other server unless the owner says so.
-        """
-        usual = self.model and "base_url" not in self.model_fields_set
-        return self.api_key_env or ("OPENAI_API_KEY" if usual else "")
-
-
 class ServerSettings(Table):
     host: str = Field(default=os.environ.get("WAKEFUL_HOST") or "127.0.0.1", min_length=1)
     """The address to listen on; `WAKEFUL_HOST` in the environment replaces the default. There is no
@@ -280,59 +215,6 @@ class RetentionSettings(Table):
     """The most megabytes for the store and `received/` together, over all agents. Past it the
     oldest history goes, whatever the other settings would keep.
     """
-
-
-class Match(Table):
-    type: str | None = None
-    """A glob for the event's type, such as `"ci.*"`."""
-    source: str | None = None
-    """A glob for the event's source."""
-    key: str | None = None
-    """A glob for the event's key."""
-    text: Pattern | None = None
-    """A regular expression to find anywhere in the event's text."""
-    words: Words | None = None
-    """Plain words to find in the event's text, type, source or sender."""
-
-    @model_validator(mode="after")
-    def _says_something(self) -> Self:
-        if not self.model_fields_set:
-            raise ValueError('is empty; write { type = "*" } to match every event')
-        return self
-
-
-class Rule(Table):
-    match: Match
-    """Which events the rule applies to. It needs at least one key, and an event must fit all that
-    it has.
-    """
-    level: Level = Level.URGENT
-    """The level that those events get. It is required unless `escalate` is true."""
-    escalate: StrictBool = False
-    """Whether the alert is repeated, by `escalation.ladder`, until you answer."""
-    during_sleep: StrictBool = False
-    """Whether those events get their turn during sleep too. The turn then reports in the digest."""
-    prompt: Text | None = None
-    """What the agent is to do with those events. They then get turns apart from other events."""
-    grant: Grant | None = None
-    """What the rule's turns may do without asking you. Whoever can send a matching event can steer
-    such a turn.
-    """
-    skill: str | None = None
-    """The name of a skill for the rule's turns, which also get that skill's grant."""
-
-    @property
-    def has_work(self) -> bool:
-        """Says whether its events get turns of their own, apart from other events."""
-        return bool(self.prompt or self.grant or self.skill)
-
-    @model_validator(mode="after")
-    def _does_something(self) -> Self:
-        if "level" not in self.model_fields_set and not self.escalate:
-            raise ValueError('needs a level: "urgent", "normal", "digest" or "log"')
-        if self.escalate and self.level is Level.LOG:
-            raise ValueError("cannot escalate what it only logs; raise the level")
-        return self
 
 
 class Settings(Table):

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from wakeful.config.settings import Match, Rule, Settings
+from wakeful.config.rules import Match, Rule
+from wakeful.config.settings import Settings
 from wakeful.domain.causes import Queue
 from wakeful.domain.events import Arrival, Level, Triage, Triaged
 from wakeful.domain.patterns.matching import Allowance, fits_glob, search

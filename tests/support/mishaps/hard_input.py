@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from tests.support.mishaps import Mishap
 from wakeful.channels.webhooks.receive import read_items
-from wakeful.config.settings import Rule
+from wakeful.config.rules import Rule
 from wakeful.domain.errors import BadInput, StoreError
 from wakeful.runtime.daemon.http_intake import Inflow
 from wakeful.runtime.intake.accept import check_events

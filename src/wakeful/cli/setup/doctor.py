@@ -16,7 +16,8 @@ from wakeful.cli.setup.service_managers import MANAGERS, USUAL
 from wakeful.config.agents import MAIN
 from wakeful.config.grants import Grant
 from wakeful.config.routines import JobSettings
-from wakeful.config.settings import Rule, Settings
+from wakeful.config.rules import Rule
+from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput, WakefulError
 from wakeful.domain.patterns.matching import fits_glob
 from wakeful.domain.text import count, one_line

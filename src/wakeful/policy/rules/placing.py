@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from wakeful.config.settings import Match, Rule
+from wakeful.config.rules import Match, Rule
 from wakeful.domain.patterns.matching import fits_glob
 from wakeful.domain.patterns.words import has_words
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from wakeful.config.settings import Match, Rule
+from wakeful.config.rules import Match, Rule
 from wakeful.domain.events import Arrival, Level, Triaged
 from wakeful.domain.patterns.matching import Allowance, fits_glob, search
 from wakeful.domain.patterns.words import has_words

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from wakeful.config.minds import MindSettings
 from wakeful.config.routines import JobSettings
-from wakeful.config.settings import Rule
+from wakeful.config.rules import Rule
 from wakeful.domain.causes import Queue, Share
 from wakeful.domain.events import RUNTIME, Event, Origin
 from wakeful.domain.messages import Draft, Kind

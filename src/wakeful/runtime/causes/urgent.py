@@ -1,7 +1,7 @@
 """Events that cannot wait. Normal events and pokes are shown to a turn in the same way."""
 
 from wakeful.config.minds import MindSettings
-from wakeful.config.settings import Rule
+from wakeful.config.rules import Rule
 from wakeful.domain.events import RUNTIME
 from wakeful.domain.patterns.matching import TEXT_SECONDS, Allowance
 from wakeful.domain.turns import Turn

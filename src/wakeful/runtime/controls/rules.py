@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable
 
-from wakeful.config.settings import Rule
+from wakeful.config.rules import Rule
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event
 from wakeful.policy.learner.judging import is_from_outside

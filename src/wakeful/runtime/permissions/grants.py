@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wakeful.config.grants import Grant
 from wakeful.config.routines import JobSettings
-from wakeful.config.settings import Rule
+from wakeful.config.rules import Rule
 from wakeful.domain.causes import Lane
 from wakeful.domain.turns import Turn
 from wakeful.policy.trust import SILENCE

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from wakeful.config.home import Home
 from wakeful.config.load import explain
-from wakeful.config.settings import Match, Rule, Settings
+from wakeful.config.rules import Match, Rule
+from wakeful.config.settings import Settings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.patterns import words
 from wakeful.domain.patterns.matching import Allowance, search

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from wakeful.config.home import Home
-from wakeful.config.settings import Rule
+from wakeful.config.rules import Rule
 from wakeful.config.times.sentences import parse_end
 from wakeful.config.times.when import parse_when
 from wakeful.domain.approvals import Action, OtherAction

@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from wakeful.config.settings import VoiceSettings
+from wakeful.config.services import VoiceSettings
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import MAX_FILE_BYTES, MOST_MESSAGES, Event, MessageData, Received
 from wakeful.domain.messages import Draft, Kind

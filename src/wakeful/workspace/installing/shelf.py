@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wakeful.config.routines import JobSettings
-from wakeful.config.settings import Rule, Settings
+from wakeful.config.rules import Rule
+from wakeful.config.settings import Settings
 from wakeful.workspace.installing.packing import Skill
 from wakeful.workspace.places import Workspace
 
