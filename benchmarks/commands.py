@@ -122,7 +122,17 @@ REQUESTS = {
         ("/dashboard/act", {"do": do, **PRESSES.get(do, {})}) for do in ("seen", "say", *BUTTONS)
     ],
 }
-REFUSED_BUTTONS = ("approve", "deny", "budget", "cancel", "more", "less", "add-rule", "remove-rule")
+REFUSED_BUTTONS = (
+    "approve",
+    "deny",
+    "budget",
+    "cancel",
+    "more",
+    "less",
+    "add-rule",
+    "remove-rule",
+    "revoke",
+)
 
 
 def shell_commands():

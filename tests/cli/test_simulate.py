@@ -131,6 +131,7 @@ def test_the_demo_plays_its_day_with_no_key_and_serves_the_dashboard(site):
         "The night (",
         "It is in wiki/hosting.md",
         "Slept 1h30m",
+        "2 items need you",
         "The deploy failed",
         "Resolved",
     ):

@@ -51,7 +51,7 @@ def test_only_always_keeps_a_folder_open(world, tmp_path, answer):
     assert card["folders"] and detail["is_diff"] and "-port = 1\n+port = 2" in detail["text"]
     owner.act("approve", id=card["id"], shown=card["shown"], text=answer)
     assert (shop / "app.py").read_text() == "port = 2\n"
-    assert world.do(lambda tx, _: "Granted" in approvals.listing(tx)) == bool(answer)
+    assert world.do(lambda tx, _: "Granted" in approvals.listing(tx, [])) == bool(answer)
 
 
 @pytest.mark.slow

@@ -182,6 +182,7 @@ def test_what_is_wrong_comes_first_and_jobs_can_be_run_or_cancelled(site, page):
     far = page.locator("[aria-label=Jobs] li", has_text="passport").inner_text()
     assert "4 Mar" in far and "09:15" in far
 
+    page.click("[data-key=ask-cancel-r3]")
     ready(page, "cancel-r3")
     page.evaluate(PRESS_WHEN, ["[data-key=cancel-r2]", False, "cancel-r3"])
     page.evaluate("scrollTo(0, 0)")
@@ -244,5 +245,8 @@ def test_a_turn_is_undone_and_an_event_is_taught_from_the_drawer(site, page):
     shows(page, "dialog .answer", "Added rule 1")
     rule = site.json("rules")[0]
     assert (rule["match"], rule["level"]) == ({"type": "build.done", "words": "nightly"}, "urgent")
-    ready(page, "remove-rule").click()
+    page.reload()
+    shows(page, "dialog .made", "nightly")
+    ready(page, "remove-rule-0").click()
     shows(page, "dialog .answer", "Removed rule 1")
+    page.wait_for_selector("dialog .made", state="detached")

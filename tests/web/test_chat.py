@@ -195,9 +195,11 @@ def test_what_waits_is_counted_for_each_agent_if_the_terminal_is_its_way(world):
     tell(world, "not here", conversation="telegram:1")
     now = owner.view("now")
     assert (now["unread"], now["first_unread"]) == (2, 2)
-    assert now["elsewhere"] == {"scout": {"approvals": 1, "unread": 1}}
+    assert now["elsewhere"] == {"scout": {"approvals": 1, "unread": 0, "urgent": 0}}
     owner.act("seen", text="1 2")
-    assert owner.view("now", agent="scout")["elsewhere"] == {"main": {"approvals": 0, "unread": 1}}
+    assert owner.view("now", agent="scout")["elsewhere"] == {
+        "main": {"approvals": 0, "unread": 1, "urgent": 0}
+    }
 
 
 def test_a_message_on_its_way_to_telegram_is_not_unread_here(world):

@@ -141,7 +141,7 @@ def test_a_phone_delivers_only_what_was_on_screen_and_says_what_is_unread(site, 
     shows(page, "#elsewhere", "scout: 1 unread")
     assert page.locator("#agents option").all_inner_texts() == ["main", "scout (1 unread)"]
     page.wait_for_timeout(GLANCES_MS)
-    assert page.title().startswith("(8)") and "Nothing waits" not in page.inner_text("#state")
+    assert page.title().startswith("(9)") and "Nothing waits" not in page.inner_text("#state")
     set_hidden(page, True)
     page.tap("#to-chat")
     page.wait_for_timeout(GLANCES_MS)
@@ -156,7 +156,7 @@ def test_a_phone_delivers_only_what_was_on_screen_and_says_what_is_unread(site, 
         page.tap("#jump")
         until(lambda left=left: page.wait_for_timeout(50) or undelivered(site) < left)
     page.locator("#to-chat .badge").wait_for(state="hidden")
-    assert not page.title().startswith("(")
+    assert page.title().startswith("(1)")
 
     page.fill("#say", "one")
     page.press("#say", "Enter")

@@ -161,6 +161,7 @@ def test_a_store_from_before_the_index_is_searched_and_indexed(site):
             file.execute(f"DROP TRIGGER {name}")
         for table in ("event_terms_index", "turn_terms_index", "event_terms", "turn_terms"):
             file.execute(f"DROP TABLE {table}")
+        file.execute("DROP TABLE duties")
         file.execute("ALTER TABLE turns DROP COLUMN given_back")
         file.execute("UPDATE alembic_version SET version_num = '0005'")
     first, second = (site.run("events", "--search", "muller") for _ in range(2))

@@ -107,6 +107,8 @@ class JobData(TypedDict):
     """How many later times had passed too when it was noticed."""
     silent: bool
     origin: NotRequired[Origin]
+    by_hand: NotRequired[bool]
+    """The owner asked for this run now, so no sleep holds it or what it says."""
 
 
 def new_id() -> str:

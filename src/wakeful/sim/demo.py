@@ -40,9 +40,20 @@ _STORY: list[tuple[float, str | dict[str, str]]] = [
     (10, "/sleep 90m planning meeting"),
     (
         10.3,
-        {"type": "github.review_requested", "text": "Your review of pull request 412 is requested"},
+        {
+            "id": "review",
+            "type": "github.review_requested",
+            "text": "Your review of pull request 412 is requested",
+        },
     ),
-    (10.9, {"type": "mail.received", "text": "The invoice from the host is due tomorrow"}),
+    (
+        10.9,
+        {
+            "id": "invoice",
+            "type": "mail.received",
+            "text": "The invoice from the host is due tomorrow",
+        },
+    ),
     (16.1, {"type": "deploy.failed", "text": "shop 2.4 failed its health check", "key": "shop"}),
     (16.15, {"type": "deploy.failed", "text": "shop 2.4 failed its health check", "key": "shop"}),
     (16.2, _ASKED[2]),
@@ -53,6 +64,7 @@ _NOISE = (
     ("ci.passed", "Build {} of the shop is green"),
     ("mail.newsletter", "Issue {} of a newsletter"),
 )
+_WORTH_A_PICK = ("review", "invoice")
 _END = 17.5
 
 
@@ -92,7 +104,7 @@ def staged(timezone: str) -> tuple[Stage, datetime]:
     )
     settings = parse_agents(f'timezone = "{timezone}"\n{_SETTINGS}')["main"]
     stage = Stage(settings, None, day.timestamp(), 1)
-    stage.start(DemoMind(stage.agent.store, 4))
+    stage.start(DemoMind(stage.agent.store, 4, _WORTH_A_PICK))
     return stage, day
 
 

@@ -464,6 +464,14 @@ class Inbox(EventRows):
         """Returns the owner's messages that a turn answers, newest first."""
         return self.of_turn(turn.id, MOST_MESSAGES) if turn.lane is Lane.CONVERSATION else []
 
+    def question_of(self, turn: Turn) -> str:
+        """Returns what the owner wrote to cause a turn, also if it failed and gave that back."""
+        if turn.lane is not Lane.CONVERSATION:
+            return ""
+        seqs = self.seqs_of_turn(turn.id)[:MOST_MESSAGES]
+        texts = select(c.text).where(c.seq.in_(seqs)).order_by(c.seq)
+        return "\n".join(self._db.scalars(texts))
+
     def types_of_turn(self, turn: int) -> list[tuple[str, int]]:
         return [(type, count) for type, count in self._run(_TYPES_OF_TURN, turn=turn)]
 

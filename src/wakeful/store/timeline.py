@@ -19,6 +19,8 @@ _UNASKED_SEARCHED = 1000
 # Naming every value of the columns before the time lets the indexes that exist serve a range.
 _ANY_STATE = e.state.in_(list(EventState))
 _ANY_LANE = t.lane.in_(list(Lane))
+UNCONFIRMED = "unconfirmed"
+MESSAGE_STATES = (*Delivery, UNCONFIRMED)
 _ANY_KIND = m.kind.in_(list(Kind))
 # As an expression, so that SQLite keeps to the index by conversation, which is in order of id.
 _WAS_SENT = type_coerce(m.state, Text) + "" == Delivery.SENT.value
@@ -86,9 +88,16 @@ class Timeline(Rows):
         statement = self._own(turns, *columns, _start_of(t.summary)).where(_ANY_LANE)
         return self._page(statement, t.started_at, t.id, span, most, before)
 
-    def messages(self, span: Span, most: int, before: PageCursor | None = None) -> Found:
+    def messages(
+        self, span: Span, most: int, before: PageCursor | None = None, state: str = ""
+    ) -> Found:
+        """With one of `MESSAGE_STATES`, it returns only the messages that are shown so."""
         columns = (m.id, m.at, m.kind, m.state, m.unconfirmed, _start_of(m.text))
         statement = self._own(outbox, *columns).where(_ANY_KIND)
+        if state == UNCONFIRMED:
+            statement = statement.where(m.unconfirmed)
+        elif state:
+            statement = statement.where(m.state == Delivery(state), ~m.unconfirmed)
         return self._page(statement, m.at, m.id, span, most, before)
 
     def written_in(self, conversation: str, most: int) -> Found:

@@ -90,7 +90,7 @@ def deny(id: str) -> None:
 def revoke(path: str) -> None:
     """Have it ask again before it changes a folder.
 
-    This takes back an approval that you gave with --always.
+    This closes a folder that an approval opened, for a task or with --always.
 
     \b
     Example:

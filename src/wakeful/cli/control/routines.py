@@ -19,6 +19,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.routines import RoutineKind
 from wakeful.domain.text import one_line
 from wakeful.policy.checks import comparable
+from wakeful.runtime.controls import jobs as job_controls
 from wakeful.runtime.process import lock
 from wakeful.runtime.reports import routines as routine_report
 from wakeful.runtime.work import commands, routines
@@ -103,7 +104,7 @@ def run_check(context: click.Context, name: str) -> None:
 @click.argument("name")
 @where
 def run_job(name: str) -> None:
-    """Run a job now, without waiting for its time.
+    """Run a job now, without waiting for its time or for the end of a sleep.
 
     \b
     Example:
@@ -111,9 +112,9 @@ def run_job(name: str) -> None:
     """
     routines.sync_from_outside(agent := the_agent())
     with changing(agent) as tx:
-        routines.run_now(tx, name)
+        answer = job_controls.run(tx, agent, name)
     down = "" if lock.running(agent.home) else " It runs with the next `wakeful run`."
-    show(f"{name} is due now.{down}")
+    show(f"{answer}{down}")
 
 
 @click.command()

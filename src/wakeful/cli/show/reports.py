@@ -35,6 +35,7 @@ from wakeful.runtime.reports.events import gist, place_of
 from wakeful.runtime.turns import briefing_log
 from wakeful.store.databases.sqlite import rest_after
 from wakeful.store.search.finding import ALWAYS, Wanted
+from wakeful.store.search.terms import excerpt
 from wakeful.store.timeline import PageCursor
 from wakeful.store.transaction import Tx
 
@@ -282,12 +283,14 @@ def turns(
             [
                 *(r["id"], moment(turn.started_at, agent.settings.zone, tx.now), r["cause"]),
                 *(f"{r['duration_seconds']:.1f}s", r["prompt_tokens"], r["output_tokens"]),
-                *(_cost_cell(r), r["state"]),
+                *(_cost_cell(r), r["state"], excerpt([r["asked"]], words, 40)),
             ]
             for turn, r in zip(found, records, strict=True)
         ]
         show_table(
-            ["ID", "TIME", "CAUSE", "TOOK", "IN", "OUT", "COST", "OUTCOME"], rows, "No turns."
+            ["ID", "TIME", "CAUSE", "TOOK", "IN", "OUT", "COST", "OUTCOME", "ASKED"],
+            rows,
+            "No turns.",
         )
     if len(latest) > len(found):
         _say_cut(found[0].id)
@@ -312,6 +315,7 @@ def _turn_record(tx: Tx, turn: Turn, agent: Agent) -> dict[str, Any]:
         "at": iso(turn.started_at, agent.settings.zone),
         "lane": turn.lane,
         "cause": turn.cause,
+        "asked": agent.secrets.redact(tx.inbox.question_of(turn)),
         "model": turn.model,
         "duration_seconds": round((turn.ended_at or tx.now) - turn.started_at, 3),
         "requests": spent.requests,

@@ -14,7 +14,7 @@ from wakeful.cli.console import the_console
 from wakeful.cli.talk.links import without_links
 from wakeful.config.load import parse_agents
 from wakeful.domain.approvals import ApprovalState
-from wakeful.domain.causes import CAUSES, Lane, Queue
+from wakeful.domain.causes import CAUSES, Queue
 from wakeful.domain.events import TERMINAL, Event, EventState, Level
 from wakeful.domain.messages import Delivery, Kind, Message, Preview
 from wakeful.domain.reasons import Reason
@@ -88,11 +88,9 @@ class Terminal:
 
         lines = []
         with changing(self._agent) as tx:
-            turn = tx.turns.running().get(Lane.CONVERSATION)
-            if turn and turn.conversation == TERMINAL:
+            if turn := terminal.running_turn(tx):
                 self.stopped_turns.add(turn.id)
-                stopping.end(tx, self._agent, turn)
-                lines.append(f"Stopped turn {turn.id}.")
+                lines.append(stopping.stop_turn(tx, self._agent, turn))
             if dropped := tx.failing.drop_messages(TERMINAL):
                 lines.append(f"Dropped {count(dropped, 'waiting message')}; {RETRY}")
         return " ".join(lines)

@@ -44,9 +44,11 @@ class Job(Cause):
     def bypasses_hold(self, tx: Tx, turn: Turn) -> bool:
         """Says whether the job's messages bypass a hold.
 
-        A job that reports is held by sleep, but not by quiet hours.
+        A job that reports is held by sleep, but not by quiet hours. Neither holds a run that the
+        owner has just asked for.
         """
-        return not self._data(tx, turn)["silent"] and not sleep.asleep(tx)
+        job = self._data(tx, turn)
+        return "by_hand" in job or not (job["silent"] or sleep.asleep(tx))
 
     def sends_final_text(self, tx: Tx, turn: Turn) -> bool:
         return not self._data(tx, turn)["silent"]

@@ -7,7 +7,7 @@ from math import isclose
 
 from wakeful.domain.causes import CAUSES, Share
 from wakeful.domain.errors import BadInput
-from wakeful.domain.events import RUNTIME, Arrival, Event, EventState, Triage
+from wakeful.domain.events import RUNTIME, Arrival, Event, Triage
 from wakeful.domain.reasons import Reason
 from wakeful.domain.text import count, moment, usd
 from wakeful.policy.admission import Pause
@@ -51,17 +51,18 @@ def resume(tx: Tx, _: Agent) -> str:
     return "Resumed." if held else "It was not paused."
 
 
-def stop(tx: Tx, agent: Agent, command: Event | None = None) -> str:
-    """Ends the running turns, and drops what waits for one. Later messages than `command` stay."""
+def stop(tx: Tx, agent: Agent, command: Event | None = None, only: int | None = None) -> str:
+    """Ends the running turns, and drops what waits for one. Later messages than `command` stay.
+
+    A button names the turn that it shows in `only`, so a press that comes late stops no other.
+    """
     from wakeful.runtime.controls import stopping
     from wakeful.runtime.turns.end import RETRY
 
-    lines = []
-    for turn in tx.turns.running().values():
-        stopping.end(tx, agent, turn)
-        lines.append(f"Stopped turn {turn.id}.")
-        if any(event.state is EventState.SET_ASIDE for event in tx.inbox.of_turn(turn.id, 2)):
-            lines.append(f"Its events are set aside; {RETRY}")
+    turns = [turn for turn in tx.turns.running().values() if only in (None, turn.id)]
+    lines = [stopping.stop_turn(tx, agent, turn) for turn in turns]
+    if only is not None:
+        return " ".join(lines) or f"Turn {only} is not running, so nothing was stopped."
     if dropped := stopping.drop_waiting(tx, command):
         lines.append(f"Dropped what waited: {dropped}.")
         if not any(RETRY in line for line in lines):
@@ -192,6 +193,12 @@ def approve(
     from wakeful.runtime.permissions import approvals
 
     approvals.approve(tx, agent, number, conversation, always=always, shown=shown)
+
+
+def revoke(tx: Tx, _: Agent, name: str, holder: str) -> str:
+    from wakeful.runtime.permissions import approvals
+
+    return approvals.revoke(tx, name, holder)
 
 
 def deny(tx: Tx, agent: Agent, number: str, conversation: str | None) -> str:

@@ -26,8 +26,21 @@ def text_and_conversation(call: Call) -> tuple[str, str | None]:
     return call.text, call.conversation
 
 
-def event(call: Call) -> tuple[Event | None]:
-    return (call.event,)
+def everything(call: Call) -> tuple[Event | None, int | None]:
+    """Returns the command's event, and no turn to single out."""
+    return call.event, None
+
+
+def one_turn_of_button(call: Call) -> tuple[Event | None, int | None]:
+    """Returns the turn that the button shows. A request that names none is a `/stop`."""
+    if call.id and not re.fullmatch(r"[0-9]{1,15}", call.id):
+        raise BadInput("id: it should be a turn's number")
+    return None, int(call.id) if call.id else None
+
+
+def grant_of_button(call: Call) -> tuple[str, str]:
+    """Returns the folder or file, and who holds the grant."""
+    return call.text, call.id
 
 
 def event_and_text(call: Call) -> tuple[Event, str]:

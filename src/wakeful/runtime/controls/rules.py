@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from wakeful.config.settings import Rule
 from wakeful.domain.errors import BadInput
@@ -59,9 +60,26 @@ def _for_event(agent: Agent, seq: int, level: str, field: str, words: str) -> Ru
         raise BadInput("that did not come from outside, so no rule applies to it")
     if field not in shared:
         raise BadInput(f"a rule for this event can go by its {' or '.join(shared)}")
+    return new_rule(level, words=words or None, **{field: _literal(shared[field])})
+
+
+def _literal(value: str) -> str:
     # A stranger chose the value, and a type of "*" must not make a rule for every event.
-    literal = re.sub(r"[*?[]", r"[\g<0>]", shared[field])
-    return new_rule(level, words=words or None, **{field: literal})
+    return re.sub(r"[*?[]", r"[\g<0>]", value)
+
+
+def made_for(agent: Agent, event: Event) -> list[tuple[Rule, str]]:
+    """Returns the rules that the event's form can have made, each with its button's text."""
+    found = []
+    for rule in agent.settings.rules:
+        words = rule.match.words
+        for field, value in shared_by(event).items():
+            if getattr(rule.match, field) != _literal(value):
+                continue
+            with suppress(BadInput):
+                if rule == new_rule(rule.level, words=words, **{field: _literal(value)}):
+                    found.append((rule, f"{rule.level} {field} {words or ''}"))
+    return found
 
 
 async def _remove(agent: Agent, command: Event, number: str) -> str:

@@ -1,4 +1,4 @@
-"""Ends turns and drops waiting work, for `/stop` and `/new`.
+"""Ends turns and drops waiting work, for `/stop`, `/new`, Ctrl-C and the Stop buttons.
 
 What is dropped is set aside. It is counted and never quoted, as the model is shown the answers to
 commands, and a quotation could fail its later turns.
@@ -28,6 +28,14 @@ def end(tx: Tx, agent: Agent, turn: Turn) -> None:
     if turn.lane is Lane.CONVERSATION and _is_stuck(tx, turn):
         tx.inbox.end_taken(turn, EventState.SET_ASIDE, Reason.STOPPED)
     end_turn(tx, agent, turn.id, Outcome.STOPPED)
+
+
+def stop_turn(tx: Tx, agent: Agent, turn: Turn) -> str:
+    """Stops this turn and nothing else, and says so."""
+    end(tx, agent, turn)
+    if any(event.state is EventState.SET_ASIDE for event in tx.inbox.of_turn(turn.id, 2)):
+        return f"Stopped turn {turn.id}. Its events are set aside; {RETRY}"
+    return f"Stopped turn {turn.id}."
 
 
 def _is_stuck(tx: Tx, turn: Turn) -> bool:

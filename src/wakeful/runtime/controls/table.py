@@ -184,9 +184,9 @@ _ROWS = (
     Command(
         "stop",
         "Stop what I am doing, and drop the waiting work",
-        parse.event,
+        parse.everything,
         actions.stop,
-        button=parse.event,
+        button=parse.one_turn_of_button,
     ),
     Command(
         "pause",
@@ -280,6 +280,7 @@ _ROWS = (
         actions.deny,
         button=parse.id_and_conversation_of_button,
     ),
+    Command("revoke", "", None, actions.revoke, button=parse.grant_of_button),
     Command(
         "diff",
         "Show my last changes, or those of one turn: /diff 12",

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from wakeful.config.settings import Settings
 from wakeful.domain.approvals import Approval, ApprovalState
+from wakeful.domain.causes import Lane
 from wakeful.domain.events import TERMINAL
 from wakeful.domain.messages import Delivery, Draft, Kind, Message
+from wakeful.domain.turns import Turn
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.state import routes
 from wakeful.store.conversation.waiting import Undelivered
@@ -21,9 +23,18 @@ _UNASKED = Message.unstored(Draft(kind=Kind.NOTIFY, text=""), 0, 0)
 
 
 class Unread(NamedTuple):
-    messages: int
-    first: int
+    messages: int = 0
+    first: int = 0
     """The id of the oldest."""
+    urgent: int = 0
+    questions: int = 0
+    """How many of the messages ask for an approval."""
+
+
+def running_turn(tx: Tx) -> Turn | None:
+    """Returns the turn that is answering the terminal's conversation."""
+    turn = tx.turns.running().get(Lane.CONVERSATION)
+    return turn if turn and turn.conversation == TERMINAL else None
 
 
 def takes(tx: Tx, agent: Agent, message: Message) -> bool:
@@ -51,8 +62,13 @@ def unread(tx: Tx, roster: Mapping[str, Settings]) -> dict[str, Unread]:
     counts: dict[str, Unread] = {}
     for group in tx.waiting.undelivered(roster):
         if _takes_group(tx, roster[group.agent], group):
-            messages, first = counts.get(group.agent, Unread(0, group.first))
-            counts[group.agent] = Unread(messages + group.messages, min(first, group.first))
+            before = counts.get(group.agent, Unread(first=group.first))
+            counts[group.agent] = Unread(
+                messages=before.messages + group.messages,
+                first=min(before.first, group.first),
+                urgent=before.urgent + group.urgent,
+                questions=before.questions + group.questions,
+            )
     return counts
 
 

@@ -14,7 +14,7 @@ from wakeful.domain.text import count
 from wakeful.domain.turns import Turn
 from wakeful.policy.trust import Zone
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.permissions import question
+from wakeful.runtime.permissions import grants, question
 from wakeful.runtime.work.plan import task_state
 from wakeful.store import keys
 from wakeful.store.transaction import Tx
@@ -42,7 +42,7 @@ def ask(tx: Tx, turn: Turn) -> None:
         return
     tx.approvals.change(approval, state=ApprovalState.PENDING)
     asked = question.word(tx, approval, _DETAIL_BYTES)
-    last_line, buttons = question.how_to_answer(approval, whole=asked.whole)
+    last_line, buttons = question.how_to_answer(tx, approval, whole=asked.whole)
     traits = turn.cause.traits
     tx.outbox.add(
         Draft(
@@ -87,9 +87,13 @@ def find(tx: Tx, typed: str, audience: Audience) -> Approval:
 
 def listing(tx: Tx, pending: list[Approval]) -> str:
     lines = [f"{approval.id}: {question.headline(approval)}" for approval in pending]
-    granted = [*tx.state.get(keys.ALWAYS_OPEN), *tx.state.get(keys.GRANTS)]
-    grants = [f"Granted: {name!r}" for name in granted]
-    return "\n".join([*(lines or ["No approval is waiting."]), *grants])
+    return "\n".join([*(lines or ["No approval is waiting."]), *map(_granted, grants.all_open(tx))])
+
+
+def _granted(opened: grants.Opened) -> str:
+    if opened.holder == grants.ALWAYS:
+        return f"Granted: {opened.name!r}"
+    return f"Open: {opened.name!r}, {grants.how_long(opened.holder)}"
 
 
 def _pending(tx: Tx, agent: Agent, typed: str, conversation: str | None) -> Approval:
@@ -146,14 +150,24 @@ def deny(tx: Tx, agent: Agent, typed: str, conversation: str | None) -> str:
     return f"Approval {approval.id} is denied; nothing was done."
 
 
-def revoke(tx: Tx, name: str) -> str:
-    """Takes back the standing grant for a folder or a file."""
+def revoke(tx: Tx, name: str, holder: str = "") -> str:
+    """Takes back the grants for a folder or a file: all of them, or that of one `holder`."""
     spellings = {name, os.path.expanduser(name).rstrip("/")}
-    for key in (keys.ALWAYS_OPEN, keys.GRANTS):
-        if spellings.intersection(granted := tx.state.get(key)):
-            tx.state.set(key, [other for other in granted if other not in spellings])
-            return f"Changing {name!r} needs approval again."
-    raise BadInput(f"there is no grant for {name!r}; `wakeful approvals` lists them")
+    found = [opened for opened in grants.all_open(tx) if opened.name in spellings]
+    closing = [opened for opened in found if holder in ("", opened.holder)]
+    if not closing:
+        raise BadInput(f"there is no grant for {name!r}; `wakeful approvals` lists them")
+    for opened in closing:
+        grants.take_back(tx, opened)
+    if len(closing) < len(found):
+        return f"That grant is closed. Another one for {name!r} is still open."
+    lines = [f"Changing {name!r} needs approval again."]
+    lines += [
+        f"Turn {turn.id} is running, and keeps it until it ends or you stop it."
+        for turn in tx.turns.running().values()
+        if spellings.intersection(grants.of(turn).dirs)
+    ]
+    return " ".join(lines)
 
 
 def unmark(tx: Tx, agent: Agent, typed: str) -> str:

@@ -1,7 +1,7 @@
 """Which grant a turn has: that of wakeful.toml, and the folders that the owner's answers opened."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wakeful.config.grants import Grant
@@ -16,6 +16,18 @@ from wakeful.store.transaction import Tx
 
 # A task that has not been finished by then is asked about again.
 _TASK_SECONDS = 7 * 86400
+ALWAYS = "always"
+CONVERSATION = "conversation:"
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A folder or a file that one of the owner's answers has opened, and that is open still."""
+
+    name: str
+    holder: str
+    """This is `ALWAYS`, or the work that "This task" was granted to."""
+    until: float | None = None
 
 
 def of(turn: Turn) -> Grant:
@@ -57,7 +69,7 @@ def _store(tx: Tx, turn: int, grant: Grant, **more: str) -> None:
 def work_of(tx: Tx, turn: Turn) -> str | None:
     """Names the work that "This task" is granted to, if that can have many turns."""
     if turn.lane is Lane.CONVERSATION:
-        return f"conversation:{turn.conversation}"
+        return f"{CONVERSATION}{turn.conversation}"
     if turn.cause.traits.follows == "plan" and not turn.cause.traits.autonomous:
         return next((task_work(e.data["key"]) for e in tx.inbox.of_turn(turn.id, 1)), None)
     return None
@@ -88,7 +100,7 @@ def for_task(tx: Tx, turn: Turn) -> Sequence[str]:
 def open_for_task(tx: Tx, work: str, folders: Iterable[str]) -> None:
     granted = _standing(tx)
     before = granted[work].folders if work in granted else ()
-    seconds = SILENCE if work.startswith("conversation:") else _TASK_SECONDS
+    seconds = SILENCE if work.startswith(CONVERSATION) else _TASK_SECONDS
     granted[work] = keys.TaskGrant(sorted({*before, *folders}), tx.now, tx.now + seconds)
     tx.state.set(keys.TASK_GRANTS, granted)
 
@@ -106,9 +118,41 @@ def close(tx: Tx, work: str | None) -> None:
     tx.state.set(keys.TASK_GRANTS, {one: g for one, g in _standing(tx).items() if one != work})
 
 
+def how_long(work: str | None) -> str:
+    """Says when "This task" ends for some work."""
+    if not work:
+        return "for this run only"
+    if work.startswith(CONVERSATION):
+        silence = f"{SILENCE / 60:.0f} minutes"
+        return f"until the task is finished or the conversation has been silent for {silence}"
+    return "until the task is finished, for a week at most"
+
+
+def all_open(tx: Tx) -> list[Opened]:
+    always = [*tx.state.get(keys.ALWAYS_OPEN), *tx.state.get(keys.GRANTS)]
+    for_tasks = [
+        Opened(name, work, grant.until)
+        for work, grant in _standing(tx).items()
+        for name in grant.folders
+    ]
+    return [*for_tasks, *(Opened(name, ALWAYS) for name in always)]
+
+
+def take_back(tx: Tx, opened: Opened) -> None:
+    if opened.holder == ALWAYS:
+        for key in (keys.ALWAYS_OPEN, keys.GRANTS):
+            tx.state.set(key, [name for name in tx.state.get(key) if name != opened.name])
+        return
+    granted = _standing(tx)
+    grant = granted.pop(opened.holder)
+    if folders := [name for name in grant.folders if name != opened.name]:
+        granted[opened.holder] = replace(grant, folders=folders)
+    tx.state.set(keys.TASK_GRANTS, granted)
+
+
 def _standing(tx: Tx) -> dict[str, keys.TaskGrant]:
     def stands(work: str, grant: keys.TaskGrant) -> bool:
-        fresh = tx.state.get(keys.NEW_CONVERSATION.of(work.removeprefix("conversation:")))
+        fresh = tx.state.get(keys.NEW_CONVERSATION.of(work.removeprefix(CONVERSATION)))
         return tx.now < grant.until and fresh.at < grant.since
 
     return {work: g for work, g in tx.state.get(keys.TASK_GRANTS).items() if stands(work, g)}

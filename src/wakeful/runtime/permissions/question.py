@@ -1,12 +1,14 @@
 """Words an approval as a question: what is wanted and why, every action, and then the details."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from wakeful.domain.approvals import OPENING, Action, Approval, opened_by
 from wakeful.domain.causes import Lane
 from wakeful.domain.events import RUNTIME
 from wakeful.domain.text import clip, one_line, quote, shares, size, visible
 from wakeful.domain.turns import Turn
+from wakeful.runtime.permissions import grants
 from wakeful.runtime.permissions.toolbox import tool_of
 from wakeful.store.transaction import Tx
 from wakeful.tools.tool import RunProgram
@@ -165,8 +167,20 @@ def _short(text: str) -> str:
     return visible(line)
 
 
-def how_to_answer(approval: Approval, *, whole: bool) -> tuple[str, list[tuple[str, str]]]:
-    """Returns the question's last line, and its buttons."""
+def what_this_task_opens(tx: Tx, approval: Approval) -> str:
+    """Says which folders a yes opens, and for how long. It is empty if it opens none."""
+    turn = tx.turns.get(approval.turn)
+    own_work = grants.work_of(tx, turn) if turn else None
+    lengths: dict[str, dict[str, None]] = {}
+    for opening in (one["arguments"] for one in approval.actions if one["tool"] == OPENING):
+        length = grants.how_long(opening.get("work", own_work))
+        lengths.setdefault(length, {})[as_typed(Path(opening["folder"]))] = None
+    parts = [f"{' and '.join(folders)} {length}" for length, folders in lengths.items()]
+    return f'"This task" opens {", and ".join(parts)}.' if parts else ""
+
+
+def how_to_answer(tx: Tx, approval: Approval, *, whole: bool) -> tuple[str, list[tuple[str, str]]]:
+    """Returns the question's last paragraph, and its buttons."""
     yes, no = f"/approve {approval.id}", f"/deny {approval.id}"
     plain = "Say yes or no, or send" if whole else "Send"
     folders = opened_by(approval.actions)
@@ -174,4 +188,5 @@ def how_to_answer(approval: Approval, *, whole: bool) -> tuple[str, list[tuple[s
         return f"{plain} {yes} or {no}", [("Yes", yes), ("No", no)]
     names = " and ".join(map(as_typed, folders))
     line = f"{plain} {yes} for this task, {yes} always for all that you ask for in {names}, or {no}"
-    return line, [("This task", yes), ("Always", f"{yes} always"), ("No", no)]
+    paragraph = f"{what_this_task_opens(tx, approval)}\n{line}"
+    return paragraph, [("This task", yes), ("Always", f"{yes} always"), ("No", no)]

@@ -30,9 +30,11 @@ def is_quick(routine: Routine) -> bool:
 def fire(tx: Tx, agent: Agent, routine: Routine, found: str = "") -> None:
     """Runs a job that has a prompt or a message. `found` is what its check printed."""
     job, arrival = _take(tx, agent, routine)
+    by_hand = routines.is_run_by_hand(routine)
     if job.prompt:
+        awake = job.during_sleep or by_hand
         # Its key makes one run of the times that gather, and its part keeps other jobs out.
-        verdict = Triage(Queue.JOB, Reason.JOB, during_sleep=job.during_sleep, part=routine.key)
+        verdict = Triage(Queue.JOB, Reason.JOB, during_sleep=awake, part=routine.key)
         tx.inbox.add(
             [(replace(arrival, text=job.prompt, quoted=found, outside=routine.outside), verdict)]
         )
@@ -45,7 +47,7 @@ def fire(tx: Tx, agent: Agent, routine: Routine, found: str = "") -> None:
             kind=Kind.REMINDER,
             text=late + (text if routine.configured else f"Reminder: {text}"),
             conversation=routine.conversation,
-            bypasses_hold=routine.asked,
+            bypasses_hold=routine.asked or by_hand,
             outside=routine.outside,
             event=event.seq,
         )
@@ -61,6 +63,8 @@ def _take(tx: Tx, agent: Agent, routine: Routine) -> tuple[JobSettings, Arrival]
     if next_at is None and not (routine.configured or job.run):
         tx.routines.remove(routine)
     data = JobData(name=routine.name, due=due, skipped=skipped, silent=is_silent(job, zone, tx.now))
+    if routines.is_run_by_hand(routine):
+        data["by_hand"] = True
     if job.prompt and not routine.configured:
         data["origin"] = Origin(
             asked=routine.asked,
@@ -146,7 +150,7 @@ def _report(
                 kind=Kind.REPORT,
                 conversation=routes.for_result(tx, agent.settings, routine.conversation),
                 text=late + clip(text, _REPORT_BYTES),
-                bypasses_hold=not (data["silent"] or sleep.asleep(tx)),
+                bypasses_hold="by_hand" in data or not (data["silent"] or sleep.asleep(tx)),
                 outside=True,
                 event=event.seq,
             )

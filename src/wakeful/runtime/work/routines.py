@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from wakeful.config.routines import CheckSettings
 from wakeful.domain.errors import BadInput, StoreError
+from wakeful.domain.events import RUNTIME, EventState
 from wakeful.domain.routines import Reading, Routine, RoutineKind
 from wakeful.domain.text import one_line
 from wakeful.policy.schedule import check_interval, first_due
@@ -93,9 +94,21 @@ def note_gate_run(tx: Tx, name: str, reading: Reading) -> None:
 
 
 def run_now(tx: Tx, name: str) -> None:
-    if not (routine := tx.routines.get(RoutineKind.JOB, name)):
+    """Makes a job due at the owner's wish, which no sleep holds."""
+    if routine := tx.routines.get(RoutineKind.JOB, name):
+        tx.routines.change(routine, next_at=tx.now, memo=routine.memo | {"by_hand": tx.now})
+        return
+    # A job that runs once has left the routines when it fell due, and may wait for a sleep's end.
+    key = Routine(kind=RoutineKind.JOB, name=name, spec={}, next_at=None).key
+    event = tx.inbox.latest_with_key(RUNTIME, key)
+    if not event or event.state is not EventState.WAITING:
         raise BadInput(f"there is no job {one_line(name)!r}; `wakeful jobs` lists them")
-    tx.routines.change(routine, next_at=tx.now)
+    tx.inbox.reword(event, during_sleep=True, data=event.data | {"by_hand": True})
+
+
+def is_run_by_hand(routine: Routine) -> bool:
+    """Says whether the run that is due is the one that `run_now` asked for."""
+    return "by_hand" in routine.memo and routine.memo["by_hand"] == routine.next_at
 
 
 def covering(routines: list[Routine], line: str) -> list[Routine]:

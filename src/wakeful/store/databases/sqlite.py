@@ -94,6 +94,13 @@ FULL_TEXT = (
     ),
     _clearing_terms("call_added", "INSERT ON calls", "turn", "new.turn"),
     _clearing_terms("call_changed", "UPDATE OF arguments ON calls", "turn", "new.turn"),
+    # A turn is found by the messages that it answers, too.
+    "CREATE TRIGGER question_changed AFTER UPDATE OF text, turn ON events "
+    "WHEN new.queue = 'message' BEGIN UPDATE turn_terms SET terms = NULL "
+    "WHERE id IN (old.turn, new.turn) AND terms IS NOT NULL; END",
+    "CREATE TRIGGER question_removed AFTER DELETE ON events "
+    "WHEN old.queue = 'message' BEGIN UPDATE turn_terms SET terms = NULL "
+    "WHERE id = old.turn AND terms IS NOT NULL; END",
 )
 _INDEXES = ("passage_index", "event_terms_index", "turn_terms_index")
 _MERGE = "INSERT INTO {0}({0}, rank) VALUES ('merge', ?)"

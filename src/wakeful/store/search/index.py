@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import Column, Table, bindparam, func, select
 
+from wakeful.domain.causes import Queue
 from wakeful.store.rows import Rows, prepared
 from wakeful.store.schema import calls, event_terms, events, turn_terms, turns
 from wakeful.store.search import terms
@@ -20,6 +21,7 @@ _ROWS_A_STEP = 200
 _CHARACTERS_A_STEP = 60_000
 e, t = events.c, turns.c
 _CALLS = prepared(calls, calls.c.tool, calls.c.arguments).where(calls.c.turn == bindparam("turn"))
+_ASKED = prepared(events, e.text).where(e.turn == bindparam("turn"), e.queue == Queue.MESSAGE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +101,12 @@ class SearchIndex(Rows):
                 yield seq, type, [type, *texts, "\n".join(terms.lines_in(data))]
 
     def _turn_texts(self, ids: Sequence[int]) -> Iterator[tuple[int, str, list[str]]]:
-        found = select(t.id, t.summary, t.detail, t.task, t.model).where(t.id.in_(ids))
+        found = select(t.id, t.cause, t.summary, t.detail, t.task, t.model).where(t.id.in_(ids))
         with closing(self._db.execute(found.order_by(t.id))) as rows:
-            for number, *texts in rows:
+            for number, cause, *texts in rows:
+                if cause is Queue.MESSAGE:
+                    asked = self._execute(_ASKED, {"agent": self._agent, "turn": number})[0]
+                    texts += [text for (text,) in asked]
                 yield number, "", [f"t{number}", *texts, "\n".join(self._calls_of(number))]
 
     def _calls_of(self, turn: int) -> Iterator[str]:

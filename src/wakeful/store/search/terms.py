@@ -24,6 +24,8 @@ _QUOTED_OR_BARE = re.compile(r"""(["'])(.+?)\1[:,]?(?!\S)|(\S+)""")
 _CURLED_SINGLE, _CURLED_DOUBLE = re.compile("[\u2018\u2019]"), re.compile("[\u201c\u201d\u201e]")
 _PRIVATE_USE = 0xE000
 _FAMILIES = 4
+# A phone's row has room for so many characters.
+_SHOWN_WHOLE = 40
 
 
 def _plain(text: str) -> str:
@@ -104,7 +106,7 @@ def excerpt(texts: Sequence[str], typed: str, limit: int) -> str:
     for text in texts if words else ():
         line = " ".join(text[:MOST_CHARACTERS].split())
         if places := [at for at in map(_plain(line).find, words) if at >= 0]:
-            if min(places) < limit // 4:
+            if min(places) < limit // 4 or len(line) <= min(limit, _SHOWN_WHOLE):
                 return one_line(line, limit)
             return one_line(f"…{line[min(places) - limit // 8 :]}", limit)
     return one_line(next(filter(None, texts), ""), limit)

@@ -6,6 +6,7 @@ from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event
 from wakeful.domain.text import one_line, visible
 from wakeful.domain.turns import Turn
+from wakeful.policy.rules.receipt import described
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.controls import rules
 from wakeful.runtime.controls.table import BUTTONS
@@ -25,7 +26,7 @@ class Action(BaseModel):
     text: str = ""
     """This is a message, the ids of those seen, or how long a sleep or a pause lasts."""
     id: str = Field("", max_length=500)
-    """This names an approval, an event, or a message that may be sent again after a lost answer."""
+    """This names what a button is about, or a message that is sent again after a lost answer."""
     shown: str = Field("", max_length=100)
     """This says what the page showed: the fingerprint of a question, or today's budget."""
 
@@ -68,5 +69,9 @@ def for_event(agent: Agent, event: Event) -> Json | None:
     return {
         "id": event.seq,
         "learning": agent.settings.triage.learn,
+        "rules": [
+            {"described": visible(described(rule)), "text": typed}
+            for rule, typed in rules.made_for(agent, event)
+        ],
         "shared": {name: one_line(visible(value[:200]), 80) for name, value in shared.items()},
     }

@@ -42,20 +42,26 @@ def present(tx: Tx, agent: Agent) -> Json:
     latest = page(tx, agent, {})
     unread = terminal.unread(tx, agent.roster)
     approvals = tx.waiting.approvals(agent.roster)
-    own = unread.get(agent.name, terminal.Unread(0, 0))
+    own = unread.get(agent.name, terminal.Unread())
+    turn = terminal.running_turn(tx)
     return {
         "chat": latest["lines"],
         "chat_older": latest["older"],
+        "chat_turn": turn and turn.id,
         "unread": own.messages,
+        "urgent": own.urgent,
         "first_unread": own.first or None,
         "elsewhere": {
-            name: {
-                "approvals": approvals.get(name, 0),
-                "unread": unread[name].messages if name in unread else 0,
-            }
+            name: _waiting(approvals.get(name, 0), unread.get(name, terminal.Unread()))
             for name in sorted({*unread, *approvals} - {agent.name})
         },
     }
+
+
+def _waiting(approvals: int, unread: terminal.Unread) -> Json:
+    # A question is counted once, as an approval.
+    news = unread.messages - min(unread.questions, approvals)
+    return {"approvals": approvals, "unread": news, "urgent": unread.urgent}
 
 
 def page(tx: Tx, agent: Agent, query: Query) -> Json:
@@ -115,8 +121,9 @@ def _cursor(text: str) -> Cursor:
 
 def _lines(tx: Tx, agent: Agent, seqs: list[int], ids: list[int]) -> list[_Line]:
     lines = [_from_owner(agent, one) for one in tx.lines.written(TERMINAL, seqs)]
+    urgent = tx.waiting.urgent_among(ids)
     lines += [
-        _from_agent(tx, agent, message)
+        _from_agent(tx, agent, message, urgent=message.id in urgent)
         for message in tx.outbox.with_ids(ids)
         if terminal.shows(tx, agent, message)
     ]
@@ -134,9 +141,9 @@ def _from_owner(agent: Agent, written: Written) -> _Line:
     return _Line(written.at, facts, written.text)
 
 
-def _from_agent(tx: Tx, agent: Agent, message: Message) -> _Line:
+def _from_agent(tx: Tx, agent: Agent, message: Message, *, urgent: bool) -> _Line:
     facts = _facts(agent, "message", message.id, message.at)
-    facts |= {"kind": message.kind, "unseen": message.state is not Delivery.SENT}
+    facts |= {"kind": message.kind, "unseen": message.state is not Delivery.SENT, "urgent": urgent}
     if message.kind is Kind.APPROVAL:
         approval = terminal.asked_by(tx, message)
         # A restore empties the approvals that it cannot vouch for, and retention removes old ones.

@@ -16,7 +16,7 @@ from wakeful.runtime.agent import Agent
 from wakeful.runtime.reports.events import gist
 from wakeful.store.search import terms
 from wakeful.store.search.finding import TURN_STATES, Wanted
-from wakeful.store.timeline import PageCursor
+from wakeful.store.timeline import MESSAGE_STATES, UNCONFIRMED, PageCursor
 from wakeful.store.transaction import Tx
 from wakeful.web.dashboard.query import Json, Query, number, one_of, the_day
 
@@ -51,7 +51,8 @@ def page(tx: Tx, agent: Agent, query: Query) -> Json:
 
 def _wanted(tx: Tx, agent: Agent, query: Query, kind: str, before: PageCursor | None) -> Wanted:
     cause = one_of(query, "cause", list(Queue))
-    state = one_of(query, "state", [*EventState, *TURN_STATES])
+    states = MESSAGE_STATES if kind == "outbox" else [*EventState, *TURN_STATES]
+    state = one_of(query, "state", states)
     wanted = Wanted(
         words=query.get("search", ""),
         type=query.get("type", "").strip(),
@@ -60,8 +61,8 @@ def _wanted(tx: Tx, agent: Agent, query: Query, kind: str, before: PageCursor | 
         turn=number(query, "turn") if query.get("turn") else None,
     )
     is_filtered = any(query.get(name) for name in _FILTERS)
-    if is_filtered and kind == "outbox":
-        raise BadInput("only events and turns can be searched")
+    if kind == "outbox" and (wanted.words or wanted.type or cause):
+        raise BadInput("only events and turns can be searched; messages go by state and day")
     if query.get("day") or query.get("hour"):
         return replace(wanted, span=_day_or_hour(the_day(tx, agent, query), query))
     if is_filtered or wanted.turn is not None or kind in ("waiting", "both"):
@@ -98,7 +99,8 @@ def _rows(
     tx: Tx, agent: Agent, kind: str, wanted: Wanted, most: int, before: PageCursor | None
 ) -> list[Json]:
     if kind == "outbox":
-        return [_message(agent, row) for row in tx.timeline.messages(wanted.span, most, before)]
+        found = tx.timeline.messages(wanted.span, most, before, *wanted.states)
+        return [_message(agent, row) for row in found]
     if kind == "turns":
         return [
             _turn(tx, agent, one, wanted.words) for one in tx.search.turns(wanted, most, before)
@@ -126,15 +128,24 @@ def _row(agent: Agent, view: str, key: int, at: float) -> Json:
 def _turn(tx: Tx, agent: Agent, turn: Turn, words: str) -> Json:
     spent = tx.ledger.of_turn(turn.id)
     # What went wrong comes before the model's own account, which may claim otherwise.
-    said = " · ".join(filter(None, (turn.detail, turn.summary))) or turn.reason.sentence
+    said = " · ".join(filter(None, (turn.detail, _result(tx, turn)))) or turn.reason.sentence
+    asked = agent.secrets.redact(tx.inbox.question_of(turn))
     return _row(agent, "turn", turn.id, turn.started_at) | {
         "cause": turn.cause,
+        "asked": terms.excerpt([asked], words, _LINE_BYTES // 2),
         "text": terms.excerpt([said], words, _LINE_BYTES),
         "state": turn.state,
         "usd": spent.usd,
         "estimated_usd": spent.estimated_usd,
         "reserved_usd": spent.reserved_usd,
     }
+
+
+def _result(tx: Tx, turn: Turn) -> str:
+    """Returns what a turn said. A digest's turn answers in a code, so the digest stands for it."""
+    if turn.cause is not Queue.DIGEST:
+        return turn.summary
+    return " ".join(message.text for message in tx.outbox.of_turns([turn.id]))
 
 
 def _event(agent: Agent, event: Event, words: str) -> Json:
@@ -150,5 +161,5 @@ def _message(agent: Agent, row: Any) -> Json:
     return _row(agent, "message", row.id, row.at) | {
         "name": row.kind,
         "text": one_line(agent.secrets.redact(row.text), _LINE_BYTES),
-        "state": "unconfirmed" if row.unconfirmed else row.state,
+        "state": UNCONFIRMED if row.unconfirmed else row.state,
     }

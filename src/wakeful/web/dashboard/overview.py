@@ -41,6 +41,7 @@ def now(agent: Agent, plan: Plan) -> Json:
             "agents": list(agent.roster),
             "tasks": [task.as_json(zone) for task in listed],
             "pending": cards.pending(tx, agent),
+            "grants": cards.open_grants(tx, agent, plan),
             "spending": spending.recent_days(tx, agent),
             **chat.present(tx, agent),
         }

@@ -23,13 +23,19 @@ _CLEARING = (
     ("turn_changed", "UPDATE OF summary, detail, task, model ON turns", "turn", "id"),
     ("call_changed", "INSERT OR UPDATE OF arguments ON calls", "turn", "turn"),
 )
+# A turn is found by the messages that it answers, too. Each has a name, a change and the turns.
+_QUESTIONS = (
+    ("question_changed", "UPDATE OF text, turn ON events", "OLD.turn, NEW.turn"),
+    ("question_removed", "DELETE ON events", "OLD.turn"),
+)
 
 
-def _trigger(name: str, change: str, statement: str) -> str:
+def _trigger(name: str, change: str, statement: str, when: str = "true") -> str:
     return (
         f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql "
         f"AS 'BEGIN {statement}; RETURN NULL; END';"
-        f"CREATE TRIGGER {name} AFTER {change} FOR EACH ROW EXECUTE FUNCTION {name}()"
+        f"CREATE TRIGGER {name} AFTER {change} FOR EACH ROW WHEN ({when}) "
+        f"EXECUTE FUNCTION {name}()"
     )
 
 
@@ -49,6 +55,9 @@ def definition() -> list[str]:
             f"UPDATE {kind}_terms SET terms = NULL WHERE id = NEW.{key} AND terms IS NOT NULL"
         )
         statements.append(_trigger(name, change, clearing))
+    for name, change, turns in _QUESTIONS:
+        clearing = f"UPDATE turn_terms SET terms = NULL WHERE id IN ({turns}) AND terms IS NOT NULL"
+        statements.append(_trigger(name, change, clearing, "OLD.queue = 'message'"))
     return statements
 
 

@@ -14,6 +14,14 @@ _CLEARING = (
     ("call_added", "INSERT ON calls", "turn", "new.turn"),
     ("call_changed", "UPDATE OF arguments ON calls", "turn", "new.turn"),
 )
+_QUESTIONS = (
+    "CREATE TRIGGER question_changed AFTER UPDATE OF text, turn ON events "
+    "WHEN new.queue = 'message' BEGIN UPDATE turn_terms SET terms = NULL "
+    "WHERE id IN (old.turn, new.turn) AND terms IS NOT NULL; END",
+    "CREATE TRIGGER question_removed AFTER DELETE ON events "
+    "WHEN old.queue = 'message' BEGIN UPDATE turn_terms SET terms = NULL "
+    "WHERE id = old.turn AND terms IS NOT NULL; END",
+)
 
 
 def upgrade() -> None:
@@ -60,3 +68,5 @@ def _index_on_sqlite() -> None:
             f"CREATE TRIGGER {name} AFTER {change} BEGIN "
             f"UPDATE {kind}_terms SET terms = NULL WHERE id = {key} AND terms IS NOT NULL; END"
         )
+    for statement in _QUESTIONS:
+        op.execute(statement)

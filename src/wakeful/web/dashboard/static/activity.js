@@ -19,7 +19,10 @@ const NO_FILTERS = Object.fromEntries(FILTERS.map((name) => [name, ""]));
 const STATES = {
   Events: "waiting taken handled digested merged logged set_aside",
   Turns: "running done not_done goes_on failed stopped step_cap no_answer refused outage interrupted",
+  Messages: "held waiting sending sent unconfirmed digested failed",
 };
+// Messages share the names of some states with events and turns, so theirs are marked.
+const OF_MESSAGES = "message.";
 const TYPING_MS = 250;
 let [present, listed, typing, paging] = [null, null, null, Promise.resolve()];
 
@@ -29,6 +32,9 @@ function ask() {
   const { list, day = "", before = "", ...parts } = place();
   const { search, type, cause, state, on } = { ...NO_FILTERS, ...parts };
   const known = Object.hasOwn(LISTS, list ?? "") && list;
+  if (state.startsWith(OF_MESSAGES)) {
+    return { kind: "outbox", day: on, search, type, cause, state: state.slice(OF_MESSAGES.length), before };
+  }
   if (isFiltered()) {
     const kind = known && known !== "outbox" ? known : "both";
     return { kind, day: on, search, type, cause, state, before };
@@ -62,7 +68,8 @@ function turnPage(older) {
 function drawTabs() {
   const { kind } = ask();
   const waiting = present ? words.sum(Object.values(present.waiting)) : 0;
-  const offered = Object.keys(LISTS).filter((name) => name !== (isFiltered() ? "outbox" : "both"));
+  const others = Object.keys(LISTS).filter((name) => name !== (isFiltered() ? "outbox" : "both"));
+  const offered = isFiltered() && kind === "outbox" ? [kind] : others;
   const tab = (name) =>
     h(
       "button",
@@ -80,7 +87,7 @@ function drawTabs() {
 function nothing({ kind, day, before, search }) {
   if (before) return "There are no older ones.";
   if (!isFiltered()) return LISTS[kind][1];
-  const what = { both: "No event or turn", turns: "No turn" }[kind] ?? "No event";
+  const what = { both: "No event or turn", turns: "No turn", outbox: "No message" }[kind] ?? "No event";
   const hint = /\w[*%]|\b(AND|OR|NOT)\b/.test(search) ? " Signs and words count as typed." : "";
   return `${what} matches ${day ? `on ${words.longDay(day)}` : "on any day"}.${hint}`;
 }
@@ -114,8 +121,11 @@ const TEXT = { autocomplete: "off", autocapitalize: "off", spellcheck: "false", 
 const option = (value, label) => h("option", { value }, label);
 const field = (label, control) => h("label", h("span.label", label), control);
 const causes = Object.values(words.GROUPS).flatMap(([, ...own]) => own);
-const stateGroup = ([label, states]) =>
-  h("optgroup", { label }, states.split(" ").map((one) => option(one, words.capital(words.plain(one)))));
+function stateGroup([label, states]) {
+  const mark = label === "Messages" ? OF_MESSAGES : "";
+  const choice = (one) => option(mark + one, words.capital(words.plain(one)));
+  return h("optgroup", { label }, states.split(" ").map(choice));
+}
 const fields = {
   search: h("input", {
     ...TEXT,
@@ -210,6 +220,8 @@ $("activity").append(tabs, form, status, results);
 drawForm();
 
 const refreshList = follower(results, ask, (asked) => get("list", asked), drawList);
+
+export const listDrawn = refreshList.settled;
 
 export function refreshActivity(now) {
   present = now;

@@ -30,13 +30,12 @@ function detail({ label, text, is_diff: isDiff }, step, prefix, key) {
   );
 }
 
-function scope(folders) {
-  if (!folders.length) return "“This task” allows just this, once.";
-  const once = `“This task” opens ${folders.join(" and ")} until the task ends.`;
-  return `${once} “Always” does so for all that you ask for.`;
+function scope(opens) {
+  if (!opens) return '"This task" allows just this, once.';
+  return `${opens} "Always" does so for all that you ask for, until you close it under Grants.`;
 }
 
-export function approval({ id, turn, at, wish, purpose, steps, numbered, folders, shown }, now) {
+export function approval({ id, turn, at, wish, purpose, steps, numbered, folders, opens, shown }, now) {
   const yes = { do: "approve", id, shown };
   const details = steps.map((step, n) => {
     const prefix = numbered ? `About ${n + 1}. ` : "";
@@ -57,7 +56,7 @@ export function approval({ id, turn, at, wish, purpose, steps, numbered, folders
     details,
     h(
       ".answers",
-      h("p.note", scope(folders)),
+      h("p.note", scope(opens)),
       h(
         ".buttons",
         control(`approve-${id}`, "This task", yes, { class: "primary" }),

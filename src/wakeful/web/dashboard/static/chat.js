@@ -2,7 +2,7 @@
 
 import { changed, explain, request } from "./api.js";
 import { followDaemon, outgoing, unsentLines } from "./compose.js";
-import { $, empty, h, keyed, toast } from "./dom.js";
+import { $, empty, fill, h, keyed, toast } from "./dom.js";
 import { opener } from "./drawer.js";
 import { showNeeds } from "./layout.js";
 import { follow, hasOlder, lines, loadOlder, markSeen } from "./lines.js";
@@ -30,7 +30,6 @@ const ANSWERS = {
 const log = $("lines");
 // A screen reader is told the reply once, and not each state of it.
 const sketch = h("", { id: "preview", "aria-hidden": "true", hidden: true });
-const halt = control("halt", "Stop", { do: "stop" }, { id: "halt", type: "button", hidden: true });
 /** By key: the element of each row of the log, and the facts that it was drawn from. */
 let rows = new Map();
 let [now, previewed, lingering, loading] = [null, null, null, false];
@@ -66,7 +65,7 @@ function reveal(node) {
   notePlace();
 }
 
-const showNews = () => reveal(log.querySelector(".unseen"));
+const showNews = () => reveal(log.querySelector(".unseen.pressing") ?? log.querySelector(".unseen"));
 
 // The lines
 
@@ -75,11 +74,12 @@ function answer({ state }) {
   return h("b", ANSWERS[state] ?? "This question has lapsed. Nothing was done.");
 }
 
-function drawLine({ key, view, id, at, kind, text, tree, question, stopped }) {
+function drawLine({ key, view, id, at, kind, text, tree, question, stopped, urgent }) {
   const why = { ...opener(view, id, `chat-${key}`), title: "Show the reasons" };
   const look = view === "event" ? "own" : question?.state === "pending" ? "asking" : kind;
   return h(
-    `.line.${["own", "asking", "notice"].includes(look) ? look : ""}`,
+    `.line.${["own", "asking", "notice"].includes(look) ? look : ""}.${urgent ? "pressing" : ""}`,
+    urgent && h("b.flag", "Urgent"),
     tree ? said(tree) : h(".said", text),
     h(
       ".under",
@@ -116,11 +116,17 @@ function place(wanted) {
   }
 }
 
+/** Each turn has a button of its own, so a tap that arrives late cannot stop the next one. */
+function drawStop(id) {
+  const options = { id: "halt", type: "button", title: `Stop turn ${id}` };
+  fill($("stopping"), id, () => id && control("halt", "Stop", { do: "stop", id }, options));
+}
+
 function draw() {
   if (!now) return;
   const all = lines();
   const unsent = unsentLines(all);
-  const thinking = now.turns.some((turn) => turn.cause === "message");
+  const thinking = Boolean(now.chat_turn);
   const waiting = now.waiting_reasons.find((line) => /\d messages?\b/.test(line));
   const working = now.paused ? "Paused. The turn ends what it had begun." : "Thinking…";
   const note = thinking ? working : waiting;
@@ -137,7 +143,7 @@ function draw() {
     ]);
     for (const line of all) rows.get(line.key).node.classList.toggle("unseen", Boolean(line.unseen));
   });
-  halt.hidden = !thinking;
+  drawStop(now.chat_turn);
 }
 
 const complain = (error) => toast(explain(error));
@@ -220,7 +226,7 @@ function onScreen() {
   const { offsetTop, height: visible } = visualViewport;
   const [top, bottom] = [Math.max(frame.top, offsetTop), Math.min(frame.bottom, offsetTop + visible)];
   const shows = (line) => {
-    const box = rows.get(line.key)?.node.firstChild.getBoundingClientRect();
+    const box = rows.get(line.key)?.node.querySelector(".said").getBoundingClientRect();
     if (!box?.height) return false;
     const shown = Math.min(box.bottom, bottom) - Math.max(box.top, top);
     return shown >= Math.min(box.height - 1, SEEN_PIXELS);
@@ -265,7 +271,6 @@ async function jump() {
   showNews();
 }
 
-$("send").before(halt);
 setInterval(glance, GLANCE_MS);
 $("jump").addEventListener("click", () => jump().catch(complain));
 outgoing.addEventListener("changed", draw);

@@ -18,21 +18,34 @@ export const outgoing = new EventTarget();
 const tell = (what = "changed") => outgoing.dispatchEvent(new Event(what));
 let [prefix, clockAhead, failures, sending, retry] = [null, 0, 0, null, null];
 
-function store(name, text) {
+function store(name, text, storage = localStorage) {
   if (!prefix) return;
   try {
-    if (text) localStorage.setItem(prefix + name, text);
-    else localStorage.removeItem(prefix + name);
+    if (text !== null) storage.setItem(prefix + name, text);
+    else storage.removeItem(prefix + name);
   } catch {
     // The storage is full. The text is still on the page, and is sent from there.
   }
+}
+
+/**
+ * Each tab keeps its own draft, for a reload. The latest of any tab is shared too, for a tab that
+ * is opened later, and only the tab that wrote it takes it away.
+ */
+function keepDraft() {
+  if (!prefix) return;
+  const [key, text] = [`${prefix}draft`, $("say").value];
+  if (text || localStorage.getItem(key) === sessionStorage.getItem(key)) store("draft", text || null);
+  store("draft", text, sessionStorage);
 }
 
 const storedKeys = (start) => Object.keys(localStorage).filter((key) => key.startsWith(start));
 
 function restore(agent) {
   prefix = `${STORED}${agent}/`;
-  $("say").value ||= localStorage.getItem(`${prefix}draft`) ?? "";
+  const key = `${prefix}draft`;
+  $("say").value ||= sessionStorage.getItem(key) ?? localStorage.getItem(key) ?? "";
+  keepDraft();
   const kept = storedKeys(`${prefix}unsent/`).map((key) => JSON.parse(localStorage.getItem(key)));
   for (const one of kept.sort((a, b) => a.written - b.written)) unsent.set(one.id, one);
   sendAll();
@@ -81,7 +94,7 @@ async function sendAll() {
 function takeBack({ id, text }) {
   forget(id);
   $("say").value = [text, $("say").value].filter(Boolean).join("\n");
-  store("draft", $("say").value);
+  keepDraft();
   $("say").focus();
   tell();
   sendAll();
@@ -131,12 +144,16 @@ $("compose").addEventListener("submit", (event) => {
   unsent.set(message.id, message);
   save(message);
   $("say").value = "";
-  store("draft", null);
+  keepDraft();
   tell("sent");
   sendAll();
 });
 
-$("say").addEventListener("input", () => store("draft", $("say").value));
+$("say").addEventListener("input", keepDraft);
+// Another tab has sent the draft that was shared, so this tab's takes its place.
+addEventListener("storage", ({ key, newValue }) => {
+  if (key === `${prefix}draft` && !newValue && signedIn() && $("say").value) keepDraft();
+});
 $("say").addEventListener("keydown", (press) => {
   // Safari ends a composition before this event, and then tells it only by the code 229.
   if (press.key !== "Enter" || press.isComposing || press.keyCode === 229) return;

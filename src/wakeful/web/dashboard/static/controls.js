@@ -23,14 +23,15 @@ $("drawer").addEventListener("close", () => (kept = {}));
 function section(key, title, draw) {
   if (kept.key !== key) kept = { key };
   const state = kept;
-  const paint = (node) => fill(node, state, () => [h("h3.label", title), draw(state, update)]);
+  // An answer can come after a redraw, and must then be drawn with the newer facts.
+  state.paint = (node) => fill(node, state, () => [h("h3.label", title), draw(state, update)]);
   const update = (values) => {
     Object.assign(state, values);
     const node = document.querySelector("#drawer .doing");
-    if (node && state === kept) paint(node);
+    if (node && state === kept) state.paint(node);
   };
   const node = h("section.doing");
-  paint(node);
+  state.paint(node);
   return node;
 }
 
@@ -85,11 +86,11 @@ function ruleForm({ id, shared }, state, update) {
   const fields = Object.entries(shared).map(([name, value]) => [name, `${name} is ${value}`]);
   const words = h("input", { ...field("words"), value: state.words, placeholder: "any" });
   const adding = () => {
-    state.sent = `${state.level} ${state.field} ${state.words ?? ""}`;
-    return { do: "add-rule", id, text: state.sent };
+    const text = `${state.level} ${state.field} ${state.words ?? ""}`;
+    return { do: "add-rule", id, text };
   };
   const tell = (said) => update({ said });
-  const after = (taken) => taken && update({ ruling: false, rule: state.sent });
+  const after = (taken) => taken && update({ ruling: false });
   return h(
     ".rule",
     h("label", "Events whose", select("field", fields)),
@@ -101,16 +102,20 @@ function ruleForm({ id, shared }, state, update) {
 
 export function eventControls(event) {
   if (!event) return null;
-  const { id, learning } = event;
+  const { id, learning, rules } = event;
   return section(`event-${id}`, "Events like this", (state, update) => {
     const tell = (said) => update({ said });
-    const teaching = { tell, before: () => update({ rule: "" }), after: readLearned };
-    const removing = { tell, after: (taken) => taken && update({ rule: "" }) };
-    const removal = { do: "remove-rule", id, text: state.rule };
+    const teaching = { tell, after: readLearned };
+    const made = ({ described, text }, n) =>
+      h(
+        ".made",
+        h("p", `Your rule: ${described}`),
+        control(`remove-rule-${n}`, "Remove this rule", { do: "remove-rule", id, text }, { tell }),
+      );
     const toggle = {
       "data-key": "rule",
       "aria-expanded": String(Boolean(state.ruling)),
-      onclick: () => update({ ruling: !state.ruling, said: "", rule: "" }),
+      onclick: () => update({ ruling: !state.ruling, said: "" }),
     };
     return [
       h(
@@ -121,7 +126,7 @@ export function eventControls(event) {
       ),
       state.ruling && ruleForm(event, state, update),
       answer(state.said),
-      state.rule && h(".buttons", control("remove-rule", "Remove this rule", removal, removing)),
+      rules.map(made),
       learning && learned("learned-here"),
     ];
   });

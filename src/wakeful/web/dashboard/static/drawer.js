@@ -43,7 +43,7 @@ function cost({ usd, estimated_usd: estimated, reserved_usd: reserved }) {
 }
 
 export function row(it, day) {
-  const { view, id, at, cause, name, text, state, usd } = it;
+  const { view, id, at, cause, name, asked, text, state, usd } = it;
   const label = view === "turn" ? words.causeName(cause) : name;
   const date = at.startsWith(day) ? "" : `${words.shortDay(at).slice(4)}, `;
   let end = [plain(state), usd && h("span.aside", ` · ${cost(it)}`)];
@@ -53,7 +53,7 @@ export function row(it, day) {
     opener(view, id),
     h("time", date + words.clock(at)),
     h("span.name", cause && h(`i.key.${words.group(cause)}`), cause ? label : plain(label)),
-    h("span.text", text),
+    h("span.text", asked && [h("q", asked), " "], text),
     h(`span.end.${TROUBLE.includes(state) ? "alarm" : ""}`, end),
   );
 }
@@ -219,6 +219,8 @@ function followAddress() {
   if (wasOnBack && $("drawer-back").hidden) $("drawer-body").focus();
   if (!asked) return $("drawer").close();
   if ($("drawer").open) return;
+  // After a reload or a link no button has opened it, and its row stands in for one.
+  openedBy ??= `${asked.view}-${asked.id}`;
   $("drawer-title").textContent = "Loading…";
   fill($("drawer-body"), null, () => []);
   $("drawer").showModal();
@@ -233,6 +235,14 @@ export function refreshDrawer() {
 }
 
 const close = () => go(CLOSED, { state: { inner: false } });
+
+/** Closes the dialog to show another part of the page, and not what had opened it. */
+export function leaveDrawer(show) {
+  openedBy = null;
+  close();
+  show();
+}
+
 $("drawer-back").addEventListener("click", () => history.back());
 $("drawer-close").addEventListener("click", close);
 $("drawer").addEventListener("click", ({ target }) => target === $("drawer") && close());
@@ -245,4 +255,5 @@ $("drawer").addEventListener("close", () => {
   if (!$("page").contains(document.activeElement)) {
     keyed(openedBy, $("page"))?.focus({ preventScroll: true });
   }
+  openedBy = null;
 });

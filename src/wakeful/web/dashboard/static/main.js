@@ -1,6 +1,7 @@
 // Signs in, and keeps the page in step with the daemon for as long as it is in view.
 
-import { takeCode } from "./address.js";
+import { listDrawn } from "./activity.js";
+import { place, takeCode } from "./address.js";
 import * as api from "./api.js";
 import { drawChat, drawPreview } from "./chat.js";
 import { drawClock } from "./clock.js";
@@ -10,6 +11,7 @@ import { $, fill, h } from "./dom.js";
 import { enter } from "./door.js";
 import { refreshDrawer } from "./drawer.js";
 import { drawNow, drawUnknown } from "./now.js";
+import { restoreScrolling } from "./scrolling.js";
 import { drawSpending } from "./spending.js";
 import { drawStanding } from "./standing.js";
 import { setPresent } from "./words.js";
@@ -35,6 +37,7 @@ async function look() {
   await drawChat(now);
   drawSpending(now, day);
   drawStanding(now);
+  restoreScrolling(listDrawn);
   await refreshDrawer();
 }
 
@@ -87,7 +90,9 @@ function arrive() {
 }
 
 $("agents").addEventListener("change", ({ target }) => {
-  location.assign(`/?${new URLSearchParams({ agent: target.value })}`);
+  // The view stays. The rest of the address names what only this agent has.
+  const view = place().show === "chat" ? "#show=chat" : "";
+  location.assign(`/?${new URLSearchParams({ agent: target.value })}${view}`);
 });
 api.news.addEventListener("changed", refresh);
 api.news.addEventListener("door", connect);

@@ -6,7 +6,7 @@ import { showList } from "./day.js";
 import { $, fill, h, percent } from "./dom.js";
 import { opener } from "./drawer.js";
 import { control, menu } from "./steady.js";
-import { unreadNews } from "./unread.js";
+import { isAnyUrgent, unreadNews, waitingElsewhere } from "./unread.js";
 import * as words from "./words.js";
 
 const { count, usd, when } = words;
@@ -90,7 +90,16 @@ function lengths(name, label, endless) {
   return menu(name, label, choices.map(([text, said]) => [said, { do: name, text }]));
 }
 
-function controls([asleep, paused, running]) {
+/** A Stop names its turn, and ends no other. With two turns running, the owner chooses. */
+function stop(turns) {
+  const named = ({ id, cause }) => `Stop turn ${id} (${words.causeName(cause).toLowerCase()})`;
+  const action = ({ id }) => ({ do: "stop", id });
+  if (turns.length > 1) return menu("stop", "Stop", turns.map((one) => [named(one), action(one)]));
+  if (!turns.length) return h("button", { "data-key": "stop", disabled: true }, "Stop");
+  return control("stop", "Stop", action(turns[0]), { title: named(turns[0]) });
+}
+
+function controls([asleep, paused, turns]) {
   const ending = { class: "primary" };
   return [
     asleep
@@ -100,7 +109,7 @@ function controls([asleep, paused, running]) {
       ? control("pause", "Resume", { do: "resume" }, ending)
       : lengths("pause", "Pause", "Until I resume"),
     control("poke", "Poke", { do: "poke" }, { title: "A background turn now" }),
-    control("stop", "Stop", { do: "stop" }, { disabled: !running, title: "End the running turn" }),
+    stop(turns),
   ];
 }
 
@@ -164,10 +173,11 @@ export function drawNow(now) {
   fill($("wake"), [wakes, now.paused, now.sleep, now.now], () => wake(now));
   const amounts = [now.settled_usd, now.estimated_usd, now.reserved_usd, now.budget_usd];
   fill($("money"), amounts, () => money(now));
-  const facts = [Boolean(now.sleep), now.paused, now.turns.length > 0];
+  const facts = [Boolean(now.sleep), now.paused, now.turns.map(({ id, cause }) => ({ id, cause }))];
   fill($("controls"), facts, () => controls(facts));
-  const waiting = needs(now) + unreadNews(now);
-  document.title = `${waiting ? `(${waiting}) ` : ""}${word} · ${now.agent} · Wakeful`;
+  const waiting = needs(now) + unreadNews(now) + waitingElsewhere(now);
+  const lead = isAnyUrgent(now) ? "Urgent" : word;
+  document.title = `${waiting ? `(${waiting}) ` : ""}${lead} · ${now.agent} · Wakeful`;
 }
 
 for (const type of ["click", "focusin"]) {

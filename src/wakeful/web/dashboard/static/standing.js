@@ -1,4 +1,4 @@
-// What goes on without the owner: the plan, jobs, checks, drives and channels.
+// What goes on without the owner: the plan, jobs, checks, grants, drives and channels.
 
 import { learned } from "./controls.js";
 import { $, empty, fill, h, head, percent } from "./dom.js";
@@ -58,6 +58,17 @@ function link(command, label, name, about) {
   return control(`${command}-${name}`, label, { do: command, id: name }, options);
 }
 
+/** Nothing brings back what was cancelled, so the first tap only asks. */
+function cancel(name, about, loses) {
+  const label = { "data-key": `ask-cancel-${name}`, "aria-label": `Cancel: ${name}` };
+  return h(
+    "details.asks",
+    h("summary", label, "Cancel…"),
+    h("p.note", `${loses} This cannot be undone.`),
+    link("cancel", "Yes, cancel it", name, about),
+  );
+}
+
 function task({ state, title, name, next_run: at, every_seconds: every, left, trouble }, now) {
   const retry = trouble && at && secondsUntil(at, now) > 0 ? ` Next try: ${next(at, now)}.` : "";
   const reason = trouble && capital(trouble.reason).replace(/[^.!?…]$/, "$&.") + retry;
@@ -68,19 +79,22 @@ function task({ state, title, name, next_run: at, every_seconds: every, left, tr
     reason || left || (every && `Every ${span(every)}`),
     trouble && h("button.plain", opener("turn", trouble.turn, `task-${trouble.turn}`), "Why?"),
     // Only pending work has a name. The other tasks are the plan's.
-    name && link("cancel", "Cancel", name, title),
+    name && cancel(name, title, "The work is dropped."),
   );
 }
 
-function job({ error, name, next_run: at, what, configured }, now) {
+function job({ error, name, next_run: at, what, when: often, configured }, now, sleep) {
   const isDue = at && secondsUntil(at, now) <= 0;
+  const repeats = often !== "once";
+  const said = error ? `${what}: ${error}` : what;
   return item(
     error ? "bad" : "good",
     name,
     isDue ? "due" : next(at, now),
-    error ? `${what}: ${error}` : what,
-    !isDue && link("run", "Run now", name, what),
-    !configured && link("cancel", "Cancel", name, what),
+    h(`p.note.${error ? "alarm" : ""}`, said, repeats && h("span.repeats", `Repeats ${often}`)),
+    // One that has fallen due in a sleep waits for its end.
+    (!isDue || sleep) && link("run", "Run now", name, what),
+    !configured && cancel(name, what, repeats ? "All its future runs go." : "It will not run."),
   );
 }
 
@@ -91,8 +105,16 @@ function check({ ok, name, what, result, when: often, configured }) {
     name,
     often,
     configured ? found : [what, found].filter(Boolean).join(": "),
-    !configured && link("cancel", "Cancel", name, what),
+    !configured && cancel(name, what, "It is no longer watched."),
   );
+}
+
+function grant({ name, typed, holder, scope, until }, now) {
+  const options = { class: "plain", "aria-label": `Close: ${typed}` };
+  const closing = { do: "revoke", id: holder, text: name };
+  const latest = until ? ` As it stands, it ends ${next(until, now).replace(/^(?=\d)/, "at ")}.` : "";
+  const button = control(`revoke-${holder}-${name}`, "Close", closing, options);
+  return item("busy", typed, until ? "this task" : "always", scope + latest, button);
 }
 
 function drive({ name, level, threshold }) {
@@ -108,17 +130,19 @@ function channel({ title, healthy, error, last_poll: polled, address }, now) {
   return item(tone, title, healthy ? "working" : error ? "failing" : "silent", note);
 }
 
-export function drawStanding({ tasks, plan, jobs, checks, autonomy, channels, now }) {
+export function drawStanding({ tasks, plan, jobs, checks, grants, autonomy, channels, sleep, now }) {
   const unlisted = plan.tasks + plan.pending.length - tasks.length;
   const others = unlisted > 0 ? [item("off", `${unlisted} more in wakeful plan`)] : [];
   const lines = Object.values(channels).map((one) => ({ ...one, last_poll_seconds_ago: 0 }));
   const drives = autonomy.enabled ? autonomy.drives.map(drive) : [];
   const times = [...tasks, ...jobs].map(({ next_run: at }) => at && secondsUntil(at, now) > 0);
-  const facts = [tasks, unlisted, jobs, checks, autonomy, lines, times, now.slice(0, 10)];
+  const day = now.slice(0, 10);
+  const facts = [tasks, unlisted, jobs, checks, grants, autonomy, lines, times, Boolean(sleep), day];
   fill($("standing"), facts, () => [
     panel("Plan", [...tasks.map((one) => task(one, now)), ...others], "PLAN.md has no tasks."),
-    panel("Jobs", jobs.map((one) => job(one, now)), "No job or reminder is set."),
+    panel("Jobs", jobs.map((one) => job(one, now, sleep)), "No job or reminder is set."),
     panel("Checks", checks.map(check), "Nothing is being checked."),
+    panel("Grants", grants.map((one) => grant(one, now)), "No approval has left a folder open."),
     panel("Drives", drives, autonomy.enabled ? "No drive is declared." : "Autonomy is off."),
     panel("Channels", lines.map((one) => channel(one, now)), "Only this page, the terminal and HTTP."),
     learned("learned"),

@@ -1,8 +1,11 @@
 // Says what waits for the owner, here and with the other agents, wherever on the page they are.
 
+import { go } from "./address.js";
 import { changed, signedIn } from "./api.js";
-import { $ } from "./dom.js";
-import { count, number } from "./words.js";
+import { $, fill, h } from "./dom.js";
+import { leaveDrawer } from "./drawer.js";
+import { showNeeds } from "./layout.js";
+import { count, number, sum } from "./words.js";
 
 // A hidden tab has no stream open, and its title is all that can be seen of it.
 const HIDDEN_LOOK_MS = 30_000;
@@ -14,10 +17,12 @@ function badges(selector, text) {
   }
 }
 
-const phrase = ({ approvals, unread }) =>
-  [approvals && count(approvals, "approval"), unread && `${number(unread)} unread`]
+const news = ({ unread, urgent }) =>
+  [urgent && `${number(urgent)} urgent`, unread > urgent && `${number(unread - urgent)} unread`]
     .filter(Boolean)
     .join(", ");
+const phrase = (counts) =>
+  [counts.approvals && count(counts.approvals, "approval"), news(counts)].filter(Boolean).join(", ");
 
 function drawSwitcher(elsewhere) {
   for (const option of $("agents").options) {
@@ -25,25 +30,48 @@ function drawSwitcher(elsewhere) {
     const text = Object.hasOwn(elsewhere, name) ? `${name} (${phrase(elsewhere[name])})` : name;
     if (option.text !== text) Object.assign(option, { value: name, text });
   }
-  // A closed switcher shows only this agent, so a link beside it leads to the most pressing other.
-  const waiting = Object.entries(elsewhere).sort(([, a], [, b]) => b.approvals - a.approvals);
-  $("elsewhere").hidden = !waiting.length;
-  if (!waiting.length) return;
+}
+
+/** A closed switcher shows only this agent, so a link leads to the most pressing of the others. */
+function linkToOthers(elsewhere) {
+  const pressing = ([, a], [, b]) => b.urgent - a.urgent || b.approvals - a.approvals;
+  const waiting = Object.entries(elsewhere).sort(pressing);
+  if (!waiting.length) return null;
   const [agent, counts] = waiting[0];
   const more = waiting.length > 1 ? `, and ${count(waiting.length - 1, "more agent")}` : "";
-  $("elsewhere").textContent = `${agent}: ${phrase(counts)}${more}`;
-  $("elsewhere").href = `?${new URLSearchParams({ agent })}${counts.approvals ? "" : "#show=chat"}`;
+  const view = counts.approvals && !counts.urgent ? "" : "#show=chat";
+  const link = { href: `?${new URLSearchParams({ agent })}${view}`, "data-key": "elsewhere" };
+  return h(`a.${counts.urgent ? "pressing" : ""}`, link, `${agent}: ${phrase(counts)}${more}`);
 }
+
+/** The drawer covers a phone's whole screen, so what cannot wait is repeated in it. */
+function drawOverDrawer({ urgent, pending, elsewhere }) {
+  const leadsTo = (key, show) => ({ "data-key": key, onclick: () => leaveDrawer(show) });
+  const showChat = () => go({ show: "chat" }, { replace: true });
+  fill($("drawer-alerts"), [urgent, pending.length, elsewhere], () => [
+    urgent && h("button.pressing", leadsTo("urgent", showChat), `Read ${count(urgent, "urgent message")}`),
+    pending.length && h("button", leadsTo("asked", showNeeds), `Answer ${count(pending.length, "approval")}`),
+    linkToOthers(elsewhere),
+  ]);
+}
+
+export const waitingElsewhere = ({ elsewhere }) =>
+  sum(Object.values(elsewhere).map(({ approvals, unread }) => approvals + unread));
+
+export const isAnyUrgent = (now) => [now, ...Object.values(now.elsewhere)].some((one) => one.urgent);
 
 /** Counts the unread messages, except questions, which the title counts as approvals already. */
 export const unreadNews = ({ unread, chat }) =>
   unread - chat.filter((line) => line.unseen && line.question?.state === "pending").length;
 
 export function drawUnread(now) {
-  badges(".badge.unread", now.unread && `${number(now.unread)} unread`);
+  badges(".badge.unread", news(now));
+  $("page").classList.toggle("alarmed", now.urgent > 0);
   const approvals = now.pending.length && count(now.pending.length, "approval");
   badges("#page .badge.needed", approvals || (!$("needs").hidden && "Needs you"));
   drawSwitcher(now.elsewhere);
+  fill($("elsewhere"), now.elsewhere, () => linkToOthers(now.elsewhere));
+  drawOverDrawer(now);
 }
 
 setInterval(() => document.hidden && signedIn() && changed(), HIDDEN_LOOK_MS);
