@@ -110,7 +110,7 @@ REQUESTS = {
     "/v1/events": [("/v1/events", EVENT)],
     "/v1/webhooks/{name}": [("/v1/webhooks/ci", EVENT)],
     "/dashboard/lines": [("/dashboard/lines?keys=event-1+message-1", None)],
-    "/assets/{name}": [("/assets/now.js", None)],
+    "/assets/{name:path}": [("/assets/overview/now.js", None)],
     # It leads to the dashboard's own routes.
     "/dashboard/{rest:path}": [],
     "/dashboard/{view}": [

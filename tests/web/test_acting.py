@@ -138,6 +138,6 @@ def test_a_task_that_did_not_finish_says_why(world, answer, reason):
 
 
 def test_no_button_changes_anything_past_the_shared_guard():
-    sources = "".join(path.read_text() for path in _STATIC.glob("*.js"))
+    sources = "".join(path.read_text() for path in _STATIC.rglob("*.js"))
     direct = set(re.findall(r'\bact\(\{ do: "([\w-]+)"', sources))
     assert "learned" in direct and direct <= {"say", "seen", "learned"}

@@ -23,7 +23,7 @@ from wakeful.web.health import Healthz
 
 MAX_REQUEST_BYTES = 25_000_000
 _TOO_LARGE = "the request is over the limit of 25 MB"
-_OWNERS_PATHS = ("/", "/assets/{name}", "/dashboard/{rest:path}", "/metrics")
+_OWNERS_PATHS = ("/", "/assets/{name:path}", "/dashboard/{rest:path}", "/metrics")
 _Reading = Steps[Iterable[object]]
 
 

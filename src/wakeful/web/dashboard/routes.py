@@ -76,12 +76,16 @@ class Dashboard:
         self._find_agent = find_agent
         self._demo = demo
         self._closing = closing
-        self._files = {path.name: path for path in _STATIC.iterdir() if path.suffix in _TYPES}
+        self._files = {
+            path.relative_to(_STATIC).as_posix(): path
+            for path in _STATIC.rglob("*")
+            if path.suffix in _TYPES
+        }
         owners = self._for_owners
         self.router = Router(
             [
                 Route("/", self._file),
-                Route("/assets/{name}", self._file),
+                Route("/assets/{name:path}", self._file),
                 Route("/metrics", owners(metrics)),
                 Route("/dashboard/door", self._door),
                 Route("/dashboard/sign-in", self._sign_in, methods=["POST"]),

@@ -1,20 +1,20 @@
 // Signs in, and keeps the page in step with the daemon for as long as it is in view.
 
-import { listDrawn } from "./activity.js";
-import { place, takeCode } from "./address.js";
-import * as api from "./api.js";
-import { drawChat, drawPreview } from "./chat.js";
-import { drawClock } from "./clock.js";
-import { follow } from "./connection.js";
-import { refreshDay } from "./day.js";
-import { $, fill, h } from "./dom.js";
-import { enter } from "./door.js";
-import { refreshDrawer } from "./drawer.js";
-import { drawNow, drawUnknown } from "./now.js";
-import { restoreScrolling } from "./scrolling.js";
-import { drawSpending } from "./spending.js";
-import { drawStanding } from "./standing.js";
-import { setPresent } from "./words.js";
+import { listDrawn } from "./finding/activity.js";
+import { place, takeCode } from "./common/address.js";
+import * as api from "./common/api.js";
+import { drawChat, drawPreview } from "./chat/chat.js";
+import { drawClock } from "./frame/clock.js";
+import { follow } from "./frame/connection.js";
+import { refreshDay } from "./overview/day.js";
+import { $, fill, h } from "./common/dom.js";
+import { enter } from "./frame/door.js";
+import { refreshDrawer } from "./finding/drawer.js";
+import { drawNow, drawUnknown } from "./overview/now.js";
+import { restoreScrolling } from "./frame/scrolling.js";
+import { drawSpending } from "./overview/spending.js";
+import { drawStanding } from "./overview/standing.js";
+import { setPresent } from "./common/words.js";
 
 // After each look the page rests this many times as long, so a flood leaves the daemon its time.
 const REST = 4;

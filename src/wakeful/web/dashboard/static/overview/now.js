@@ -1,13 +1,13 @@
 // The top of the page: the state, the next wake, the controls, and what needs the owner.
 
-import { approval } from "./approvals.js";
-import { topUp } from "./controls.js";
+import { approval } from "../acting/approvals.js";
+import { topUp } from "../acting/controls.js";
 import { showList } from "./day.js";
-import { $, fill, h, percent } from "./dom.js";
-import { opener } from "./drawer.js";
-import { control, menu } from "./steady.js";
-import { isAnyUrgent, unreadNews, waitingElsewhere } from "./unread.js";
-import * as words from "./words.js";
+import { $, fill, h, percent } from "../common/dom.js";
+import { opener } from "../finding/drawer.js";
+import { control, menu } from "../common/steady.js";
+import { isAnyUrgent, unreadNews, waitingElsewhere } from "../frame/unread.js";
+import * as words from "../common/words.js";
 
 const { count, usd, when } = words;
 const LENGTHS = { "30m": "For 30 minutes", "2h": "For 2 hours", "8h": "For 8 hours" };

@@ -1,14 +1,14 @@
 // The chosen day's timeline.
 
-import { refreshActivity } from "./activity.js";
-import { go, onMove, place } from "./address.js";
-import { changed, get } from "./api.js";
-import { $, empty, fill, h, percent, roving } from "./dom.js";
-import { opener } from "./drawer.js";
-import { follower } from "./loading.js";
-import * as words from "./words.js";
+import { refreshActivity } from "../finding/activity.js";
+import { go, onMove, place } from "../common/address.js";
+import { changed, get } from "../common/api.js";
+import { $, empty, fill, h, percent, roving } from "../common/dom.js";
+import { opener } from "../finding/drawer.js";
+import { follower } from "../common/loading.js";
+import * as words from "../common/words.js";
 
-export { showList } from "./activity.js";
+export { showList } from "../finding/activity.js";
 
 const { count } = words;
 const PERIODS = { quiet: "Quiet", sleep: "Sleep", pause: "Paused", down: "Not running" };

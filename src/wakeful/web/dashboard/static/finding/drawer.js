@@ -1,12 +1,12 @@
 // The reasons for one thing, in a dialog over the page.
 
-import { go, onMove, place } from "./address.js";
-import { get, signedIn } from "./api.js";
-import { eventControls, turnControls } from "./controls.js";
-import { $, empty, fill, h, keyed } from "./dom.js";
-import { follower } from "./loading.js";
-import { control } from "./steady.js";
-import * as words from "./words.js";
+import { go, onMove, place } from "../common/address.js";
+import { get, signedIn } from "../common/api.js";
+import { eventControls, turnControls } from "../acting/controls.js";
+import { $, empty, fill, h, keyed } from "../common/dom.js";
+import { follower } from "../common/loading.js";
+import { control } from "../common/steady.js";
+import * as words from "../common/words.js";
 
 const { dated, plain } = words;
 const TROUBLE = [

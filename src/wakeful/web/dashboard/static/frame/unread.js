@@ -1,11 +1,11 @@
 // Says what waits for the owner, here and with the other agents, wherever on the page they are.
 
-import { go } from "./address.js";
-import { changed, signedIn } from "./api.js";
-import { $, fill, h } from "./dom.js";
-import { leaveDrawer } from "./drawer.js";
+import { go } from "../common/address.js";
+import { changed, signedIn } from "../common/api.js";
+import { $, fill, h } from "../common/dom.js";
+import { leaveDrawer } from "../finding/drawer.js";
 import { showNeeds } from "./layout.js";
-import { count, number, sum } from "./words.js";
+import { count, number, sum } from "../common/words.js";
 
 // A hidden tab has no stream open, and its title is all that can be seen of it.
 const HIDDEN_LOOK_MS = 30_000;

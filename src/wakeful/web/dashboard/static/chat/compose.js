@@ -1,7 +1,7 @@
 // The field to write in. A draft and an unsent message are in storage, so a reload loses neither.
 
-import { changed, explain, request, signedIn } from "./api.js";
-import { $, h } from "./dom.js";
+import { changed, explain, request, signedIn } from "../common/api.js";
+import { $, h } from "../common/dom.js";
 
 const STORED = "wakeful.chat.";
 // A try is given up after this long, and each further one may take longer.

@@ -1,11 +1,11 @@
 // The lists of turns, events and messages, with their search and filters.
 
-import { go, onMove, place } from "./address.js";
-import { get } from "./api.js";
-import { $, empty, fill, h, keyed } from "./dom.js";
+import { go, onMove, place } from "../common/address.js";
+import { get } from "../common/api.js";
+import { $, empty, fill, h, keyed } from "../common/dom.js";
 import { row } from "./drawer.js";
-import { follower } from "./loading.js";
-import * as words from "./words.js";
+import { follower } from "../common/loading.js";
+import * as words from "../common/words.js";
 
 const LISTS = {
   both: ["All", "Nothing is kept yet."],

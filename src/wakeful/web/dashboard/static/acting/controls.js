@@ -1,11 +1,11 @@
 // What the owner can do about a turn, an event, the budget and the learner. The answers stay beside
 // the buttons, since they are too long for a toast and the drawer would cover one.
 
-import { act } from "./api.js";
-import { $, fill, h } from "./dom.js";
-import { control, menu } from "./steady.js";
-import { lines } from "./verbatim.js";
-import { usd } from "./words.js";
+import { act } from "../common/api.js";
+import { $, fill, h } from "../common/dom.js";
+import { control, menu } from "../common/steady.js";
+import { lines } from "../common/verbatim.js";
+import { usd } from "../common/words.js";
 
 const TOP_UPS = [1, 2, 5, 10];
 const LEVELS = {

@@ -1,7 +1,7 @@
 // The header's clock. Every time on the page is in the agent's zone, which may not be the reader's.
 
-import { $ } from "./dom.js";
-import { dated, span } from "./words.js";
+import { $ } from "../common/dom.js";
+import { dated, span } from "../common/words.js";
 
 function difference(stamp) {
   const agent = (Date.parse(`${stamp.slice(0, 19)}Z`) - Date.parse(stamp)) / 1000;

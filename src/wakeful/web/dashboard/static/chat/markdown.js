@@ -1,6 +1,6 @@
 // Builds a message's elements from the tree that the daemon has made of it (markdown_tree.py).
 
-import { h } from "./dom.js";
+import { h } from "../common/dom.js";
 
 const PLAIN = "p em strong del code blockquote hr h3 h4 h5 ul tr".split(" ");
 const WEB = /^https?:\/\//;

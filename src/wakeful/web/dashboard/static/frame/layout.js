@@ -1,7 +1,7 @@
 // Switches a narrow window between the overview and the chat, whose address is #show=chat.
 
-import { go, onMove, place } from "./address.js";
-import { $ } from "./dom.js";
+import { go, onMove, place } from "../common/address.js";
+import { $ } from "../common/dom.js";
 
 // With less height than this, as above a phone's keyboard, the chat takes the header's room too.
 const CRAMPED_PIXELS = 480;

@@ -1,7 +1,7 @@
 // Keeps how far the page was scrolled across a reload. The browser cannot: it tries while the
 // page is still empty.
 
-import { signedIn } from "./api.js";
+import { signedIn } from "../common/api.js";
 
 const STORED = "wakeful.scrolled";
 let left = JSON.parse(sessionStorage.getItem(STORED));

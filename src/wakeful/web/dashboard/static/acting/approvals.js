@@ -1,10 +1,10 @@
 // The card of an approval: the question that the chats ask, every action, and then the details.
 
-import { h } from "./dom.js";
-import { opener } from "./drawer.js";
-import { control } from "./steady.js";
-import { lines } from "./verbatim.js";
-import { capital, count, when } from "./words.js";
+import { h } from "../common/dom.js";
+import { opener } from "../finding/drawer.js";
+import { control } from "../common/steady.js";
+import { lines } from "../common/verbatim.js";
+import { capital, count, when } from "../common/words.js";
 
 const OPEN_LINES = 20;
 

@@ -1,7 +1,7 @@
 // Keeps the daemon's streams open, and notices when it has fallen silent. A frozen daemon or a
 // stalled network gives no error, so only the time since its last word can tell.
 
-import * as api from "./api.js";
+import * as api from "../common/api.js";
 
 const RETRY_MS = 3000;
 // The daemon sends a pulse every two seconds. A proxy may hold those back, so the page asks first.

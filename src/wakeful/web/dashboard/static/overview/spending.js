@@ -1,8 +1,8 @@
 // Two weeks of spending against the budget, and the chosen day's by cause.
 
 import { showDay } from "./day.js";
-import { $, empty, fill, h, head, percent, roving } from "./dom.js";
-import * as words from "./words.js";
+import { $, empty, fill, h, head, percent, roving } from "../common/dom.js";
+import * as words from "../common/words.js";
 
 const { sum, usd } = words;
 const PARTS = ["requests", "settled", "estimated", "reserved"];

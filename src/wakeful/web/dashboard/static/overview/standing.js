@@ -1,10 +1,10 @@
 // What goes on without the owner: the plan, jobs, checks, grants, drives and channels.
 
-import { learned } from "./controls.js";
-import { $, empty, fill, h, head, percent } from "./dom.js";
-import { opener } from "./drawer.js";
-import { control } from "./steady.js";
-import { capital, dated, secondsUntil, span, when } from "./words.js";
+import { learned } from "../acting/controls.js";
+import { $, empty, fill, h, head, percent } from "../common/dom.js";
+import { opener } from "../finding/drawer.js";
+import { control } from "../common/steady.js";
+import { capital, dated, secondsUntil, span, when } from "../common/words.js";
 
 const SHOWN = 5;
 const NEAR_SECONDS = 5 * 86400;

@@ -1,15 +1,15 @@
 // Draws the owner's conversation, keeps their place in it, and delivers what they have seen.
 
-import { changed, explain, request } from "./api.js";
+import { changed, explain, request } from "../common/api.js";
 import { followDaemon, outgoing, unsentLines } from "./compose.js";
-import { $, empty, fill, h, keyed, toast } from "./dom.js";
-import { opener } from "./drawer.js";
-import { showNeeds } from "./layout.js";
+import { $, empty, fill, h, keyed, toast } from "../common/dom.js";
+import { opener } from "../finding/drawer.js";
+import { showNeeds } from "../frame/layout.js";
 import { follow, hasOlder, lines, loadOlder, markSeen } from "./lines.js";
 import { said } from "./markdown.js";
-import { control } from "./steady.js";
-import { drawUnread } from "./unread.js";
-import { number, when } from "./words.js";
+import { control } from "../common/steady.js";
+import { drawUnread } from "../frame/unread.js";
+import { number, when } from "../common/words.js";
 
 const NEAR_PIXELS = 40;
 const LOAD_AHEAD_PIXELS = 200;

@@ -1,6 +1,6 @@
 // The lines of the conversation that this page has loaded, kept in step with the daemon's.
 
-import { get } from "./api.js";
+import { get } from "../common/api.js";
 
 const KEYS_AT_ONCE = 30;
 // After a long absence, the page starts afresh rather than load more pages than this.

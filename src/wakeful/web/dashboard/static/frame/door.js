@@ -1,7 +1,7 @@
 // Signing in and out. Whatever ends the key, in this tab or another, empties the page at once.
 
-import * as api from "./api.js";
-import { $, h } from "./dom.js";
+import * as api from "../common/api.js";
+import { $, h } from "../common/dom.js";
 
 const RETRY_MS = 3000;
 const TOKEN = /^[\x20-\x7e]+$/;
