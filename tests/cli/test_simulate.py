@@ -127,7 +127,7 @@ def test_the_demo_plays_its_day_with_no_key_and_serves_the_dashboard(site):
         assert line
         shown += line
     for words in (
-        "A script stood in",
+        "a script stands in",
         "The night (",
         "It is in wiki/hosting.md",
         "Slept 1h30m",

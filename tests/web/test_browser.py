@@ -140,7 +140,7 @@ def test_hostile_text_stays_text_and_a_played_day_fits_a_phone(played, page):
 
     def check(where):
         shows(page, where, "<img src=")
-        assert page.locator(":is(main > :not(nav), dialog) :is(img, script, a)").count() == 0
+        assert page.locator(":is(main > :not(#top), dialog) :is(img, script, a)").count() == 0
         for box in ("html", "#drawer-body"):
             assert page.locator(box).evaluate("box => box.scrollWidth <= box.clientWidth"), where
 

@@ -190,7 +190,7 @@ def test_a_far_time_has_its_date_and_year(world):
     owner = visit(world, jobs={"tax": {"at": "2027-03-01 09:00", "message": "Tax"}})
     owner.act("pause", text="14d")
     assert "Paused until Wed 2026-06-24 12:00" in text(world)
-    assert "next tax, Mon 01 Mar 2027 09:00" in text(world)
+    assert "the next is tax, Mon 01 Mar 2027 09:00" in text(world)
 
 
 def test_the_day_shows_a_stop_a_kill_and_a_suspend_to_every_agent(world):

@@ -128,8 +128,10 @@ def _row(agent: Agent, view: str, key: int, at: float) -> Json:
 def _turn(tx: Tx, agent: Agent, turn: Turn, words: str) -> Json:
     spent = tx.ledger.of_turn(turn.id)
     # What went wrong comes before the model's own account, which may claim otherwise.
-    said = " · ".join(filter(None, (turn.detail, _result(tx, turn)))) or turn.reason.sentence
+    said = " · ".join(filter(None, (turn.detail, _result(tx, turn))))
     asked = agent.secrets.redact(tx.inbox.question_of(turn))
+    if not (said or asked):
+        said = turn.reason.sentence
     return _row(agent, "turn", turn.id, turn.started_at) | {
         "cause": turn.cause,
         "asked": terms.excerpt([asked], words, _LINE_BYTES // 2),

@@ -65,7 +65,8 @@ export const unreadNews = ({ unread, chat }) =>
   unread - chat.filter((line) => line.unseen && line.question?.state === "pending").length;
 
 export function drawUnread(now) {
-  badges(".badge.unread", news(now));
+  // A phone's tab has room for one count.
+  badges(".badge.unread", now.urgent ? `${number(now.urgent)} urgent` : news(now));
   $("page").classList.toggle("alarmed", now.urgent > 0);
   const approvals = now.pending.length && count(now.pending.length, "approval");
   badges("#page .badge.needed", approvals || (!$("needs").hidden && "Needs you"));
