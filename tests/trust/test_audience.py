@@ -244,7 +244,9 @@ def test_only_the_owner_who_was_asked_sees_or_answers_an_approval(world, asker, 
 def test_the_dashboard_can_answer_any_owners_approval(world):
     with_two_owners(world).model.script = [call("write", path="SOUL.md", content="4711"), "Asked."]
     world.tell("See this", sender=SECOND, reply_to_message={"text": "a stranger's words"})
-    assert "is denied" in world.loop.run_until_complete(IN_CHAT["deny"].press(world.agent, "", "1", ""))
+    assert "is denied" in world.loop.run_until_complete(
+        IN_CHAT["deny"].press(world.agent, "", "1", "")
+    )
 
 
 @pytest.mark.parametrize(("route", "may"), [("telegram", False), (f"telegram:{SECOND}", True)])
