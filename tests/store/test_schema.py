@@ -18,7 +18,8 @@ from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Outcome
 from wakeful.policy.admission import Start
 from wakeful.store.databases.opening import open_database
-from wakeful.store.databases.sqlite import FULL_TEXT, Sqlite
+from wakeful.store.databases.sqlite import Sqlite
+from wakeful.store.databases.sqlite_text import FULL_TEXT
 from wakeful.store.schema import REVISION, metadata
 from wakeful.store.transaction import Store
 from wakeful.store.turns import TurnOver
