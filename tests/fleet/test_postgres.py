@@ -105,7 +105,7 @@ def test_the_password_is_a_secret(world, postgres):
 def test_commands_reach_the_daemons_store_until_it_restarts(site, postgres, postgres_url):
     site.configure(store={"url": postgres_url}).start()
     site.configure()
-    until(lambda: any("[store] takes a restart" in text for text in site.telegram.texts))
+    until(lambda: any("[store] need a restart" in text for text in site.telegram.texts))
     (site.home / ".commands").unlink()
     site.run("emit", "ci.failed")
     assert postgres.sql("SELECT 1 FROM events WHERE type = 'ci.failed'", postgres_url)

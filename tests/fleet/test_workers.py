@@ -7,6 +7,7 @@ from subprocess import DEVNULL, PIPE
 
 import httpx2
 import pytest
+import tomlkit
 from dotenv import dotenv_values
 
 from tests.fleet.workers import echo, owner_of
@@ -81,6 +82,22 @@ def test_an_agent_at_rest_wakes_for_its_deadline_an_edit_and_new_settings(fleet)
     (site.home / "agents/a1/HEARTBEAT.md").write_text("- Check the word-disk\n")
     until(lambda: any("word-disk" in request.text for request in fleet.model.requests))
     until(lambda: len(fleet.answers("tea")) > cups)
+
+
+def test_workers_go_on_as_a_fleet_when_its_table_is_removed(fleet):
+    site = fleet.configure(agents=2).site
+    worker = fleet.add(2)
+    fleet.at_rest()
+    saved = site.home / "wakeful.toml"
+    settings = tomlkit.parse(saved.read_text())
+    del settings["fleet"]
+    saved.write_text(tomlkit.dumps(settings))
+    until(lambda: all("[fleet] has changed" in text for text in fleet.telegram.texts or [""]))
+    assert site.run("say", "word-still", "--agent", "a1").stdout == "got word-still\n"
+    assert "[fleet] has changed" in site.run("status").stdout
+    assert len(fleet.telegram.texts) == 1
+    assert f"[{worker.name}]" in site.run("logs").stdout
+    assert "of a1 (message): done" in site.run("logs").stdout
 
 
 def test_an_event_whose_signal_was_lost_is_handled(fleet):
@@ -210,6 +227,8 @@ def test_a_turn_goes_on_and_input_is_kept_while_temporal_is_away(own_fleet):
     until(lambda: any("Temporal at" in problem for problem in site.json("status")["problems"]))
     until(lambda: all(one["problem"] for one in site.json("status")["workers"]))
     assert "Your message is kept" in site.run("say", "word-kept", "--agent", "a1").stdout
+    assert "Temporal at" in site.run("why", "--agent", "a1").stdout
+    assert "cannot be used (Connection refused). Start it" in site.run("doctor", code=1).stdout
     fleet.temporal.start()
     until(lambda: ("got word-kept",) in fleet.sql("SELECT text FROM outbox"))
     answered.set()
@@ -242,6 +261,7 @@ def test_input_is_refused_while_the_database_is_away(own_fleet):
     assert fleet.call(worker, "POST", "/v1/events", json=event).status_code == 503
     assert "is unreachable" in site.run("status", code=1).stderr
     fleet.write("during")
+    until(lambda: any("I cannot work or answer" in text for text in fleet.telegram.texts), 90)
     late = site.spawn("worker", "--port", "0", stdout=DEVNULL, stderr=PIPE, text=True)
     assert "tries again" in late.stderr.readline()
     fleet.postgres.start()

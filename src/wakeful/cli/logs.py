@@ -65,6 +65,7 @@ class _Handler(logging.Handler):
         self.agent: Agent | None = None
         self._file = file
         self._copy = copy
+        self.suffix = ""
 
     def _redact(self, text: str) -> str:
         return self.agent.secrets.redact(text) if self.agent else text
@@ -105,7 +106,7 @@ class _Handler(logging.Handler):
         # A full disk, or a home that is not there yet, must not stop the daemon.
         with suppress(OSError):
             if self._copy:
-                self._copy.add(self._plain(record))
+                self._copy.add(self._plain(record) + self.suffix)
 
 
 def older(file: Path) -> Path:
@@ -136,6 +137,12 @@ def _chosen() -> _Handler | None:
 
 def as_json() -> bool:
     return bool((handler := _chosen()) and handler.as_json)
+
+
+def sign_as(worker: str) -> None:
+    """Names the worker on its lines in the home's log, which all the workers of a fleet share."""
+    if handler := _chosen():
+        handler.suffix = f" [{worker}]"
 
 
 def keep(text: str, level: str = "INFO") -> None:

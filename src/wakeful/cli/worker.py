@@ -73,8 +73,11 @@ def _work(main: Agent, port: int | None, supervisor: Supervisor) -> None:
     from wakeful.web.server import bind, serve
 
     server = main.settings.server
-    listening = bind(server if port is None else server.model_copy(update={"port": port}))
+    if port is not None:
+        server = server.model_copy(update={"port": port})
+    listening = bind(server, fix="give this worker another port with --port")
     host, port = listening.getsockname()[:2]
+    logs.sign_as(worker_reports.name_for(port))
     report(
         f"The worker {worker_reports.name_for(port)} serves {main.home.root} at http://{host}:{port}"
     )

@@ -14,7 +14,7 @@ from typing import Any
 from wakeful.config.minds import FALLBACK
 from wakeful.domain.causes import CAUSES, Queue
 from wakeful.domain.changes import Change
-from wakeful.domain.errors import StoreError, StoreLocked
+from wakeful.domain.errors import StoreError, StoreLocked, Superseded
 from wakeful.domain.reasons import Reason
 from wakeful.domain.turns import Outcome, Turn
 from wakeful.minds.loader import PricedMind
@@ -110,6 +110,8 @@ class Engine:
             await self._slots.turnstile.pass_through(self._agent.name)
             try:
                 deadline, self.failing = await self._catch_up_patiently(), False
+            except Superseded:
+                return
             except Exception as error:
                 # A fault in one agent's pass must not end the other agents.
                 fault = not isinstance(error, StoreError)

@@ -16,16 +16,17 @@ from wakeful.store import keys
 from wakeful.store.databases import locks
 from wakeful.web.api import application
 
+_ANOTHER_PORT = "set another host or port under [server] in wakeful.toml"
 
-def bind(settings: ServerSettings) -> socket.socket:
+
+def bind(settings: ServerSettings, fix: str = _ANOTHER_PORT) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listening = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         raise WakefulError(
-            f"cannot listen on {settings.host}:{settings.port} ({cause}); "
-            "set another host or port under [server] in wakeful.toml"
+            f"cannot listen on {settings.host}:{settings.port} ({cause}); {fix}"
         ) from None
     # asyncio leaves this out for such a socket, and each answer would then wait 40 ms for an ACK.
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 
 import click
 
@@ -14,6 +15,7 @@ from wakeful.cli.main import where
 from wakeful.cli.setup import wsl
 from wakeful.cli.setup.service_managers import MANAGERS, USUAL
 from wakeful.config.agents import MAIN
+from wakeful.config.fleet import FleetSettings
 from wakeful.config.grants import Grant
 from wakeful.config.routines import JobSettings
 from wakeful.config.rules import Rule
@@ -123,6 +125,8 @@ def _findings(agent: Agent) -> Iterator[Finding]:
     yield from _skills(agent)
     yield from models(agent)
     yield from connections(agent)
+    if agent.settings.fleet:
+        yield _temporal(agent, agent.settings.fleet)
     if agent.name == MAIN:
         yield from _others(agent)
     report = status_from_outside(agent)
@@ -159,6 +163,20 @@ def _findings(agent: Agent) -> Iterator[Finding]:
         bind(agent.settings.server).close()
     except WakefulError as error:
         yield Finding(False, f"It {error}")
+
+
+def _temporal(agent: Agent, settings: FleetSettings) -> Finding:
+    if not find_spec("temporalio"):
+        return Finding(False, "A fleet needs the extra `fleet`: pip install '.[fleet]'")
+    from wakeful.runtime.fleet.temporal import Temporal
+
+    try:
+        trouble = asyncio.run(Temporal(settings, agent.secrets, agent.home.root, "doctor").probe())
+    except BadInput as error:
+        return Finding(False, f"{error}.")
+    if trouble:
+        return Finding(False, f"{trouble} Start it, or correct [fleet].")
+    return Finding(True, f"Temporal at {settings.temporal} has the namespace {settings.namespace}.")
 
 
 def _stopped(agent: Agent) -> Finding:

@@ -6,6 +6,7 @@ from wakeful.cli.common import text_or_stdin, the_agent
 from wakeful.cli.console import the_console
 from wakeful.cli.main import where
 from wakeful.cli.talk.terminal import Terminal
+from wakeful.domain.errors import StoreUnreachable
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -29,4 +30,9 @@ def say(text: tuple[str, ...]) -> None:
     # If the daemon ended while it had this command, what waits may be the answer.
     if not terminal.has_sent(event_id):
         terminal.show_new(aside=True)
-    terminal.await_answer(terminal.send(text_or_stdin(" ".join(text)), event_id))
+    sent = terminal.send(text_or_stdin(" ".join(text)), event_id)
+    try:
+        terminal.await_answer(sent)
+    except StoreUnreachable as error:
+        kept = "Your message is kept, and `wakeful chat` will show its answer."
+        raise StoreUnreachable(f"{error} {kept}") from None

@@ -55,6 +55,9 @@ class RunningAgent:
 
     def use_channels(self, channels: Iterable[Channel]) -> None:
         self.sender.channels = {channel.name: channel for channel in channels}
+        # New settings may have other owners. The signal has the sender read them.
+        self.sender.known_routes = ()
+        self.sender.changes.notify()
         showing = (one for one in self.sender.channels.values() if one.preview_length)
         self.agent.previews.channels = [channel.name for channel in showing]
 
@@ -103,8 +106,7 @@ class Host:
         return running.agent if running else None
 
     def _routes_to_owners(self) -> list[Routes]:
-        with self.main.store.read() as tx:
-            return [running.sender.to_owner(tx.of(name)) for name, running in self.agents.items()]
+        return [running.sender.to_owner() for running in self.agents.values()]
 
     def signal(self, agent: str, change: Change) -> None:
         if agent in self.agents:

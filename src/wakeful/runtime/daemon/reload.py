@@ -4,6 +4,7 @@ import asyncio
 import logging
 from typing import TYPE_CHECKING
 
+from wakeful.config.agents import MAIN
 from wakeful.config.load import parse_agents, read_text
 from wakeful.domain.errors import BadInput, StoreError
 from wakeful.domain.messages import Draft, Kind
@@ -29,7 +30,7 @@ async def _reload(host: "Host") -> str | None:
     text, news = None, ""
     try:
         text = await _apply(host)
-        for table in ("server", "store", "fleet"):
+        for table in ("server", "store"):
             if getattr(main.settings, table) != getattr(before, table):
                 news = f"The new settings are in force, but those in [{table}] need a restart."
     except StoreError:
@@ -65,6 +66,9 @@ async def _apply(host: "Host") -> str:
             raise BadInput(f"{path} is empty or missing")
     # A file near its limit takes seconds to parse.
     roster = await asyncio.to_thread(parse_agents, text, path.name)
+    # Commands go by the settings in force, and would no longer reach the workers, or the daemon.
+    if roster[MAIN].fleet != main.settings.fleet:
+        raise BadInput("[fleet] has changed, which takes effect only once Wakeful is restarted")
     secrets = home.secrets(roster)
     if not read_text(home.env_file).strip() and main.secrets.has_stored:
         raise BadInput(f"{home.env_file} is empty or missing")

@@ -91,9 +91,8 @@ class StoreWatch:
         """Sends each owner one notice. The outbox is in the store, so this alone goes past it."""
         draft, now = Draft(kind=Kind.NOTICE, text=_NOTICE.format(error=error)), self._store.clock()
         notice = Message.unstored(draft, -int(now), now)
-        with suppress(StoreError):
-            for routes in self._owners():
-                await self._send(notice, routes)
+        for routes in self._owners():
+            await self._send(notice, routes)
 
     async def _send(self, notice: Message, routes: Routes) -> None:
         if any(conversation in self._told for conversation, _ in routes):

@@ -5,6 +5,7 @@ import logging
 import math
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
@@ -102,6 +103,8 @@ class Sender:
         """The parts of the messages that are on their way, so that each is rendered once."""
         self._errors: dict[int, dict[str, ChannelError]] = {}
         """What each route last answered to those messages."""
+        self.known_routes: Sequence[str] = ()
+        """The routes to the owner as they were last read, for when the store cannot be read."""
         self.sending = asyncio.Lock()
         """Held while a part is under way, so that a shutdown can wait for its outcome."""
 
@@ -119,6 +122,8 @@ class Sender:
             self.changes.caught_up()
             with self._agent.store.read() as tx:
                 oldest = tx.outbox.heads()
+                if set(self.known_routes) <= {TERMINAL}:
+                    self.known_routes = routes.configured(tx, self._agent.settings)
                 heads = [self._addressed(tx, _next_for(tx, message)) for message in oldest]
             self._rendered = {m.id: self._rendered[m.id] for m in oldest if m.id in self._rendered}
             self._errors = {m.id: self._errors.get(m.id, {}) for m in oldest}
@@ -169,9 +174,11 @@ class Sender:
     def _with_channels(self, found: Sequence[str]) -> list[tuple[str, Channel]]:
         return [(where, channel) for where in found if (channel := self.channel_of(where))]
 
-    def to_owner(self, tx: Tx) -> list[tuple[str, Channel]]:
+    def to_owner(self) -> list[tuple[str, Channel]]:
         """Returns every route to the owner, in order, each with its channel."""
-        return self._with_channels(routes.configured(tx, self._agent.settings))
+        with suppress(StoreError), self._agent.store.read() as tx:
+            self.known_routes = routes.configured(tx, self._agent.settings)
+        return self._with_channels(self.known_routes)
 
     def _addressed(self, tx: Tx, message: Message) -> _Addressed:
         settings = self._agent.settings

@@ -124,6 +124,7 @@ class FleetHost(Host):
         agent = running.agent
         accounts = agent.accounts()
         versions: list[object] = [(account.id, account.version) for account in accounts]
+        versions.append((agent.settings.channels, agent.settings.delivery))
         if versions != self._versions.get(agent.name):
             self._versions[agent.name] = versions
             self._close_channels(running)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -93,10 +94,7 @@ class Temporal:
 
     async def run(self, do: Do) -> None:
         """Takes work from Temporal for good, and connects again after any failure."""
-        # The SDK's core would write each failed poll to the log, past Wakeful's own format.
-        quiet = LoggingConfig(TelemetryFilter(core_level="OFF", other_level="OFF"))
-        runtime = Runtime(telemetry=TelemetryConfig(logging=quiet))
-        logging.getLogger("temporalio").setLevel(logging.CRITICAL)
+        runtime = _quiet_runtime()
         while True:
             try:
                 await self._work(await self._connect(runtime), do)
@@ -105,6 +103,14 @@ class Temporal:
                 await asyncio.sleep(self._failed(error))
             except ExceptionGroup as errors:
                 await asyncio.sleep(self._failed(errors.exceptions[0]))
+
+    async def probe(self) -> str | None:
+        """Returns why a worker could not use Temporal, if it could not. It takes no work."""
+        try:
+            await self._check(await self._connect(_quiet_runtime()))
+        except (RuntimeError, RPCError) as error:
+            return self._explained(error)
+        return None
 
     async def _connect(self, runtime: Runtime) -> Client:
         return await Client.connect(
@@ -172,10 +178,13 @@ class Temporal:
             except RPCError as error:
                 self._failed(error)
 
+    def _explained(self, error: BaseException) -> str:
+        cause = self._secrets.redact(_cause_of(error))
+        return f"Temporal at {self._settings.temporal} cannot be used ({cause})."
+
     def _failed(self, error: BaseException) -> float:
         """Notes the trouble, and returns how long to wait."""
-        cause = self._secrets.redact(one_line(str(error), 300))
-        self.trouble = f"Temporal at {self._settings.temporal} cannot be used ({cause})."
+        self.trouble = self._explained(error)
         if not self._failing_since:
             log.error("%s Input is kept, and work waits.", self.trouble)
             self._failing_since = time.monotonic()
@@ -207,6 +216,19 @@ class Temporal:
         finally:
             beating.cancel()
         raise ApplicationError(words, next_retry_delay=timedelta(seconds=wait))
+
+
+def _quiet_runtime() -> Runtime:
+    """The SDK would write each failed poll to the log, past Wakeful's own format."""
+    logging.getLogger("temporalio").setLevel(logging.CRITICAL)
+    quiet = LoggingConfig(TelemetryFilter(core_level="OFF", other_level="OFF"))
+    return Runtime(telemetry=TelemetryConfig(logging=quiet))
+
+
+def _cause_of(error: BaseException) -> str:
+    """Returns the innermost reason of an error, which the SDK's core nests as Rust prints it."""
+    reasons = re.findall(r'message: "([^"]+)"|error: ([\w()]+)', str(error))
+    return "".join(reasons[-1]) if reasons else one_line(str(error), 300)
 
 
 async def _beat() -> None:

@@ -10,10 +10,10 @@ from wakeful.domain.spans import DAY
 from wakeful.domain.text import count, moment, one_line, span, usd
 from wakeful.domain.turns import Outcome, Turn
 from wakeful.runtime.agent import Agent
-from wakeful.runtime.process import lock
+from wakeful.runtime.process import lock, worker_reports
 from wakeful.runtime.reports import autonomy as autonomy_report
 from wakeful.runtime.reports import forecast, learned, unheard
-from wakeful.runtime.reports.status import problems
+from wakeful.runtime.reports.status import problems, workers
 from wakeful.runtime.reports.status.gather import channels_of
 from wakeful.runtime.state.situation import observe_from_outside
 from wakeful.store.ledger import Spending
@@ -64,6 +64,7 @@ def _silence(tx: Tx, agent: Agent, audience: Audience | None) -> list[str]:
         lines.append(f"{state}: messages that nobody asked for wait for a digest.")
     if not lock.running(agent.home):
         lines.append(forecast.not_running(agent))
+    lines += workers.problems(worker_reports.read(agent.home), tx.now)
     for turn in situation.running.values() or tx.turns.latest(1):
         lines += of_turn(tx, agent, turn, audience)
     return lines

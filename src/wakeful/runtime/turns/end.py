@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from wakeful.config.agents import MAIN
 from wakeful.domain.causes import Lane
 from wakeful.domain.events import EventState
 from wakeful.domain.messages import SET_ASIDE, WITH_EXAMPLES, Draft, Kind
@@ -52,7 +53,8 @@ def end_turn(
         outcome = Outcome.FAILED
     turn = replace(turn, summary=turn.summary or text, outcome=outcome, detail=detail)
     tx.turns.end(turn)
-    log.info("Turn %d (%s): %s%s", turn.id, turn.cause, outcome, detail and f", {detail}")
+    whose = "" if agent.name == MAIN else f" of {agent.name}"
+    log.info("Turn %d%s (%s): %s%s", turn.id, whose, turn.cause, outcome, detail and f", {detail}")
     if outcome is Outcome.DONE:
         minds.note_working(tx, turn)
     if turn.lane is Lane.CONVERSATION:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from wakeful.domain.causes import Lane, Share
-from wakeful.domain.errors import StoreError, StoreLocked, StoreUnreachable
+from wakeful.domain.errors import StoreError, StoreLocked, StoreUnreachable, Superseded
 from wakeful.domain.links import outlines_in
 from wakeful.domain.messages import Draft, Kind
 from wakeful.domain.reasons import Reason
@@ -236,6 +236,8 @@ class TurnRunner:
                 return
             except StoreLocked as error:
                 await self._agent.store.unlocked(*error.locks)
+            except Superseded:
+                return
             except StoreError as error:
                 log.error("The outcome of turn %d waits: %s", self.turn.id, error)
                 await asyncio.sleep(_wait_after(error))

@@ -184,8 +184,8 @@ class Claim:
     def _refusal(self, error: psycopg.Error) -> StoreError:
         if isinstance(error, psycopg.errors.LockNotAvailable):
             return StoreError(
-                f"another Wakeful is already running on {self._server.name}. Stop that one, or "
-                "give this home a database of its own."
+                f"another Wakeful is already running on {self._server.name}. Stop its daemon or "
+                "all of its workers first. Two homes cannot share a database."
             )
         return self._server.explained(error)
 
