@@ -203,7 +203,6 @@ def test_kill_9_at_each_commit_of_a_digest_loses_and_repeats_nothing(site):
         tx.accept_events(check_events(agent, [{"type": "mail"}] * 3))
     agent.store.close()
 
-    copies = []
     for fatal in itertools.count(1):
         home = shutil.copytree(site.home, site.root / f"home-{fatal}")
         site.telegram.sent.clear()
@@ -213,6 +212,9 @@ def test_kill_9_at_each_commit_of_a_digest_loses_and_repeats_nothing(site):
             break
         assert code == -signal.SIGKILL
         with closing(sqlite3.connect(home / "state.db")) as store:
+            # Only between Telegram's answer and its record can the outcome not be known.
+            unknown = store.execute("SELECT id FROM outbox WHERE state = 'sending'").fetchall()
+            repeats = len(site.telegram.sent) if unknown else 0
             assert run_engine(home) == 0
             # A send that was cut off waits out a backoff.
             store.execute("UPDATE outbox SET retry_at = 0")
@@ -223,6 +225,5 @@ def test_kill_9_at_each_commit_of_a_digest_loses_and_repeats_nothing(site):
         assert "mail (3)" in digest and states == [("digested",)] * 3
         assert set(site.telegram.texts) == {digest}
         assert len(site.model.requests) <= 1
-        copies.append(len(site.telegram.sent))
-    # Only between Telegram's answer and its record can the outcome not be known.
-    assert fatal > 8 and sorted(copies) == [1] * (fatal - 2) + [2]
+        assert len(site.telegram.sent) == 1 + repeats <= 2
+    assert fatal > 8
