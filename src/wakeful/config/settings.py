@@ -271,7 +271,7 @@ class Settings(Table):
     store: StoreSettings = StoreSettings()
     """Where history is kept: in the home's file state.db, or on a PostgreSQL server."""
     fleet: FleetSettings | None = None
-    """Has workers on several machines run the agents, through Temporal. It needs PostgreSQL.
+    """Has workers on several machines run the agents, through Temporal and PostgreSQL.
     After a change, restart the workers; until then, all of the old settings stay in force."""
     monitor: MonitorSettings | None = None
     """An outside service that is pinged while all is well, and alerts you when the pings stop. It

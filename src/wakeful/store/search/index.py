@@ -12,7 +12,8 @@ from typing import Any
 
 from sqlalchemy import Column, Table, bindparam, func, select
 
-from wakeful.domain.causes import Queue
+from wakeful.domain.causes import Lane
+from wakeful.store.inbox import IS_MESSAGE
 from wakeful.store.rows import Rows, prepared
 from wakeful.store.schema import calls, event_terms, events, turn_terms, turns
 from wakeful.store.search import terms
@@ -21,7 +22,7 @@ _ROWS_A_STEP = 200
 _CHARACTERS_A_STEP = 60_000
 e, t = events.c, turns.c
 _CALLS = prepared(calls, calls.c.tool, calls.c.arguments).where(calls.c.turn == bindparam("turn"))
-_ASKED = prepared(events, e.text).where(e.turn == bindparam("turn"), e.queue == Queue.MESSAGE)
+_ASKED = prepared(events, e.text).where(e.turn == bindparam("turn"), IS_MESSAGE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +105,7 @@ class SearchIndex(Rows):
         found = select(t.id, t.cause, t.summary, t.detail, t.task, t.model).where(t.id.in_(ids))
         with closing(self._db.execute(found.order_by(t.id))) as rows:
             for number, cause, *texts in rows:
-                if cause is Queue.MESSAGE:
+                if cause.lane is Lane.CONVERSATION:
                     asked = self._execute(_ASKED, {"agent": self._agent, "turn": number})[0]
                     texts += [text for (text,) in asked]
                 yield number, "", [f"t{number}", *texts, "\n".join(self._calls_of(number))]

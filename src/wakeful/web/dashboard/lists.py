@@ -144,8 +144,8 @@ def _turn(tx: Tx, agent: Agent, turn: Turn, words: str) -> Json:
 
 
 def _result(tx: Tx, turn: Turn) -> str:
-    """Returns what a turn said. A digest's turn answers in a code, so the digest stands for it."""
-    if turn.cause is not Queue.DIGEST:
+    """Returns what a turn said. One with no tools answers in a code, so its digest is given."""
+    if turn.cause.traits.has_tools:
         return turn.summary
     return " ".join(message.text for message in tx.outbox.of_turns([turn.id]))
 
