@@ -8,6 +8,7 @@ from typing import Any
 from wakeful.domain.causes import Queue
 from wakeful.domain.errors import BadInput
 from wakeful.domain.events import Event, EventState
+from wakeful.domain.reasons import Reason
 from wakeful.domain.spans import Span
 from wakeful.domain.text import iso, one_line
 from wakeful.domain.turns import Turn
@@ -144,8 +145,8 @@ def _turn(tx: Tx, agent: Agent, turn: Turn, words: str) -> Json:
 
 
 def _result(tx: Tx, turn: Turn) -> str:
-    """Returns what a turn said. One with no tools answers in a code, so its digest is given."""
-    if turn.cause.traits.has_tools:
+    """Returns what a turn said. A digest's turn answers in a code, so the digest stands for it."""
+    if turn.cause.traits.reason is not Reason.DIGEST_DUE:
         return turn.summary
     return " ".join(message.text for message in tx.outbox.of_turns([turn.id]))
 
