@@ -105,7 +105,7 @@ def test_an_event_can_be_followed_from_emit_to_its_approved_action(site):
     assert "A turn is due at" in emitted.stderr
     site.run("run", "--once")
 
-    assert "a turn handled it" in site.run("why", "run-7").stdout
+    assert "The agent finished with it at" in site.run("why", "run-7").stdout
     assert "\x1b" not in site.run("events").stdout
     [turn] = site.json("turns")
     assert (turn["cause"], turn["model"], turn["outcome"]) == ("normal", "openai-chat:test", "done")

@@ -170,7 +170,8 @@ def test_wsl_is_told_how_to_stay_up_and_doctor_notices_a_dead_service(site):
     site.configure().env["WSL_DISTRO_NAME"] = "Ubuntu"
     no_systemd = "echo 'System has not been booted with systemd as init system' >&2; exit 1"
     site.env["PATH"] = program(site.root, "systemctl", no_systemd)
-    assert "systemd=true" in site.run("service", "install", code=1).stderr
+    refusal = site.run("service", "install", code=1).stderr
+    assert all(part in refusal for part in ("othing was installed", "systemd=true", "run --once"))
     program(site.root, "systemctl", "")
     assert "instanceIdleTimeout=-1" in site.run("service", "install").stdout
     said = site.run("doctor", code=1).stdout

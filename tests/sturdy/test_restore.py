@@ -12,6 +12,7 @@ from wakeful.runtime.agent import open_agent
 from wakeful.runtime.daemon import backup
 from wakeful.runtime.daemon.restore import restore
 from wakeful.runtime.permissions import approvals
+from wakeful.runtime.reports.why import why
 from wakeful.store import keys
 from wakeful.store.schema import metadata
 
@@ -167,3 +168,54 @@ def test_a_reminder_that_was_set_after_the_backup_is_named(world):
     saved = save(world)
     world.tell("/remind in 6h dentist")
     assert [job.text for job in go_back(world, saved, "readable").doubts.newer] == ["dentist"]
+
+
+@pytest.mark.parametrize("fate", ["readable", "damaged"])
+@pytest.mark.parametrize("backed_up", ["before its turn", "after a turn that set nothing"])
+def test_a_line_of_the_checklist_that_loses_its_reminder_gets_a_turn_again(world, fate, backed_up):
+    water = call("remind", text="Water", every="1d", line="Water")
+    world.start(**CALM).tell("/pause" if backed_up == "before its turn" else "/status")
+    world.write("HEARTBEAT.md", "- Water the fern\n", wait=MINUTE)
+    saved = save(world)
+    world.model.script = [water, "ok"]
+    world.tell("/resume" if backed_up == "before its turn" else "Please set that up")
+    world.run(HOUR)
+    assert len(world.status()["jobs"]) == 1
+
+    world.model.script = [water, "ok"]
+    assert go_back(world, saved, fate).doubts.set_aside == 0
+    world.run(HOUR)
+    assert [job["line"] for job in world.status()["jobs"]] == ["Water the fern"]
+
+
+def test_a_line_that_never_had_a_routine_gets_no_second_turn(world):
+    world.start(**CALM).write("HEARTBEAT.md", "- Be nice\n", wait=HOUR)
+    requests = len(world.model.requests)
+    go_back(world, save(world), "readable")
+    world.run(HOUR)
+    assert len(world.model.requests) == requests > 0
+
+
+@pytest.mark.parametrize("fate", ["readable", "damaged"])
+def test_of_a_turn_after_the_backup_only_what_is_known_is_said(world, fate):
+    world.start(**CALM).tell("hi")
+    saved = save(world)
+    world.tell("and now?")
+    go_back(world, saved, fate)
+    said = world.do(lambda tx, _: why(tx, world.agent, "t2"))
+    assert "Turn 2 started" in said and "no longer on record" in said
+    assert not any(claim in said for claim in ("$", "not done", "sent nothing", "interrupted"))
+    assert world.do(lambda tx, _: tx.turns.get(2).state) == "not_restored"
+
+
+@pytest.mark.parametrize(("fate", "alerts"), [("readable", 1), ("damaged", 2)])
+def test_a_watch_repeats_its_alert_only_if_the_store_is_lost(world, fate, alerts):
+    world.start(**CALM).web.pages["shop.example/item"] = "<b>$349</b>"
+    url = "https://shop.example/item"
+    world.use("watch", kind="url", target=url, select="b", below=300, every="1h")
+    saved = save(world)
+    world.web.pages["shop.example/item"] = "<b>$279</b>"
+    world.run(2 * HOUR)
+    go_back(world, saved, fate)
+    world.run(2 * HOUR)
+    assert sum("which is below 300" in text for text in world.telegram.texts) == alerts

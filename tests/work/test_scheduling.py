@@ -45,9 +45,26 @@ def test_a_watch_shows_its_value_and_speaks_with_no_model(world):
     world.run(3 * HOUR)
     assert world.telegram.texts[2:] == [f"{SHOP} b below 20 (w1): $19, which is below 20"]
     assert len(world.model.requests) == 2
+    status = world.tell("/status")[0]
+    assert "w1 is past its limit: $19" in status and "none failing, 1 past a limit" in status
+    world.web.pages["shop.example/item"] = 404
+    world.run(2 * HOUR)
+    assert "Check w1 fails: " in world.tell("/status")[0]
     assert "w1 (watch)" in world.use("routines")
     world.use("routines", cancel="w1")
     assert world.telegram.texts[-1].startswith("Cancelled w1") and world.status()["checks"] == []
+
+
+def test_a_reminder_that_has_fired_cannot_be_cancelled_and_the_answer_says_why(world):
+    world.start().tell("/remind 10m tea")
+    world.run(HOUR)
+    result = world.use("routines", cancel="r1")
+    assert "may have run" in result and "such as r1" not in result
+
+
+def test_the_model_is_given_the_status_without_the_owners_next_command(world):
+    result = world.start().use("settings", status=True)
+    assert "Spent today" in result and "Next: " not in result
 
 
 def test_a_watch_on_a_page_that_never_rests_goes_to_the_digest(world):

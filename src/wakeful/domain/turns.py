@@ -55,6 +55,9 @@ class Unfinished(StrEnum):
 
 
 RUNNING = "running"
+NOT_RESTORED = "not_restored"
+AFTER_THE_BACKUP = "It came after the backup that was restored."
+"""The detail of a turn that a restore has kept only so that the caps count it."""
 UNANSWERED = (Outcome.NO_ANSWER, Outcome.REFUSED)
 
 
@@ -92,8 +95,15 @@ class Turn:
     """Why it ended as it did. With the outcome `done`, why its task is not done all the same."""
 
     @property
+    def is_lost(self) -> bool:
+        """Says whether a restore has taken away the record of what it did, cost and sent."""
+        return self.detail == AFTER_THE_BACKUP
+
+    @property
     def state(self) -> str:
         """Returns the one word that lists show for it."""
+        if self.is_lost:
+            return NOT_RESTORED
         if self.outcome is not Outcome.DONE:
             return self.outcome or RUNNING
         if self.detail or self.finish is Finish.BLOCKED:

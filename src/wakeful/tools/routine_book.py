@@ -241,6 +241,11 @@ def find(tx: Tx, name: str) -> Routine | None:
     if background.named(tx, name):
         return None
     found = [routine for routine in all_set(tx) if routine.name == name]
+    if not found and _NAME.fullmatch(name):
+        raise BadInput(
+            f"nothing is called {name!r} now; it may have run or been cancelled already. "
+            "The lists of jobs and checks show what is still set"
+        )
     if not found:
         raise BadInput(
             f"nothing is called {one_line(name)!r}; the list of jobs has names such as r1"

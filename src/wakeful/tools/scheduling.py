@@ -241,7 +241,7 @@ async def _watch(scope: Scope, wanted: Watch) -> Result:
         result = _set(tx, scope, routine, snapshot)
     if reading.awaits_number:
         return Result(f"{result.text} It has no number to judge yet, as when sold out.")
-    return result
+    return Result(f"{result.text} It shows them the present value, which you are not shown.")
 
 
 def _watch_fields(scope: Scope, wanted: Watch) -> dict[str, Any]:

@@ -33,7 +33,8 @@ async def _usage(scope: Scope, wanted: Usage) -> Result:
         start = tx.now - wanted.days * 86400
         total, marked = tx.ledger.since(start), tx.marks.among(found.values())
         names = [name for name, path in found.items() if path not in marked]
-        turns = [turn for turn in tx.turns.since(start, _MOST_TURNS) if turn.ended_at]
+        recent = tx.turns.since(start, _MOST_TURNS)
+        turns = [turn for turn in recent if turn.ended_at and not turn.is_lost]
         for turn in turns:
             spent, work = tx.ledger.of_turn(turn.id), _work(tx, turn)
             calls = tx.calls.of_turns([turn.id])

@@ -38,6 +38,8 @@ def _show(kind: RoutineKind, as_json: bool) -> None:
     rows = []
     for report in reports:
         state = {True: "ok", False: "FAILS", None: ""}[report.ok]
+        if report.past_limit:
+            state = "PAST LIMIT"
         last = one_line(f"{state} {report.result or report.error or ''}", 60)
         next_run = time_cell(report.next_at, zone)
         rows.append([report.name, report.how_often, next_run, one_line(report.what, 50), last])

@@ -141,7 +141,8 @@ def _findings(agent: Agent) -> Iterator[Finding]:
         if not agent.secrets.get(name):
             yield Finding(False, f"A check, job or mind needs {name}; add {name}=... to .env.")
     for check in (check for check in report.checks if check.ok is False):
-        yield Finding(None, f"The check {check.name} fails: {one_line(check.result or '')}")
+        state = "is past its limit" if check.past_limit else "fails"
+        yield Finding(None, f"The check {check.name} {state}: {one_line(check.result or '')}")
     for channel in report.channels:
         if code := channel.pairing_code:
             yield Finding(

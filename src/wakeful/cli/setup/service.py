@@ -57,7 +57,16 @@ def print_(manager: str) -> None:
 @where
 def install(manager: str) -> None:
     """Start Wakeful now and at each login. Safe to run again."""
-    (chosen := _manager(manager)).check()
+    chosen = _manager(manager)
+    try:
+        chosen.check()
+    except WakefulError as error:
+        raise WakefulError(
+            f"nothing was installed, because {manager} cannot be used: {error}\n"
+            "To keep Wakeful running without it, start `wakeful run` in tmux, Docker or your own "
+            "service manager, or have cron call `wakeful run --once` every few minutes. "
+            "See docs/guides/service-and-backups.md."
+        ) from None
     _install(chosen, the_agent(as_saved=True))
 
 

@@ -92,9 +92,7 @@ class Manager(ABC):
     def _call(self, *arguments: str, needed: bool = True) -> str | None:
         """Returns what the call printed, or None if it failed and was not `needed`."""
         if not (program := shutil.which(self.program, path=os.environ.get("PATH", ""))):
-            raise WakefulError(
-                f"there is no {self.program} here; see docs/guides/service-and-backups.md"
-            )
+            raise WakefulError(f"there is no {self.program} here")
         what = " ".join([self.program, *arguments])
         try:
             done = subprocess.run(

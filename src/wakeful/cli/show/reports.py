@@ -167,8 +167,10 @@ def events(
     as_json: bool,
 ) -> None:
     """An event is anything that reaches the agent: a message, a mail, an alert. One that keeps
-    failing, or that you stop, is set aside until you retry it. With an ID, it shows that event in
-    full. A search covers all days, and finds parts of words too.
+    failing, or whose background turn you stop, is set aside until you retry it. If you stop the
+    answer to a message, send the message again: it is set aside only if its turn was stuck or had
+    not begun. With an ID, it shows that event in full. A search covers all days, and finds parts
+    of words too.
 
     \b
     Examples:
@@ -282,8 +284,8 @@ def turns(
         rows = [
             [
                 *(r["id"], moment(turn.started_at, agent.settings.zone, tx.now), r["cause"]),
-                *(f"{r['duration_seconds']:.1f}s", r["prompt_tokens"], r["output_tokens"]),
-                *(_cost_cell(r), r["state"], excerpt([r["asked"]], words, 40)),
+                *(["?"] * 4 if turn.is_lost else _usage_cells(r)),
+                *(r["state"], excerpt([r["asked"]], words, 40)),
             ]
             for turn, r in zip(found, records, strict=True)
         ]
@@ -302,15 +304,16 @@ def _the_turn(tx: Tx, number: int) -> Turn:
     return turn
 
 
-def _cost_cell(record: dict[str, Any]) -> str:
+def _usage_cells(record: dict[str, Any]) -> list[str | int]:
     unsure = [name for name in ("estimated", "reserved") if record[name]]
-    return " ".join([usd(record["cost_usd"]), *unsure])
+    took, cost = f"{record['duration_seconds']:.1f}s", " ".join([usd(record["cost_usd"]), *unsure])
+    return [took, record["prompt_tokens"], record["output_tokens"], cost]
 
 
 def _turn_record(tx: Tx, turn: Turn, agent: Agent) -> dict[str, Any]:
     spent = tx.ledger.of_turn(turn.id)
     unended = "running" if turn.outcome or agent.has_engine else "cut_off"
-    return {
+    record = {
         "id": turn.id,
         "at": iso(turn.started_at, agent.settings.zone),
         "lane": turn.lane,
@@ -330,3 +333,7 @@ def _turn_record(tx: Tx, turn: Turn, agent: Agent) -> dict[str, Any]:
         "state": turn.state if turn.outcome else unended,
         "detail": turn.detail,
     }
+    if turn.is_lost:
+        unknown = ("duration_seconds", "requests", "prompt_tokens", "output_tokens", "cost_usd")
+        return record | dict.fromkeys((*unknown, "output_bytes", "exposed"))
+    return record

@@ -162,8 +162,8 @@ def _warnings(placing: Placing, taken: list[Found]) -> Iterator[str]:
         yield "Careful: it would hide security alerts too. The level digest would show them."
     if not (aimed_at or rule.match.type or rule.match.source):
         yield (
-            "It also takes a VIP's message, a failed deploy, "
-            "or a health or security alert that matches."
+            "If VIPs' messages, failed deploys, or health or security alerts match it, "
+            f"they too {_FATES[rule.level]}."
         )
 
 

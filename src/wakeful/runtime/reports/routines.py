@@ -7,6 +7,7 @@ from typing import Any
 
 from wakeful.domain.routines import Routine, RoutineKind
 from wakeful.domain.text import iso
+from wakeful.policy.watching.alarms import Standing, Trouble
 from wakeful.runtime.agent import Agent
 from wakeful.runtime.work.routines import covering
 from wakeful.store.transaction import Tx
@@ -29,6 +30,8 @@ class RoutineReport:
     ok: bool | None = None
     """Only a check that has run has this and `last_at`."""
     last_at: float | None = None
+    past_limit: bool = False
+    """Whether a check is not `ok` only because its figure is past a limit, as a low price is."""
 
     def as_json(self, zone: tzinfo) -> dict[str, Any]:
         shared = {
@@ -41,7 +44,12 @@ class RoutineReport:
         }
         if self.kind is RoutineKind.JOB:
             return shared | {"error": self.error, "result": self.result}
-        return shared | {"ok": self.ok, "result": self.result, "last_run": iso(self.last_at, zone)}
+        return shared | {
+            "ok": self.ok,
+            "past_limit": self.past_limit,
+            "result": self.result,
+            "last_run": iso(self.last_at, zone),
+        }
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,10 @@ def _report(routine: Routine, agent: Agent) -> RoutineReport:
         return replace(report, error=memo.get("error"), result=result)
     if not routine.next_at:
         memo = memo.get("as_gate", {})
+    else:
+        standing = Standing.of(memo)
+        past_limit = set(standing.alarms) == {Trouble.LIMIT} and not standing.doubts
+        report = replace(report, past_limit=past_limit)
     return replace(report, ok=memo.get("ok"), result=memo.get("text"), last_at=memo.get("at"))
 
 

@@ -29,7 +29,7 @@ def events(tx: Tx, agent: Agent, turn: Turn) -> list[Entry]:
         {"event": "message", "at": m.at, "kind": m.kind, "state": m.state, "text": m.text}
         for m in tx.outbox.of_turns([turn.id])
     ]
-    if turn.ended_at:
+    if turn.ended_at and not turn.is_lost:
         ending = {
             "outcome": turn.outcome,
             "state": turn.state,

@@ -89,7 +89,7 @@ def of_event(tx: Tx, agent: Agent, event: Event, audience: Audience | None = Non
     elif event.moved:
         lines.append(f"It was moved to the digest: {event.moved.sentence}.")
     if event.mattered:
-        lines.append("For learning which events matter, it counts as one that did.")
+        lines.append("Wakeful counts it as important when it learns how to sort similar events.")
     if event.rung:
         lines.append(f"You were reminded of it {count(event.rung, 'time')}.")
     if event.repeats:
@@ -99,7 +99,9 @@ def of_event(tx: Tx, agent: Agent, event: Event, audience: Audience | None = Non
     for held in tx.holds.between(event.queue, event.at, waited_until, _MOST_HOLDS):
         if (line := f"It waited: {held.reason.sentence}.") not in lines:
             lines.append(line)
-    if event.reason and event.ended_at:
+    if event.reason is Reason.TURN_DONE and event.ended_at:
+        lines.append(f"The agent finished with it at {at(event.ended_at)}.")
+    elif event.reason and event.ended_at:
         state = event.state.replace("_", " ").capitalize()
         lines.append(f"{state} at {at(event.ended_at)}: {event.reason.sentence}.")
     elif event.state is EventState.WAITING:
@@ -113,6 +115,9 @@ def of_event(tx: Tx, agent: Agent, event: Event, audience: Audience | None = Non
 def of_turn(tx: Tx, agent: Agent, turn: Turn, audience: Audience | None = None) -> list[str]:
     started = moment(turn.started_at, agent.settings.zone, tx.now)
     lines = [f"Turn {turn.id} started at {started}: {turn.reason.sentence}."]
+    if turn.is_lost:
+        lost = "What it did, cost and sent is no longer on record; its cost still counts."
+        return [*lines, f"{turn.detail} {lost}"]
     if turn.cause.traits.scheduled and (not audience or audience.sees_turn(turn)):
         lines += [one_line(e.text.partition("\n")[0], 300) for e in tx.inbox.of_turn(turn.id, 1)]
     if turn.exposed:

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Table, func, select
 
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.spans import DAY
-from wakeful.domain.turns import Outcome
+from wakeful.domain.turns import AFTER_THE_BACKUP, Outcome
 from wakeful.store import keys
 from wakeful.store.inbox import fingerprint
 from wakeful.store.restoring import journal
@@ -23,7 +23,6 @@ from wakeful.store.schema import approvals, events, ledger, marks, pruned, state
 
 # Caps count by the owner's day, which can have 25 hours.
 _CAPS = 2 * DAY
-_NOT_RESTORED = "It came after the backup that was restored."
 # These refer to no row and no file, so they hold whichever rows and files there are.
 _STILL_TRUE = {
     key.name
@@ -155,7 +154,7 @@ class Since:
                     "earlier": [],
                     "ended_at": row.get("ended_at") or at,
                     "outcome": row.get("outcome") or Outcome.INTERRUPTED,
-                    "detail": _NOT_RESTORED,
+                    "detail": AFTER_THE_BACKUP,
                 }
                 self.backup.execute(turns.insert(), {n: row[n] for n in journal.OF_A_TURN} | ending)
 

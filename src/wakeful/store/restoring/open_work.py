@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import Table
+from sqlalchemy import Connection, Table
 
 from wakeful.domain.approvals import ApprovalState
 from wakeful.domain.causes import Queue
@@ -20,7 +20,7 @@ from wakeful.domain.text import one_line
 from wakeful.domain.turns import Outcome
 from wakeful.store import keys
 from wakeful.store.inbox import SILENT
-from wakeful.store.restoring.carrying import Since, rows
+from wakeful.store.restoring.carrying import Since, last_id, rows
 from wakeful.store.restoring.journal import Row
 from wakeful.store.schema import approvals, events, outbox, routines, state, task_states, turns
 
@@ -71,6 +71,7 @@ class OpenWork:
         self._settle_messages()
         self._settle_jobs()
         self._name_newer_routines()
+        self._settle_checklist()
         self._settle_tasks()
         self._add_what_waits()
         return self._doubts
@@ -91,7 +92,10 @@ class OpenWork:
         untouched = self._no_turn_since()
         ending = {"reason": Reason.RESTORED, "ended_at": self._since.now}
         for row in rows(self._backup, events, unfinished):
-            if later := self._later(events, row, "id", "channel"):
+            if row["queue"] is Queue.CHECKLIST and not row["state"].ended:
+                # What its turn has set up since is gone, so it needs that turn again.
+                self._change(events, row, state=EventState.WAITING)
+            elif later := self._later(events, row, "id", "channel"):
                 later = self._untaken(later)
                 self._change(events, row, **{n: later[n] for n in _OF_AN_EVENT})
             elif self._continues:
@@ -163,8 +167,11 @@ class OpenWork:
 
     def _settle_jobs(self) -> None:
         c, journal = routines.c, self._since.journal
+        # A backup with no event cannot show that the present store grew out of it.
+        early = not last_id(self._backup, events)
         for row in rows(self._backup, routines):
-            later = self._later(routines, row, "kind", "name") if self._continues else None
+            witnessed = self._continues or (early and row["kind"] is RoutineKind.CHECK)
+            later = self._later(routines, row, "kind", "name") if witnessed else None
             if later and later["spec"] == row["spec"]:
                 progress = ("next_at", "running", "memo", "snapshot")
                 self._change(routines, row, **{name: later[name] for name in progress})
@@ -185,6 +192,17 @@ class OpenWork:
             same = rows(self._backup, routines, c.agent == row["agent"], c.name == row["name"])
             if all(one["spec"] != row["spec"] for one in same):
                 self._doubts.newer.append(_named(row))
+
+    def _settle_checklist(self) -> None:
+        """Forgets the lines of HEARTBEAT.md that may have lost a routine, so they count as new."""
+        for row in rows(self._backup, state, state.c.name == keys.CHECKLIST_LINES.name):
+            settled = _covered_lines(self._backup, row["agent"])
+            if self._continues and (later := self._later(state, row, "name")):
+                # These have no routine now either, so the restore takes nothing from them.
+                settled |= set(later["value"]) - _covered_lines(self._present, row["agent"])
+            kept = [line for line in row["value"] if line in settled]
+            same = (state.c.agent == row["agent"], state.c.name == row["name"])
+            self._backup.execute(state.update().where(*same), {"value": kept})
 
     def _settle_tasks(self) -> None:
         """Lets long work go on from where it is now, and ends the work that has ended since."""
@@ -213,6 +231,11 @@ class OpenWork:
                 self._backup.execute(
                     outbox.insert(), values | dict.fromkeys(("turn", "event", "once"))
                 )
+
+
+def _covered_lines(db: Connection | None, agent: str) -> set[str]:
+    specs = (row["spec"] for row in rows(db, routines, routines.c.agent == agent))
+    return {spec["line"] for spec in specs if spec.get("line")}
 
 
 def _named(routine: Row) -> DueJob:

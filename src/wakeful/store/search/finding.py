@@ -13,7 +13,15 @@ from sqlalchemy import Text, and_, cast, func, or_, select
 from wakeful.domain.causes import Lane, Queue
 from wakeful.domain.events import Event, EventState
 from wakeful.domain.spans import Span
-from wakeful.domain.turns import RUNNING, Finish, Outcome, Turn, Unfinished
+from wakeful.domain.turns import (
+    AFTER_THE_BACKUP,
+    NOT_RESTORED,
+    RUNNING,
+    Finish,
+    Outcome,
+    Turn,
+    Unfinished,
+)
 from wakeful.store.databases.base import Word
 from wakeful.store.inbox import Inbox
 from wakeful.store.rows import ALL, Condition, Statement
@@ -23,7 +31,7 @@ from wakeful.store.timeline import PageCursor
 from wakeful.store.turns import Turns
 
 ALWAYS = Span(-math.inf, math.inf)
-TURN_STATES = (RUNNING, *Outcome, *Unfinished)
+TURN_STATES = (RUNNING, *Outcome, *Unfinished, NOT_RESTORED)
 # Up to so many rows that pass the filters are quicker to look through than a common word's.
 _FEW = 5000
 _FIRST_BATCH, _LARGEST_BATCH = 32, 4096
@@ -64,7 +72,9 @@ def _in_state(state: str) -> Condition:
     ran = t.outcome == Outcome.DONE
     failed = (t.detail != "") | t.finish.is_not_distinct_from(Finish.BLOCKED)
     goes_on = t.finish.is_not_distinct_from(Finish.MORE)
-    return {
+    if state == NOT_RESTORED:
+        return t.detail == AFTER_THE_BACKUP
+    return (t.detail != AFTER_THE_BACKUP) & {
         RUNNING: t.outcome.is_(None),
         Unfinished.NOT_DONE: ran & failed,
         Unfinished.GOES_ON: ran & ~failed & goes_on,

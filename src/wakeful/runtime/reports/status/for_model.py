@@ -19,4 +19,4 @@ def status_for_model(agent: Agent) -> tuple[str, bool]:
         jobs=status.jobs if outside else (),
     )
     possible = [one.text for one in status.unheard if not one.happened]
-    return "\n".join([text_form.as_text(status), *possible]), outside
+    return "\n".join([text_form.as_text(status, advice=False), *possible]), outside

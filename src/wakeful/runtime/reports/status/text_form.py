@@ -14,8 +14,11 @@ from wakeful.runtime.reports.status.facts import MindStatus, Status
 _MOST_LISTED = 5
 
 
-def as_text(status: Status, *, named: bool = False) -> str:
-    """Words the status. `named` adds what the wakes are called, which no model may be shown."""
+def as_text(status: Status, *, named: bool = False, advice: bool = True) -> str:
+    """Words the status. `named` adds what the wakes are called, which no model may be shown.
+
+    `advice` adds the owner's next command.
+    """
     lines = [
         *_health(status),
         *workers.as_lines(status.workers or (), status.now),
@@ -29,8 +32,9 @@ def as_text(status: Status, *, named: bool = False) -> str:
         *autonomy_report.as_lines(status.autonomy, status.zone),
         *_channels(status),
         *_for_the_owner(status),
-        f"Next: {next_command(status)}",
     ]
+    if advice:
+        lines.append(f"Next: {next_command(status)}")
     return "\n".join(lines)
 
 
@@ -143,20 +147,24 @@ def _work(status: Status) -> Iterator[str]:
 
 
 def _routines(status: Status) -> Iterator[str]:
-    failing = [check for check in status.checks if check.ok is False and check.next_at]
+    past = [check for check in status.checks if check.past_limit]
+    failing = [c for c in status.checks if c.ok is False and c.next_at and not c.past_limit]
     for check in failing[:_MOST_LISTED]:
         yield f"Check {check.name} fails: {one_line(check.result or '')}"
+    for check in past[:_MOST_LISTED]:
+        yield f"Check {check.name} is past its limit: {one_line(check.result or '')}"
     if status.checks:
-        yield f"Checks: {len(status.checks)}, {len(failing) or 'none'} failing"
+        line = f"Checks: {len(status.checks)}, {len(failing) or 'none'} failing"
+        yield f"{line}, {len(past)} past a limit" if past else line
     failed = [job for job in status.jobs if job.error]
     for job in failed[:_MOST_LISTED]:
         yield f"Job {job.name} failed: {job.error}"
     if coming := {job.name: job.next_at for job in status.jobs if job.next_at}:
         first = min(coming, key=lambda name: coming[name])
         yield f"Jobs: {len(coming)}; the next is {first}, {_dated(coming[first], status)}"
-    for line in status.checklist:
-        state = f"next run {_dated(line.next_at, status)}" if line.next_at else "no run is set"
-        yield f"Checklist: {one_line(line.text)} ({state})"
+    for item in status.checklist:
+        state = f"next run {_dated(item.next_at, status)}" if item.next_at else "no run is set"
+        yield f"Checklist: {one_line(item.text)} ({state})"
 
 
 def _plan(status: Status) -> Iterator[str]:

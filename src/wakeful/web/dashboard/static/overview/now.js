@@ -116,14 +116,18 @@ function controls([asleep, paused, turns]) {
 const need = (text, ...buttons) => h("li", h("", text), h(".buttons", buttons));
 
 function needs(now) {
-  const failing = now.checks.filter((check) => check.ok === false && check.next_run);
+  // A watch that is past its limit has done its job, and has told the owner.
+  const failing = now.checks.filter(
+    (check) => check.ok === false && check.next_run && (check.configured || !check.past_limit),
+  );
+  const trouble = (check) => (check.past_limit ? "is past its limit" : "fails");
   const pairing = Object.values(now.channels).filter((channel) => channel.pairing_code);
   const problems = [
     now.model_problem,
     ...now.problems,
     ...now.unheard,
     ...pairing.map((c) => `To pair, send the code ${c.pairing_code} to ${c.address ?? c.title}.`),
-    ...failing.map((check) => `The check ${check.name} fails: ${check.result}`),
+    ...failing.map((check) => `The check ${check.name} ${trouble(check)}: ${check.result}`),
     ...now.jobs.map((job) => job.error && `The job ${job.name} failed: ${job.error}`),
     ...now.plan.problems.map((problem) => `The plan has a line that is skipped: ${problem}`),
   ].filter(Boolean);

@@ -98,10 +98,10 @@ function job({ error, name, next_run: at, what, when: often, configured }, now, 
   );
 }
 
-function check({ ok, name, what, result, when: often, configured }) {
+function check({ ok, past_limit: past, name, what, result, when: often, configured }) {
   const found = capital(result ?? "not run yet");
   return item(
-    { true: "good", false: "bad" }[ok] ?? "off",
+    { true: "good", false: past ? "warn" : "bad" }[ok] ?? "off",
     name,
     often,
     configured ? found : [what, found].filter(Boolean).join(": "),
