@@ -120,7 +120,7 @@ def test_an_auto_responder_is_capped_and_the_owner_is_told_once(world, service, 
     respond(it.sent[-1])
     settled(world, it, replies + 2)
     [notice] = world.telegram.texts
-    assert "auto-responder" in notice and len(it.sent) == len(world.model.requests) == replies
+    assert "automatic replies" in notice and len(it.sent) == len(world.model.requests) == replies
 
 
 def watching(world, service):

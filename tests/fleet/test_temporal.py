@@ -24,7 +24,7 @@ def test_histories_stay_short_and_the_deadline_is_carried_over(temporal):
     from wakeful.runtime.fleet import workflow
 
     async def run(client):
-        done, last = asyncio.Queue(), 60
+        done, last = asyncio.Queue(), 35
 
         @activity.defn(name=workflow.ACTIVITY)
         async def do(duty: str) -> float | None:

@@ -4,6 +4,7 @@ import base64
 import email
 import email.policy
 import grp
+import logging
 import os
 import pwd
 import shutil
@@ -20,7 +21,7 @@ import psutil
 import pytest
 import trustme
 from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
+from aiosmtpd.smtp import AuthResult, TLSSetupException
 from imapclient import IMAPClient
 
 from tests.support.process import free_port, until
@@ -154,6 +155,12 @@ class Mail:
                 return not probe.connect_ex(("127.0.0.1", self.port))
 
         until(listens)
+
+    async def handle_exception(self, error):
+        # A test may kill the daemon in mid-handshake, which is no fault of either side.
+        if not isinstance(error, TLSSetupException):
+            logging.getLogger(__name__).error("The mail server failed", exc_info=error)
+        return "500 Error"
 
     async def handle_DATA(self, server, session, envelope):
         if self.refusal:
