@@ -63,7 +63,8 @@ class Secrets:
     def add_missing_tokens(self) -> None:
         for name in (EVENT_TOKEN, CONTROL_TOKEN):
             if not self.get(name):
-                self.save(name, token_urlsafe(32))
+                # A preview holds back any end that could start a secret, and few words end in W.
+                self.save(name, f"W{token_urlsafe(32)}")
 
     def for_command(self, environ: Mapping[str, str], granted: Iterable[str]) -> dict[str, str]:
         """Returns an environment without the secrets, except those granted."""
