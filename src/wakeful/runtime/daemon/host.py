@@ -80,6 +80,8 @@ class Host:
         self.slots = TurnSlots()
         self.store_watch = StoreWatch(main.store, self._routes_to_owners)
         self.reloading = asyncio.Lock()
+        self.signals = 0
+        """How many changes it has heard of. While this stands still, nothing needs a look."""
         self.trouble: str | None = None
         """What outside this process keeps work from reaching it."""
         main.read_status = status_for_model
@@ -109,6 +111,7 @@ class Host:
         return [running.sender.to_owner() for running in self.agents.values()]
 
     def signal(self, agent: str, change: Change) -> None:
+        self.signals += 1
         if agent in self.agents:
             self.agents[agent].agent.changes.fire(change)
             if change & Change.OWNER:

@@ -141,7 +141,7 @@ def _nudged(host: Host, pipe: int) -> None:
     # A pipe that was nearly full may have turned some away.
     names = host.agents if len(data) > _PIPE_BYTES // 8 else data.decode(errors="ignore").split()
     for name in (named := host.agents.keys() & names):
-        host.agents[name].agent.changes.fire()
+        host.signal(name, Change.ANYTHING)
     # A command names one agent, and its owner waits for the answer.
     if len(named) == 1:
         host.slots.turnstile.hurry(*named)

@@ -20,14 +20,18 @@ _AFTER_TROUBLE_SECONDS = 600
 
 
 async def keep_indexing(host: Host) -> None:
-    indexed = -math.inf
+    indexed, looked_after = -math.inf, -1
     while True:
         await asyncio.sleep(_LOOK_SECONDS)
+        if host.signals == looked_after:
+            continue
         try:
+            signals = host.signals
             if (last := _last_event(host.main.store)) >= indexed + _WORTH_INDEXING:
                 for name in list(host.agents):
                     await _catch_up(host, name)
                 indexed = last
+            looked_after = signals
         except StoreError as error:
             log.warning("Searches are slower for now, as their index is behind: %s", error)
             await asyncio.sleep(_AFTER_TROUBLE_SECONDS)
