@@ -28,8 +28,9 @@ async def keep_indexing(host: Host) -> None:
         try:
             signals = host.signals
             if (last := _last_event(host.main.store)) >= indexed + _WORTH_INDEXING:
-                for name in list(host.agents):
-                    await _catch_up(host, name)
+                for running in list(host.agents.values()):
+                    await index_if_worth_it(host, running.agent.store)
+                    await asyncio.sleep(0)
                 indexed = last
             looked_after = signals
         except StoreError as error:
@@ -47,7 +48,7 @@ def _last_event(store: Store) -> int:
 
 
 async def index_if_worth_it(host: Host, store: Store) -> None:
-    """Indexes an agent of a fleet before it rests, which `keep_indexing` would seldom meet."""
+    """Indexes one agent's rows if enough of them wait. A fleet's agent does it before it rests."""
     with store.read() as tx:
         worth_it = tx.search.is_behind(_WORTH_INDEXING)
     if worth_it:
