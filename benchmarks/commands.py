@@ -79,7 +79,7 @@ SHELL = {
 }
 # These are timed up to their refusal: they need a turn, or name something that is not there.
 REFUSED = ("notify", "tool", "mcp", "approvals ", "plan cancel", "jobs cancel", "checks cancel")
-REFUSED += ("more", "less", "skills ", "migrate")
+REFUSED += ("more", "less", "skills ", "migrate", "worker")
 # These report what they find with their exit status.
 FINDING = ("doctor",)
 CHAT = {
