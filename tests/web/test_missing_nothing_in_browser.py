@@ -118,7 +118,9 @@ def test_a_repeating_job_says_so_and_cancel_asks_and_a_grant_is_closed(site, vis
     assert len(site.json("jobs")) == 2
     ready(page, "cancel-r1").press("Enter")
     shows(page, "#toast", "Cancelled r1")
-    ready(page, "revoke-always-/srv/shop").tap()
+    # The job's row goes and moves the next button, which rightly ignores a tap at that moment.
+    page.locator("[data-key=ask-cancel-r1]").wait_for(state="detached")
+    ready(page, "revoke-always-/srv/shop").press("Enter")
     shows(page, "[aria-label=Grants]", "No approval has left a folder open")
 
 
