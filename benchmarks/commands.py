@@ -123,6 +123,8 @@ REQUESTS = {
     ],
 }
 REFUSED_BUTTONS = (
+    # The made-up turns have no snapshots.
+    *("diff", "preview-undo", "undo"),
     "approve",
     "deny",
     "budget",
