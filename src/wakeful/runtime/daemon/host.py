@@ -180,20 +180,15 @@ class Host:
                 and before[1] is agent.secrets
             ):
                 continue
-            await self._make_ready(running, fresh_try=self._spawn is not None)
+            await self._make_ready(running)
             # Those that are running already go on meanwhile.
             await asyncio.sleep(0)
 
     def _to_make_ready(self) -> list[RunningAgent]:
         return list(self.agents.values())
 
-    async def _make_ready(
-        self, running: RunningAgent, *, fresh_try: bool, was_at_rest: bool = False
-    ) -> None:
-        """With `fresh_try`, an agent that is new here tries a failing model again at once.
-
-        One that `was_at_rest` in a fleet has nothing that was cut off, to be put in order.
-        """
+    async def _make_ready(self, running: RunningAgent, *, was_at_rest: bool = False) -> None:
+        """Starts its engine. An agent that `was_at_rest` in a fleet had nothing cut off."""
         agent, before = running.agent, running.ready_for
         problems = situation.unready_minds(agent)
         try:
@@ -203,7 +198,8 @@ class Host:
             log.error("%s: %s", agent.name, text)
             problems = dict.fromkeys(problems, text)
         if not before and not was_at_rest:
-            await _take_over(agent, problems, fresh_try=fresh_try)
+            # A short run must not try a failing model again each time that it starts.
+            await _take_over(agent, problems, fresh_try=self._spawn is not None)
         loaded = {n: await self.mind_for(one, agent) for n, one in agent.settings.all_minds.items()}
         await self._follow_calendar(running)
         if self.agents.get(agent.name) is not running:

@@ -105,7 +105,7 @@ class FleetHost(Host):
         running = self._add(agent)
         self._give_channels(running)
         await self._connect_plugins(running)
-        await self._make_ready(running, fresh_try=not was_at_rest, was_at_rest=was_at_rest)
+        await self._make_ready(running, was_at_rest=was_at_rest)
         self._start_sending(running)
         return running
 
